@@ -1,0 +1,1 @@
+"""Moses files, programs and algorithms. Nothing here imports torch or `phrase_scorer`."""

@@ -1,0 +1,1 @@
+"""Adding the scores of any `Scorer` to tables, lists and configurations."""

@@ -1,0 +1,32 @@
+"""Tokenised text, one sentence a line."""
+
+from collections.abc import Iterator, Sequence, Sized
+
+from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.reading import DEFAULT_READING, ReadOptions, read_lines
+from moses_bridge.text import Words
+
+
+def read_sentences(
+    path: StrPath, options: ReadOptions = DEFAULT_READING, *, allow_empty: bool = False
+) -> Iterator[Words]:
+    """The words of each line. An empty line is an empty sentence."""
+    for number, line in read_lines(path, options, allow_empty=allow_empty):
+        yield options.words(line, path, number)
+
+
+def read_parallel(
+    paths: Sequence[StrPath], options: ReadOptions = DEFAULT_READING
+) -> list[list[Words]]:
+    """The sentences of each of several files, which must have equally many lines."""
+    sides = [list(read_sentences(path, options)) for path in paths]
+    check_parallel(paths, sides)
+    return sides
+
+
+def check_parallel(paths: Sequence[StrPath], contents: Sequence[Sized]) -> None:
+    """Refuse files that should correspond line by line but differ in length."""
+    for path, content in zip(paths, contents, strict=True):
+        if len(content) != len(contents[0]):
+            cause = f"{len(content):,} lines, but {display_name(paths[0])} has {len(contents[0]):,}"
+            raise InputError(cause, path, cure="The files must correspond line by line.")

@@ -1,0 +1,151 @@
+"""Text phrase tables: `source ||| target ||| scores`, then optional fields."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.reading import DEFAULT_READING, BinaryFileError, ReadOptions, read_lines
+from moses_bridge.text import Words, split_words
+
+log = logging.getLogger(__name__)
+
+SEPARATOR = "|||"
+LOG_FLOOR = -100.0
+"""Moses raises lower log scores to this."""
+_LOG_CEILING = 88.0  # above about 88.7, Moses's float32 is infinite
+
+NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBERS = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\r?\Z))+\r?")
+_NONTERMINAL = re.compile(r"\[[A-Z][^\[\]]*\]")
+_BINARISED = (".minphr", ".binphr.idx")
+_GIVE_TEXT = "Give the text table that it was built from (usually phrase-table.gz)."
+
+
+class Entry(NamedTuple):
+    """One line of a table. `fields` joined by the separator is the line, byte for byte."""
+
+    line: int
+    source: Words
+    target: Words
+    fields: list[str]
+
+    @property
+    def scores(self) -> list[float]:
+        """The score columns as written: probabilities, not logs."""
+        return [float(score) for score in self.fields[2].split()]
+
+    def with_scores(self, columns: str) -> str:
+        """The line with `columns` after its last score, and all else untouched."""
+        source, target, scores, *rest = self.fields
+        kept = scores.rstrip(" \t\r")
+        return SEPARATOR.join((source, target, f"{kept} {columns}{scores[len(kept) :]}", *rest))
+
+
+def format_log_scores(log_scores: Iterable[float]) -> str:
+    """Natural logs as the probabilities that Moses reads: never 0, never infinite."""
+    return " ".join(f"{math.exp(min(max(s, LOG_FLOOR), _LOG_CEILING)):.6g}" for s in log_scores)
+
+
+def read_table(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[Entry]:
+    """Stream a phrase table, refusing whatever is not one or would be fatal to Moses."""
+    entries = read_entries(path, options)
+    try:
+        head = list(islice(entries, 100))
+    except BinaryFileError as error:
+        cure = f"{_GIVE_TEXT} {error.cure}"
+        raise InputError("this is a binarised table, not text", path, cure=cure) from None
+    except InputError:
+        _refuse_binarised(path)
+        raise
+    if _is_reordering(head):
+        cause = "this is a reordering table: each line holds two distributions over orientations"
+        raise InputError(cause, path, cure="Give the phrase table (usually phrase-table.gz).")
+    return chain(head, entries)
+
+
+def count_columns(path: StrPath, options: ReadOptions = DEFAULT_READING) -> int:
+    """The number of scores on each line, from a look at the table's beginning."""
+    return len(next(read_table(path, options.silent())).scores)
+
+
+def read_entries(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[Entry]:
+    """Stream any `source ||| target ||| scores` file whose lines have equally many scores."""
+    columns = first_line = blanks = first_blank = 0
+    source_text, source = "", split_words("")
+    for number, line in read_lines(path, options, keep_cr=True):
+        fields = line.split(SEPARATOR)
+        if len(fields) < 3:
+            if line.strip(" \t\r"):
+                cause = f"{len(fields)} field(s), not 'source ||| target ||| scores'"
+                raise InputError(cause, path, number)
+            blanks += 1
+            first_blank = first_blank or number
+            continue
+        if fields[0] != source_text:
+            source_text, source = fields[0], options.words(fields[0], path, number)
+        entry = Entry(number, source, options.words(fields[1], path, number), fields)
+        if source and source[-1][-1] == "]":
+            _refuse_rule(entry, path, is_first=not columns)
+        count = _count_scores(fields[2], path, number)
+        if not columns:
+            columns, first_line = count, number
+        elif count != columns:
+            raise InputError(f"{count} scores, but line {first_line} has {columns}", path, number)
+        yield entry
+    if not columns:
+        raise InputError("the file is empty but for blank lines", path, 1)
+    if blanks and options.warn:
+        log.warning(
+            f"{display_name(path)}: skipped {blanks:,} blank line(s), first on line {first_blank}."
+        )
+
+
+def _count_scores(text: str, path: StrPath, line: int) -> int:
+    if _NUMBERS.fullmatch(text):
+        return len(text.split())
+    for token in split_words(text.removesuffix("\r")):
+        if not NUMBER.fullmatch(token):
+            is_nbest = token.endswith(("=", ":"))
+            cure = "This looks like an n-best list; see rescore-nbest." if is_nbest else ""
+            raise InputError(f"the score {token[:40]!r} is not a number", path, line, cure)
+    raise InputError("the third field holds no scores", path, line)
+
+
+def _refuse_rule(entry: Entry, path: StrPath, is_first: bool) -> None:
+    """Refuse a line whose sides end in a left-hand side, but not unescaped text like `[...]`."""
+    is_hiero = is_first and len(entry.source) == 1 and len(entry.fields) > 3
+    ends = [entry.source[-1]] if is_hiero else [entry.source[-1], *(entry.target[-1:] or [""])]
+    if all(_NONTERMINAL.fullmatch(word) for word in ends):
+        raise InputError(
+            f"this is a syntax or hierarchical rule (left-hand side {entry.source[-1]})",
+            path,
+            entry.line,
+            "Rules are not word sequences: give the table of a phrase-based system, "
+            "or rescore this system's n-best lists.",
+        )
+
+
+def _refuse_binarised(path: StrPath) -> None:
+    """Recognise binarised tables that are a folder, or that an ini names without their suffix."""
+    file = Path(path)
+    has_parts = not file.exists() and any(Path(f"{file}{end}").exists() for end in _BINARISED)
+    if has_parts or (file / "probing_hash.dat").exists() or (file / "Source.dat").exists():
+        raise InputError("this is a binarised table, not text", path, cure=_GIVE_TEXT) from None
+
+
+def _is_reordering(entries: Sequence[Entry]) -> bool:
+    def holds_two_distributions(entry: Entry) -> bool:
+        scores = entry.scores
+        half = len(scores) // 2
+        return (
+            len(entry.fields) == 3
+            and len(scores) in (6, 8)
+            and all(abs(sum(part) - 1) < 1e-3 for part in (scores[:half], scores[half:]))
+        )
+
+    return all(map(holds_two_distributions, entries))

@@ -1,0 +1,41 @@
+"""Progress on standard error: a bar on a terminal, a line now and then in a log file."""
+
+import logging
+import sys
+from typing import NoReturn
+
+from tqdm import tqdm
+
+log = logging.getLogger(__name__)
+
+
+class _Lines:
+    """Gives each redraw of a bar a line of its own."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr)
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+
+def progress(
+    description: str, unit: str, total: int | None = None, done: int = 0
+) -> "tqdm[NoReturn]":
+    """A counter to `update`, shown when the `moses_bridge` logger is at INFO or below."""
+    terminal = sys.stderr.isatty()
+    return tqdm(
+        desc=description,
+        unit=f" {unit}",
+        total=total,
+        initial=done,
+        unit_scale=total is None or total >= 1000,
+        disable=not log.isEnabledFor(logging.INFO),
+        leave=False,
+        file=sys.stderr if terminal else _Lines(),
+        ncols=None if terminal else 0,
+        delay=0 if terminal else 30,
+        mininterval=0.2 if terminal else 30,
+        maxinterval=60,
+    )

@@ -1,0 +1,43 @@
+"""Words as Moses sees them: what divides them, and how they are escaped."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+Words = tuple[str, ...]
+Pair = tuple[Words, Words]
+
+_ENTITIES = {
+    "&": "&amp;",
+    "|": "&#124;",
+    "<": "&lt;",
+    ">": "&gt;",
+    "'": "&apos;",
+    '"': "&quot;",
+    "[": "&#91;",
+    "]": "&#93;",
+}
+_CHARACTERS = {entity: character for character, entity in _ENTITIES.items()}
+_ENTITY = re.compile("|".join(_CHARACTERS))
+_ESCAPES = str.maketrans(_ENTITIES)
+
+
+def split_words(text: str) -> Words:
+    """Split on ASCII space and tab alone; `str.split()` would also break at NBSP and the like."""
+    return tuple(filter(None, text.replace("\t", " ").split(" ")))
+
+
+def escape(text: str) -> str:
+    """Replace the eight characters that Moses reserves by their entities."""
+    return text.translate(_ESCAPES)
+
+
+def unescape(text: str) -> str:
+    """Undo one round of `escape`."""
+    return _ENTITY.sub(lambda match: _CHARACTERS[match[0]], text)
+
+
+@lru_cache(maxsize=1 << 16)
+def canonical(word: str) -> str:
+    """The one spelling under which models know a word: unescaped, with composed accents."""
+    return unicodedata.normalize("NFC", unescape(word))

@@ -1,0 +1,1 @@
+"""Neural models for Moses phrase-based translation."""

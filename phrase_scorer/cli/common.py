@@ -1,0 +1,107 @@
+"""What every command shares: options, messages on standard error, and exit statuses."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from moses_bridge.errors import InputError, RunError
+
+LOGGERS = ("moses_bridge", "phrase_scorer")
+
+
+class _Messages(logging.Handler):
+    """Prints each message above any progress bar, and each warning only once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        message = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            if message in self._warned:
+                return
+            self._warned.add(message)
+            message = f"Warning: {message}"
+        tqdm.write(message, file=sys.stderr)
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+@contextmanager
+def _messages(quiet: bool) -> Iterator[None]:
+    handler = _Messages()
+    loggers = [logging.getLogger(name) for name in LOGGERS]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+            logger.setLevel(logging.NOTSET)
+
+
+@contextmanager
+def reporting(quiet: bool) -> Iterator[None]:
+    """Show progress and warnings, and turn expected failures into a message and an exit status."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    try:
+        with _messages(quiet):
+            yield
+    except InputError as error:
+        raise _BadInput(str(error)) from None
+    except RunError as error:
+        raise click.ClickException(str(error)) from None
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush fails
+        raise click.exceptions.Exit(1) from None
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(f"{place}{error.strerror or error}") from None
+
+
+class Command(click.Command):
+    """A command with `-h`, `--quiet` and `--version` that runs under `reporting`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        kwargs["context_settings"] = {"help_option_names": ["-h", "--help"], "show_default": True}
+        super().__init__(*args, **kwargs)
+        click.option("--quiet", is_flag=True, help="Print only warnings and errors.")(self)
+        click.version_option(package_name="phrase-scorer")(self)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with reporting(ctx.params.pop("quiet")):
+            return super().invoke(ctx)
+
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=1, metavar="S", help="Random seed."
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(1), metavar="N", help="CPU threads.  [default: all cores]"
+)
+device_option = click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N.")
+encoding_option = click.option(
+    "--encoding", default="utf-8", metavar="NAME", help="Encoding of the input text."
+)
+max_words_option = click.option(
+    "--max-words",
+    type=click.IntRange(1),
+    default=1000,
+    metavar="N",
+    help="Refuse sentences and phrases longer than this.",
+)

@@ -1,0 +1,21 @@
+"""`hybrid-mt`: the commands that have no executable of their own."""
+
+from importlib import import_module
+
+import click
+
+_COMMANDS = ("train", "translate", "score", "build", "evaluate", "check")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__package__}.{cmd_name}").main if cmd_name in _COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="phrase-scorer")
+def main() -> None:
+    """Train and run neural models, and build, check and evaluate phrase-based systems."""
