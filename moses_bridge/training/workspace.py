@@ -1,0 +1,59 @@
+"""Where a build keeps its finished files until all are there, so that a rerun can go on."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from moses_bridge.errors import InputError
+from moses_bridge.training.encoded import EncodedText, Ragged
+
+_VERSION = 1  # raise it when the same text and settings come to give other files
+_NAME = ".unfinished-build"
+
+
+def fingerprint(*parts: EncodedText | Ragged | int | str | None) -> str:
+    """A digest of everything that a build's files depend on."""
+    digest = hashlib.sha256()
+    for part in (_VERSION, *parts):
+        if isinstance(part, EncodedText):
+            digest.update(ascii(part.words).encode())
+            part = part.sentences
+        if isinstance(part, Ragged):
+            digest.update(part.lengths.tobytes())
+            digest.update(part.values.tobytes())
+        else:
+            digest.update(f"{part!r},".encode())
+    return digest.hexdigest()[:32]
+
+
+@contextmanager
+def workspace(folder: Path, key: str, names: Iterable[str]) -> Iterator[Path]:
+    """A hidden folder inside `folder`, which is removed when the block succeeds.
+
+    Of what an earlier build left there, only the files `names` are kept, and only if it had the
+    same `key`.
+    """
+    root = folder / _NAME
+    work = root / key
+    root.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(root / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError("another build is writing to this folder", folder) from None
+    try:
+        work.mkdir(exist_ok=True)
+        kept = {root / "lock", work, *(work / name for name in names)}
+        for stale in {*root.iterdir(), *work.iterdir()} - kept:
+            if stale.is_dir():
+                shutil.rmtree(stale)
+            else:
+                stale.unlink()
+        yield work
+    finally:
+        lock.release()
+    shutil.rmtree(root)
