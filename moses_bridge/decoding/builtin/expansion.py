@@ -1,0 +1,113 @@
+"""Extending hypotheses: which spans may come next, and what each option then scores."""
+
+import numpy as np
+
+from moses_bridge.decoding.builtin.compiled import Record, check_room, inlined, mix, routine
+from moses_bridge.decoding.builtin.coverage import WINDOW, cover, future_score, is_free
+from moses_bridge.decoding.builtin.ngram import advance, advance_over
+from moses_bridge.decoding.builtin.workspace import (
+    LEFT,
+    MONOTONE,
+    NONE,
+    RIGHT,
+    SWAP,
+    Limits,
+    Model,
+    Sentence,
+    Workspace,
+)
+
+
+@routine
+def find_grids(
+    work: Workspace, model: Model, limits: Limits, sentence: Sentence, covered: int
+) -> None:
+    """List every way to reach `covered` translated words by one more phrase."""
+    work.status[0].grids = work.status[0].rows = 0
+    words, longest = sentence.sources.shape
+    reach = min(limits.distortion, WINDOW) if limits.distortion >= 0 else WINDOW
+    for length in range(min(longest, covered), 0, -1):
+        stack = covered - length
+        for group in work.groups[sentence.first_groups[stack] : sentence.first_groups[stack + 1]]:
+            # A phrase that leaves the gap open must end where a jump back to it is allowed.
+            last_start = min(group.gap + max(reach - length, 0), words - length)
+            for start in range(group.gap, last_start + 1):
+                source, stop = sentence.sources[start, length - 1], start + length
+                if source != NONE and is_free(group.gap, group.window, start, stop):
+                    check_room(work.grids, work.status[0].grids)
+                    grid = work.grids[work.status[0].grids]
+                    grid.start, grid.stop = start, stop
+                    grid.first_option = model.bounds[source]
+                    grid.stop_option = model.bounds[source + 1]
+                    grid.gap, grid.window = cover(group.gap, group.window, start, stop)
+                    grid.future = future_score(sentence.future, grid.gap, grid.window)
+                    _add_rows(work, limits, model.distortion_weight, group, grid)
+                    work.status[0].grids += grid.stop_row > grid.first_row
+
+
+@inlined
+def _add_rows(work: Workspace, limits: Limits, weight: float, group: Record, grid: Record) -> None:
+    """Give a grid the group's hypotheses that may jump to its span, best after the jump first."""
+    status = work.status[0]
+    grid.first_row = status.rows
+    index = group.first
+    while index != NONE:
+        hypothesis = work.hypotheses[index]
+        jump = abs(hypothesis.stop - grid.start)
+        if limits.distortion < 0 or jump <= limits.distortion:
+            score = hypothesis.score - weight * jump
+            row = status.rows
+            check_room(work.rows, row)
+            # Without a distortion limit, Moses leaves the jump out of the order.
+            while limits.distortion >= 0 and row > grid.first_row:
+                if work.rows[row - 1].score >= score:
+                    break
+                work.rows[row] = work.rows[row - 1]
+                row -= 1
+            work.rows[row].score, work.rows[row].hypothesis = score, index
+            status.rows += 1
+        index = hypothesis.next_in_group
+    grid.stop_row = status.rows
+
+
+@inlined
+def orientation_of(previous: Record, grid: Record) -> int:
+    if grid.start == previous.stop:
+        return MONOTONE
+    if grid.stop == previous.start:
+        return SWAP
+    return RIGHT if grid.start > previous.stop else LEFT
+
+
+@inlined
+def extend(
+    work: Workspace, model: Model, grid: Record, row: Record, choice: int, new: Record, last: bool
+) -> None:
+    """Make `new` the row's hypothesis followed by option `choice`, the sentence's `last` or not."""
+    previous, option = work.hypotheses[row.hypothesis], model.options[choice]
+    lm_score, lm_state = _score_option(work, model, np.int64(previous.lm_state), choice)
+    if last and option.stop_word > option.first_word:  # Moses omits </s> after an empty phrase
+        end_score, lm_state = advance(model.lm, lm_state, model.end_word)
+        lm_score += end_score
+    orientation = orientation_of(previous, grid)
+    reordering = model.options[previous.option].forward[orientation] + option.backward[orientation]
+    new.score = row.score + option.score + reordering + model.lm_weight * lm_score
+    new.total = new.score + grid.future
+    new.gap, new.window, new.start, new.stop = grid.gap, grid.window, grid.start, grid.stop
+    new.lm_state, new.reordering_state = lm_state, option.reordering_state
+    new.previous, new.alternative, new.next_in_group = row.hypothesis, NONE, NONE
+    new.option, new.lm_score, new.orientation = choice, lm_score, orientation
+    new.jump = abs(previous.stop - grid.start)
+
+
+@inlined
+def _score_option(work: Workspace, model: Model, state: int, choice: int) -> tuple[float, int]:
+    """The language model's score and next state. Most questions were asked a moment ago."""
+    key = state << 32 | choice
+    memo = work.lm_memo[mix(0, key) & (len(work.lm_memo) - 1)]
+    if memo.key != key:
+        option = model.options[choice]
+        words = model.lm_words[option.first_word : option.stop_word]
+        memo.key = key
+        memo.log_prob, memo.state = advance_over(model.lm, state, words)
+    return np.float64(memo.log_prob), np.int64(memo.state)  # type: ignore[return-value]

@@ -1,0 +1,106 @@
+"""`hybrid-decoder`: the built-in phrase-based decoder, behind Moses's command line."""
+
+from importlib.metadata import version
+
+import click
+
+from moses_bridge.decoding.builtin.settings import Settings, Switch, parse_switches
+from moses_bridge.errors import InputError
+from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.reading import DEFAULT_READING, ReadOptions
+from phrase_scorer.cli.common import reporting
+
+_HELP = """\
+Usage: hybrid-decoder -f moses.ini [SWITCHES] < input > translations
+
+  Translate tokenised text with a phrase-based Moses system, without Moses.
+  Switches take one dash or two, and override the ini's sections of the same name.
+
+Files:
+  -f, -config FILE                 The moses.ini.
+  -i, -input-file FILE             The text to translate.  [default: standard input]
+  -encoding NAME                   Encoding of the text and the models.  [default: utf-8]
+  -max-words N                     Refuse longer sentences.  [default: 1000]
+
+Weights:
+  -show-weights                    Print the features and their weights, and exit.
+  -weight-overwrite 'LM0= 0.5 ...' Replace weights; x keeps one.
+
+Search:
+  -search-algorithm N              0 for stack search, 1 for cube pruning.  [default: 0]
+  -s, -stack N                     Hypotheses kept per stack; 0 for all.  [default: 200]
+  -b, -beam-threshold P            Drop what is P times as likely as the best.  [default: 1e-5]
+  -cbp, -cube-pruning-pop-limit N  Hypotheses tried per stack.  [default: 1000]
+  -dl, -distortion-limit N         0 for monotone, -1 for none.  [default: -1]
+  -max-phrase-length N             Longest source phrase.  [default: 20]
+  -max-trans-opt-per-coverage N    Most translations of one span.  [default: 5000]
+  -du, -drop-unknown               Delete unknown words that hold no digit.
+  -th, -threads N                  CPU threads.  [default: all]
+
+Output:
+  -n-best-list FILE N [distinct]   Write the N best translations, with their features.
+  -n-best-factor N                 Paths tried for each distinct one.  [default: 20]
+  -start-translation-id N          The first sentence's id in the list.  [default: 0]
+  -include-segmentation-in-n-best  Add a field such as 0-1=0 2=1-2.
+  -print-alignment-info-in-n-best  Add a field such as 0-0 2-1.
+  -t, -report-segmentation         Follow each phrase by its source span, as |0-1|.
+  -print-alignment-info            Follow each translation by ||| and its word links.
+  -alignment-output-file FILE      Write each translation's word links.
+  -mu, -mark-unknown               Mark copied words with -unknown-word-prefix TEXT
+                                   [default: UNK] and -unknown-word-suffix TEXT.
+  -quiet, -v 0                     Print only warnings and errors.
+  -version                         Show the version and exit.
+  -h, -help                        Show this message and exit."""
+
+_OWN_SWITCHES = ("config", "encoding", "max-words", "quiet", "show-weights")
+
+
+class _MosesCommand(click.Command):
+    """Leaves the arguments alone: click cannot parse switches that take any number of values."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.params["arguments"] = args
+        return []
+
+    def get_help(self, ctx: click.Context) -> str:
+        return _HELP
+
+
+@click.command("hybrid-decoder", cls=_MosesCommand)
+def main(arguments: list[str]) -> None:
+    with reporting(quiet=True):
+        switches = parse_switches(arguments)
+        if "help" in switches:
+            return click.echo(_HELP)
+        if "version" in switches:
+            return click.echo(f"hybrid-decoder, version {version('phrase-scorer')}")
+        if "config" not in switches:
+            raise InputError("no moses.ini is given", cure="Give -f FILE, or see --help.")
+        own = {name: switches.pop(name) for name in _OWN_SWITCHES if name in switches}
+        options = _read_options(own)
+        ini = MosesIni.read(own["config"].text(), options)
+        settings = Settings.of(ini, switches)
+        quiet = _is_set(own, "quiet") or not settings.verbose
+        show_weights = _is_set(own, "show-weights")
+    with reporting(quiet):
+        if show_weights:
+            from moses_bridge.decoding.builtin.system import System
+
+            return click.echo("\n".join(System(ini, settings.weight_overwrite).shown_weights()))
+
+        from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+
+        flags = [word for s in switches.values() for word in (f"-{s.name}", *s.values)]
+        return BuiltinDecoder(ini, flags=flags, options=options).translate_file()
+
+
+def _is_set(switches: dict[str, Switch], name: str) -> bool:
+    return name in switches and switches[name].boolean()
+
+
+def _read_options(switches: dict[str, Switch]) -> ReadOptions:
+    encoding, max_words = switches.get("encoding"), switches.get("max-words")
+    return ReadOptions(
+        encoding.text() if encoding else DEFAULT_READING.encoding,
+        max_words.integer(1) if max_words else DEFAULT_READING.max_words,
+    )
