@@ -1,5 +1,6 @@
 """Word alignment: a model in each direction, joined by grow-diag-final-and (Koehn et al. 2003)."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -70,9 +71,12 @@ def _sampling(
     """Start one direction. Leaving the block waits for it, or on an exception ends it."""
     arguments = [str(folder), given, explained, str(seed)]
     command = [sys.executable, "-P", "-m", sampler.__name__, *arguments]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with (
         tempfile.TemporaryFile() as errors,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, env=environment
+        ) as process,
     ):
         try:
             yield process
@@ -87,6 +91,6 @@ def _sampling(
 
 
 def _show_progress(process: "subprocess.Popen[bytes]", description: str) -> None:
-    with progress(description, "%", total=100) as bar:
+    with progress(description, "steps", total=100) as bar:
         for line in process.stdout or ():
             bar.update(round(100 * float(line)) - bar.n)

@@ -69,7 +69,7 @@ class EncodedText:
         sentences = self.sentences.select(kept)
         occurs = np.zeros(len(self.words), bool)
         occurs[sentences.values] = True
-        words = [self.words[index] for index in np.flatnonzero(occurs)]
+        words = [self.words[index] for index in np.flatnonzero(occurs).tolist()]
         new_ids = np.cumsum(occurs, dtype=np.int32) - 1
         return EncodedText(words, Ragged(new_ids[sentences.values], sentences.lengths))
 

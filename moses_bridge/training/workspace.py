@@ -32,7 +32,7 @@ def fingerprint(*parts: EncodedText | Ragged | int | str | None) -> str:
 
 @contextmanager
 def workspace(folder: Path, key: str, names: Iterable[str]) -> Iterator[Path]:
-    """A hidden folder inside `folder`, which is removed when the block succeeds.
+    """A hidden folder inside `folder`, which is removed if the block leaves it empty.
 
     Of what an earlier build left there, only the files `names` are kept, and only if it had the
     same `key`.
@@ -55,5 +55,7 @@ def workspace(folder: Path, key: str, names: Iterable[str]) -> Iterator[Path]:
                 stale.unlink()
         yield work
     finally:
+        is_needed = work.is_dir() and any(work.iterdir())
         lock.release()
-    shutil.rmtree(root)
+        if not is_needed:
+            shutil.rmtree(root, ignore_errors=True)

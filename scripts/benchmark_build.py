@@ -1,0 +1,103 @@
+"""Time `hybrid-mt build` beside Moses's `train-model.perl` from step 4, and compare their files.
+
+Both start from the same alignment. Our time includes the language model, which `train-model.perl`
+does not make; `lmplz` is timed apart. MOSES_ROOT names a built Moses.
+"""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import kenlm
+
+from moses_bridge.formats.phrase_table import read_entries
+from moses_bridge.parallel import thread_count
+from moses_bridge.reading import read_lines
+from moses_bridge.writing import write_lines
+
+ORDER = 5
+FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+
+
+def timed(name: str, command: Sequence[object], folder: Path) -> None:
+    """Run a command and print its times, and the memory of the largest of its processes."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            log.seek(0)
+            raise click.ClickException(f"{name}:\n{log.read()[-2000:].decode(errors='replace')}")
+    megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    print(
+        f"{name:18} {time.perf_counter() - started:6.1f} s wall"
+        f" {usage.ru_utime + usage.ru_stime:6.1f} s CPU {megabytes:6.0f} MiB",
+        flush=True,
+    )
+
+
+def run_moses(root: Path, folder: Path) -> None:
+    lmplz = [root / "bin/lmplz", "-o", ORDER, "-S", "256M", "-T", "."]
+    timed("lmplz", [*lmplz, "--text", "train.e", "--arpa", "lm.arpa"], folder)
+    trainer = [root / "scripts/training/train-model.perl", "-root-dir", folder, "-first-step", 4]
+    trainer += ["-corpus", folder / "train", "-f", "f", "-e", "e", "-cores", thread_count(None)]
+    trainer += ["-alignment-file", folder / "train", "-alignment", "align", "-parallel"]
+    trainer += ["-reordering", "msd-bidirectional-fe", "-lm", f"0:{ORDER}:{folder / 'lm.arpa'}:8"]
+    timed("train-model.perl", trainer, folder)
+
+
+def compare_tables(ours: Path, theirs: Path) -> None:
+    """Both tables are sorted alike, so their lines can be compared in step."""
+    total = close = identical = 0
+    for our, their in zip(read_entries(ours), read_entries(theirs), strict=True):
+        total += 1
+        same_line = our.fields == their.fields
+        identical += same_line
+        close += same_line or (
+            (our.source, our.target) == (their.source, their.target)
+            and all(abs(a - b) <= 0.01 * b for a, b in zip(our.scores, their.scores, strict=True))
+        )
+    print(f"{ours.name}: {total:,} pairs, {close:,} within 1%, {identical:,} identical lines")
+
+
+def perplexity(model_path: Path, text: Path) -> float:
+    """With unknown words, and the end of each sentence, counted."""
+    config = kenlm.Config()
+    config.show_progress = False
+    config.arpa_complain = kenlm.ARPALoadComplain.NONE
+    model = kenlm.Model(str(model_path), config)
+    scores = [score for _, line in read_lines(text) for score, _, _ in model.full_scores(line)]
+    return 10 ** (-math.fsum(scores) / len(scores))
+
+
+@click.command(help=__doc__)
+@click.option("--source", type=FILE, required=True)
+@click.option("--target", type=FILE, required=True)
+@click.option("--alignment", type=FILE, required=True)
+@click.option("--held-out", type=FILE, required=True, help="Target text, for perplexity.")
+@click.option("--moses-root", type=click.Path(exists=True), envvar="MOSES_ROOT", required=True)
+def main(source: Path, target: Path, alignment: Path, held_out: Path, moses_root: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for path, suffix in ((source, "f"), (target, "e"), (alignment, "align")):
+            write_lines(folder / f"train.{suffix}", (line for _, line in read_lines(path)))
+        build = [Path(sys.executable).with_name("hybrid-mt"), "build", "--order", ORDER]
+        build += ["--source", "train.f", "--target", "train.e", "--alignment", "train.align"]
+        timed("hybrid-mt build", [*build, "-o", "ours"], folder)
+        run_moses(Path(moses_root).resolve(), folder)
+        ours, theirs = folder / "ours", folder / "model"
+        compare_tables(ours / "phrase-table.gz", theirs / "phrase-table.gz")
+        compare_tables(ours / "reordering-table.gz", next(theirs.glob("reordering-table*.gz")))
+        print(f"perplexity, ours:  {perplexity(ours / 'lm.arpa.gz', held_out):.4f}")
+        print(f"perplexity, lmplz: {perplexity(folder / 'lm.arpa', held_out):.4f}")
+
+
+if __name__ == "__main__":
+    main()

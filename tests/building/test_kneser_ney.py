@@ -1,0 +1,64 @@
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moses_bridge.training.encoded import EncodedText
+from moses_bridge.training.kneser_ney import possible_order, write_language_model
+from tests.building.builds import read_arpa
+
+
+def estimate(sentences, order):
+    text = EncodedText.of(sentences)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "lm.arpa.gz")
+        write_language_model(text, path, order=possible_order(text, order), encoding="utf-8")
+        return read_arpa(path)
+
+
+def log_probability(model, ngram):
+    if ngram in model:
+        return model[ngram][0]
+    return model.get(ngram[:-1], (0, 0))[1] + log_probability(model, ngram[1:])
+
+
+@given(
+    st.lists(st.lists(st.sampled_from("abcde"), min_size=1, max_size=7), min_size=1, max_size=15),
+    st.integers(2, 6),
+)
+def test_holds_the_texts_ngrams_and_every_distribution_sums_to_one(sentences, order):
+    model = estimate(sentences, order)
+    padded = [("<s>", *sentence, "</s>") for sentence in sentences]
+    seen = {s[i : i + n] for s in padded for i in range(len(s)) for n in range(1, order + 1)}
+    assert model.keys() == seen | {("<unk>",)}
+    assert np.isfinite(list(model.values())).all()
+    words = [ngram for ngram in model if len(ngram) == 1 and ngram != ("<s>",)]
+    for context in [(), *(ngram for ngram in model if len(ngram) < order)]:
+        total = sum(10 ** log_probability(model, context + word) for word in words)
+        assert total == pytest.approx(1)
+
+
+def test_a_model_worked_out_by_hand(caplog):
+    model = estimate([["a"], ["a"], ["b"]], 2)
+    assert "too small" in caplog.text
+    # a and b follow one word and </s> two: discounts of 0.5, 0.5 and 1 free half of 4, which is
+    # spread over a, b, </s> and <unk>. After <s>, 1 of a's 2 and 0.5 of b's 1 are freed.
+    assert 10 ** model[("<unk>",)][0] == pytest.approx(1 / 8)
+    assert 10 ** model[("a",)][0] == pytest.approx(0.5 / 4 + 1 / 8)
+    assert 10 ** model[("<s>",)][1] == pytest.approx(1.5 / 3)
+    assert 10 ** model["<s>", "a"][0] == pytest.approx(1 / 3 + 0.5 * 0.25)
+
+
+@pytest.mark.parametrize("order", [2, 5])
+def test_other_orders_equal_lmplz(sample, moses_root, order):
+    text = (sample / "train.fr").read_bytes()
+    command = [moses_root / "bin" / "lmplz", "-o", str(order), "-S", "50M", "-T", "."]
+    subprocess.run([*command, "--arpa", "lm.arpa"], input=text, capture_output=True, check=True)
+    theirs = read_arpa("lm.arpa")
+    ours = estimate([line.split(" ") for line in text.decode().splitlines()], order)
+    assert ours.keys() == theirs.keys()
+    np.testing.assert_allclose([ours[ngram] for ngram in theirs], list(theirs.values()), atol=1e-3)
