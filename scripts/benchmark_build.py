@@ -50,6 +50,7 @@ def run_moses(root: Path, folder: Path) -> None:
     trainer += ["-corpus", folder / "train", "-f", "f", "-e", "e", "-cores", thread_count(None)]
     trainer += ["-alignment-file", folder / "train", "-alignment", "align", "-parallel"]
     trainer += ["-reordering", "msd-bidirectional-fe", "-lm", f"0:{ORDER}:{folder / 'lm.arpa'}:8"]
+    (folder / "model").mkdir()
     timed("train-model.perl", trainer, folder)
 
 
