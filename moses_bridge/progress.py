@@ -2,11 +2,14 @@
 
 import logging
 import sys
-from typing import NoReturn
+from collections.abc import Iterable, Iterator
+from typing import NoReturn, TypeVar
 
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
 
 
 class _Lines:
@@ -39,3 +42,11 @@ def progress(
         mininterval=0.2 if terminal else 30,
         maxinterval=60,
     )
+
+
+def counted(items: Iterable[Item], description: str, unit: str) -> Iterator[Item]:
+    """Pass `items` through, showing how many have gone by."""
+    with progress(description, unit) as bar:
+        for item in items:
+            yield item
+            bar.update()

@@ -61,7 +61,7 @@ def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path |
 
 def ini_spelling(path: StrPath) -> str:
     """A path as an ini can hold it: absolute, unless only the relative form is free of spaces."""
-    absolute = _absolute(Path(path))
+    absolute = Path(path) if Path(path).is_absolute() else _absolute(Path(path))
     if not _UNWRITABLE.search(str(absolute)):
         return str(absolute)
     if absolute.is_relative_to(Path.cwd()):
@@ -76,16 +76,19 @@ def ini_spelling(path: StrPath) -> str:
     raise InputError(cause, absolute, cure="Use a folder and a name without them.")
 
 
-def with_absolute_paths(ini: MosesIni, first_folder: Path | None = None) -> MosesIni:
-    """A copy that Moses can run from any folder. Files that are not found stay as they are."""
-    for line, position, prefix, path in list(named_files(ini)):
+def with_absolute_paths(
+    ini: MosesIni, first_folder: Path | None = None, keep: str | None = None
+) -> MosesIni:
+    """A copy that Moses can run from any folder.
+
+    Files that are not found stay as they are, with a warning; `keep` is one yet to be written.
+    """
+    for line, position, prefix, path in [file for file in named_files(ini) if file.path != keep]:
         file = locate(ini, path, first_folder)
         if file is None:
-            log.warning(f"{ini.path}:{line}: {path} was not found, and Moses will need it.")
+            log.warning(f"{ini.path}: {path} was not found, and Moses will need it.")
             continue
-        words = next(
-            list(s.words) for group in ini.sections.values() for s in group if s.line == line
-        )
+        words = list(ini.words(line))
         words[position] = prefix + ini_spelling(file)
         ini = ini.with_words(line, words)
     return ini

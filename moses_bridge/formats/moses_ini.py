@@ -77,6 +77,9 @@ class MosesIni:
     def settings(self, section: str) -> Sequence[Setting]:
         return self.sections.get(section, ())
 
+    def words(self, line: int) -> Words:
+        return split_words(_split_comment(self.lines[line - 1])[1])
+
     @property
     def is_old_format(self) -> bool:
         return bool(self.settings("ttable-file"))

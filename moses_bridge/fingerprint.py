@@ -1,0 +1,20 @@
+"""Telling whether half-done work was made from the same inputs and settings."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from moses_bridge.errors import InputError, StrPath
+
+
+def fingerprint(files: Iterable[StrPath], settings: object) -> str:
+    """A digest of the files' contents, not their names or dates, and of JSON-like settings."""
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for file in files:
+        try:
+            with Path(file).open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}", file) from None
+    return digest.hexdigest()

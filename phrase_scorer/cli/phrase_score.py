@@ -1,0 +1,102 @@
+"""`phrase-score`."""
+
+import logging
+import re
+from shlex import quote
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from phrase_scorer.cli import common, training_options
+from phrase_scorer.presets import DEFAULT_COLUMN_WEIGHT
+
+if TYPE_CHECKING:
+    from phrase_scorer.jobs.score_table import TableSummary
+
+log = logging.getLogger(__name__)
+
+
+def _parse_factor(context: click.Context, option: click.Parameter, value: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,2})(?:,([0-9]{1,2}))?", value)
+    if not match:
+        raise click.BadParameter(f"{value!r} is neither N nor SOURCE,TARGET")
+    return int(match[1]), int(match[2] or match[1])
+
+
+@click.command("phrase-score", cls=common.Command)
+@click.argument("table")
+@click.option("-o", "--output", metavar="OUT", help="The new table.  [default: TABLE.scored.gz]")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="DIR",
+    help="Score with this model instead of training one. Each adds a column.",
+)
+@click.option("--save-model", metavar="DIR", help="For the trained model.  [default: TABLE.model]")
+@click.option("--inverse", is_flag=True, help="Also train p(source | target) and add its column.")
+@click.option(
+    "--normalize", is_flag=True, help="Give the geometric mean per word, not the product."
+)
+@click.option("--unknown-count", is_flag=True, help="Add a column for unknown target words.")
+@click.option(
+    "--factor",
+    default="0",
+    callback=_parse_factor,
+    metavar="N|S,T",
+    help="The factor to score, on both sides or on each.",
+)
+@click.option("--ini", metavar="IN", help="Write a copy of this moses.ini that uses the new table.")
+@click.option("--ini-out", metavar="OUT", help="For that copy.  [default: moses.scored.ini]")
+@click.option(
+    "--weight", default=DEFAULT_COLUMN_WEIGHT, metavar="W", help="Each new column's weight in it."
+)
+@click.option(
+    "--filter", "filter_source", metavar="SOURCE", help="Keep only the lines this text can use."
+)
+@training_options.preset_option
+@training_options.settings_option
+@training_options.max_minutes_option
+@common.seed_option
+@common.threads_option
+@common.device_option
+@common.encoding_option
+@common.max_words_option
+def main(table: str, output: str | None, **options: Any) -> None:
+    """Add the score of an RNN encoder-decoder (Cho et al. 2014) to a Moses phrase table.
+
+    Without --model, a model is first trained on the table's distinct pairs. An interrupted run
+    goes on where it stopped when the same command is given again.
+    """
+    from phrase_scorer.jobs.score_table import score_table
+
+    summary = score_table(table, output, **options)
+    log.info(
+        f"Scored {summary.pairs:,} pairs at {summary.pairs_per_second:,.0f} a second. "
+        f"Unknown words: {summary.unknown_rate:.2%}. "
+        f"Scores at Moses's floor: {summary.at_floor:,}."
+    )
+    if str(summary.output) != "-":
+        log.info(_next_steps(summary))
+
+
+def _next_steps(summary: "TableSummary") -> str:
+    table, count = quote(str(summary.output)), summary.columns
+    models = " ".join(f"--model {quote(str(folder))}" for folder in summary.models)
+    lines = [f"Wrote {table}, with {count} scores a line.", "", "Next:"]
+    if summary.ini is None:
+        lines += [
+            f"  Declare it in moses.ini: set path= to it and num-features={count}, and append",
+            f"  {summary.added_columns} weight(s). Or, without training again:",
+            f"    phrase-score TABLE {models} --ini moses.ini",
+        ]
+    ini = quote(str(summary.ini or "moses.scored.ini"))
+    lines += [
+        "  Tune the weights again:",
+        f"    tune-weights --ini {ini} --source DEV_SOURCE --ref DEV_TARGET -o tuned.ini",
+        "  To binarise the table, either:",
+        f"    processPhraseTableMin -in {table} -out scored -nscores {count}"
+        + ("" if summary.has_alignments else " -encoding None -no-alignment-info"),
+        f"    CreateProbingPT --input-pt {table} --output-dir scored.probing --num-scores {count}",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Using trained models: scoring given targets, and searching for good ones."""

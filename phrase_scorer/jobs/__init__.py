@@ -1,0 +1,1 @@
+"""Each command as one Python call, from files to files."""

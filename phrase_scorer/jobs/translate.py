@@ -1,0 +1,94 @@
+"""The job behind `hybrid-mt translate`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from moses_bridge.errors import InputError, StrPath
+from moses_bridge.features import FeatureLayout
+from moses_bridge.formats.alignment import format_links
+from moses_bridge.formats.nbest import Hypothesis, format_hypothesis
+from moses_bridge.formats.phrase_table import SEPARATOR
+from moses_bridge.parallel import chunks, ordered_map
+from moses_bridge.progress import progress
+from moses_bridge.reading import ReadOptions
+from moses_bridge.text import Words
+from moses_bridge.writing import atomic_text, check_outputs
+from phrase_scorer.inference.translator import SearchOptions, Translation, Translator
+from phrase_scorer.inference.unknown_words import read_dictionary
+from phrase_scorer.jobs.arguments import as_paths
+from phrase_scorer.jobs.text import TextFormat
+from phrase_scorer.runtime import worker_threads
+from phrase_scorer.storage import load_ensemble, model_files
+
+_CHUNK_LINES = {"cpu": 256, "cuda": 2048}
+_LAYOUT = FeatureLayout((("Neural0", 1), ("WordPenalty0", 1)))
+
+
+def translate(
+    models: StrPath | Sequence[StrPath],
+    source: StrPath = "-",
+    output: StrPath = "-",
+    *,
+    beam: int = 5,
+    length_penalty: float = 1.0,
+    nbest: int | None = None,
+    sample: bool = False,
+    temperature: float = 1.0,
+    alignments: bool = False,
+    replace_unknown: bool = True,
+    dictionary: StrPath | None = None,
+    seed: int = 1,
+    threads: int | None = None,
+    device: str = "cpu",
+    encoding: str = "utf-8",
+    max_words: int = 1000,
+) -> int:
+    """Translate a file with one model or an ensemble, line for line. Returns the number of lines.
+
+    The options are those of `hybrid-mt translate`; see docs/neural-models.md.
+    """
+    reading, folders = ReadOptions(encoding, max_words), as_paths(models)
+    size = (nbest or 1) if sample else max(beam, nbest or 0)
+    options = SearchOptions(size, length_penalty, sample, temperature, replace_unknown)
+    check_outputs([output], [source, dictionary, *chain.from_iterable(map(model_files, folders))])
+    model = load_ensemble(folders, device)
+    if model.manifest.is_language_model:
+        cause = "a language model cannot translate on its own"
+        raise InputError(cause, folders[0], cure="Add a translation model with another --model.")
+    if alignments and not model.network.attends:
+        raise InputError("--alignments needs a model with attention: rnnsearch or deep-att")
+    entries = {**model.dictionary, **(read_dictionary(dictionary, reading) if dictionary else {})}
+    translator = Translator(model, options, entries)
+    sentences = TextFormat(model.source.casing).read(source, reading, allow_empty=True)
+    target_format = TextFormat(model.target.casing)
+
+    def work(job: tuple[int, list[Words]]) -> list[list[Translation]]:
+        return translator.translate(job[1], seed=hash((seed, job[0])) % 2**32)
+
+    def lines(number: int, translations: list[Translation]) -> Iterator[str]:
+        for translation in translations[: nbest or 1]:
+            extra = (format_links(translation.links),) if alignments else ()
+            if nbest:
+                words, dense = translation.words, (translation.log_prob, -len(translation.words))
+                hypothesis = Hypothesis(
+                    number, words, _LAYOUT, dense, translation.score, extra=extra
+                )
+                yield format_hypothesis(hypothesis)
+            else:
+                yield f" {SEPARATOR} ".join((target_format.spell(translation.words), *extra))
+
+    done = 0
+    jobs = enumerate(chunks(sentences, _CHUNK_LINES[model.network.device.type]))
+    with (
+        worker_threads(threads, device) as workers,
+        atomic_text(output, reading.output_encoding) as out,
+        progress("Translating", "lines") as bar,
+    ):
+        for results in ordered_map(work, jobs, workers):
+            for number, translations in enumerate(results, done):
+                out.write("".join(f"{line}\n" for line in lines(number, translations)))
+            out.flush()
+            done += len(results)
+            bar.update(len(results))
+    translator.coverage.warn(folders[0])
+    return done

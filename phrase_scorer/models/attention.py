@@ -1,0 +1,47 @@
+"""Additive attention (Bahdanau et al. 2015, appendix A.1.2)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from phrase_scorer.models.base import State
+
+
+class Annotations(NamedTuple):
+    """The sources, as attention reads them."""
+
+    values: Tensor  # [sources, source_len, width]
+    keys: Tensor  # [sources, source_len, attention]
+    padding: Tensor  # [sources, source_len]: 0 at words, -inf after them
+
+
+class Attention(nn.Module):
+    """alpha = softmax_j(v . tanh(W_a s + U_a h_j)), and the context sum_j alpha_j h_j."""
+
+    def __init__(self, query: int, value: int, width: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(query, width, bias=False)
+        self.key = nn.Linear(value, width)
+        self.vector = nn.Parameter(torch.zeros(width))
+
+    def prepare(self, values: Tensor, mask: Tensor) -> Annotations:
+        values = values.contiguous()
+        padding = values.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
+        return Annotations(values, self.key(values), padding)
+
+    def forward(self, source: Annotations, state: State, query: Tensor) -> tuple[Tensor, Tensor]:
+        """The context `[rows, width]` and the weights `[rows, source_len]`."""
+        energies = (state.gather(source.keys) + self.query(query)[:, None]).tanh_() @ self.vector
+        weights = (energies + state.gather(source.padding)).softmax(-1)
+        if state.origins is None:
+            return torch.bmm(weights[:, None], source.values)[:, 0], weights
+        # Many rows share a source, so sum its annotations where they lie instead of copying them.
+        length = weights.shape[1]
+        positions = state.origins[:, None] * length + torch.arange(length, device=weights.device)
+        values = source.values.flatten(0, 1)
+        context = functional.embedding_bag(
+            positions, values, mode="sum", per_sample_weights=weights
+        )
+        return context, weights

@@ -1,0 +1,35 @@
+"""The feed-forward n-gram language model of Cho et al. 2014, section 4.1.2."""
+
+import torch
+from torch import Tensor, nn
+
+from phrase_scorer.config import CslmConfig
+from phrase_scorer.models.base import State
+from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.sequences import Padded
+
+
+class Cslm(NetworkModel):
+    """Ignores the source. Its state is the last embeddings, oldest first, zero before the start."""
+
+    def __init__(self, config: CslmConfig, source_words: int, target_words: int) -> None:
+        super().__init__(config, target_words, width=config.second_hidden)
+        self._window = (config.order - 1) * config.embedding
+        self.first = nn.Linear(self._window, config.hidden)
+        self.second = nn.Linear(config.hidden, config.second_hidden)
+
+    def encode(self, source: Padded) -> int:
+        return len(source.ids)
+
+    def start(self, memory: int) -> State:
+        return State((self.first.weight.new_zeros(memory, self._window),))
+
+    def project(self, embedded: Tensor) -> Tensor:
+        return embedded
+
+    def recur(self, memory: int, state: State, inputs: Tensor) -> tuple[Tensor, State]:
+        window = torch.cat([state.parts[0][:, inputs.shape[1] :], inputs], -1)
+        return window, State((window,), state.origins)
+
+    def read_out(self, outputs: Tensor, embedded: Tensor) -> Tensor:
+        return self.second(self.dropout(self.first(outputs).relu())).relu()

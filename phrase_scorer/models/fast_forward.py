@@ -1,0 +1,129 @@
+"""Deep-ED and Deep-Att: LSTM stacks with fast-forward links (Zhou et al. 2016, section 3.1)."""
+
+from abc import abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from phrase_scorer.config import DeepAttConfig, DeepConfig, DeepEdConfig
+from phrase_scorer.models.attention import Annotations, Attention
+from phrase_scorer.models.base import Memory, State
+from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
+from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm
+from phrase_scorer.sequences import Padded
+
+
+class _Column(nn.Module):
+    """A stack of LSTMs. f, a layer's whole gate input, also feeds the layer above directly."""
+
+    def __init__(self, config: DeepConfig, layers: int) -> None:
+        super().__init__()
+        self._linked = 2 * config.hidden if config.fast_forward else 0
+        self._interleave = config.interleave
+        below = self._linked + config.hidden
+        self.first = nn.Linear(config.embedding, 4 * config.hidden)
+        self.links = nn.ModuleList(nn.Linear(below, 4 * config.hidden) for _ in range(layers - 1))
+        self.cells: Any = nn.ModuleList(PeepholeLSTM(config.hidden) for _ in range(layers))
+        self.dropout = nn.Dropout(config.dropout)
+
+    def lift(self, depth: int, f: Tensor, h: Tensor) -> Tensor:
+        """f^k = W_f^k [Half(f^(k-1)), Dropout(h^(k-1))]."""
+        return self.links[depth - 1](torch.cat([f[..., : self._linked], self.dropout(h)], -1))
+
+    def run(self, embedded: Tensor, lengths: Tensor, backward: bool) -> tuple[Tensor, Tensor]:
+        """The top layer's h and f in sentence order. `backward` is the first layer's direction."""
+        backward = backward and self._interleave
+        f = self.first(reverse(embedded, lengths) if backward else embedded)
+        h = self.cells[0].run(f)[0]
+        for depth in range(1, len(self.cells)):
+            f = self.lift(depth, f, h)
+            if self._interleave:
+                f, backward = reverse(f, lengths), not backward
+            h = self.cells[depth].run(f)[0]
+        return (reverse(h, lengths), reverse(f, lengths)) if backward else (h, f)
+
+
+class _DeepModel(NetworkModel):
+    """The two encoder columns and the decoder column. Subclasses supply the context between."""
+
+    def __init__(self, config: DeepConfig, source_words: int, target_words: int) -> None:
+        super().__init__(config, target_words, width=config.hidden)
+        self._hidden = config.hidden
+        self.source_embedding = Embedding(source_words, config)
+        self.first_column = _Column(config, config.encoder_layers)
+        self.second_column = _Column(config, config.encoder_layers)
+        self.decoder = _Column(config, config.decoder_layers)
+
+    @abstractmethod
+    def context(self, memory: Memory, state: State) -> tuple[Tensor, Tensor | None]:
+        """The context's share of the first layer's f, and the attention weights if any."""
+
+    def read_source(self, source: Padded) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """h^a1, h^a2, f^a1 and f^a2 of the top layers, each `[source_len, sources, width]`."""
+        embedded = self.source_embedding(source.ids.T)
+        h_first, f_first = self.first_column.run(embedded, source.lengths, backward=False)
+        h_second, f_second = self.second_column.run(embedded, source.lengths, backward=True)
+        return h_first, h_second, f_first, f_second
+
+    def zero_state(self, like: Tensor) -> State:
+        return State((like.new_zeros(len(like), self._hidden),) * (2 * len(self.decoder.cells)))
+
+    def project(self, embedded: Tensor) -> Tensor:
+        return self.decoder.first(embedded)
+
+    def recur(self, memory: Memory, state: State, inputs: Tensor) -> tuple[Tensor, State]:
+        context, weights = self.context(memory, state)
+        f = inputs + context
+        parts: list[Tensor] = []
+        for depth, cell in enumerate(self.decoder.cells):
+            if depth:
+                f = self.decoder.lift(depth, f, parts[-2])
+            parts += cell(f, *state.parts[2 * depth : 2 * depth + 2])
+        return parts[-2], State(tuple(parts), state.origins, weights)
+
+
+class DeepEd(_DeepModel):
+    """One context for the whole sentence: [h^a1 at the end, max h^a2, max f^a1, max f^a2]."""
+
+    def __init__(self, config: DeepEdConfig, source_words: int, target_words: int) -> None:
+        super().__init__(config, source_words, target_words)
+        self.context_norm = layer_norm(config, 10 * config.hidden)
+        self.decoder_context = nn.Linear(10 * config.hidden, 4 * config.hidden, bias=False)
+
+    def encode(self, source: Padded) -> Tensor:
+        h_first, *pooled = self.read_source(source)
+        padding = ~source.mask.T[..., None]
+        maxima = torch.cat(pooled, -1).masked_fill(padding, -torch.inf).max(0).values
+        summary = torch.cat([last(h_first, source.lengths), maxima], -1)
+        return self.decoder_context(self.context_norm(summary))
+
+    def start(self, memory: Tensor) -> State:
+        return self.zero_state(memory)
+
+    def context(self, memory: Tensor, state: State) -> tuple[Tensor, None]:
+        return state.gather(memory), None
+
+
+class DeepAtt(_DeepModel):
+    """Attention over W_p [h^a1, h^a2, f^a1, f^a2], steered by the decoder's first layer."""
+
+    attends = True
+
+    def __init__(self, config: DeepAttConfig, source_words: int, target_words: int) -> None:
+        super().__init__(config, source_words, target_words)
+        self.projection = nn.Linear(10 * config.hidden, config.context, bias=False)
+        self.context_norm = layer_norm(config, config.context)
+        self.attention = Attention(config.hidden, config.context, config.attention)
+        self.decoder_context = nn.Linear(config.context, 4 * config.hidden, bias=False)
+
+    def encode(self, source: Padded) -> Annotations:
+        values = self.context_norm(self.projection(torch.cat(self.read_source(source), -1)))
+        return self.attention.prepare(values.transpose(0, 1), source.mask)
+
+    def start(self, memory: Annotations) -> State:
+        return self.zero_state(memory.values)
+
+    def context(self, memory: Annotations, state: State) -> tuple[Tensor, Tensor]:
+        context, weights = self.attention(memory, state, state.parts[0])
+        return self.decoder_context(context), weights

@@ -1,0 +1,99 @@
+"""What single networks share: embeddings, the softmax, and the shape of a decoder step."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from phrase_scorer.config import Network
+from phrase_scorer.models.base import Memory, State, StepModel
+from phrase_scorer.models.softmax import Softmax
+from phrase_scorer.vocabulary import END
+
+
+class Embedding(nn.Module):
+    def __init__(self, words: int, config: Network) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(words, config.embedding))
+        self.scale = config.embedding**0.5 if config.tied else 1.0
+        self._dropout = config.dropout
+        self._word_dropout = config.word_dropout
+
+    def forward(self, ids: Tensor, keep: Tensor | None = None) -> Tensor:
+        """`[..., embedding]`, zero wherever `keep` is false."""
+        vectors = functional.embedding(ids, self.weight)
+        scales = (torch.ones_like(ids) if keep is None else keep).to(vectors.dtype) * self.scale
+        scales = functional.dropout(scales, self._word_dropout, self.training)
+        return functional.dropout(vectors * scales[..., None], self._dropout, self.training)
+
+
+class NetworkModel(StepModel):
+    """A trainable model whose step is `embed`, `recur` and `read_out`.
+
+    Only `recur` depends on the step before, so `unroll` does the other two for all steps at once,
+    as large matrix products.
+    """
+
+    def __init__(self, config: Network, target_words: int, width: int) -> None:
+        """`width` is that of the vectors that `read_out` returns."""
+        super().__init__()
+        self.target_embedding = Embedding(target_words, config)
+        self.dropout = nn.Dropout(config.dropout)
+        self.bottleneck: nn.Module = nn.Identity()
+        if config.tied:
+            if width != config.embedding:
+                self.bottleneck = nn.Linear(width, config.embedding, bias=False)
+            width = config.embedding
+        self.output_norm = layer_norm(config, width)
+        self.softmax = Softmax(
+            self.target_embedding.weight
+            if config.tied
+            else nn.Parameter(torch.zeros(target_words, width))
+        )
+
+    @abstractmethod
+    def project(self, embedded: Tensor) -> Tensor:
+        """What `recur` needs of the previous word's embedding."""
+
+    @abstractmethod
+    def recur(self, memory: Memory, state: State, inputs: Tensor) -> tuple[Tensor, State]:
+        """Advance one word; return what `read_out` needs, `[rows, any]`, and the new state."""
+
+    def read_out(self, outputs: Tensor, embedded: Tensor) -> Tensor:
+        """The layers between the recurrence and the softmax."""
+        return outputs
+
+    def step(self, memory: Memory, state: State, previous: Tensor) -> tuple[Tensor, State]:
+        embedded = self._embed(previous)
+        outputs, state = self.recur(memory, state, self.project(embedded))
+        return self._features(outputs, embedded), state
+
+    def unroll(self, memory: Memory, previous: Tensor) -> Tensor:
+        embedded = self._embed(previous.T)  # time first, so that each step's slice is contiguous
+        state, steps = self.start(memory), []
+        for inputs in self.project(embedded).unbind():
+            outputs, state = self.recur(memory, state, inputs)
+            steps.append(outputs)
+        return self._features(torch.stack(steps), embedded).transpose(0, 1)
+
+    def log_probs(self, features: Tensor) -> Tensor:
+        return self.softmax.log_probs(features)
+
+    def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        return self.softmax.pick(features, rows, words)
+
+    def _embed(self, previous: Tensor) -> Tensor:
+        return self.target_embedding(previous, previous != END)  # e(y_0) = 0
+
+    def _features(self, outputs: Tensor, embedded: Tensor) -> Tensor:
+        return self.dropout(self.output_norm(self.bottleneck(self.read_out(outputs, embedded))))
+
+
+def layer_norm(config: Network, width: int) -> nn.Module:
+    return nn.LayerNorm(width) if config.layer_norm else nn.Identity()
+
+
+def maxout(units: Tensor) -> Tensor:
+    """The larger of each two neighbouring units."""
+    return torch.maximum(*units.unflatten(-1, (-1, 2)).unbind(-1))

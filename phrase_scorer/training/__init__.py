@@ -1,0 +1,1 @@
+"""One trainer for every architecture, on phrase pairs or on sentences."""

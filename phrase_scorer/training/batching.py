@@ -1,0 +1,43 @@
+"""Encoded training pairs, and their division into batches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phrase_scorer.config import TrainingConfig
+from phrase_scorer.sequences import Indices, Ragged, split_by_area
+
+# A small corpus gets smaller batches, or its epochs would hold too few updates to learn from.
+_MIN_BATCHES = 50
+_MIN_BATCH_WORDS = 128
+
+
+class Corpus(NamedTuple):
+    source: Ragged
+    target: Ragged
+
+    @property
+    def widths(self) -> Indices:
+        return np.maximum(self.source.lengths, self.target.lengths)
+
+
+def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int) -> list[Indices]:
+    """Every pair once, in shuffled batches of like length. Equal arguments give equal lists."""
+    generator = np.random.default_rng([seed, epoch])
+    widths = corpus.widths
+    words = min(config.batch_words, max(int(widths.sum()) // _MIN_BATCHES, _MIN_BATCH_WORDS))
+    pool_size = config.sorted_batches * (config.batch_pairs or max(int(words / widths.mean()), 1))
+    batches = []
+    for pool in _cut(generator.permutation(len(widths)), pool_size):
+        order = pool[
+            np.lexsort((corpus.source.lengths[pool], corpus.target.lengths[pool], widths[pool]))
+        ]
+        if config.batch_pairs:
+            batches += _cut(order, config.batch_pairs)
+        else:
+            batches += split_by_area(order, widths, words)
+    return [batches[index] for index in generator.permutation(len(batches))]
+
+
+def _cut(rows: Indices, size: int) -> list[Indices]:
+    return np.split(rows, range(size, len(rows), size))

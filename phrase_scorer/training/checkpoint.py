@@ -1,0 +1,67 @@
+"""Where a training run stands: enough to continue it exactly."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from torch import Tensor
+
+from moses_bridge.errors import InputError
+from moses_bridge.writing import write_lines
+from phrase_scorer.storage import load_tensors, save_tensors
+
+CHECKPOINT = "checkpoint.safetensors"
+CURVE = "learning-curve.tsv"
+_FORMAT = "1"
+
+
+class Point(msgspec.Struct):
+    """One row of the learning curve. Losses are natural logs per predicted id."""
+
+    update: int
+    epoch: float
+    seconds: float
+    train_loss: float
+    """As optimised: with dropout, label smoothing and sampling."""
+    dev_loss: float | None
+
+
+class Position(msgspec.Struct):
+    update: int = 0
+    epoch: int = 0
+    batch: int = 0
+    seconds: float = 0.0
+    words: int = 0
+    """Predicted ids in all updates so far."""
+    recent_loss: float = 0.0
+    recent_words: int = 0
+    curve: list[Point] = []
+
+    @property
+    def best(self) -> Point | None:
+        """The first point with the lowest dev loss; without a dev set, the last point."""
+        if self.curve and self.curve[-1].dev_loss is None:
+            return self.curve[-1]
+        return min(self.curve, key=lambda point: point.dev_loss or 0.0, default=None)
+
+
+def save_checkpoint(folder: Path, tensors: Mapping[str, Tensor], position: Position) -> None:
+    metadata = {"format": _FORMAT, "position": msgspec.json.encode(position).decode()}
+    save_tensors(tensors, folder / CHECKPOINT, metadata)
+
+
+def load_checkpoint(folder: Path) -> tuple[dict[str, Tensor], Position]:
+    tensors, metadata = load_tensors(folder / CHECKPOINT)
+    if metadata.get("format") != _FORMAT:
+        cause = f"the checkpoint has format {metadata.get('format')}, not {_FORMAT}"
+        raise InputError(cause, folder / CHECKPOINT, cure="Upgrade phrase-scorer.")
+    return tensors, msgspec.json.decode(metadata["position"], type=Position)
+
+
+def write_curve(folder: Path, curve: list[Point]) -> None:
+    rows = (
+        f"{point.update}\t{point.epoch:.2f}\t{point.seconds:.1f}\t{point.train_loss:.5f}\t"
+        + ("" if point.dev_loss is None else f"{point.dev_loss:.5f}")
+        for point in curve
+    )
+    write_lines(folder / CURVE, ["\t".join(Point.__struct_fields__), *rows])

@@ -1,0 +1,63 @@
+"""Starting weights: each paper's scheme, and a scaled one for the default presets."""
+
+import torch
+from torch import Tensor, nn
+
+from phrase_scorer.config import TrainingConfig
+from phrase_scorer.models.network import NetworkModel
+
+
+def is_recurrent(name: str) -> bool:
+    return "recurrent" in name or "peephole" in name
+
+
+def is_embedding(name: str) -> bool:
+    return "embedding" in name
+
+
+@torch.no_grad()
+def initialise(model: NetworkModel, config: TrainingConfig) -> None:
+    scale = config.initial_scale
+    for name, weight in model.named_parameters():
+        if "norm" in name:
+            continue
+        match config.initialisation:
+            case "uniform":  # Sutskever, and the CSLM
+                weight.uniform_(-scale, scale)
+            case "gaussian":
+                _gaussian(name, weight, scale)
+            case "zero-recurrent":  # Zhou
+                weight.normal_(0, 0 if is_recurrent(name) or "bias" in name else scale)
+            case "scaled":
+                _scaled(name, weight, model.target_embedding.scale)
+
+
+def _gaussian(name: str, weight: Tensor, scale: float) -> None:
+    """Cho, and Bahdanau, whose attention starts ten times smaller with a zero vector."""
+    if weight.dim() == 1:
+        weight.zero_()
+    elif is_recurrent(name):
+        _orthogonal(weight)
+    else:
+        weight.normal_(0, scale / 10 if name.startswith("attention") else scale)
+
+
+def _scaled(name: str, weight: Tensor, embedding_scale: float) -> None:
+    if name.endswith("forget_bias"):
+        weight.fill_(1.0)
+    elif name.endswith("attention.vector"):
+        weight.normal_(0, len(weight) ** -0.5)
+    elif weight.dim() == 1:
+        weight.zero_()
+    elif is_recurrent(name):
+        _orthogonal(weight)
+    elif is_embedding(name):
+        weight.normal_(0, 0.5 / embedding_scale)
+    else:
+        weight.normal_(0, weight.shape[1] ** -0.5)
+
+
+def _orthogonal(weight: Tensor) -> None:
+    """Each gate's square block on its own."""
+    for block in weight.split(weight.shape[1]):
+        nn.init.orthogonal_(block)

@@ -1,0 +1,84 @@
+"""Cross-entropy, computed a few rows at a time so that the logits stay in cache."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.sequences import Padded
+from phrase_scorer.vocabulary import END
+
+_CPU_TILE_LOGITS = 1 << 20
+_GPU_TILE_LOGITS = 1 << 27
+
+
+def target_features(model: NetworkModel, source: Padded, target: Padded) -> tuple[Tensor, Tensor]:
+    """The features `[words, width]` that predict each real target id, and those ids."""
+    previous = functional.pad(target.ids[:, :-1], (1, 0), value=END)
+    features = model.unroll(model.encode(source), previous)
+    real = target.mask.flatten().nonzero()[:, 0]
+    return features.flatten(0, 1).index_select(0, real), target.ids.flatten()[real]
+
+
+def cross_entropy(
+    features: Tensor, weight: Tensor, bias: Tensor, words: Tensor, smoothing: float = 0.0
+) -> Tensor:
+    """The summed loss of softmax(weight @ features + bias), with uniform label smoothing."""
+    return _TiledCrossEntropy.apply(features, weight, bias, words, smoothing)
+
+
+def sample_words(
+    weight: Tensor, bias: Tensor, words: Tensor, count: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A smaller output layer whose normaliser is an unbiased estimate of the full one.
+
+    It holds the batch's own words and the most frequent ones. Words drawn evenly from the rest
+    stand for all of those, through a raised bias. Returns its weight, its bias and the new ids.
+    """
+    is_exact = torch.zeros_like(bias, dtype=torch.bool)
+    is_exact[: count // 3] = True  # ids are in order of frequency
+    is_exact[words] = True
+    exact, rest = is_exact.nonzero()[:, 0], (~is_exact).nonzero()[:, 0]
+    drawn = rest[torch.randperm(len(rest), device=rest.device)[: count - count // 3]]
+    kept = torch.cat([exact, drawn])
+    factors = bias.new_ones(len(kept))
+    factors[len(exact) :] = len(rest) / max(len(drawn), 1)
+    new_bias = bias.index_select(0, kept) + factors.log()
+    return weight.index_select(0, kept), new_bias, torch.searchsorted(exact, words)
+
+
+class _TiledCrossEntropy(torch.autograd.Function):
+    """Finds each tile's gradients along with its loss, so no logits are kept for `backward`."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, words: Tensor, smoothing: float
+    ) -> Tensor:
+        size = len(bias)
+        height = max((_CPU_TILE_LOGITS if features.is_cpu else _GPU_TILE_LOGITS) // size, 64)
+        scratch = features.new_empty(min(height, len(features)), size)
+        # The loss is logsumexp - (1 - smoothing) * true logit - smoothing * mean logit.
+        # The last term is linear, so it needs only the layer's mean row.
+        mean_row, feature_sum = weight.mean(0), features.sum(0)
+        loss = -smoothing * (feature_sum @ mean_row + len(features) * bias.mean())
+        d_features = (-smoothing * mean_row).repeat(len(features), 1)
+        d_weight = (-smoothing / size * feature_sum).repeat(size, 1)
+        d_bias = torch.full_like(bias, -smoothing / size * len(features))
+        blocks = (tensor.split(height) for tensor in (features, words[:, None], d_features))
+        for block, true, d_block in zip(*blocks, strict=True):
+            tile = torch.addmm(bias, block, weight.T, out=scratch[: len(block)])
+            true_logits, peaks = tile.gather(1, true), tile.amax(1, keepdim=True)
+            sums = tile.sub_(peaks).exp_().sum(1, keepdim=True)
+            loss += (peaks + sums.log() - (1 - smoothing) * true_logits).sum()
+            tile.div_(sums).scatter_add_(1, true, torch.full_like(sums, smoothing - 1))
+            d_block.addmm_(tile, weight)
+            d_weight.addmm_(tile.T, block)
+            d_bias += tile.sum(0)
+        ctx.save_for_backward(d_features, d_weight, d_bias)
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradient * scale for gradient in ctx.saved_tensors), None, None

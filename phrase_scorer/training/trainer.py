@@ -1,0 +1,189 @@
+"""The training loop: updates, validation, early stopping and checkpoints."""
+
+import logging
+import math
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from moses_bridge.progress import progress
+from phrase_scorer.config import TrainingConfig
+from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.sequences import Indices, split_by_area
+from phrase_scorer.storage import WEIGHTS, save_tensors
+from phrase_scorer.training.batching import Corpus, epoch_batches
+from phrase_scorer.training.checkpoint import (
+    CHECKPOINT,
+    Point,
+    Position,
+    load_checkpoint,
+    save_checkpoint,
+    write_curve,
+)
+from phrase_scorer.training.initialisation import initialise
+from phrase_scorer.training.losses import cross_entropy, sample_words, target_features
+from phrase_scorer.training.optimisers import Updater, rate_factor
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 60.0
+_MAX_VALIDATION_GAP = 1000
+
+
+class Trainer:
+    """Trains `network`, keeping its best weights in `folder` and resuming from there.
+
+    Batches and dropout depend only on the seed and the update's number, so a resumed run equals
+    an unbroken one. With `max_seconds` the schedule also follows the clock, which varies.
+    """
+
+    def __init__(
+        self,
+        network: NetworkModel,
+        config: TrainingConfig,
+        data: Corpus,
+        dev: Corpus | None,
+        folder: Path,
+        seed: int,
+        max_seconds: float | None = None,
+    ) -> None:
+        self._network = network
+        self._config = config
+        self._data = data
+        self._dev = dev
+        self._folder = folder
+        self._seed = seed
+        self._max_seconds = math.inf if max_seconds is None else max(max_seconds, 1e-9)
+        per_epoch = len(epoch_batches(data, config, seed, 0))
+        self._budget = min(math.ceil(config.epochs * per_epoch), config.updates or 1 << 62)
+        self._validation_gap = min(per_epoch, _MAX_VALIDATION_GAP)
+        self._per_epoch = per_epoch
+        self._position = Position()
+        self._closing_seconds = 0.0  # kept free for the last validation
+
+    def run(self) -> None:
+        device = self._network.device
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            torch.set_flush_denormal(True)  # tiny gradients slow many processors severalfold
+            try:
+                self._train(self._start())
+            finally:
+                torch.set_flush_denormal(False)
+        (self._folder / CHECKPOINT).unlink()
+        position = self._position
+        log.info(
+            f"Trained for {position.update:,} updates ({position.update / self._per_epoch:.1f} "
+            f"epochs) in {position.seconds:,.0f} s, {position.words / position.seconds:,.0f} "
+            "target ids a second."
+        )
+
+    def _start(self) -> Updater:
+        self._reseed()
+        initialise(self._network, self._config)
+        updater = Updater(self._network, self._config)
+        if (self._folder / CHECKPOINT).exists():
+            tensors, self._position = load_checkpoint(self._folder)
+            updater.restore(tensors)
+            log.info(f"Resuming training at update {self._position.update:,}.")
+        else:
+            save_checkpoint(self._folder, updater.state(), self._position)
+        return updater
+
+    def _train(self, updater: Updater) -> None:
+        position = self._position
+        began = time.monotonic() - position.seconds
+        saved_at = position.seconds
+        batches = epoch_batches(self._data, self._config, self._seed, position.epoch)
+        with progress("Training", "updates", self._budget, position.update) as bar:
+            while True:
+                if position.batch == len(batches):
+                    position.epoch, position.batch = position.epoch + 1, 0
+                    batches = epoch_batches(self._data, self._config, self._seed, position.epoch)
+                self._update(updater, batches[position.batch])
+                position.batch += 1
+                position.seconds = time.monotonic() - began
+                bar.update()
+                is_last = self._spent() >= 1
+                is_due = position.update % self._validation_gap == 0
+                if is_last or is_due:
+                    self._validate(updater)
+                    self._closing_seconds = 2 * (time.monotonic() - began - position.seconds)
+                if is_last or self._has_stalled():
+                    return
+                if position.seconds - saved_at >= CHECKPOINT_SECONDS:
+                    save_checkpoint(self._folder, updater.state(), position)
+                    saved_at = position.seconds
+
+    def _spent(self) -> float:
+        """The share of the budget that is used, in updates or in time, whichever is more."""
+        seconds = self._position.seconds + self._closing_seconds
+        return max(self._position.update / self._budget, seconds / self._max_seconds)
+
+    def _has_stalled(self) -> bool:
+        best, curve = self._position.best, self._position.curve
+        if best is None or len(curve) - 1 - curve.index(best) < self._config.patience:
+            return False
+        log.info(f"Stopping early: the best dev loss was at update {best.update:,}.")
+        return True
+
+    def _reseed(self) -> None:
+        sequence = np.random.SeedSequence([self._seed, self._position.update])
+        seed, device = int(sequence.generate_state(1)[0]), self._network.device
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index].manual_seed(seed)
+
+    def _update(self, updater: Updater, rows: Indices) -> None:
+        config, position, network = self._config, self._position, self._network
+        epoch = position.update / self._per_epoch
+        factor = rate_factor(config, self._spent(), epoch)
+        position.update += 1
+        self._reseed()
+        network.train()
+        features, words = self._features(self._data, rows)
+        weight: torch.Tensor = network.softmax.weight
+        bias: torch.Tensor = network.softmax.bias
+        if config.sampled_words:
+            weight, bias, words = sample_words(weight, bias, words, config.sampled_words)
+        loss = cross_entropy(features, weight, bias, words, config.label_smoothing)
+        (loss / (len(words) if config.loss_per == "word" else len(rows))).backward()
+        updater.update(position.update, factor)
+        position.words += len(words)
+        position.recent_words += len(words)
+        position.recent_loss += loss.item()
+
+    def _features(self, corpus: Corpus, rows: Indices) -> tuple[torch.Tensor, torch.Tensor]:
+        source, target = (side.padded(rows, self._network.device) for side in corpus)
+        return target_features(self._network, source, target)
+
+    def _validate(self, updater: Updater) -> None:
+        position = self._position
+        dev_loss = None
+        if self._dev is not None:
+            with updater.using_average():
+                dev_loss = self._loss(self._dev)
+        train_loss = position.recent_loss / position.recent_words
+        epoch = position.update / self._per_epoch
+        point = Point(position.update, epoch, position.seconds, train_loss, dev_loss)
+        position.curve.append(point)
+        position.recent_loss, position.recent_words = 0.0, 0
+        if position.best is point:
+            save_tensors(updater.averaged, self._folder / WEIGHTS)
+        write_curve(self._folder, position.curve)
+        if dev_loss is not None:
+            log.info(
+                f"Epoch {epoch:.1f}, {position.seconds:,.0f} s: training loss {train_loss:.3f}, "
+                f"dev loss {dev_loss:.3f}{' (best)' if position.best is point else ''}"
+            )
+
+    @torch.no_grad()
+    def _loss(self, corpus: Corpus) -> float:
+        self._network.eval()
+        total = 0.0
+        for rows in split_by_area(corpus.widths.argsort(kind="stable"), corpus.widths, 3000):
+            features, words = self._features(corpus, rows)
+            every_row = torch.arange(len(words), device=words.device)
+            total -= self._network.pick(features, every_row, words).sum().item()
+        return total / int(corpus.target.lengths.sum())
