@@ -26,6 +26,14 @@ _BINARISED = (".minphr", ".binphr.idx")
 _GIVE_TEXT = "Give the text table that it was built from (usually phrase-table.gz)."
 
 
+class WrongKindError(InputError):
+    """A file is a binarised table, a set of rules or a reordering table, not a phrase table."""
+
+
+class ReorderingTableError(WrongKindError):
+    """A reordering table was given as a phrase table."""
+
+
 class Entry(NamedTuple):
     """One line of a table. `fields` joined by the separator is the line, byte for byte."""
 
@@ -58,13 +66,14 @@ def read_table(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterato
         head = list(islice(entries, 100))
     except BinaryFileError as error:
         cure = f"{_GIVE_TEXT} {error.cure}"
-        raise InputError("this is a binarised table, not text", path, cure=cure) from None
+        raise WrongKindError("this is a binarised table, not text", path, cure=cure) from None
     except InputError:
         _refuse_binarised(path)
         raise
     if _is_reordering(head):
         cause = "this is a reordering table: each line holds two distributions over orientations"
-        raise InputError(cause, path, cure="Give the phrase table (usually phrase-table.gz).")
+        cure = "Give the phrase table (usually phrase-table.gz)."
+        raise ReorderingTableError(cause, path, cure=cure)
     return chain(head, entries)
 
 
@@ -121,7 +130,7 @@ def _refuse_rule(entry: Entry, path: StrPath, is_first: bool) -> None:
     is_hiero = is_first and len(entry.source) == 1 and len(entry.fields) > 3
     ends = [entry.source[-1]] if is_hiero else [entry.source[-1], *(entry.target[-1:] or [""])]
     if all(_NONTERMINAL.fullmatch(word) for word in ends):
-        raise InputError(
+        raise WrongKindError(
             f"this is a syntax or hierarchical rule (left-hand side {entry.source[-1]})",
             path,
             entry.line,
@@ -135,7 +144,7 @@ def _refuse_binarised(path: StrPath) -> None:
     file = Path(path)
     has_parts = not file.exists() and any(Path(f"{file}{end}").exists() for end in _BINARISED)
     if has_parts or (file / "probing_hash.dat").exists() or (file / "Source.dat").exists():
-        raise InputError("this is a binarised table, not text", path, cure=_GIVE_TEXT) from None
+        raise WrongKindError("this is a binarised table, not text", path, cure=_GIVE_TEXT) from None
 
 
 def _is_reordering(entries: Sequence[Entry]) -> bool:
