@@ -80,6 +80,11 @@ def format_hypothesis(hypothesis: Hypothesis) -> str:
     return f" {SEPARATOR} ".join((*fields, format_number(hypothesis.total), *hypothesis.extra))
 
 
+def sentence_id(field: str) -> int | None:
+    """The number in a line's first field, if that is what it holds."""
+    return int(field) if _ID.fullmatch(field) else None
+
+
 def write_nbest(path: StrPath, hypotheses: Iterable[Hypothesis], encoding: str = "utf-8") -> None:
     write_lines(path, map(format_hypothesis, hypotheses), encoding)
 
@@ -117,7 +122,7 @@ class LineParser:
         if len(fields) < 4:
             cause = f"{len(fields)} field(s), not 'id ||| hypothesis ||| features ||| total'"
             raise InputError(cause, self._path, number)
-        if not _ID.fullmatch(fields[0]):
+        if (sentence := sentence_id(fields[0])) is None:
             cause = f"the sentence id {fields[0].strip()[:40]!r} is not a whole number from 0"
             raise InputError(cause, self._path, number, "Is this an n-best list?")
         text = _SPAN_MARKER.sub("", fields[1]) if "|" in fields[1] else fields[1]
@@ -126,7 +131,7 @@ class LineParser:
         assert self.layout is not None
         total = self._number(fields[3].strip(" \t"), number, "the total")
         extra = tuple(field.strip(" \t") for field in fields[4:])
-        hypothesis = Hypothesis(int(fields[0]), words, self.layout, dense, total, sparse, extra)
+        hypothesis = Hypothesis(sentence, words, self.layout, dense, total, sparse, extra)
         return NbestLine(number, hypothesis, fields)
 
     def _features(self, text: str, line: int) -> tuple[tuple[float, ...], Mapping[str, float]]:

@@ -1,0 +1,82 @@
+"""New totals for the hypotheses of one sentence: by weights, or by an even average."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from moses_bridge.errors import InputError, StrPath
+from moses_bridge.features import FeatureLayout, Vector, Weights, is_sparse
+from moses_bridge.formats.ini_weights import ini_weights
+from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.formats.nbest import Hypothesis
+from moses_bridge.formats.nbest_totals import Totals, weighted_sums
+from moses_bridge.scoring import Scores
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reranker:
+    """`printed` weighs a list's own features and `added` the new ones; the hidden term stays.
+
+    Without `printed`, the decoder's own score counts half.
+    """
+
+    totals: Totals
+    printed: Weights | None
+    added: Vector
+
+    @classmethod
+    def averaging(cls, totals: Totals, added: Sequence[str], models: Sequence[str]) -> Self:
+        """Half the decoder's score and half the mean of `models` (Sutskever et al. 2014, 3.2)."""
+        halves = Weights({name: [0.5 / len(models)] for name in models})
+        return cls(totals, None, halves.vector(FeatureLayout().extended(added)))
+
+    @classmethod
+    def weighing(cls, totals: Totals, added: Sequence[str], weights: Weights) -> Self:
+        return cls(totals, weights, weights.vector(FeatureLayout().extended(added)))
+
+    def new_totals(self, group: Sequence[Hypothesis], scores: Scores) -> Vector:
+        """The totals of one sentence's hypotheses, given their added features."""
+        hidden = self.totals.hidden(group)
+        if self.printed is None:
+            decoder = ([hypothesis.total for hypothesis in group] - hidden) / 2
+        else:
+            decoder = weighted_sums(group, self.printed)
+        return decoder + scores @ self.added + hidden
+
+
+def reranking_weights(
+    layout: FeatureLayout,
+    added: Sequence[str],
+    ini: MosesIni | None,
+    tuned: Weights | None,
+    path: StrPath | None,
+) -> Weights:
+    """The tuned weights, read from `path`, over those of the ini, checked against a list."""
+    weights = (ini_weights(ini, layout) if ini else Weights()).updated(tuned or {})
+    whole = layout.extended(added)
+    check_weights(tuned or Weights(), whole, path)
+    if missing := [name for name in whole.names if name not in weights]:
+        if tuned is not None:
+            cure = f"Tune on a list that has the same features, or add '{missing[0]}= 0'."
+            raise InputError(f"no weight for {', '.join(missing)}", path, cure=cure)
+        if ini and not weights.keys() & layout.names:
+            cause = f"the ini knows none of the list's features ({layout})"
+            raise InputError(cause, ini.path, cure="Give the ini that made the list.")
+        log.warning(f"No weight for {', '.join(missing)}, so it counts 0; tune-weights finds one.")
+    return weights
+
+
+def check_weights(weights: Weights, layout: FeatureLayout, path: StrPath | None) -> None:
+    """Refuse weights that were meant for other features than a list's."""
+    sizes = dict(layout.features)
+    for name, values in weights.items():
+        if name in sizes and len(values) != sizes[name]:
+            cause = f"{name} has {len(values)} weight(s), but {sizes[name]} value(s) in the list"
+            raise InputError(cause, path)
+        is_hidden = name.startswith("UnknownWordPenalty")
+        if name not in sizes and any(values) and not (is_hidden or is_sparse(name, len(values))):
+            cause = f"{name} has a weight, but the features are {layout}"
+            raise InputError(cause, path, cure="Add the same models, under the same names.")
