@@ -1,0 +1,82 @@
+"""The real Moses binary as a `Decoder`."""
+
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from moses_bridge.errors import InputError, RunError, StrPath
+from moses_bridge.features import Weights
+from moses_bridge.formats.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini_weights import with_list_weights
+from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.formats.nbest import Hypothesis
+from moses_bridge.formats.nbest_groups import read_groups
+from moses_bridge.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.text import Words
+from moses_bridge.writing import write_lines
+
+_QUOTED_LINES = 8
+
+
+def find_moses(program: StrPath) -> str:
+    """The executable that a path, or a name on PATH, stands for."""
+    found = shutil.which(program)
+    if found is None:
+        cure = "Give the decoder itself, usually mosesdecoder/bin/moses."
+        raise InputError("this is not an executable file", program, cure=cure)
+    return str(Path(found).absolute())
+
+
+class MosesDecoder:
+    """Runs `program` once for each call of `decode`, with `flags` on its command line."""
+
+    def __init__(
+        self,
+        program: StrPath,
+        ini: MosesIni,
+        flags: Sequence[str] = (),
+        threads: int = 1,
+        options: ReadOptions = DEFAULT_READING,
+    ) -> None:
+        self._program = find_moses(program)
+        self._ini = with_absolute_paths(ini)
+        has_threads = any(flag.lstrip("-") in ("threads", "th") for flag in flags)
+        self._flags = [*flags, *([] if has_threads else ["-threads", str(threads)])]
+        self._options = ReadOptions(options.output_encoding, 4 * options.max_words, warn=False)
+
+    def decode(
+        self, sentences: Sequence[Words], weights: Weights, size: int
+    ) -> Iterator[list[Hypothesis]]:
+        with tempfile.TemporaryDirectory() as name:
+            ini, source, nbest, messages = (
+                str(Path(name, file)) for file in ("moses.ini", "source", "nbest", "messages")
+            )
+            with_list_weights(self._ini, weights, Path(name, "sparse")).write(ini)
+            write_lines(source, map(" ".join, sentences), self._options.encoding)
+            files = ["-f", ini, "-input-file", source, "-n-best-list", nbest, str(size), "distinct"]
+            self._run([self._program, *files, *self._flags], messages)
+            try:
+                for lines in read_groups(nbest, source, len(sentences), self._options):
+                    yield [line.hypothesis for line in lines]
+            except InputError as error:
+                raise self._failure(f"wrote no usable list ({error.cause})", messages) from None
+
+    def _run(self, command: Sequence[str], messages: str) -> None:
+        with Path(messages).open("wb") as errors:
+            status = subprocess.run(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors
+            ).returncode
+        if status < 0:
+            raise self._failure(f"was stopped ({signal.strsignal(-status)})", messages)
+        if status:
+            raise self._failure(f"failed with status {status}", messages)
+
+    def _failure(self, what: str, messages: str) -> RunError:
+        with Path(messages).open(encoding="utf-8", errors="replace") as lines:
+            last = deque((line.rstrip()[:500] for line in lines if line.strip()), _QUOTED_LINES)
+        quoted = "".join(f"\n  {line}" for line in last)
+        return RunError(f"{self._program} {what}." + (f" It said:{quoted}" if last else ""))

@@ -1,0 +1,1 @@
+"""Finding feature weights that maximise BLEU, on fixed n-best lists or around a decoder."""

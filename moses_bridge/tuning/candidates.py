@@ -1,0 +1,81 @@
+"""What an optimiser sees: rows of features and BLEU statistics, grouped by sentence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moses_bridge.evaluation.bleu_stats import Statistics, bleu
+from moses_bridge.features import Vector
+
+Indices = NDArray[np.int64]
+
+
+class SparseValues(NamedTuple):
+    """The entries of a sparse matrix, ordered by row."""
+
+    rows: Indices
+    columns: Indices
+    values: Vector
+    width: int
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Sentence s has the rows from `starts[s]` to `starts[s + 1]`, and at least one.
+
+    A weight vector covers the dense columns and then the sparse ones.
+    """
+
+    starts: Indices  # [sentences + 1]
+    dense: Vector  # [rows, dense columns]
+    sparse: SparseValues
+    statistics: Statistics  # [rows, bleu_stats.WIDTH]
+
+    @property
+    def width(self) -> int:
+        return self.dense.shape[1] + self.sparse.width
+
+    @cached_property
+    def sentences(self) -> Indices:
+        """The sentence of each row."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def scores(self, weights: Vector) -> Vector:
+        """The weighted sum of each row."""
+        dense, sparse = np.split(weights, [self.dense.shape[1]])
+        rows, columns, values, _ = self.sparse
+        return self.dense @ dense + np.bincount(rows, values * sparse[columns], len(self.dense))
+
+    def summed(self, row_weights: Vector) -> Vector:
+        """The weighted sum of each column: the transpose of `scores`."""
+        rows, columns, values, width = self.sparse
+        sparse = np.bincount(columns, values * row_weights[rows], width)
+        return np.concatenate([row_weights @ self.dense, sparse])
+
+    def centred(self, values: Vector) -> Vector:
+        """`[rows, columns]` less each sentence's mean; exactly 0 where a sentence's rows agree."""
+        values = values - values[self.starts[:-1]][self.sentences]
+        means = np.add.reduceat(values, self.starts[:-1]) / np.diff(self.starts)[:, None]
+        return values - means[self.sentences]
+
+    def best_rows(self, scores: Vector) -> Indices:
+        """Each sentence's highest row; of equals, the first."""
+        highest = np.maximum.reduceat(scores, self.starts[:-1])
+        winners = np.flatnonzero(scores == highest[self.sentences])
+        return winners[np.searchsorted(winners, self.starts[:-1])]
+
+    def bleu(self, scores: Vector) -> float:
+        """Corpus BLEU of the rows that win under `scores`."""
+        return float(bleu(self.statistics[self.best_rows(scores)].sum(axis=0)))
+
+    def selected(self, keep: NDArray[np.bool_]) -> Self:
+        """Only the rows that `keep` marks. Sentences left without any are dropped."""
+        counts = np.bincount(self.sentences[keep])
+        starts = np.concatenate([[0], np.cumsum(counts[counts > 0])])
+        rows, columns, values, width = self.sparse
+        kept = keep[rows]
+        sparse = SparseValues((np.cumsum(keep) - 1)[rows[kept]], columns[kept], values[kept], width)
+        return type(self)(starts, self.dense[keep], sparse, self.statistics[keep])

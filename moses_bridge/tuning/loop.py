@@ -1,0 +1,95 @@
+"""Tuning a whole system, from its moses.ini to a tuned one."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from moses_bridge.decoding.base import Decoder
+from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.decoding.moses import MosesDecoder, find_moses
+from moses_bridge.errors import InputError, StrPath
+from moses_bridge.formats.corpus import check_parallel, read_sentences
+from moses_bridge.formats.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini_weights import with_list_weights
+from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.formats.phrase_table import SEPARATOR
+from moses_bridge.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.text import Words
+from moses_bridge.tuning.filtering import filtered_system
+from moses_bridge.tuning.optimise import Optimiser
+from moses_bridge.tuning.pool import References
+from moses_bridge.tuning.results import Tuned, best_of_runs
+from moses_bridge.tuning.rounds import Loop
+from moses_bridge.tuning.work_folder import digest, file_digests, model_files, system_folder
+from moses_bridge.writing import check_outputs, is_stream
+
+
+def tune_system(
+    ini: StrPath,
+    source: StrPath,
+    references: Sequence[StrPath],
+    *,
+    output: StrPath,
+    moses: StrPath | None = None,
+    decoder_flags: Sequence[str] = (),
+    optimiser: Optimiser | None = None,
+    rounds: int = 15,
+    nbest_size: int = 100,
+    seed: int = 1,
+    runs: int = 1,
+    work: StrPath | None = None,
+    options: ReadOptions = DEFAULT_READING,
+) -> Tuned:
+    """Tune around the program `moses`, or the built-in decoder, and write the ini `output`.
+
+    After an interruption, the same call resumes from the folder `work`. By default that lies beside
+    the output and is removed at the end. The decoder uses the optimiser's number of threads.
+    """
+    if min(rounds, nbest_size) < 1:
+        raise InputError("tuning needs at least one round and one hypothesis per sentence")
+    optimiser = optimiser or Optimiser()
+    system = _read_system(ini, options)
+    models = list(model_files(system))
+    stem = Path("tuned.ini" if is_stream(output) else output)
+    sparse_output = stem.with_name(f"{stem.name}.sparse")
+    check_outputs([output, sparse_output], [ini, source, *references, moses, *models])
+    program = find_moses(moses) if moses else None
+    sentences = list(read_sentences(source, options))
+    truth = References.read(references, options)
+    check_parallel([source, truth.path], [sentences, truth.sentences])
+    _refuse_separators(sentences, source)
+    contents = file_digests([*models, *([Path(program)] if program else [])])
+    settings = (system.lines, decoder_flags, options.encoding, version("phrase-scorer"))
+
+    with system_folder(
+        work or f"{stem}.work", digest(settings, sentences, contents), keep=work is not None
+    ) as folder:
+
+        def make_decoder() -> Decoder:
+            threads = optimiser.threads
+            if program is None:  # which filters the tables as it loads them, once
+                return BuiltinDecoder(system, flags=decoder_flags, threads=threads, options=options)
+            filtered = filtered_system(system, sentences, folder, options)
+            return MosesDecoder(program, filtered, decoder_flags, threads, options)
+
+        loop = Loop(system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size)
+        tuned = best_of_runs(loop.run, seed, runs)
+        is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
+        portable = system if is_beside else with_absolute_paths(system)
+        with_list_weights(portable, tuned.weights, sparse_output).write(output)
+    return tuned
+
+
+def _read_system(path: StrPath, options: ReadOptions) -> MosesIni:
+    ini = MosesIni.read(path, options)
+    if ini.is_old_format:
+        cure = "Convert it with Moses's scripts/training/convert-moses-ini-to-v2.perl."
+        raise InputError("only an ini with [feature] can be tuned in place", path, cure=cure)
+    return ini
+
+
+def _refuse_separators(sentences: Sequence[Words], path: StrPath) -> None:
+    for line, words in enumerate(sentences, 1):
+        if any(SEPARATOR in word for word in words):
+            cure = "Write | as &#124;, as Moses's tokeniser does."
+            raise InputError(f"{SEPARATOR} would break the n-best lists", path, line, cure)

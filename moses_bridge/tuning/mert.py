@@ -1,0 +1,140 @@
+"""Minimum error rate training (Och 2003): exact line searches for corpus BLEU, with restarts."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics
+from moses_bridge.features import Vector
+from moses_bridge.parallel import ordered_map
+from moses_bridge.tuning.candidates import Candidates, Indices
+from moses_bridge.tuning.compiled_bleu import row_bleu
+
+_LEAST_GAIN = 1e-4  # in BLEU points
+_NARROWEST = 1e-7  # an interval no wider than this is an artefact of rounding
+_BEYOND = 0.1  # how far to step into an interval that has no end
+
+
+class Direction(NamedTuple):
+    """A direction in weight space, with each sentence's rows ordered by their slope along it."""
+
+    vector: Vector
+    slopes: Vector
+    order: NDArray[np.int32]
+
+    @classmethod
+    def along(cls, candidates: Candidates, vector: Vector) -> "Direction":
+        slopes = (candidates.dense * vector).sum(axis=1)  # unlike BLAS, equal for equal rows
+        order = np.lexsort((slopes, candidates.sentences))
+        return cls(vector, slopes, order.astype(np.int32))
+
+
+def mert(
+    candidates: Candidates,
+    start: Vector,
+    random: np.random.Generator,
+    threads: int = 1,
+    restarts: int = 20,
+) -> Vector:
+    """The best of climbs from `start` and from random points. Only dense features are tuned.
+
+    Besides the axes, as many random directions are searched (Cer et al. 2008): features are
+    correlated, so an optimum along every axis is often none along their combinations.
+    """
+    width = len(start)
+    vectors = np.vstack([np.eye(width), _unit(random.normal(size=(width, width)))])
+    directions = [Direction.along(candidates, vector) for vector in vectors]
+    points = [start, *(_unit(start) + _unit(random.normal(size=(restarts, width))))]
+    climbs = ordered_map(partial(_climb, candidates, directions), points, threads)
+    return max(climbs, key=lambda point: candidates.bleu(candidates.scores(point)))
+
+
+def line_search(
+    candidates: Candidates, scores: Vector, direction: Direction
+) -> tuple[float, float]:
+    """The step that maximises BLEU under `scores + step * slopes`, and that BLEU."""
+    first, steps, losers, winners = _upper_envelopes(
+        candidates.starts, scores, direction.slopes, direction.order
+    )
+    order = np.argsort(steps)
+    return _sweep(candidates.statistics, first, steps[order], losers[order], winners[order])
+
+
+def _unit(vectors: Vector) -> Vector:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+
+
+def _climb(candidates: Candidates, directions: list[Direction], point: Vector) -> Vector:
+    """Take every step that gains, until none does."""
+    best = candidates.bleu(candidates.scores(point))
+    while True:
+        before = best
+        point = _unit(point)
+        scores = (candidates.dense * point).sum(axis=1)
+        for direction in directions:
+            step, bleu = line_search(candidates, scores, direction)
+            if bleu > best + _LEAST_GAIN:
+                best = bleu
+                point = point + step * direction.vector
+                scores += step * direction.slopes
+        if best == before:
+            return point
+
+
+@njit(cache=True, nogil=True)
+def _upper_envelopes(
+    starts: Indices, scores: Vector, slopes: Vector, order: NDArray[np.int32]
+) -> tuple[Indices, Vector, Indices, Indices]:
+    """Each sentence's winner at minus infinity, and every step where one row overtakes another."""
+    first = np.empty(len(starts) - 1, np.int64)
+    steps = np.empty(len(scores))
+    losers = np.empty(len(scores), np.int64)
+    winners = np.empty(len(scores), np.int64)
+    count = 0
+    for sentence in range(len(first)):
+        base = count
+        top = first[sentence] = order[starts[sentence]]
+        for position in range(starts[sentence] + 1, starts[sentence + 1]):
+            row = order[position]
+            if slopes[row] == slopes[top] and scores[row] <= scores[top]:
+                continue
+            # Drop rows that this one overtakes before they ever lead.
+            while count > base and (
+                scores[top] - scores[row] <= steps[count - 1] * (slopes[row] - slopes[top])
+            ):
+                count -= 1
+                top = losers[count]
+            if slopes[row] == slopes[top]:
+                first[sentence] = row
+            else:
+                steps[count] = (scores[top] - scores[row]) / (slopes[row] - slopes[top])
+                losers[count], winners[count] = top, row
+                count += 1
+            top = row
+    return first, steps[:count], losers[:count], winners[:count]
+
+
+@njit(cache=True, nogil=True)
+def _sweep(
+    statistics: Statistics, first: Indices, steps: Vector, losers: Indices, winners: Indices
+) -> tuple[float, float]:
+    """The middle of the best interval between ascending `steps`; of equals, the nearest to 0."""
+    total = np.zeros(WIDTH)
+    for row in first:
+        for column in range(WIDTH):
+            total[column] += statistics[row, column]
+    best = row_bleu(total)
+    best_step = min(0.0, steps[0] - _BEYOND) if len(steps) else 0.0
+    for index in range(len(steps)):
+        for column in range(WIDTH):
+            total[column] += statistics[winners[index], column] - statistics[losers[index], column]
+        low = steps[index]
+        high = steps[index + 1] if index + 1 < len(steps) else low + 2 * _BEYOND
+        if high - low > _NARROWEST:
+            bleu, step = row_bleu(total), (low + high) / 2
+            if bleu > best or (bleu == best and abs(step) < abs(best_step)):
+                best, best_step = bleu, step
+    return best_step, best

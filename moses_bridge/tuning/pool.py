@@ -1,0 +1,146 @@
+"""The distinct hypotheses of any number of n-best lists of one development set."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+import numpy as np
+
+from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics, bleu, bleu_statistics
+from moses_bridge.features import FeatureLayout, Vector, Weights
+from moses_bridge.formats.corpus import read_parallel
+from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.formats.nbest import Hypothesis, read_nbest
+from moses_bridge.formats.nbest_groups import read_groups
+from moses_bridge.formats.nbest_totals import SAMPLE_LINES, Totals
+from moses_bridge.reading import DEFAULT_READING, ReadOptions, rereadable
+from moses_bridge.text import Words
+from moses_bridge.tuning.candidates import Candidates, SparseValues
+
+
+@dataclass(frozen=True)
+class References:
+    """For each sentence, all its references. `path`, their first file, is for messages."""
+
+    sentences: Sequence[Sequence[Words]]
+    path: StrPath
+
+    @classmethod
+    def read(cls, paths: Sequence[StrPath], options: ReadOptions = DEFAULT_READING) -> "References":
+        if not paths:
+            raise InputError("tuning needs at least one reference")
+        return cls(list(zip(*read_parallel(paths, options), strict=True)), paths[0])
+
+
+@dataclass(frozen=True)
+class AddedList:
+    """What one list brought: its weights, the BLEU of its first lines, its new hypotheses."""
+
+    weights: Weights
+    bleu: float
+    new: int
+
+
+@dataclass
+class _Sentence:
+    """One sentence's rows, packed. Only a hash of each hypothesis is kept."""
+
+    seen: set[int] = field(default_factory=set)
+    dense: "array[float]" = field(default_factory=lambda: array("d"))
+    hidden: list[float] = field(default_factory=list)
+    statistics: list[Statistics] = field(default_factory=list)
+    sparse: "array[float]" = field(default_factory=lambda: array("d"))  # row, column, value
+
+
+class Pool:
+    """Grows by `add`; `candidates` gives its rows to an optimiser."""
+
+    def __init__(self, references: References) -> None:
+        self._references = references
+        self._sentences = [_Sentence() for _ in references.sentences]
+        self._sparse_columns: dict[str, int] = {}
+        self._first_path: StrPath | None = None
+        self.dense_layout = FeatureLayout()
+
+    @property
+    def layout(self) -> FeatureLayout:
+        """The dense features, then the sparse ones seen so far."""
+        return self.dense_layout.extended(self._sparse_columns)
+
+    def add(
+        self, path: StrPath, ini: MosesIni | None = None, options: ReadOptions = DEFAULT_READING
+    ) -> AddedList:
+        """Take in a list, which `ini`, if given, made."""
+        references = self._references
+        first_lines = np.zeros(WIDTH, dtype=np.int64)
+        new = 0
+        with rereadable(path) as path:
+            head = list(islice(read_nbest(path, options.silent()), SAMPLE_LINES))
+            self._check_layout(head[0].hypothesis.layout, path, head[0].line)
+            totals = Totals.explain([line.hypothesis for line in head], ini, path)
+            groups = read_groups(path, references.path, len(self._sentences), options)
+            for number, lines in enumerate(groups):
+                group = [line.hypothesis for line in lines]
+                texts = [hypothesis.words for hypothesis in group] or [()]
+                statistics = bleu_statistics(texts, references.sentences[number])
+                first_lines += statistics[0]
+                new += self._add_group(number, group, totals.hidden(group), statistics)
+        return AddedList(totals.weights, float(bleu(first_lines)), new)
+
+    def candidates(self) -> tuple[Candidates, Vector]:
+        """All rows, and each row's hidden term. A sentence that no list has gets an empty row."""
+        sentences = [
+            sentence if sentence.hidden else self._untranslated(number)
+            for number, sentence in enumerate(self._sentences)
+        ]
+        starts = np.cumsum([0, *(len(sentence.hidden) for sentence in sentences)])
+        dense = np.concatenate([s.dense for s in sentences])
+        entries = np.concatenate(
+            [
+                np.reshape(sentence.sparse, (-1, 3)) + np.array([start, 0, 0])
+                for sentence, start in zip(sentences, starts, strict=False)
+            ]
+        )
+        rows, columns = entries[:, :2].T.astype(np.int64, order="C")
+        return Candidates(
+            starts,
+            dense.reshape(starts[-1], self.dense_layout.width),
+            SparseValues(rows, columns, entries[:, 2].copy(), len(self._sparse_columns)),
+            np.concatenate(list(chain.from_iterable(s.statistics for s in sentences))),
+        ), np.concatenate([sentence.hidden for sentence in sentences])
+
+    def _check_layout(self, layout: FeatureLayout, path: StrPath, line: int) -> None:
+        if self._first_path is None:
+            self._first_path, self.dense_layout = path, layout
+        elif layout != self.dense_layout:
+            first = display_name(self._first_path)
+            cause = f"the features are {layout}, but {first} has {self.dense_layout}"
+            raise InputError(cause, path, line, "Rescore every list with the same models.")
+
+    def _add_group(
+        self, number: int, group: Sequence[Hypothesis], hidden: Vector, statistics: Statistics
+    ) -> int:
+        sentence = self._sentences[number]
+        new = []
+        for position, hypothesis in enumerate(group):
+            # Hashed as bytes, because Python gives -1.0 and -2.0 one hash.
+            values = array("d", (*hypothesis.dense, *hypothesis.sparse.values())).tobytes()
+            key = hash((hypothesis.words, values, *hypothesis.sparse))
+            if key in sentence.seen:
+                continue
+            for name, value in hypothesis.sparse.items():
+                column = self._sparse_columns.setdefault(name, len(self._sparse_columns))
+                sentence.sparse.extend((len(sentence.seen), column, value))
+            sentence.seen.add(key)
+            sentence.dense.extend(hypothesis.dense)
+            new.append(position)
+        sentence.hidden.extend(hidden[new].tolist())
+        sentence.statistics.append(statistics[new])
+        return len(new)
+
+    def _untranslated(self, number: int) -> _Sentence:
+        statistics = bleu_statistics([()], self._references.sentences[number])
+        zeros = array("d", [0.0] * self.dense_layout.width)
+        return _Sentence(dense=zeros, hidden=[0.0], statistics=[statistics])

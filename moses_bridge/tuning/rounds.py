@@ -1,0 +1,95 @@
+"""The tuning loop (Och 2003): decode, pool the lists, optimise on the pool, and again."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from moses_bridge.decoding.base import Decoder
+from moses_bridge.features import Weights
+from moses_bridge.formats.ini_weights import ini_weights, with_list_weights
+from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.formats.nbest import format_number, write_nbest
+from moses_bridge.reading import ReadOptions
+from moses_bridge.text import Words
+from moses_bridge.tuning.optimise import Optimiser
+from moses_bridge.tuning.pool import Pool, References
+from moses_bridge.tuning.results import Tuned
+from moses_bridge.tuning.work_folder import digest
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 4  # rounds without a new best
+
+
+@dataclass
+class Loop:
+    """Tunes one system. Lists are kept in `folder`, so a rerun decodes only what it has not yet.
+
+    The decoder is made when it is first needed.
+    """
+
+    ini: MosesIni
+    make_decoder: Callable[[], Decoder]
+    sentences: Sequence[Words]
+    references: References
+    folder: Path
+    optimiser: Optimiser = field(default_factory=Optimiser)
+    rounds: int = 15
+    size: int = 100
+
+    def run(self, seed: int) -> Tuned:
+        """The weights of the round whose translations were best. The first round is the ini's."""
+        pool = Pool(self.references)
+        weights = Weights()
+        history: list[tuple[float, Weights]] = []
+        for number in range(1, self.rounds + 1):
+            path = self._decoded(weights)
+            ini = with_list_weights(self.ini, weights, self.folder / "sparse-weights")
+            added = pool.add(path, ini, ReadOptions(max_words=self._longest_translation))
+            weights = weights or ini_weights(self.ini, pool.dense_layout)
+            history.append((added.bleu, weights))
+            log.info(f"Round {number}: BLEU {added.bleu:.2f}, {added.new:,} new hypotheses")
+            best = max(range(number), key=lambda index: history[index][0])
+            if number == self.rounds or not added.new or number - best > _PATIENCE:
+                break
+            following = self._optimised(pool, weights, np.random.default_rng([seed, number]))
+            if following is None:
+                break
+            weights = following
+        log.info(f"Keeping the weights of round {best + 1}.")
+        return Tuned(history[best][1], history[0][0], history[best][0])
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return self.make_decoder()
+
+    @property
+    def _longest_translation(self) -> int:
+        return max(1000, 20 * max(map(len, self.sentences)))
+
+    def _decoded(self, weights: Weights) -> Path:
+        path = self.folder / f"nbest-{digest(self.size, dict(weights))}.gz"
+        if path.exists():
+            log.info("Reusing the list of an earlier run with the same system and weights.")
+        else:
+            lists = self._decoder.decode(self.sentences, weights, self.size)
+            write_nbest(path, chain.from_iterable(lists))
+        return path
+
+    def _optimised(
+        self, pool: Pool, weights: Weights, random: np.random.Generator
+    ) -> Weights | None:
+        """The next round's weights, or None if the pool offers nothing better."""
+        layout = pool.layout
+        start = weights.vector(layout)
+        found = self.optimiser.optimise(*pool.candidates(), layout, start, random)
+        if np.array_equal(found, start):
+            return None
+        # Rounded, so that noise in the last bits cannot hide a list from a rerun.
+        rounded = np.where(found == start, start, [float(format_number(w)) for w in found])
+        return weights.updated(Weights.from_vector(layout, rounded))
