@@ -1,0 +1,47 @@
+"""`hybrid-mt check`: find what would break or mislead Moses."""
+
+import dataclasses
+import json
+import logging
+
+import click
+
+from phrase_scorer.cli.common import Command, encoding_option, max_words_option
+
+log = logging.getLogger(__name__)
+
+
+@click.command("check", cls=Command, short_help="Find what would break or mislead Moses.")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--source", metavar="F", help="The text that an n-best list translates.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@encoding_option
+@max_words_option
+def main(
+    files: tuple[str, ...],
+    source: str | None,
+    strict: bool,
+    as_json: bool,
+    encoding: str,
+    max_words: int,
+) -> None:
+    """Check each FILE: a moses.ini with its tables, a single table, or an n-best list.
+
+    Prints what would break Moses or silently mislead it, with line numbers. The exit status is 2
+    if there is an error.
+    """
+    from moses_bridge.checks.check import check_file
+    from moses_bridge.reading import ReadOptions
+    from moses_bridge.writing import write_lines
+
+    options = ReadOptions(encoding, max_words)
+    findings = [f for file in files for f in check_file(file, source=source, options=options)]
+    if as_json:
+        click.echo(json.dumps([dataclasses.asdict(finding) for finding in findings], indent=2))
+    else:
+        write_lines("-", map(str, findings))
+    errors = sum(finding.severity == "error" for finding in findings)
+    log.info(f"{errors} error(s), {len(findings) - errors} warning(s).")
+    if errors or (strict and findings):
+        raise click.exceptions.Exit(2)
