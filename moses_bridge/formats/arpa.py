@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, takewhile
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ BEGIN, END, UNKNOWN = "<s>", "</s>", "<unk>"
 LN_10 = math.log(10)
 _IMPOSSIBLE = -100.0  # log10; KenLM gives this to unknown words if the model has no <unk>
 _COUNT = re.compile(r"ngram[ \t]+([0-9]{1,3})[ \t]*=[ \t]*([0-9]{1,18})")
+_BATCH = 500
+_CHECK_COUNTS = "Check that the counts after \\data\\ are right."
 _GIVE_ARPA = "Give the ARPA file that it was built from."
 
 Line = tuple[int, str]
@@ -41,8 +43,7 @@ class Arpa(NamedTuple):
 
 def read_arpa(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Arpa:
     """Read a whole model, refusing one that is cut short or disagrees with its header."""
-    stripped = ((number, line.strip(" \t")) for number, line in read_lines(path, options))
-    lines = (line for line in stripped if line[1])
+    lines = (line for line in read_lines(path, options) if line[1].strip(" \t"))
     try:
         counts, heading = _read_header(lines, path)
     except BinaryFileError:
@@ -50,12 +51,14 @@ def read_arpa(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Arpa:
     model = Arpa({}, [])
     for order, count in enumerate(counts, 1):
         _expect(heading, f"\\{order}-grams:", path)
-        ngrams, next_heading = _read_section(lines, order, model.vocabulary, path)
-        if len(ngrams.lines) != count:
-            cause = f"{len(ngrams.lines):,} {order}-grams follow, but the header says {count:,}"
-            raise InputError(cause, path, heading[0])
+        batches = chain(chunks(islice(lines, count), _BATCH), [[]])  # a section may be empty
+        parts = [_parse(batch, order, model.vocabulary, path) for batch in batches]
+        ngrams = Ngrams(*map(np.concatenate, zip(*parts, strict=True)))
+        last_line = int(ngrams.lines.max(initial=heading[0]))
+        if not (heading := next(lines, (0, "")))[1]:
+            cause = f"the model ends among its {order}-grams"
+            raise InputError(cause, path, last_line, "Copy or create it again.")
         model.orders.append(ngrams if order > 1 else _with_markers(ngrams, model.vocabulary, path))
-        heading = next_heading
     _expect(heading, "\\end\\", path)
     for _ in lines:  # an archive's checksum and the reader's warnings come last
         pass
@@ -64,16 +67,14 @@ def read_arpa(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Arpa:
 
 def _read_header(lines: Iterator[Line], path: StrPath) -> tuple[list[int], Line]:
     """The number of n-grams of each order, and the line after these."""
-    for number, text in lines:
-        if text == "\\data\\":
-            break
+    for _, text in islice(lines, 100):  # comments may come first
         if text.startswith("mmap lm "):
-            raise InputError("this is a binarised language model", path, cure=_GIVE_ARPA)
-        if number > 100:
+            raise BinaryFileError("KenLM's format begins with a line of text", path)
+        if text.strip(" \t") == "\\data\\":
             break
     counts: list[int] = []
     for number, text in lines:
-        match = _COUNT.fullmatch(text)
+        match = _COUNT.fullmatch(text.strip(" \t"))
         if match and int(match[1]) == len(counts) + 1:
             counts.append(int(match[2]))
         elif counts:
@@ -84,27 +85,10 @@ def _read_header(lines: Iterator[Line], path: StrPath) -> tuple[list[int], Line]
 
 
 def _expect(line: Line, heading: str, path: StrPath) -> None:
-    if line[1] != heading:
-        raise InputError(f"expected '{heading}', not '{line[1][:40]}'", path, line[0])
-
-
-def _read_section(
-    lines: Iterator[Line], order: int, vocabulary: dict[str, int], path: StrPath
-) -> tuple[Ngrams, Line]:
-    """The n-grams up to the next heading, and that heading."""
-    last = (1, "")
-
-    def is_ngram(line: Line) -> bool:
-        nonlocal last
-        last = line
-        return line[1][0] != "\\"
-
-    batches = chain(chunks(takewhile(is_ngram, lines), 5000), [[]])  # a section may be empty
-    parts = [_parse(batch, order, vocabulary, path) for batch in batches]
-    if not last[1].startswith("\\"):
-        cause = f"the model ends among its {order}-grams"
-        raise InputError(cause, path, last[0], "Copy or create it again.")
-    return Ngrams(*map(np.concatenate, zip(*parts, strict=True))), last
+    if line[1].strip(" \t") != heading:
+        raise InputError(
+            f"expected '{heading}', not '{line[1][:40]}'", path, line[0], _CHECK_COUNTS
+        )
 
 
 def _parse(lines: Sequence[Line], order: int, vocabulary: dict[str, int], path: StrPath) -> Ngrams:
@@ -131,16 +115,17 @@ def _parse(lines: Sequence[Line], order: int, vocabulary: dict[str, int], path: 
 def _columns(lines: Sequence[Line], order: int, path: StrPath) -> list[list[str]]:
     """The probabilities, the words at each position, and the back-off weights."""
     # Most batches are regular, and one split of the whole is far quicker than one for each line.
-    tokens = " \n ".join([text for _, text in lines]).replace("\t", " ").split(" ") + ["\n"]
+    tokens = " \n ".join([text for _, text in lines]).replace("\t", " ").split(" ")
+    tokens.append("\n")
     for width in (order + 2, order + 1):
-        if tokens[width :: width + 1] == ["\n"] * len(lines) and "" not in tokens:
+        if tokens[width :: width + 1] == ["\n"] * len(lines) and all(tokens):
             columns = [tokens[position :: width + 1] for position in range(width)]
             return columns if width == order + 2 else [*columns, ["0"] * len(lines)]
     rows = [(*split_words(text), "0") for _, text in lines]
     for (number, _), row in zip(lines, rows, strict=True):
         if len(row) - order not in (2, 3):
             cause = f"expected a log probability, {order} word(s) and perhaps a back-off weight"
-            raise InputError(cause, path, number)
+            raise InputError(cause, path, number, _CHECK_COUNTS if row[0][0] == "\\" else "")
     return [[row[position] for row in rows] for position in range(order + 2)]
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Container, Iterator
+from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
 from moses_bridge.errors import InputError, StrPath, display_name
@@ -32,11 +33,12 @@ def read_reordering_table(
 ) -> Iterator[ReorderingEntry]:
     """Check every line, and yield those for `sources`. A filtered table may be empty."""
     scores = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\Z)){{{columns}}}")
+    are_scores = lru_cache(1 << 12)(scores.fullmatch)  # most lines repeat a few distributions
     blanks = []
     source_text, source, wanted = None, split_words(""), False
     for number, line in read_lines(path, options, allow_empty=True):
         fields = line.split(SEPARATOR)
-        if len(fields) != 2 + has_targets or not scores.fullmatch(fields[-1]):
+        if len(fields) != 2 + has_targets or not are_scores(fields[-1]):
             if line.strip(" \t"):
                 _refuse(fields, columns, has_targets, path, number)
             blanks.append(number)

@@ -15,6 +15,7 @@ Usage: hybrid-decoder -f moses.ini [SWITCHES] < input > translations
 
   Translate tokenised text with a phrase-based Moses system, without Moses.
   Switches take one dash or two, and override the ini's sections of the same name.
+  The first run takes longer, because it compiles the search.
 
 Files:
   -f, -config FILE                 The moses.ini.

@@ -6,6 +6,7 @@ search itself and would make threads wait for each other.
 """
 
 import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,8 +21,9 @@ Record = Any
 """One element of a structured array. Compiled code holds it by reference."""
 Records = NDArray[Any]
 
-_SOURCES = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+_COMPILED_FILES = re.compile(rb"@entry_point|@routine|@inlined|= record\(")
+_SOURCES = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+_DIGEST = hashlib.sha256(b"".join(filter(_COMPILED_FILES.search, _SOURCES))).hexdigest()[:12]
 
 
 def entry_point(function: Function) -> Function:

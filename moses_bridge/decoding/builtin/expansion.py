@@ -85,7 +85,7 @@ def extend(
 ) -> None:
     """Make `new` the row's hypothesis followed by option `choice`, the sentence's `last` or not."""
     previous, option = work.hypotheses[row.hypothesis], model.options[choice]
-    lm_score, lm_state = _score_option(work, model, np.int64(previous.lm_state), choice)
+    lm_score, lm_state = _score_option(work, model, previous.lm_state, choice)
     if last and option.stop_word > option.first_word:  # Moses omits </s> after an empty phrase
         end_score, lm_state = advance(model.lm, lm_state, model.end_word)
         lm_score += end_score
@@ -110,4 +110,4 @@ def _score_option(work: Workspace, model: Model, state: int, choice: int) -> tup
         words = model.lm_words[option.first_word : option.stop_word]
         memo.key = key
         memo.log_prob, memo.state = advance_over(model.lm, state, words)
-    return np.float64(memo.log_prob), np.int64(memo.state)  # type: ignore[return-value]
+    return memo.log_prob, memo.state

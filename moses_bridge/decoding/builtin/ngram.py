@@ -50,7 +50,7 @@ def advance(model: Automaton, state: int, word: int) -> tuple[float, int]:
     while True:  # state 0 has an arc for every word
         arc = _slot(model.arcs, state, word)
         if arc.key != _FREE:
-            return penalty + arc.log_prob, np.int64(arc.state)  # type: ignore[return-value]
+            return penalty + arc.log_prob, arc.state
         penalty += model.states[state].backoff
         state = model.states[state].shorter
 

@@ -128,7 +128,7 @@ def _floored_logs(
     """Scores as Moses holds them, `[lines, columns]`."""
     with np.errstate(over="ignore", divide="ignore"):
         values = np.array(probabilities).astype(np.float32).reshape(-1, columns)
-        for row in np.flatnonzero(((values < 0) | np.isinf(values)).any(axis=1)):
+        for row in np.flatnonzero(((values < 0) | np.isinf(values)).any(axis=1)).tolist():
             cause = "a score is negative or over 3.4e38"
             raise InputError(cause, path, lines[row], "Give probabilities, not their logs.")
         return np.maximum(np.log(values, dtype=np.float64), LOG_FLOOR)
@@ -179,7 +179,7 @@ def _read_reordering(
     options: ReadOptions,
 ) -> Iterator[ReorderingScores]:
     kind, path = system.reordering_type(feature), system.path(feature)
-    width = kind.table_columns
+    width = kind.columns
     entries = list(
         read_reordering_table(path, width, sources, options, has_targets=kind.has_targets)
     )
@@ -192,8 +192,7 @@ def _read_reordering(
     first_column = system.layout.columns[feature.name].start
     for block, direction in enumerate(kind.directions):
         in_table = np.array(kind.orientations) + block * len(set(kind.orientations))
-        in_feature = np.full_like(in_table, block) if kind.collapsed else in_table
-        yield ReorderingScores(direction, scores[:, in_table], first_column + in_feature)
+        yield ReorderingScores(direction, scores[:, in_table], first_column + in_table)
 
 
 def _default_scores(system: System, feature: Feature, width: int) -> Matrix:

@@ -7,6 +7,7 @@ pruning (Huang and Chiang 2007).
 import numpy as np
 
 from moses_bridge.decoding.builtin.compiled import (
+    Record,
     add_to_set,
     check_room,
     entry_point,
@@ -78,7 +79,7 @@ def _try_all_cells(work: Workspace, model: Model, limits: Limits, last: bool) ->
                 if without_lm < status.threshold and model.lm_weight >= 0:
                     continue  # the language model can only lower it
                 new = new_hypothesis(work)
-                extend(work, model, grid, row, np.int64(choice), new, last)
+                extend(work, model, grid, row, choice, new, last)
                 if new.total >= status.threshold:
                     admit(work, limits)
 
@@ -102,12 +103,18 @@ def _pop_best_cells(work: Workspace, model: Model, limits: Limits, last: bool) -
             check_room(work.hypotheses, status.hypotheses)
             work.hypotheses[status.hypotheses] = work.candidates[best]
             admit(work, limits)
-        cell = work.cells[best]
-        grid = work.grids[cell.grid]
-        for row, option in ((cell.row + 0, cell.option + 1), (cell.row + 1, cell.option + 0)):
-            inside = row < grid.stop_row and option < grid.stop_option
-            if inside and add_to_set(work.seen, stamp, row << 32 | option):
-                _add_cell(work, cell.grid, row, option)
+        _add_neighbours(work, work.cells[best], stamp)
+
+
+@inlined
+def _add_neighbours(work: Workspace, cell: Record, stamp: int) -> None:
+    """Add the cells with the next option and with the next hypothesis, unless they were seen."""
+    grid = work.grids[cell.grid]
+    for down in range(2):
+        row, option = cell.row + down, cell.option + 1 - down
+        inside = row < grid.stop_row and option < grid.stop_option
+        if inside and add_to_set(work.seen, stamp, row << 32 | option):
+            _add_cell(work, cell.grid, row, option)
 
 
 @inlined
@@ -125,5 +132,5 @@ def _score_cells(work: Workspace, model: Model, first: int, last: bool) -> None:
     for index in range(first, status.cells):
         cell, new = work.cells[index], work.candidates[index]
         grid, row = work.grids[cell.grid], work.rows[cell.row]
-        extend(work, model, grid, row, np.int64(cell.option), new, last)
+        extend(work, model, grid, row, cell.option, new, last)
         status.frontier = push(work.frontier, status.frontier, new.total, index)

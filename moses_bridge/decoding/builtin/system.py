@@ -37,7 +37,7 @@ _ORIENTATIONS = {
     "monotonicity": (0, 1, 1, 1),
     "leftright": (0, 1, 1, 0),
 }
-_TYPE_PARTS = {"wbe", "phrase", "f", "fe", "allff", "collapseff", *_ORIENTATIONS}
+_TYPE_PARTS = {"wbe", "phrase", "f", "fe", "allff", *_ORIENTATIONS}
 _DIRECTIONS = {
     "backward": ("backward",),
     "unidirectional": ("backward",),
@@ -53,10 +53,9 @@ class ReorderingType(NamedTuple):
     orientations: tuple[int, ...]
     directions: tuple[str, ...]
     has_targets: bool
-    collapsed: bool
 
     @property
-    def table_columns(self) -> int:
+    def columns(self) -> int:
         return len(self.directions) * len(set(self.orientations))
 
 
@@ -146,9 +145,7 @@ class System:
         if not orientations:
             raise self.error(feature, f"type= names none of {', '.join(_ORIENTATIONS)}")
         directions = [_DIRECTIONS[part] for part in ("backward", *parts) if part in _DIRECTIONS]
-        return ReorderingType(
-            orientations[-1], directions[-1], "f" not in parts, "collapseff" in parts
-        )
+        return ReorderingType(orientations[-1], directions[-1], "f" not in parts)
 
     def error(self, feature: Feature, cause: str, cure: str = "") -> InputError:
         return InputError(f"{feature.name}: {cause}", self.ini.path, feature.line, cure)
@@ -188,8 +185,7 @@ class System:
         elif feature.kind == LM:
             size += self._is_true(feature, feature.arguments.get("oov-feature", "0"))
         elif feature.kind == REORDERING:
-            kind = self.reordering_type(feature)
-            size = len(kind.directions) if kind.collapsed else kind.table_columns
+            size = self.reordering_type(feature).columns
         if self.count(feature, "num-features", size) != size:
             raise self.error(feature, f"num-features= should be {size}")
         return size

@@ -26,7 +26,6 @@ from moses_bridge.decoding.builtin.workspace import (
 )
 from moses_bridge.errors import RunError
 from moses_bridge.features import Vector
-from moses_bridge.formats.phrase_table import LOG_FLOOR
 from moses_bridge.text import Words
 
 _UNLIMITED = 2**31 - 1
@@ -72,7 +71,7 @@ class Translator:
         self._model = _weighted_model(system, settings, lm, phrases, weights)
         self._limits = Limits(
             stack_size=settings.stack or _UNLIMITED,
-            beam_width=math.log(settings.beam_threshold) if settings.beam_threshold else LOG_FLOOR,
+            beam_width=math.log(settings.beam_threshold) if settings.beam_threshold else -math.inf,
             distortion=settings.distortion_limit,
             pop_limit=settings.cube_pruning_pop_limit,
             cube_pruning=settings.search_algorithm == 1,
