@@ -31,12 +31,12 @@ def read_reordering_table(
     *,
     has_targets: bool = True,
 ) -> Iterator[ReorderingEntry]:
-    """Check every line, and yield those for `sources`. A filtered table may be empty."""
+    """Check every line, and yield those for `sources`."""
     scores = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\Z)){{{columns}}}")
     are_scores = lru_cache(1 << 12)(scores.fullmatch)  # most lines repeat a few distributions
     blanks = []
     source_text, source, wanted = None, split_words(""), False
-    for number, line in read_lines(path, options, allow_empty=True):
+    for number, line in read_lines(path, options):
         fields = line.split(SEPARATOR)
         if len(fields) != 2 + has_targets or not are_scores(fields[-1]):
             if line.strip(" \t"):
@@ -49,6 +49,8 @@ def read_reordering_table(
         if wanted:
             target = options.words(fields[1], path, number) if has_targets else ()
             yield ReorderingEntry(number, source, target, list(map(float, fields[-1].split())))
+    if source_text is None:
+        raise InputError("the file is empty but for blank lines", path, 1)
     if blanks and options.warn:
         log.warning(
             f"{display_name(path)}: skipped {len(blanks):,} blank line(s), "

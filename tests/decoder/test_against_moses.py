@@ -123,7 +123,7 @@ def test_mert_moses_tunes_with_the_built_in_decoder(moses_root, sample):
         Path("moses.ini").absolute(),
     ]
     command += ["--mertdir", moses_root / "bin", "--maximum-iterations=2", "--nbest=20"]
-    command += ["--decoder-flags=-search-algorithm 1 -cbp 100", "--random-restarts=1"]
+    command += ["--decoder-flags=-search-algorithm 1", "--random-restarts=1"]
     subprocess.run(["perl", *command], capture_output=True, check=True)
     tuned = MosesIni.read("mert-work/moses.ini")
     assert tuned.weights.keys() == ini.weights.keys()

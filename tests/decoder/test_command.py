@@ -88,10 +88,17 @@ def test_weights_are_shown_without_the_models():
 
 
 def test_switches_override_the_ini():
-    edit("moses.ini", "[weight]", "[dl]\n0\n[weight]")
+    edit("moses.ini", "[weight]", "[distortion-limit]\n0\n[weight]")
     reward_jumps = ["-weight-overwrite", "Distortion0= -1"]
     assert decode(*reward_jumps).stdout == "le chat noir \n"
-    assert decode(*reward_jumps, "-distortion-limit", -1).stdout == "chat noir le \n"
+    assert decode(*reward_jumps, "-dl", -1).stdout == "chat noir le \n"
+
+
+def test_a_short_form_in_the_ini_is_ignored_as_by_moses():
+    edit("moses.ini", "[weight]", "[dl]\n0\n[weight]")
+    result = decode("-weight-overwrite", "Distortion0= -1")
+    assert result.stdout == "chat noir le \n"
+    assert result.stderr.count("moses.ini:8: [dl] is ignored") == 1
 
 
 @pytest.mark.parametrize(
@@ -171,6 +178,8 @@ def test_other_systems_are_sent_to_moses(shared, name):
         ("table", "0.5", "-0.7", "table:1: a score is negative"),
         ("table", "1-0", "2-0", "table:1: the link 2-0 lies outside"),
         ("table", TABLE, "", "table:1: the file is empty"),
+        ("reordering", REORDERING, "", "reordering:1: the file is empty"),
+        ("reordering", REORDERING, "\n", "reordering:1: the file is empty"),
         ("reordering", "0.25 0.25", "0.5", "reordering:2: 2 scores, but this type has 3"),
         ("reordering", "0.8", "nan", "reordering:1: the score 'nan' is not a number"),
     ],

@@ -9,7 +9,12 @@ from moses_bridge.decoding.builtin.coverage import WINDOW
 from moses_bridge.decoding.builtin.ngram import NgramModel
 from moses_bridge.decoding.builtin.phrases import Phrases, load_phrases
 from moses_bridge.decoding.builtin.report import Reporter
-from moses_bridge.decoding.builtin.settings import NbestRequest, Settings, parse_switches
+from moses_bridge.decoding.builtin.settings import (
+    NbestRequest,
+    Settings,
+    parse_switches,
+    warn_of_ignored_sections,
+)
 from moses_bridge.decoding.builtin.system import LM, System
 from moses_bridge.decoding.builtin.translator import Derivation, Translator
 from moses_bridge.errors import InputError, StrPath, display_name
@@ -44,6 +49,7 @@ class BuiltinDecoder:
     ) -> None:
         ini = ini if isinstance(ini, MosesIni) else MosesIni.read(ini, options)
         self._settings = Settings.of(ini, parse_switches(flags))
+        warn_of_ignored_sections(ini)
         self._system = System(ini, self._settings.weight_overwrite)
         self._models = self._system.model_files()
         self._reporter = Reporter(self._system, self._settings)

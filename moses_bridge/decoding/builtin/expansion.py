@@ -1,7 +1,5 @@
 """Extending hypotheses: which spans may come next, and what each option then scores."""
 
-import numpy as np
-
 from moses_bridge.decoding.builtin.compiled import Record, check_room, inlined, mix, routine
 from moses_bridge.decoding.builtin.coverage import WINDOW, cover, future_score, is_free
 from moses_bridge.decoding.builtin.ngram import advance, advance_over

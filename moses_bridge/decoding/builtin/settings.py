@@ -1,5 +1,6 @@
 """Moses's switches, from a command line and from the sections of an ini."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from moses_bridge.errors import InputError
 from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.formats.phrase_table import NUMBER
 from moses_bridge.text import split_words
+
+log = logging.getLogger(__name__)
 
 USE_MOSES = "Use real Moses for this system: tune-weights takes its path as --moses."
 
@@ -67,6 +70,9 @@ _NEUTRAL = {
     "xml-input": ("pass-through",),
 }
 _OTHER_SECTIONS = ("feature", "weight", "description")
+# mert-moses.pl writes its --decoder-flags into the ini as they were spelled, where Moses accepts
+# short forms but never reads them. The two that cannot change a translation are read here.
+_IGNORED_SECTIONS = _SHORT_FORMS.keys() - {"v", "th"}
 
 
 class Switch(NamedTuple):
@@ -162,9 +168,18 @@ class Settings:
         return cls(**fields)
 
 
+def warn_of_ignored_sections(ini: MosesIni) -> None:
+    for name, settings in ini.sections.items():
+        if settings and name in _IGNORED_SECTIONS:
+            log.warning(
+                f"{ini.path}:{settings[0].line}: [{name}] is ignored, as it is by Moses. "
+                f"Write [{_SHORT_FORMS[name]}]."
+            )
+
+
 def _sections(ini: MosesIni) -> Iterator[Switch]:
     for name, settings in ini.sections.items():
-        if settings and name not in _OTHER_SECTIONS:
+        if settings and name not in _OTHER_SECTIONS and name not in _IGNORED_SECTIONS:
             values = [word for setting in settings for word in setting.words]
             yield Switch(_SHORT_FORMS.get(name, name), values, ini.path, settings[0].line)
 
