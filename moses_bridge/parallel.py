@@ -12,9 +12,12 @@ Result = TypeVar("Result")
 
 
 def thread_count(requested: int | None) -> int:
-    """The requested number of threads, or one for each core that this process may use."""
+    """The requested number, or else OMP_NUM_THREADS, or else every core this process may use."""
     if requested:
         return requested
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit):
+        return int(limit)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

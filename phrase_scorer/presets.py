@@ -176,7 +176,10 @@ def sentence_recipe(architecture: str, preset: str, settings: Mapping[str, objec
 
 def phrase_recipe(preset: str, settings: Mapping[str, object]) -> Recipe:
     _check_choice("preset", preset, PRESETS)
-    return PHRASE_RECIPES[preset].updated(settings)
+    recipe = PHRASE_RECIPES[preset].updated(settings)
+    if recipe.vocabulary.posunk:
+        raise InputError("PosUnk is for translating sentences; see hybrid-mt train --posunk")
+    return recipe
 
 
 def _check_choice(kind: str, name: str, choices: tuple[str, ...]) -> None:

@@ -73,7 +73,8 @@ class SubwordVocabulary(Vocabulary):
     def __init__(self, words: Sequence[str], pieces: bytes) -> None:
         super().__init__(words)
         self.pieces = pieces
-        self._processor = sentencepiece.SentencePieceProcessor(model_proto=pieces)
+        self._processor = sentencepiece.SentencePieceProcessor()
+        self._processor.LoadFromSerializedProto(pieces)
         self._spellings: list[str] = self._processor.id_to_piece(list(range(len(self))))
         self._split = lru_cache(maxsize=1 << 16)(self._split_uncached)
 

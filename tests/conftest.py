@@ -6,6 +6,9 @@ from hypothesis import settings
 
 from tests.support import ROOT, SAMPLE
 
+# Test networks are tiny, and several test processes share the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -95,7 +95,7 @@ def _next_steps(summary: "TableSummary") -> str:
         "  Tune the weights again:",
         f"    tune-weights --ini {ini} --source DEV_SOURCE --ref DEV_TARGET -o tuned.ini",
         "  To binarise the table, either:",
-        f"    processPhraseTableMin -in {table} -out scored -nscores {count}"
+        f"    processPhraseTableMin -in {table} -out scored.minphr -nscores {count}"
         + ("" if summary.has_alignments else " -encoding None -no-alignment-info"),
         f"    CreateProbingPT --input-pt {table} --output-dir scored.probing --num-scores {count}",
     ]

@@ -55,7 +55,7 @@ class Coverage:
 
         def is_known_in_parts(word: str) -> bool:
             parts = re.findall(r"\w+", word.lower())
-            return parts != [word.lower()] and bool(parts) and folded.issuperset(parts)
+            return parts != [word.lower()] and not folded.isdisjoint(parts)
 
         causes: dict[str, Callable[[str], bool]] = {
             "the wrong direction (source and target are swapped)": self._opposite.knows,

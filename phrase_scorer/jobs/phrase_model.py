@@ -126,7 +126,9 @@ class PhraseTraining:
         return [Side(vocabulary) for vocabulary in vocabularies], encoded
 
     def _fit(self, folder: Path, manifest: Manifest) -> None:
-        sides, encoded = (both[:: -1 if manifest.inverse else 1] for both in self._data)
+        sides, encoded = self._data
+        if manifest.inverse:
+            sides, encoded = sides[::-1], encoded[::-1]
         network = new_network(manifest, *sides).to(find_device(self.device))
         save_description(Model(manifest, sides[0], sides[1], network), folder)
         seconds = None if self.max_minutes is None else 60 * self.max_minutes

@@ -14,6 +14,7 @@ from moses_bridge.errors import InputError, StrPath
 from moses_bridge.fingerprint import fingerprint
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.factors import Factors, first_factors
+from moses_bridge.formats.ini_paths import locate, named_files
 from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.formats.phrase_table import read_table
 from moses_bridge.reading import ReadOptions, rereadable
@@ -86,7 +87,10 @@ def score_table(
     output = output or ("-" if str(table) == "-" else f"{stem}.scored.gz")
     ini_out = ini_out or (ini and f"{Path(ini).stem}.scored.ini")
     to_train = _models_to_train(given, save_model, stem, inverse)
+    original = MosesIni.read(ini, reading) if ini else None
     inputs = [table, ini, filter_source, *chain.from_iterable(map(model_files, given))]
+    if original:
+        inputs += [locate(original, file.path) for file in named_files(original)]
     check_outputs([output, ini_out], inputs)
     _check_apart(list(to_train), [*given, output, ini_out])
     folders = [*given, *to_train]
@@ -99,13 +103,13 @@ def score_table(
         entries, columns = chain([first], entries), len(first.scores)
         scorers = [load_scorer(folder, device=device, normalize=normalize) for folder in given]
         new_ini = None
-        if ini:
-            original = MosesIni.read(ini, reading)
+        if original:
             new_ini = declare_columns(original, table, output, columns, [weight] * added)
         text = None
         if filter_source:
             text = [first_factors(words) for words in read_sentences(filter_source, reading)]
             entries = keep_usable(entries, SourceFilter(text), table)
+            entries = chain([next(entries)], entries)
 
         minutes = max_minutes and max_minutes / max(len(to_train), 1)
         training = PhraseTraining(

@@ -148,9 +148,10 @@ class _Text:
 
     def prepare(self, manifest: Manifest) -> tuple[Model, Corpus, Corpus | None]:
         """An untrained model with its vocabularies, the training data, and the dev data."""
-        train_sides, dev_sides, casings = zip(
-            self.source.read(self.reading), self.target.read(self.reading), strict=True
-        )
+        train_source, dev_source, source_casing = self.source.read(self.reading)
+        train_target, dev_target, target_casing = self.target.read(self.reading)
+        train_sides, dev_sides = [train_source, train_target], [dev_source, dev_target]
+        casings = [source_casing, target_casing]
         translates, inverse = not manifest.is_language_model, manifest.inverse
         files = [self.source.train, self.target.train]
         text = pair_up(files, train_sides, self.alignment, inverse, self.reading)

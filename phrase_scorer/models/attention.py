@@ -13,7 +13,7 @@ class Annotations(NamedTuple):
     """The sources, as attention reads them."""
 
     values: Tensor  # [sources, source_len, width]
-    keys: Tensor  # [sources, source_len, attention]
+    keys: Tensor  # [sources, source_len, attention]: 2 U_a h
     padding: Tensor  # [sources, source_len]: 0 at words, -inf after them
 
 
@@ -29,14 +29,15 @@ class Attention(nn.Module):
     def prepare(self, values: Tensor, mask: Tensor) -> Annotations:
         values = values.contiguous()
         padding = values.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
-        return Annotations(values, self.key(values), padding)
+        return Annotations(values, 2 * self.key(values), padding)
 
     def forward(self, source: Annotations, state: State, query: Tensor) -> tuple[Tensor, Tensor]:
         """The context `[rows, width]` and the weights `[rows, source_len]`."""
-        energies = (state.gather(source.keys) + self.query(query)[:, None]).tanh_() @ self.vector
-        weights = (energies + state.gather(source.padding)).softmax(-1)
+        # tanh(x) = 2 sigmoid(2x) - 1. The sigmoid is much the faster, and softmax ignores the -1.
+        units = state.gather(source.keys).add(self.query(query)[:, None], alpha=2).sigmoid_()
+        weights = state.gather(source.padding).add(units @ self.vector, alpha=2).softmax(-1)
         if state.origins is None:
-            return torch.bmm(weights[:, None], source.values)[:, 0], weights
+            return (weights[..., None] * source.values).sum(1), weights
         # Many rows share a source, so sum its annotations where they lie instead of copying them.
         length = weights.shape[1]
         positions = state.origins[:, None] * length + torch.arange(length, device=weights.device)

@@ -1,5 +1,7 @@
 """The output layer, which takes most of the time of scoring."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -39,10 +41,11 @@ class Softmax(nn.Module):
         factors = self.bias.exp().split(width)
         scratch = features.new_empty(min(height, len(features)) * weights[0].shape[1])
         sums = features.new_zeros(len(features))
-        for block, total in zip(features.split(height), sums.split(height), strict=True):
+        scaled = features / math.log(2)  # for exp2, which is faster than exp
+        for block, total in zip(scaled.split(height), sums.split(height), strict=True):
             for weight, factor in zip(weights, factors, strict=True):
                 tile = scratch[: len(block) * len(factor)].view(len(block), len(factor))
-                total.addmv_(torch.mm(block, weight, out=tile).exp_(), factor)
+                total.addmv_(torch.mm(block, weight, out=tile).exp2_(), factor)
         result = sums.log()
         unsafe = ~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
         for rows in unsafe.nonzero()[:, 0].split(height):

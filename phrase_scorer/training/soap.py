@@ -37,8 +37,9 @@ class Soap(torch.optim.Optimizer):
         if not state:
             state.update(step=torch.tensor(0.0), mean=weight * 0, square=weight * 0)
             for axis in axes:
-                state[f"basis{axis}"] = torch.eye(weight.shape[axis], device=weight.device)
-                state[f"covariance{axis}"] = state[f"basis{axis}"] * 0
+                state[f"covariance{axis}"] = covariance = _covariance(axis, gradient)
+                basis = torch.linalg.eigh(covariance.double()).eigenvectors
+                state[f"basis{axis}"] = basis.flip(1).float().contiguous()
         step = int(state["step"].add_(1))
 
         rotated = gradient
@@ -53,22 +54,24 @@ class Soap(torch.optim.Optimizer):
 
         for axis in axes:
             if step % _COVARIANCE_EVERY == 0:
-                side = gradient.T if axis else gradient
-                state[f"covariance{axis}"].addmm_(side, side.T, beta=_COVARIANCE_DECAY)
+                state[f"covariance{axis}"].lerp_(_covariance(axis, gradient), 1 - _COVARIANCE_DECAY)
             if step % _BASIS_EVERY == 0:
                 _refresh_basis(state, axis)
         return direction.mul_(correction)
 
 
 def _refresh_basis(state: dict[str, Tensor], axis: int) -> None:
-    """One step of subspace iteration, after which both moments are carried to the new basis."""
+    """One step of subspace iteration, after which both moments follow the new basis."""
     old = state[f"basis{axis}"]
     image = state[f"covariance{axis}"] @ old
-    new = torch.linalg.qr(image[:, (old * image).sum(0).argsort(descending=True, stable=True)]).Q
-    state[f"basis{axis}"] = new = new.contiguous()
-    change = new.T @ old
-    state["mean"] = _along(axis, change, state["mean"])
-    state["square"] = _along(axis, change.square(), state["square"])
+    order = (old * image).sum(0).argsort(descending=True, stable=True)
+    state[f"basis{axis}"] = new = torch.linalg.qr(image[:, order]).Q.contiguous()
+    state["mean"] = _along(axis, new.T @ old, state["mean"])
+    state["square"] = state["square"].index_select(axis, order)
+
+
+def _covariance(axis: int, gradient: Tensor) -> Tensor:
+    return gradient.T @ gradient if axis else gradient @ gradient.T
 
 
 def _along(axis: int, matrix: Tensor, tensor: Tensor) -> Tensor:

@@ -104,6 +104,7 @@ class Trainer:
                 self._update(updater, batches[position.batch])
                 position.batch += 1
                 position.seconds = time.monotonic() - began
+                bar.total = round(position.update / min(self._spent(), 1))
                 bar.update()
                 is_last = self._spent() >= 1
                 is_due = position.update % self._validation_gap == 0

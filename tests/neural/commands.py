@@ -1,0 +1,33 @@
+"""Running the neural commands on small networks."""
+
+from phrase_scorer.presets import SENTENCE_RECIPES
+from tests.support import run
+
+_WIDTHS = (
+    "embedding",
+    "hidden",
+    "encoder_hidden",
+    "second_hidden",
+    "attention",
+    "maxout",
+    "context",
+)
+
+
+def small(architecture, width=32):
+    names = SENTENCE_RECIPES["default"][architecture].model.__struct_fields__
+    settings = {name: width for name in _WIDTHS if name in names}
+    settings |= {"learning_rate": 0.015, "dropout": 0.05, "word_dropout": 0}
+    return ["--arch", architecture, *(f"--set={name}={value}" for name, value in settings.items())]
+
+
+def train(task, architecture, output, *options, status=0):
+    files = ["--source", task / "train.source", "--target", task / "train.target"]
+    files += ["--dev-source", task / "dev.source", "--dev-target", task / "dev.target"]
+    return run(
+        "hybrid-mt", "train", *small(architecture), *files, "-o", output, *options, status=status
+    )
+
+
+def translate(model, text, *options):
+    return run("hybrid-mt", "translate", "--model", model, *options, stdin=text).stdout

@@ -1,0 +1,63 @@
+"""Tiny networks with large random weights, so that every term of an equation matters."""
+
+import numpy as np
+import torch
+
+from phrase_scorer.config import (
+    ChoConfig,
+    CslmConfig,
+    DeepAttConfig,
+    DeepEdConfig,
+    RnnSearchConfig,
+    Seq2SeqConfig,
+)
+from phrase_scorer.inference.trie import score_targets
+from phrase_scorer.models.ensemble import Ensemble
+from phrase_scorer.models.factory import build_network
+from phrase_scorer.sequences import Ragged, pad
+
+CPU = torch.device("cpu")
+SOURCE_WORDS, TARGET_WORDS = 7, 4
+_SIZES = {"embedding": 3, "hidden": 4}
+_EXTRAS = {"tied": True, "layer_norm": True, "dropout": 0.3, "word_dropout": 0.1}
+_SEARCH = {**_SIZES, "encoder_hidden": 2, "attention": 5, "maxout": 6}
+_DEEP = {**_SIZES, "encoder_layers": 3, "decoder_layers": 2}
+_DEEP_ATT = {**_DEEP, "context": 6, "attention": 5}
+
+PAPER = {
+    "cho": ChoConfig(**_SIZES, maxout=5),
+    "seq2seq": Seq2SeqConfig(**_SIZES, layers=3),
+    "seq2seq-forward": Seq2SeqConfig(**_SIZES, layers=2, reverse_source=False),
+    "rnnsearch": RnnSearchConfig(**_SEARCH),
+    "rnnsearch-conditional": RnnSearchConfig(**_SEARCH, conditional=True),
+    "deep-ed": DeepEdConfig(**_DEEP),
+    "deep-att": DeepAttConfig(**_DEEP_ATT),
+    "deep-att-even": DeepAttConfig(**_DEEP_ATT | {"encoder_layers": 2, "decoder_layers": 3}),
+    "deep-att-no-links": DeepAttConfig(**_DEEP_ATT, fast_forward=False),
+    "deep-att-no-interleaving": DeepAttConfig(**_DEEP_ATT, interleave=False),
+    "cslm": CslmConfig(**_SIZES, second_hidden=5, order=4),
+}
+CPU_STYLE = {
+    "cho-cpu": ChoConfig(**_SIZES, **_EXTRAS, maxout=5),
+    "seq2seq-cpu": Seq2SeqConfig(**_SIZES, **_EXTRAS, layers=2),
+    "rnnsearch-cpu": RnnSearchConfig(**_SEARCH, **_EXTRAS, conditional=True),
+    "deep-ed-cpu": DeepEdConfig(**_DEEP, **_EXTRAS),
+    "deep-att-cpu": DeepAttConfig(**_DEEP_ATT, **_EXTRAS),
+    "cslm-cpu": CslmConfig(**_SIZES, **_EXTRAS, second_hidden=5),
+}
+CONFIGS = PAPER | CPU_STYLE
+
+
+def random_network(name):
+    if name == "ensemble":
+        return Ensemble([random_network(n) for n in ("rnnsearch-cpu", "cho", "deep-att", "cslm")])
+    network = build_network(CONFIGS[name], SOURCE_WORDS, TARGET_WORDS).eval().requires_grad_(False)
+    generator = torch.Generator().manual_seed(0)
+    for weight in network.parameters():
+        weight.normal_(0, 0.6, generator=generator)
+    return network
+
+
+def trie_scores(network, sources, origins, targets):
+    matrix = Ragged.of(targets).matrix(np.arange(len(targets)))
+    return score_targets(network, pad(sources, network.device), np.array(origins), matrix).sum(1)

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from phrase_scorer.models.factory import build_network
+from phrase_scorer.presets import SENTENCE_RECIPES, sentence_recipe
+from phrase_scorer.sequences import Ragged
+from phrase_scorer.training.batching import Corpus, epoch_batches
+from phrase_scorer.training.initialisation import initialise
+from phrase_scorer.training.losses import cross_entropy, sample_words
+from phrase_scorer.training.optimisers import rate_factor
+from phrase_scorer.training.soap import Soap
+from phrase_scorer.training.table_sample import PairSample
+from tests.neural.support import PAPER
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.1])
+def test_tiled_loss_and_gradients_equal_torchs(smoothing):
+    torch.manual_seed(0)
+    inputs = [
+        torch.randn(shape).double().requires_grad_() for shape in ((150, 5), (20000, 5), 20000)
+    ]
+    words = torch.randint(20000, (150,))
+    ours = cross_entropy(*inputs, words, smoothing)
+    logits = functional.linear(*inputs)
+    theirs = functional.cross_entropy(logits, words, reduction="sum", label_smoothing=smoothing)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(loss / 3, inputs) for loss in (ours, theirs)))
+
+
+def test_sampled_softmax_keeps_the_true_words_and_estimates_the_normaliser():
+    torch.manual_seed(0)
+    weight, bias, features = torch.randn(500, 4) / 2, torch.randn(500), torch.randn(4)
+    words, estimates = torch.tensor([499, 3, 77, 77]), []
+    for _ in range(400):
+        small_weight, small_bias, ids = sample_words(weight, bias, words, 60)
+        assert torch.equal(small_weight[ids], weight[words])
+        assert torch.equal(small_bias[ids], bias[words])
+        estimates.append((small_weight @ features + small_bias).exp().sum())
+    assert np.mean(estimates) == pytest.approx(
+        (weight @ features + bias).exp().sum().item(), rel=0.04
+    )
+
+
+def least_squares(make_optimiser, steps):
+    """The error left in a noisy regression on correlated inputs, which is hard for Adam."""
+    torch.manual_seed(0)
+    mixing = torch.logspace(0, -2, 12)[:, None] * torch.linalg.qr(torch.randn(12, 12)).Q
+    goal, weight = torch.randn(5, 12), torch.zeros(5, 12, requires_grad=True)
+    optimiser = make_optimiser([{"params": [weight], "lr": 0.02, "weight_decay": 0.001}])
+    for _ in range(steps):
+        optimiser.zero_grad()
+        errors = torch.randn(16, 12) @ mixing @ (weight - goal).T + 0.03 * torch.randn(16, 5)
+        errors.square().mean().backward()
+        optimiser.step()
+    return (weight - goal).detach()
+
+
+def adam(groups):
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), eps=1e-9)
+
+
+def test_soap_without_rotations_is_adam():
+    unrotated = least_squares(lambda groups: Soap(groups, max_axis=0), 40)
+    torch.testing.assert_close(unrotated, least_squares(adam, 40), atol=1e-4, rtol=0)
+
+
+def test_soap_beats_adam_on_correlated_inputs():
+    rotated = least_squares(lambda groups: Soap(groups, max_axis=100), 400)
+    assert rotated.norm() < least_squares(adam, 400).norm() / 2
+
+
+def test_sutskevers_rate_halves_every_half_epoch_after_the_fifth():
+    config = SENTENCE_RECIPES["paper"]["seq2seq"].training
+    rates = [0.7 * rate_factor(config, 0, epoch) for epoch in (0, 4.9, 5, 5.4, 5.5, 7.4)]
+    assert rates == pytest.approx([0.7, 0.7, 0.35, 0.35, 0.175, 0.7 / 32])
+
+
+def test_sutskevers_preset_has_his_384_million_weights():
+    recipe = SENTENCE_RECIPES["paper"]["seq2seq"]
+    with torch.device("meta"):
+        network = build_network(recipe.model, 160_000, 80_000)
+    assert sum(weight.numel() for weight in network.parameters()) // 10**6 == 384
+
+
+def initialised(name):
+    torch.manual_seed(0)
+    network = build_network(PAPER[name], 500, 500)
+    initialise(network, SENTENCE_RECIPES["paper"][name].training)
+    return network.requires_grad_(False)
+
+
+def test_paper_initialisations():
+    cho, search, deep, lstm = map(initialised, ("cho", "rnnsearch", "deep-att", "seq2seq"))
+    for block in cho.decoder.recurrent.chunk(3):
+        torch.testing.assert_close(block @ block.T, torch.eye(4))
+    assert cho.softmax.weight.std().item() == pytest.approx(0.01, rel=0.1)
+    assert not cho.summary.bias.any()
+    assert not search.attention.vector.any()
+    assert search.attention.key.weight.std().item() == pytest.approx(0.001, rel=0.5)
+    assert not deep.decoder.cells[0].recurrent.any()
+    assert deep.projection.weight.std().item() == pytest.approx(0.07, rel=0.2)
+    assert 0.079 < max(weight.abs().max() for weight in lstm.parameters()) <= 0.08
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 200), st.integers(0, 40)), min_size=1),
+    st.sampled_from([0, 4]),
+)
+def test_an_epoch_holds_each_pair_once_in_batches_within_the_limit(lengths, pairs):
+    corpus = Corpus(*(Ragged.of([2] * n for n in side) for side in zip(*lengths, strict=True)))
+    config = sentence_recipe("cho", "default", {"batch_words": 100, "batch_pairs": pairs}).training
+    batches = epoch_batches(corpus, config, seed=1, epoch=0)
+    assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
+    for rows in batches:
+        assert len(rows) <= (pairs or max(100 // corpus.widths[rows].max(), 1))
+
+
+def test_a_table_sample_is_distinct_bounded_even_and_blind_to_order_and_counts():
+    pairs = [((f"s{n}",), (f"t{n}",)) for n in range(2000)]
+
+    def sample(lines, size, seed=1):
+        return list(PairSample(lines, seed, 30, size).side(0))
+
+    assert len(sample(pairs * 2, 5000)) == 2000
+    chosen = sample(pairs, 400)
+    assert len(set(chosen)) == 400
+    assert chosen == sample(pairs[:50] * 30 + pairs[::-1], 400) != sample(pairs, 400, seed=2)
+    assert sum(int(word[1:]) < 1000 for (word,) in chosen) == pytest.approx(200, abs=35)

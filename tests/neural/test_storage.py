@@ -1,0 +1,54 @@
+"""Stored models and checkpoints. The frozen ones were written by format 1 and must always open."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import phrase_scorer
+from phrase_scorer.presets import ARCHITECTURES
+from tests.support import ROOT, run
+
+FROZEN = ROOT / "tests" / "frozen" / "models-1"
+EXPECTED = json.loads((FROZEN / "expected.json").read_text())
+TEXT = {"source": FROZEN / "source.txt", "target": FROZEN / "target.txt"}
+
+
+@pytest.mark.parametrize("name", [*ARCHITECTURES, "phrase"])
+def test_a_frozen_model_scores_as_it_did_when_it_was_stored(name):
+    scores = phrase_scorer.score_text(FROZEN / name, **TEXT)
+    assert scores.sentences == pytest.approx(EXPECTED[name], abs=1e-4)
+
+
+def test_a_frozen_checkpoint_resumes_to_the_model_that_its_run_would_have_given():
+    shutil.copytree(FROZEN / "interrupted", "model")
+    settings = json.loads(Path("model/model.json").read_text())["recipe"]
+    settings = {**settings["model"], **settings["vocabulary"], **settings["training"]}
+    phrase_scorer.train(settings.pop("architecture"), "model", **TEXT, settings=settings)
+    scores = phrase_scorer.score_text("model", **TEXT)
+    assert scores.sentences == pytest.approx(EXPECTED["interrupted"], abs=1e-3)
+
+
+def edit_manifest(old, new):
+    return lambda data: data.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("model.json", edit_manifest(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("model.json", edit_manifest(b'"hidden": 2', b'"hidden": 5'), "does not fit"),
+        ("model.json", edit_manifest(b'"rnnsearch"', b'"transformer"'), "transformer"),
+        ("model.json", lambda data: data[:40], "model.json:4: damaged JSON"),
+        ("target.json", lambda data: b"[]", "target.json: missing or damaged"),
+        ("source.spm", lambda data: data[:30], "source.spm: missing or damaged"),
+        ("source.spm", lambda data: b"", "source.spm: missing or damaged"),
+        ("weights.safetensors", lambda data: data[:-4], "weights.safetensors: missing or damaged"),
+        ("weights.safetensors", lambda data: data[:-4] + b"\xff" * 4, "not finite"),
+    ],
+)
+def test_a_damaged_model_is_refused_by_file(file, damage, message):
+    path = Path(shutil.copytree(FROZEN / "rnnsearch", "model"), file)
+    path.write_bytes(damage(path.read_bytes()))
+    assert message in run("hybrid-mt", "translate", "--model", "model", stdin="", status=2).stderr

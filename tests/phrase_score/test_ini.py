@@ -1,0 +1,182 @@
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from moses_bridge.formats.moses_ini import MosesIni
+from tests.phrase_score.support import TABLE, contents, write
+from tests.support import run
+
+NEW = """# tuned by hand
+[feature]
+PhraseDictionaryCompact num-features=1 path=first input-factor=0 output-factor=0
+PhraseDictionaryMemory  name=TM\tnum-features=2 path=table tuneable-components=1,0 # ours
+KENLM factor=0 path=lm
+[weight]
+TM= 9 9
+TM= 0.30000000001  -2e-1 # the last line counts
+"""
+OLD = """[ttable-file]
+0 0 0 2 table
+0 0 0 1 first
+[lmodel-file]
+8 0 3 lm
+[weight-t]
+0.1
+0.2
+0.3
+"""
+
+
+@pytest.fixture
+def edit(phrase_model):
+    """Score system/table from outside its folder, and return the ini with that folder as `~`."""
+
+    def edited(ini, *options, table="system/table", status=0):
+        for name in ("table", "lm", "first.minphr"):
+            write(f"system/{name}")
+        arguments = ["--model", phrase_model, "--ini", write("system/moses.ini", ini)]
+        result = run("phrase-score", table, *arguments, "--weight", 0.5, *options, status=status)
+        if status:
+            assert not Path("table.scored.gz").exists()
+            return result.stderr
+        assert contents("system/moses.ini").decode() == ini
+        return contents("moses.scored.ini").decode().replace(str(Path.cwd()), "~")
+
+    return edited
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_path_count_and_weight_change_together_and_all_else_stays(edit, end):
+    expected = (
+        NEW.replace("=2 path=table", "=3 path=~/table.scored.gz")
+        .replace("=1,0", "=1,0,1")
+        .replace("9 9", "9 9 0.5")
+        .replace("-2e-1", "-2e-1 0.5")
+        .replace("path=first", "path=~/system/first")
+        .replace("path=lm", "path=~/system/lm")
+    )
+    assert edit(NEW.replace("\n", end)) == expected.replace("\n", end)
+
+
+def test_the_old_format_stays_old(edit):
+    expected = (
+        OLD.replace("2 table", "4 ~/table.scored.gz")
+        .replace("0.2\n", "0.2\n0.5\n0.5\n")
+        .replace("first", "~/system/first")
+        .replace("3 lm", "3 ~/system/lm")
+    )
+    assert edit(OLD, "--unknown-count") == expected
+
+
+def test_a_binarised_table_becomes_a_text_one_and_every_name_stays(edit):
+    edit(
+        "[feature]\nPhraseDictionaryCompact num-features=2 path=elsewhere/table.minphr\n"
+        "PhraseDictionaryMemory num-features=1 path=other\n"
+    )
+    ini = MosesIni.read("moses.scored.ini")
+    assert [(feature.kind, feature.name) for feature in ini.features] == [
+        ("PhraseDictionaryMemory", "PhraseDictionaryCompact0"),
+        ("PhraseDictionaryMemory", "PhraseDictionaryMemory0"),
+    ]
+    assert ini.weights == {"PhraseDictionaryCompact0": [1, 1, 0.5]}
+
+
+@pytest.mark.parametrize(
+    ("ini", "options", "message"),
+    [
+        (NEW.replace("=2", "=4"), [], "moses.ini:4: the table is declared with 4 scores"),
+        (NEW.replace("  -2e-1", ""), [], "moses.ini:8: TM has 1 weights"),
+        (NEW.replace("-2e-1", "x"), [], "moses.ini:8: 'x' is not a number"),
+        (NEW.replace("path=table", "path=third"), [], "cannot tell which"),
+        (NEW.replace("path=lm", "path=my lm"), [], "moses.ini:5: 'lm' is not key=value"),
+        (
+            NEW.replace("=table", "=x")
+            .replace("KENLM", "LexicalReordering")
+            .replace("=lm", "=table"),
+            [],
+            "reordering table",
+        ),
+        (OLD.removesuffix("0.3\n"), [], "[weight-t] has 2 weights"),
+        (TABLE.decode(), [], "not a moses.ini"),
+        (NEW, ["-o", "out.zst"], "Moses could not load"),
+        (NEW, ["-o", "my table.gz"], "space"),
+        (NEW, ["-o", "system/lm"], "also an input"),
+        (NEW, ["--ini-out", "system/moses.ini"], "also an input"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) and "\n" not in value else "",
+)
+def test_an_ini_that_would_not_work_is_refused_before_scoring(edit, ini, options, message):
+    assert message in edit(ini, *options, status=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"), [("old-format", 5), ("several-models", 4), ("two-feature-sections", 12)]
+)
+def test_other_peoples_inis_change_in_two_places(shared, phrase_model, name, columns):
+    original = shared / "wild" / f"{name}.ini"
+    table = write("table", f"the ||| le ||| {'0.5 ' * columns}\n")
+    run(
+        "phrase-score",
+        table,
+        "--model",
+        phrase_model,
+        "--ini",
+        original,
+        "--ini-out",
+        "new",
+        "--weight",
+        7,
+    )
+    before, after = original.read_text().split("\n"), Path("new").read_text().split("\n")
+    declaration, weights = [line for line in after if line not in before]
+    assert str(Path("table.scored.gz").resolve()) in declaration
+    assert re.search(rf"^0 0 0 {columns + 1} |Memory .*num-features={columns + 1} ", declaration)
+    assert weights.split()[-1] == "7"
+    assert len(after) == len(before) + (name == "old-format")
+
+
+def moses(root, ini, text, *options, cwd=None):
+    command = [root / "bin" / "moses", "-f", ini, "-i", text, "-v", "0", *options]
+    return subprocess.run(command, cwd=cwd, check=True, capture_output=True).stdout.decode()
+
+
+def test_moses_reads_the_column_and_ignores_it_at_weight_zero(moses_root, sample, phrase_model):
+    text = Path(
+        write("text", "".join((sample / "dev.en").read_text().splitlines(True)[:40]))
+    ).resolve()
+    options = ["--ini", sample / "moses.ini", "--weight", 0, "--filter", text]
+    run("phrase-score", sample / "phrase-table.gz", "--model", phrase_model, *options)
+    ini = Path("moses.scored.ini").resolve()
+    assert moses(moses_root, ini, text, cwd="/") == moses(moses_root, "moses.ini", text, cwd=sample)
+
+    best = moses(moses_root, ini, write("word", "add\n"), "-n-best-list", "-", "1").split(" ||| ")
+    line = next(
+        x
+        for x in contents("phrase-table.scored.gz").decode().split("\n")
+        if x.startswith(f"add ||| {best[1]}|||")
+    )
+    written = float(line.split(" ||| ")[2].split()[-1])
+    assert 2.718281828 ** float(best[2].split()[-1]) == pytest.approx(written, rel=1e-3)
+
+
+@pytest.mark.parametrize("has_alignments", [True, False])
+def test_the_printed_binariser_commands_work(moses_root, phrase_model, has_alignments):
+    lines = sorted(TABLE.splitlines())
+    lines = [line if has_alignments else b" ||| ".join(line.split(b" ||| ")[:3]) for line in lines]
+    advice = run("phrase-score", write("table", b"\n".join(lines)), "--model", phrase_model).stderr
+    for line in advice.splitlines()[-2:]:
+        program, *arguments = line.split()
+        if not shutil.which(moses_root / "bin" / program):
+            pytest.skip(f"this Moses was built without {program}")
+        subprocess.run([moses_root / "bin" / program, *arguments], check=True, capture_output=True)
+    for table in ("PhraseDictionaryCompact path=scored", "ProbingPT path=scored.probing"):
+        ini = (
+            "[input-factors]\n0\n[mapping]\n0 T 0\n[feature]\nUnknownWordPenalty\nWordPenalty\n"
+            f"Distortion\n{table} num-features=3 input-factor=0 output-factor=0\n"
+        )
+        assert (
+            moses(moses_root, write("binary.ini", ini), write("text", "a café\n")) == "un café \n"
+        )
