@@ -5,12 +5,14 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from moses_bridge.errors import InputError, StrPath
 
 
 def fingerprint(files: Iterable[StrPath], settings: object) -> str:
     """A digest of the files' contents, not their names or dates, and of JSON-like settings."""
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps(msgspec.to_builtins(settings), sort_keys=True).encode())
     for file in files:
         try:
             with Path(file).open("rb") as stream:

@@ -168,7 +168,7 @@ def open_binary(path: StrPath) -> Iterator[IO[bytes]]:
         if not hasattr(stream, "peek"):
             stream = io.BufferedReader(stream)  # type: ignore[type-var]
             stack.callback(stream.detach)
-        head = stream.peek(10)  # type: ignore[attr-defined]
+        head = stream.peek(10)
         compression = next((name for name, magic in _MAGIC.items() if magic.match(head)), None)
         if compression:
             stream = stack.enter_context(xopen(stream, "rb", format=compression, threads=0))

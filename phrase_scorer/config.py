@@ -68,6 +68,8 @@ class DeepEdConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-ed"):
 class DeepAttConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-att"):
     context: Size
     attention: Size
+    shortcuts: bool = False
+    """Attention also sees the previous word, and the output layer that word and the context."""
 
 
 class CslmConfig(Network, frozen=True, kw_only=True, tag="cslm"):
@@ -112,6 +114,8 @@ class TrainingConfig(Settings, frozen=True, kw_only=True):
     """Estimate the softmax from about this many words beyond a batch's own; 0 uses them all."""
     averaging: Share = 0.0
     """The decay of a moving average of the weights, which is what gets validated and saved."""
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    """Of the forward and backward passes; `auto` is bfloat16 on a CPU that has it."""
     batch_words: Size = 1500
     batch_pairs: Count = 0
     """A fixed number of pairs per batch, in place of `batch_words`."""

@@ -98,16 +98,17 @@ _PAPER = [
 _CPU_TRAINING = TrainingConfig(
     optimiser="soap",
     learning_rate=3e-3,
-    weight_decay=0.1,
+    weight_decay=0.3,
     schedule="linear",
     clip=1.0,
     label_smoothing=0.1,
     averaging=0.99,
+    precision="auto",
     epochs=25,
 )
 
 
-def _for_cpu(model: ModelConfig, dropout: float = 0.2) -> Recipe:
+def _for_cpu(model: ModelConfig, dropout: float = 0.15) -> Recipe:
     return Recipe(
         replace(model, tied=True, layer_norm=True, dropout=dropout, word_dropout=0.05),
         VocabularyConfig(source_words=50_000, target_words=50_000, subwords=4000),
@@ -137,6 +138,7 @@ _DEFAULT = [
             decoder_layers=2,
             context=256,
             attention=128,
+            shortcuts=True,
         )
     ),
     _for_cpu(CslmConfig(embedding=128, hidden=512, second_hidden=256)),
@@ -158,6 +160,7 @@ PHRASE_RECIPES = {
             weight_decay=0.01,
             label_smoothing=0.0,
             averaging=0.0,
+            precision="float32",
             sampled_words=768,
             max_length=30,
             epochs=4,

@@ -25,6 +25,12 @@ def find_device(name: str) -> torch.device:
     return device
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether this is a CPU with bfloat16 instructions. Without them it is slower than float32."""
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # not in older torch
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
+
+
 @contextmanager
 def torch_threads(threads: int | None) -> Iterator[None]:
     """Let each torch operation use this many threads, by default one per core."""

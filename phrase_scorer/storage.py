@@ -99,7 +99,7 @@ def new_network(manifest: Manifest, source: Side, target: Side) -> NetworkModel:
 
 def save_description(model: Model, folder: Path) -> None:
     """Write all but the weights, beginning with the manifest, which marks the folder as ours."""
-    _write_json(folder / MANIFEST, model.manifest)
+    write_json(folder / MANIFEST, model.manifest)
     for name, side in zip(_SIDES, (model.source, model.target), strict=True):
         vocabulary = side.vocabulary
         if vocabulary.pieces:
@@ -107,8 +107,8 @@ def save_description(model: Model, folder: Path) -> None:
         stored = _SideFile(
             vocabulary.words, bool(vocabulary.pieces), vocabulary.positional_unknowns, side.casing
         )
-        _write_json(folder / f"{name}.json", stored)
-    _write_json(folder / DICTIONARY, dict(model.dictionary))
+        write_json(folder / f"{name}.json", stored)
+    write_json(folder / DICTIONARY, dict(model.dictionary))
 
 
 def save_tensors(
@@ -150,11 +150,11 @@ def read_manifest(folder: StrPath) -> Manifest:
     if not file.is_file():
         cure = "Give a folder written by phrase-score or hybrid-mt train."
         raise InputError(f"not a model: there is no {MANIFEST} in it", folder, cure=cure)
-    version = _read_json(file, dict[str, Any]).get("format")
+    version = read_json(file, dict[str, Any]).get("format")
     if version != FORMAT:
         cause = f"the model has format {version}, and this release reads format {FORMAT}"
         raise InputError(cause, file, cure="Upgrade phrase-scorer.")
-    return _read_json(file, Manifest)
+    return read_json(file, Manifest)
 
 
 def model_files(folder: StrPath) -> list[Path]:
@@ -170,7 +170,7 @@ def load_model(folder: StrPath, device: str = "cpu") -> Model:
     network = new_network(manifest, source, target)
     set_weights(network, load_tensors(Path(folder, WEIGHTS))[0], Path(folder, WEIGHTS))
     network.to(find_device(device)).eval().requires_grad_(False)
-    dictionary = _read_json(Path(folder, DICTIONARY), dict[str, str])
+    dictionary = read_json(Path(folder, DICTIONARY), dict[str, str])
     return Model(manifest, source, target, network, dictionary)
 
 
@@ -206,7 +206,7 @@ def _difference(model: Model, lead: Model) -> str:
 
 
 def _load_side(folder: Path, name: str) -> Side:
-    stored = _read_json(folder / f"{name}.json", _SideFile)
+    stored = read_json(folder / f"{name}.json", _SideFile)
     if not stored.subwords:
         return Side(Vocabulary(stored.words, stored.positional_unknowns), stored.casing)
     file = folder / f"{name}.spm"
@@ -217,11 +217,11 @@ def _load_side(folder: Path, name: str) -> Side:
 
 
 # Unlike msgspec, the standard library keeps the surrogates that stand for undecoded bytes.
-def _write_json(file: Path, value: object) -> None:
-    _write(file, json.dumps(msgspec.to_builtins(value), indent=1).encode() + b"\n")
+def write_json(file: Path, value: object) -> None:
+    _write(file, json.dumps(msgspec.to_builtins(value), indent=1, allow_nan=False).encode() + b"\n")
 
 
-def _read_json(file: Path, kind: type[Stored]) -> Stored:
+def read_json(file: Path, kind: type[Stored]) -> Stored:
     try:
         return msgspec.convert(json.loads(file.read_bytes()), kind)
     except json.JSONDecodeError as error:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from moses_bridge.errors import InputError, StrPath
+from moses_bridge.locking import exclusive
 from moses_bridge.writing import atomic_binary, compressed, is_stream, naming_failures
 
 Counts = dict[str, int]
@@ -59,21 +59,6 @@ def work_folder(output: StrPath) -> Iterator[Path]:
 
 
 @contextmanager
-def exclusive(folder: Path, name: StrPath) -> Iterator[None]:
-    """Create `folder` if need be, and refuse to work in it alongside another process."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError("another run is writing this output", name) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
 def resumable_output(path: StrPath, fingerprint: str | None) -> Iterator[PiecewiseOutput]:
     """Continue an interrupted output of the same `fingerprint`, or else start afresh."""
     if is_stream(path):
@@ -100,10 +85,7 @@ def resumable_output(path: StrPath, fingerprint: str | None) -> Iterator[Piecewi
 def _read_journal(file: Path, partial: Path, fingerprint: str | None) -> _Journal:
     try:
         journal = msgspec.json.decode(file.read_bytes(), type=_Journal)
-        is_ours = fingerprint is not None and (journal.format, journal.fingerprint) == (
-            1,
-            fingerprint,
-        )
+        is_ours = fingerprint and journal.format == 1 and journal.fingerprint == fingerprint
         if is_ours and partial.stat().st_size >= journal.size:
             return journal
     except (FileNotFoundError, msgspec.DecodeError):

@@ -1,11 +1,11 @@
-"""Subsets of a test set: by source length, and without unknown words (Cho et al. 2014b)."""
+"""Subsets of a test set: by source length and word frequency, and without unknown words (Cho et al. 2014b)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.text import Pair, Words
+from moses_bridge.text import Pair, Words, canonical
 
 Subsets = dict[str, NDArray[np.bool_]]
 
@@ -16,6 +16,16 @@ def by_length(sources: Sequence[Words], step: int) -> Subsets:
     return {
         f"{group * step + 1}-{(group + 1) * step} words": groups == group
         for group in np.unique(groups)
+    }
+
+
+def by_word_frequency(sources: Sequence[Words], counts: Mapping[str, int]) -> Subsets:
+    """Sentences by the training count of their rarest word: 0, 1 to 9, 10 to 99, and so on."""
+    rarest = (min((counts.get(canonical(w), 0) for w in words), default=0) for words in sources)
+    digits = np.array([len(str(count)) if count else 0 for count in rarest])
+    return {
+        f"{10 ** (size - 1):,}-{10**size - 1:,}" if size else "0": digits == size
+        for size in np.unique(digits).tolist()
     }
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,7 +136,7 @@ def _natural_logs(
         values = np.array(list(map(float, texts)))
     except ValueError:
         values = np.array(list(map(_float_or_nan, texts)))
-    for index in np.flatnonzero(~(values <= ceiling)):
+    for index in np.flatnonzero(~(values <= ceiling)).tolist():
         raise InputError(f"{texts[index][:40]!r} is not {meaning}", path, lines[index])
     return (np.where(values < -1e30, _IMPOSSIBLE, values) * LN_10).astype(np.float32)
 
@@ -159,5 +159,5 @@ def _with_markers(unigrams: Ngrams, vocabulary: dict[str, int], path: StrPath) -
     if "<UNK>" in vocabulary:
         return unigrams
     added = ([[vocabulary[UNKNOWN]]], [_IMPOSSIBLE * LN_10], [0], [0])
-    pairs = zip(unigrams, added, strict=True)
+    pairs: Any = zip(unigrams, added, strict=True)
     return Ngrams(*(np.concatenate([old, np.array(new, old.dtype)]) for old, new in pairs))

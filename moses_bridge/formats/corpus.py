@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Sized
 
 from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.formats.phrase_table import SEPARATOR
 from moses_bridge.reading import DEFAULT_READING, ReadOptions, read_lines
 from moses_bridge.text import Words
 
@@ -30,3 +31,11 @@ def check_parallel(paths: Sequence[StrPath], contents: Sequence[Sized]) -> None:
         if len(content) != len(contents[0]):
             cause = f"{len(content):,} lines, but {display_name(paths[0])} has {len(contents[0]):,}"
             raise InputError(cause, path, cure="The files must correspond line by line.")
+
+
+def refuse_separators(sentences: Sequence[Words], path: StrPath) -> None:
+    """Refuse text to be decoded whose words, copied through, would add fields to a list."""
+    for line, words in enumerate(sentences, 1):
+        if any(SEPARATOR in word for word in words):
+            cure = "Write | as &#124;, as Moses's tokeniser does."
+            raise InputError(f"the input holds {SEPARATOR}, which divides fields", path, line, cure)

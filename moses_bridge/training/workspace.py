@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from moses_bridge.errors import InputError
+from moses_bridge.locking import LOCK, exclusive
 from moses_bridge.training.encoded import EncodedText, Ragged
 
 _VERSION = 1  # raise it when the same text and settings come to give other files
@@ -39,23 +37,20 @@ def workspace(folder: Path, key: str, names: Iterable[str]) -> Iterator[Path]:
     """
     root = folder / _NAME
     work = root / key
-    root.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(root / "lock", blocking=False)
+    is_needed = True
     try:
-        lock.acquire()
-    except Timeout:
-        raise InputError("another build is writing to this folder", folder) from None
-    try:
-        work.mkdir(exist_ok=True)
-        kept = {root / "lock", work, *(work / name for name in names)}
-        for stale in {*root.iterdir(), *work.iterdir()} - kept:
-            if stale.is_dir():
-                shutil.rmtree(stale)
-            else:
-                stale.unlink()
-        yield work
+        with exclusive(root, folder):
+            work.mkdir(exist_ok=True)
+            kept = {root / LOCK, work, *(work / name for name in names)}
+            for stale in {*root.iterdir(), *work.iterdir()} - kept:
+                if stale.is_dir():
+                    shutil.rmtree(stale)
+                else:
+                    stale.unlink()
+            try:
+                yield work
+            finally:
+                is_needed = any(work.iterdir())
     finally:
-        is_needed = work.is_dir() and any(work.iterdir())
-        lock.release()
         if not is_needed:
             shutil.rmtree(root, ignore_errors=True)

@@ -8,19 +8,18 @@ from moses_bridge.decoding.base import Decoder
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.moses import MosesDecoder, find_moses
 from moses_bridge.errors import InputError, StrPath
-from moses_bridge.formats.corpus import check_parallel, read_sentences
+from moses_bridge.fingerprint import fingerprint
+from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
 from moses_bridge.formats.ini_paths import with_absolute_paths
 from moses_bridge.formats.ini_weights import with_list_weights
 from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.phrase_table import SEPARATOR
 from moses_bridge.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.text import Words
 from moses_bridge.tuning.filtering import filtered_system
 from moses_bridge.tuning.optimise import Optimiser
 from moses_bridge.tuning.pool import References
 from moses_bridge.tuning.results import Tuned, best_of_runs
 from moses_bridge.tuning.rounds import Loop
-from moses_bridge.tuning.work_folder import digest, file_digests, model_files, system_folder
+from moses_bridge.tuning.work_folder import digest, model_files, system_folder
 from moses_bridge.writing import check_outputs, is_stream
 
 
@@ -57,8 +56,8 @@ def tune_system(
     sentences = list(read_sentences(source, options))
     truth = References.read(references, options)
     check_parallel([source, truth.path], [sentences, truth.sentences])
-    _refuse_separators(sentences, source)
-    contents = file_digests([*models, *([Path(program)] if program else [])])
+    refuse_separators(sentences, source)
+    contents = fingerprint([*models, *filter(None, [program])], None)
     settings = (system.lines, decoder_flags, options.encoding, version("phrase-scorer"))
 
     with system_folder(
@@ -86,10 +85,3 @@ def _read_system(path: StrPath, options: ReadOptions) -> MosesIni:
         cure = "Convert it with Moses's scripts/training/convert-moses-ini-to-v2.perl."
         raise InputError("only an ini with [feature] can be tuned in place", path, cure=cure)
     return ini
-
-
-def _refuse_separators(sentences: Sequence[Words], path: StrPath) -> None:
-    for line, words in enumerate(sentences, 1):
-        if any(SEPARATOR in word for word in words):
-            cure = "Write | as &#124;, as Moses's tokeniser does."
-            raise InputError(f"{SEPARATOR} would break the n-best lists", path, line, cure)

@@ -4,40 +4,30 @@ A file's name is a digest of all that it depends on. So a rerun finds whatever i
 nothing that another table, ini, text or decoder left behind.
 """
 
-import hashlib
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from moses_bridge.errors import InputError, StrPath
+from moses_bridge.fingerprint import fingerprint
 from moses_bridge.formats.ini_paths import locate, named_files
 from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.locking import LOCK, exclusive
 from moses_bridge.writing import write_lines
 
 FORMAT_VERSION = 1
 
 _MANIFEST = "tuning.json"
-_LOCK = "tuning.lock"
 _SYSTEM = re.compile("system-[0-9a-f]{16}")
 _COMPANIONS = re.compile(r"(\.gz|\.minphr|\.minlexr|\.binphr\..*|\.binlexr\..*)?")
 
 
 def digest(*parts: object) -> str:
     """A short name for values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
-
-
-def file_digests(files: Iterable[Path]) -> list[str]:
-    digests = []
-    for file in files:
-        with file.open("rb") as stream:
-            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
-    return digests
+    return fingerprint([], parts)[:16]
 
 
 def model_files(ini: MosesIni) -> Iterator[Path]:
@@ -52,18 +42,12 @@ def model_files(ini: MosesIni) -> Iterator[Path]:
 
 
 @contextmanager
-def system_folder(work: StrPath, fingerprint: str, *, keep: bool) -> Iterator[Path]:
+def system_folder(work: StrPath, key: str, *, keep: bool) -> Iterator[Path]:
     """The folder of one system inside `work`. It outlives a failure always, success if `keep`."""
     root = Path(work)
     _claim(root)
-    lock = FileLock(root / _LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        cause = "another run is using this work folder"
-        raise InputError(cause, work, cure="Wait for it, or give another --work-dir.") from None
-    try:
-        folder = root / f"system-{fingerprint}"
+    with exclusive(root, work):
+        folder = root / f"system-{key}"
         for other in root.iterdir():
             if _SYSTEM.fullmatch(other.name) and other != folder:
                 shutil.rmtree(other)
@@ -71,9 +55,7 @@ def system_folder(work: StrPath, fingerprint: str, *, keep: bool) -> Iterator[Pa
         yield folder
         if not keep:
             shutil.rmtree(folder)
-    finally:
-        lock.release()
-    if not keep and {file.name for file in root.iterdir()} <= {_MANIFEST, _LOCK}:
+    if not keep and {file.name for file in root.iterdir()} <= {_MANIFEST, LOCK}:
         shutil.rmtree(root)
 
 

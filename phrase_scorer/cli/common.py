@@ -77,11 +77,23 @@ def reporting(quiet: bool) -> Iterator[None]:
 class Command(click.Command):
     """A command with `-h`, `--quiet` and `--version` that runs under `reporting`."""
 
+    many: tuple[str, ...] = ()
+    """Repeatable options that also take several values in a row, as a shell pattern gives them."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         kwargs["context_settings"] = {"help_option_names": ["-h", "--help"], "show_default": True}
         super().__init__(*args, **kwargs)
         click.option("--quiet", is_flag=True, help="Print only warnings and errors.")(self)
         click.version_option(package_name="phrase-scorer")(self)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for argument in args:
+            is_value = argument == "-" or not argument.startswith("-")
+            if is_value and len(spread) > 1 and spread[-2] in self.many:
+                spread.append(spread[-2])
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
 
     def invoke(self, ctx: click.Context) -> Any:
         with reporting(ctx.params.pop("quiet")):

@@ -4,7 +4,17 @@ from importlib import import_module
 
 import click
 
-_COMMANDS = ("train", "translate", "score", "build", "evaluate", "check")
+_COMMANDS = (
+    "experiment",
+    "demo",
+    "train",
+    "translate",
+    "score",
+    "build",
+    "evaluate",
+    "inspect",
+    "check",
+)
 
 
 class _Commands(click.Group):
@@ -18,4 +28,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="phrase-scorer")
 def main() -> None:
-    """Train and run neural models, and build, check and evaluate phrase-based systems."""
+    """Build, train, run and compare phrase-based, hybrid and neural translation systems."""

@@ -1,15 +1,24 @@
 """`hybrid-mt translate`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from phrase_scorer.cli import common
+
+_FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words")
 
 
 @click.command("translate", cls=common.Command)
 @click.option(
-    "--model", "models", multiple=True, required=True, metavar="DIR", help="Repeat for an ensemble."
+    "--model",
+    "models",
+    multiple=True,
+    required=True,
+    metavar="DIR",
+    help="A model, repeated for an ensemble; or the folder of an experiment.",
 )
 @click.option("--source", default="-", metavar="F", help="The text to translate.")
 @click.option("-o", "--output", default="-", metavar="F")
@@ -37,8 +46,22 @@ from phrase_scorer.cli import common
 @common.device_option
 @common.encoding_option
 @common.max_words_option
-def main(**options: Any) -> None:
-    """Translate text with neural models: one line out for each line in."""
-    from phrase_scorer.jobs.translate import translate
+@click.pass_context
+def main(context: click.Context, /, **options: Any) -> None:
+    """Translate with neural models or an experiment's hybrid: one line out for each line in."""
+    first, *others = options["models"]
+    if not Path(first, "experiment.json").exists():
+        from phrase_scorer.jobs.translate import translate
 
-    translate(**options)
+        translate(**options)
+        return
+    if others:
+        raise click.UsageError("An experiment cannot join an ensemble.")
+    for option in context.command.params:
+        name = option.name or ""
+        is_given = context.get_parameter_source(name) != ParameterSource.DEFAULT
+        if name in options and name not in ("models", *_FOR_HYBRIDS) and is_given:
+            raise click.UsageError(f"{option.opts[0]} is for neural models, not an experiment.")
+    from phrase_scorer.experiment.run import translate_hybrid
+
+    translate_hybrid(first, **{name: options[name] for name in _FOR_HYBRIDS})

@@ -14,21 +14,11 @@ from phrase_scorer.cli.common import (
     threads_option,
 )
 
-_LIST_OPTIONS = ("--nbest", "--ref")
 _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work")
 
 
 class _ManyFiles(Command):
-    """Reads `--nbest a b` as `--nbest a --nbest b`, so that a shell pattern can name the files."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        for argument in args:
-            is_file = argument == "-" or not argument.startswith("-")
-            if is_file and len(spread) > 1 and spread[-2] in _LIST_OPTIONS:
-                spread.append(spread[-2])
-            spread.append(argument)
-        return super().parse_args(ctx, spread)
+    many = ("--nbest", "--ref")
 
 
 @click.command("tune-weights", cls=_ManyFiles)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from moses_bridge.errors import InputError
 from moses_bridge.formats.alignment import Link
@@ -44,8 +45,13 @@ class Translation(NamedTuple):
     log_prob: float
     score: float
     """What the translations are ranked by."""
-    links: list[Link]
-    """For each word, the source word that it attended to most. Empty without attention."""
+    attention: Sequence[NDArray[np.float32]] = ()
+    """For each word, its weight on each source word. Empty if the model does not attend."""
+
+    @property
+    def links(self) -> list[Link]:
+        """Each word with the source word that it attended to most."""
+        return [(int(weights.argmax()), word) for word, weights in enumerate(self.attention)]
 
 
 class Translator:
@@ -66,7 +72,7 @@ class Translator:
         sources = Ragged.of(map(self._model.source.vocabulary.encode, sentences))
         order = np.argsort(sources.lengths, kind="stable")
         area = _BATCH_AREA[network.device.type] // options.size
-        results = [[Translation((), 0.0, 0.0, [])] for _ in sentences]
+        results = [[Translation((), 0.0, 0.0)] for _ in sentences]
         for rows in split_by_area(order[sources.lengths[order] > 1], sources.lengths, area):
             batch = sources.padded(rows, network.device)
             found = search(network, batch, 3 * batch.lengths + 5, options.size, policy)
@@ -88,11 +94,11 @@ class Translator:
         direction = -1 if manifest.right_to_left else 1
         ids = hypothesis.ids[::direction]
         groups = vocabulary.group(ids)
-        focus: list[int] = []
+        focus: list[NDArray[np.float32]] = []
         if hypothesis.attention is not None:
             focus = self._focus(source, hypothesis.attention[::direction], groups)
         words: list[str] = []
-        links: list[Link] = []
+        attention = []
         for position, group in enumerate(groups):
             word = vocabulary.spell(ids[group.start : group.stop])
             if word is None and self._options.replace_unknown:
@@ -100,19 +106,21 @@ class Translator:
                 if offset is not None:
                     word = replacement(source, position + offset, self._dictionary)
                 elif focus:
-                    word = replacement(source, focus[position], self._dictionary)
+                    word = replacement(source, int(focus[position].argmax()), self._dictionary)
             if word == "":  # a word-start piece with nothing after it
                 continue
-            if focus:
-                links.append((focus[position], len(words)))
+            attention += focus[position : position + 1]
             words.append(
                 UNKNOWN_WORD if word is None else escape(word) if manifest.escaped else word
             )
         score = hypothesis.log_prob / (len(ids) + 1) ** self._options.length_penalty
-        return Translation(tuple(words), hypothesis.log_prob, score, links)
+        return Translation(tuple(words), hypothesis.log_prob, score, attention)
 
-    def _focus(self, source: Words, attention: np.ndarray, groups: list[range]) -> list[int]:
-        """For each target word, the source word whose pieces drew most of its attention."""
+    def _focus(
+        self, source: Words, attention: np.ndarray, groups: list[range]
+    ) -> list[NDArray[np.float32]]:
+        """Attention between words: summed over source pieces, averaged over target pieces."""
         sizes = [len(self._model.source.vocabulary.word_ids(word)) for word in source]
         by_source = np.add.reduceat(attention[:, :-1], np.cumsum([0, *sizes[:-1]]), axis=1)
-        return np.add.reduceat(by_source, [group.start for group in groups]).argmax(1).tolist()
+        summed = np.add.reduceat(by_source, [group.start for group in groups])
+        return list(summed / np.array([[len(group)] for group in groups], np.float32))

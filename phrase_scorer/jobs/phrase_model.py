@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 from moses_bridge.augment.resume import work_folder
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.fingerprint import fingerprint
@@ -105,7 +103,7 @@ class PhraseTraining:
     @cached_property
     def _fingerprint(self) -> str:
         settings = [self.recipe, self.factors, self.reading.encoding, self.seed]
-        return fingerprint([self.table], msgspec.to_builtins(settings))
+        return fingerprint([self.table], settings)
 
     @cached_property
     def _data(self) -> tuple[list[Side], list[Ragged]]:

@@ -1,9 +1,10 @@
 """The job behind `phrase-score`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,21 +12,18 @@ from moses_bridge.augment.filter import SourceFilter
 from moses_bridge.augment.ini import declare_columns
 from moses_bridge.augment.table import add_columns, keep_usable
 from moses_bridge.errors import InputError, StrPath
-from moses_bridge.fingerprint import fingerprint
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.factors import Factors, first_factors
-from moses_bridge.formats.ini_paths import locate, named_files
 from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.phrase_table import read_table
+from moses_bridge.formats.phrase_table import Entry, read_table
 from moses_bridge.reading import ReadOptions, rereadable
-from moses_bridge.scoring import Scorer
-from moses_bridge.writing import check_outputs, is_stream, same_file
+from moses_bridge.text import Words
 from phrase_scorer.inference.scorer import load_scorer
 from phrase_scorer.jobs.arguments import as_paths, check_budget
 from phrase_scorer.jobs.phrase_model import PhraseTraining
+from phrase_scorer.jobs.table_files import TableFiles
 from phrase_scorer.presets import DEFAULT_COLUMN_WEIGHT, phrase_recipe
 from phrase_scorer.runtime import find_device, worker_threads
-from phrase_scorer.storage import model_files
 
 
 @dataclass(frozen=True)
@@ -79,72 +77,45 @@ def score_table(
     find_device(device)
     if not math.isfinite(weight):
         raise InputError(f"the weight must be a finite number, not {weight}")
-    if ini_out and not ini:
-        raise InputError("--ini-out needs --ini")
-
-    given = as_paths(models)
-    stem = "table" if is_stream(table) else _stem(table)
-    output = output or ("-" if str(table) == "-" else f"{stem}.scored.gz")
-    ini_out = ini_out or (ini and f"{Path(ini).stem}.scored.ini")
-    to_train = _models_to_train(given, save_model, stem, inverse)
     original = MosesIni.read(ini, reading) if ini else None
-    inputs = [table, ini, filter_source, *chain.from_iterable(map(model_files, given))]
-    if original:
-        inputs += [locate(original, file.path) for file in named_files(original)]
-    check_outputs([output, ini_out], inputs)
-    _check_apart(list(to_train), [*given, output, ini_out])
-    folders = [*given, *to_train]
-    added = len(folders) + unknown_count
+    files = TableFiles.of(table, output, as_paths(models), save_model, inverse, ini, ini_out)
+    files.check([table, ini, filter_source], original)
+    added = len(files.models) + unknown_count
+    load = partial(load_scorer, device=device, normalize=normalize)
 
-    with rereadable(table) if to_train else nullcontext(table) as table:
+    with rereadable(table) if files.to_train else nullcontext(table) as table:
         # Whatever can be refused is refused now, before minutes of training.
-        entries = read_table(table, reading)
-        first = next(entries)
-        entries, columns = chain([first], entries), len(first.scores)
-        scorers = [load_scorer(folder, device=device, normalize=normalize) for folder in given]
-        new_ini = None
-        if original:
-            new_ini = declare_columns(original, table, output, columns, [weight] * added)
-        text = None
-        if filter_source:
-            text = [first_factors(words) for words in read_sentences(filter_source, reading)]
-            entries = keep_usable(entries, SourceFilter(text), table)
-            entries = chain([next(entries)], entries)
-
-        minutes = max_minutes and max_minutes / max(len(to_train), 1)
-        training = PhraseTraining(
-            table, reading.silent(), factors, recipe, seed, minutes, threads, device
+        first, entries, text = _open(table, filter_source, reading)
+        scorers, columns = list(map(load, files.given)), len(first.scores)
+        new_ini = original and declare_columns(
+            original, table, files.output, columns, [weight] * added
         )
-        total = training.train_all(to_train)
-        scorers += [load_scorer(folder, device=device, normalize=normalize) for folder in to_train]
-        features: list[Scorer] = list(scorers)
-        if unknown_count:
-            features.append(scorers[0].unknown_counter("Unknown0"))
-
-        identity = None
-        if not is_stream(table) and not is_stream(output):
-            files = [table, *chain.from_iterable(map(model_files, folders))]
-            identity = fingerprint(files, [normalize, unknown_count, factors, encoding, text])
+        minutes = max_minutes and max_minutes / max(len(files.to_train), 1)
+        total = PhraseTraining(
+            table, reading.silent(), factors, recipe, seed, minutes, threads, device
+        ).train_all(files.to_train)
+        scorers += map(load, files.to_train)
+        counters = [scorers[0].unknown_counter("Unknown0")] * unknown_count
         with worker_threads(threads, device) as workers:
             counts = add_columns(
                 entries,
-                features,
-                output,
+                [*scorers, *counters],
+                files.output,
                 table=table,
                 factors=factors,
                 encoding=reading.output_encoding,
                 threads=workers,
-                fingerprint=identity,
+                fingerprint=files.identity(table, [normalize, added, factors, encoding, text]),
                 total=None if filter_source else total,
             )
-    if new_ini and ini_out:
-        new_ini.write(ini_out)
+    if new_ini and files.ini:
+        new_ini.write(files.ini)
     for scorer in scorers:
         scorer.warn_of_unknown_words()
     return TableSummary(
-        output=Path(output),
-        ini=Path(ini_out) if ini_out else None,
-        models=tuple(folders),
+        output=Path(files.output),
+        ini=Path(files.ini) if files.ini else None,
+        models=files.models,
         columns=columns + added,
         added_columns=added,
         has_alignments=any(field.strip() for field in first.fields[3:4]),
@@ -155,28 +126,15 @@ def score_table(
     )
 
 
-def _stem(table: StrPath) -> str:
-    file = Path(table)
-    return file.stem if file.suffix in (".gz", ".bz2", ".xz", ".zst") else file.name
-
-
-def _models_to_train(
-    given: Sequence[Path], save_model: StrPath | None, stem: str, inverse: bool
-) -> dict[Path, bool]:
-    """The folder of each model to train, and whether that model is the inverse one."""
-    if given and not inverse:
-        if save_model:
-            raise InputError("--save-model has nothing to save: with --model, none is trained")
-        return {}
-    if given:
-        return {Path(save_model or f"{stem}.model.inverse"): True}
-    forward = Path(save_model or f"{stem}.model")
-    return {forward: False, Path(f"{forward}.inverse"): True} if inverse else {forward: False}
-
-
-def _check_apart(folders: Sequence[Path], others: Sequence[StrPath | None]) -> None:
-    for folder in folders:
-        for other in map(Path, filter(None, others)):
-            if same_file(folder, other) or other.resolve().is_relative_to(folder.resolve()):
-                cause = f"the model to be trained would replace {other}"
-                raise InputError(cause, folder, cure="Give --save-model another folder.")
+def _open(
+    table: StrPath, filter_source: StrPath | None, reading: ReadOptions
+) -> tuple[Entry, Iterator[Entry], list[Words] | None]:
+    """The table's first entry, the entries to score, and the text that they were filtered by."""
+    entries = read_table(table, reading)
+    first = next(entries)
+    entries = chain([first], entries)
+    if not filter_source:
+        return first, entries, None
+    text = [first_factors(words) for words in read_sentences(filter_source, reading)]
+    usable = keep_usable(entries, SourceFilter(text), table)
+    return first, chain([next(usable)], usable), text

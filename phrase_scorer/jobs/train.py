@@ -10,9 +10,9 @@ from typing import cast
 
 import msgspec
 
-from moses_bridge.augment.resume import exclusive
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.fingerprint import fingerprint
+from moses_bridge.locking import exclusive
 from moses_bridge.reading import ReadOptions, rereadable
 from phrase_scorer.inference.coverage import Coverage
 from phrase_scorer.inference.unknown_words import learn_dictionary
@@ -81,18 +81,8 @@ def train(
             ReadOptions(encoding, max_words),
         )
         text.check(manifest, raw)
-        choices = [
-            manifest.recipe,
-            inverse,
-            right_to_left,
-            source_lang,
-            target_lang,
-            encoding,
-            seed,
-        ]
-        identity = fingerprint(
-            filter(None, files), msgspec.to_builtins([choices, [*map(bool, files)]])
-        )
+        choices = manifest.recipe, inverse, right_to_left, source_lang, target_lang, encoding, seed
+        identity = fingerprint(filter(None, files), [choices, [*map(bool, files)]])
         manifest = msgspec.structs.replace(manifest, fingerprint=identity)
         is_same = holds_same_run(folder, manifest)
         if is_same and is_finished(folder) and not overwrite:

@@ -16,6 +16,10 @@ class Annotations(NamedTuple):
     keys: Tensor  # [sources, source_len, attention]: 2 U_a h
     padding: Tensor  # [sources, source_len]: 0 at words, -inf after them
 
+    def mean(self) -> Tensor:
+        """Each source's average annotation."""
+        return (self.padding.softmax(-1)[..., None] * self.values).sum(1)
+
 
 class Attention(nn.Module):
     """alpha = softmax_j(v . tanh(W_a s + U_a h_j)), and the context sum_j alpha_j h_j."""

@@ -38,9 +38,13 @@ class Cho(NetworkModel):
         self.output_context = nn.Linear(hidden, units)
         self.low_rank = nn.Linear(config.maxout, embedding, bias=False)
 
-    def encode(self, source: Padded) -> _Summary:
+    def represent(self, source: Padded) -> Tensor:
+        """The summary vector c."""
         states = self.encoder.run(self.encoder_input(self.source_embedding(source.ids.T)))
-        summary = self.summary(self.summary_norm(last(states, source.lengths))).tanh()
+        return self.summary(self.summary_norm(last(states, source.lengths))).tanh()
+
+    def encode(self, source: Padded) -> _Summary:
+        summary = self.represent(source)
         return _Summary(
             self.initial(summary).tanh(),
             self.decoder_context(summary),

@@ -21,6 +21,9 @@ class Cslm(NetworkModel):
     def encode(self, source: Padded) -> int:
         return len(source.ids)
 
+    def represent(self, source: Padded) -> Tensor:
+        return self.first.weight.new_zeros(len(source.ids), 0)
+
     def start(self, memory: int) -> State:
         return State((self.first.weight.new_zeros(memory, self._window),))
 

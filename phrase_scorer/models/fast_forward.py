@@ -1,6 +1,5 @@
 """Deep-ED and Deep-Att: LSTM stacks with fast-forward links (Zhou et al. 2016, section 3.1)."""
 
-from abc import abstractmethod
 from typing import Any
 
 import torch
@@ -8,9 +7,9 @@ from torch import Tensor, nn
 
 from phrase_scorer.config import DeepAttConfig, DeepConfig, DeepEdConfig
 from phrase_scorer.models.attention import Annotations, Attention
-from phrase_scorer.models.base import Memory, State
+from phrase_scorer.models.base import State
 from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
-from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm
+from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
 from phrase_scorer.sequences import Padded
 
 
@@ -47,17 +46,15 @@ class _Column(nn.Module):
 class _DeepModel(NetworkModel):
     """The two encoder columns and the decoder column. Subclasses supply the context between."""
 
-    def __init__(self, config: DeepConfig, source_words: int, target_words: int) -> None:
-        super().__init__(config, target_words, width=config.hidden)
+    def __init__(
+        self, config: DeepConfig, source_words: int, target_words: int, width: int
+    ) -> None:
+        super().__init__(config, target_words, width)
         self._hidden = config.hidden
         self.source_embedding = Embedding(source_words, config)
         self.first_column = _Column(config, config.encoder_layers)
         self.second_column = _Column(config, config.encoder_layers)
         self.decoder = _Column(config, config.decoder_layers)
-
-    @abstractmethod
-    def context(self, memory: Memory, state: State) -> tuple[Tensor, Tensor | None]:
-        """The context's share of the first layer's f, and the attention weights if any."""
 
     def read_source(self, source: Padded) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """h^a1, h^a2, f^a1 and f^a2 of the top layers, each `[source_len, sources, width]`."""
@@ -72,37 +69,39 @@ class _DeepModel(NetworkModel):
     def project(self, embedded: Tensor) -> Tensor:
         return self.decoder.first(embedded)
 
-    def recur(self, memory: Memory, state: State, inputs: Tensor) -> tuple[Tensor, State]:
-        context, weights = self.context(memory, state)
-        f = inputs + context
+    def climb(self, f: Tensor, state: State) -> tuple[Tensor, ...]:
+        """One decoder step from the first layer's f: each layer's new output and cell in turn."""
         parts: list[Tensor] = []
         for depth, cell in enumerate(self.decoder.cells):
             if depth:
                 f = self.decoder.lift(depth, f, parts[-2])
             parts += cell(f, *state.parts[2 * depth : 2 * depth + 2])
-        return parts[-2], State(tuple(parts), state.origins, weights)
+        return tuple(parts)
 
 
 class DeepEd(_DeepModel):
     """One context for the whole sentence: [h^a1 at the end, max h^a2, max f^a1, max f^a2]."""
 
     def __init__(self, config: DeepEdConfig, source_words: int, target_words: int) -> None:
-        super().__init__(config, source_words, target_words)
+        super().__init__(config, source_words, target_words, config.hidden)
         self.context_norm = layer_norm(config, 10 * config.hidden)
         self.decoder_context = nn.Linear(10 * config.hidden, 4 * config.hidden, bias=False)
 
-    def encode(self, source: Padded) -> Tensor:
+    def represent(self, source: Padded) -> Tensor:
         h_first, *pooled = self.read_source(source)
         padding = ~source.mask.T[..., None]
         maxima = torch.cat(pooled, -1).masked_fill(padding, -torch.inf).max(0).values
-        summary = torch.cat([last(h_first, source.lengths), maxima], -1)
-        return self.decoder_context(self.context_norm(summary))
+        return self.context_norm(torch.cat([last(h_first, source.lengths), maxima], -1))
+
+    def encode(self, source: Padded) -> Tensor:
+        return self.decoder_context(self.represent(source))
 
     def start(self, memory: Tensor) -> State:
         return self.zero_state(memory)
 
-    def context(self, memory: Tensor, state: State) -> tuple[Tensor, None]:
-        return state.gather(memory), None
+    def recur(self, memory: Tensor, state: State, inputs: Tensor) -> tuple[Tensor, State]:
+        parts = self.climb(inputs + state.gather(memory), state)
+        return parts[-2], State(parts, state.origins)
 
 
 class DeepAtt(_DeepModel):
@@ -111,19 +110,42 @@ class DeepAtt(_DeepModel):
     attends = True
 
     def __init__(self, config: DeepAttConfig, source_words: int, target_words: int) -> None:
-        super().__init__(config, source_words, target_words)
+        width = config.embedding if config.shortcuts else config.hidden
+        super().__init__(config, source_words, target_words, width)
+        self._shortcuts = config.shortcuts
         self.projection = nn.Linear(10 * config.hidden, config.context, bias=False)
         self.context_norm = layer_norm(config, config.context)
-        self.attention = Attention(config.hidden, config.context, config.attention)
+        query = config.hidden + config.shortcuts * config.embedding
+        self.attention = Attention(query, config.context, config.attention)
         self.decoder_context = nn.Linear(config.context, 4 * config.hidden, bias=False)
+        if config.shortcuts:
+            self.output = nn.Linear(config.hidden + config.context + config.embedding, 2 * width)
 
     def encode(self, source: Padded) -> Annotations:
         values = self.context_norm(self.projection(torch.cat(self.read_source(source), -1)))
         return self.attention.prepare(values.transpose(0, 1), source.mask)
 
+    def represent(self, source: Padded) -> Tensor:
+        return self.encode(source).mean()
+
     def start(self, memory: Annotations) -> State:
         return self.zero_state(memory.values)
 
-    def context(self, memory: Annotations, state: State) -> tuple[Tensor, Tensor]:
-        context, weights = self.attention(memory, state, state.parts[0])
-        return self.decoder_context(context), weights
+    def project(self, embedded: Tensor) -> Tensor:
+        f = super().project(embedded)
+        return torch.cat([f, embedded], -1) if self._shortcuts else f
+
+    def recur(self, memory: Annotations, state: State, inputs: Tensor) -> tuple[Tensor, State]:
+        f, query = inputs, state.parts[0]
+        if self._shortcuts:
+            f, word = inputs.tensor_split([4 * self._hidden], -1)
+            query = torch.cat([query, word], -1)
+        context, weights = self.attention(memory, state, query)
+        parts = self.climb(f + self.decoder_context(context), state)
+        outputs = torch.cat([parts[-2], context], -1) if self._shortcuts else parts[-2]
+        return outputs, State(parts, state.origins, weights)
+
+    def read_out(self, outputs: Tensor, embedded: Tensor) -> Tensor:
+        if not self._shortcuts:
+            return outputs
+        return maxout(self.output(torch.cat([outputs, embedded], -1)))

@@ -9,6 +9,7 @@ from torch.nn import functional
 from phrase_scorer.config import Network
 from phrase_scorer.models.base import Memory, State, StepModel
 from phrase_scorer.models.softmax import Softmax
+from phrase_scorer.sequences import Padded
 from phrase_scorer.vocabulary import END
 
 
@@ -59,6 +60,10 @@ class NetworkModel(StepModel):
     @abstractmethod
     def recur(self, memory: Memory, state: State, inputs: Tensor) -> tuple[Tensor, State]:
         """Advance one word; return what `read_out` needs, `[rows, any]`, and the new state."""
+
+    @abstractmethod
+    def represent(self, source: Padded) -> Tensor:
+        """One vector for each source, `[sources, any]`, for inspection."""
 
     def read_out(self, outputs: Tensor, embedded: Tensor) -> Tensor:
         """The layers between the recurrence and the softmax."""

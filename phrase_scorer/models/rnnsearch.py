@@ -54,6 +54,9 @@ class RnnSearch(NetworkModel):
         annotations = self.attention.prepare(self.dropout(values), source.mask)
         return _Encoded(annotations, self.initial(backward[0]).tanh())
 
+    def represent(self, source: Padded) -> Tensor:
+        return self.encode(source).annotations.mean()
+
     def start(self, memory: _Encoded) -> State:
         return State((memory.initial,))
 

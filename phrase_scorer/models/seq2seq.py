@@ -34,6 +34,9 @@ class Seq2Seq(NetworkModel):
             below = self.dropout(outputs)
         return tuple(final)
 
+    def represent(self, source: Padded) -> Tensor:
+        return self.encode(source)[-2]
+
     def start(self, memory: tuple[Tensor, ...]) -> State:
         return State(memory)
 

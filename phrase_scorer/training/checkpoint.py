@@ -7,6 +7,7 @@ import msgspec
 from torch import Tensor
 
 from moses_bridge.errors import InputError
+from moses_bridge.reading import read_lines
 from moses_bridge.writing import write_lines
 from phrase_scorer.storage import load_tensors, save_tensors
 
@@ -65,3 +66,11 @@ def write_curve(folder: Path, curve: list[Point]) -> None:
         for point in curve
     )
     write_lines(folder / CURVE, ["\t".join(Point.__struct_fields__), *rows])
+
+
+def read_curve(folder: Path) -> list[Point]:
+    _, *rows = (line.split("\t") for _, line in read_lines(folder / CURVE))
+    return [
+        Point(int(update), float(epoch), float(seconds), float(loss), float(dev) if dev else None)
+        for update, epoch, seconds, loss, dev in rows
+    ]

@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from moses_bridge.errors import InputError
+from moses_bridge.locking import LOCK
 from phrase_scorer.storage import FILES, MANIFEST, Manifest, read_manifest
 from phrase_scorer.training.checkpoint import CHECKPOINT, CURVE
 
-_OWN_FILES = (
-    CHECKPOINT,
-    CURVE,
-    *reversed(FILES),
-)  # the manifest, which marks the folder, goes last
+# In the order of deletion: the manifest, which marks the folder as ours, goes last.
+_OWN_FILES = (CHECKPOINT, CURVE, *reversed(FILES))
 
 
 def check_model_folder(folder: Path) -> None:
@@ -24,7 +22,7 @@ def check_model_folder(folder: Path) -> None:
 
 
 def foreign_files(folder: Path) -> list[str]:
-    return [file.name for file in folder.glob("*") if file.name not in (*_OWN_FILES, ".lock")]
+    return [file.name for file in folder.glob("*") if file.name not in (*_OWN_FILES, LOCK)]
 
 
 def is_finished(folder: Path) -> bool:

@@ -62,7 +62,7 @@ class _TiledCrossEntropy(torch.autograd.Function):
         # The loss is logsumexp - (1 - smoothing) * true logit - smoothing * mean logit.
         # The last term is linear, so it needs only the layer's mean row.
         mean_row, feature_sum = weight.mean(0), features.sum(0)
-        loss = -smoothing * (feature_sum @ mean_row + len(features) * bias.mean())
+        loss = -smoothing * (feature_sum @ mean_row + len(features) * bias.mean()).float()
         d_features = (-smoothing * mean_row).repeat(len(features), 1)
         d_weight = (-smoothing / size * feature_sum).repeat(size, 1)
         d_bias = torch.full_like(bias, -smoothing / size * len(features))
@@ -71,7 +71,7 @@ class _TiledCrossEntropy(torch.autograd.Function):
             tile = torch.addmm(bias, block, weight.T, out=scratch[: len(block)])
             true_logits, peaks = tile.gather(1, true), tile.amax(1, keepdim=True)
             sums = tile.sub_(peaks).exp_().sum(1, keepdim=True)
-            loss += (peaks + sums.log() - (1 - smoothing) * true_logits).sum()
+            loss += (peaks + sums.float().log() - (1 - smoothing) * true_logits.float()).sum()
             tile.div_(sums).scatter_add_(1, true, torch.full_like(sums, smoothing - 1))
             d_block.addmm_(tile, weight)
             d_weight.addmm_(tile.T, block)

@@ -25,6 +25,7 @@ from phrase_scorer.training.checkpoint import (
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import cross_entropy, sample_words, target_features
 from phrase_scorer.training.optimisers import Updater, rate_factor
+from phrase_scorer.training.precision import WorkingCopy
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Trainer:
         max_seconds: float | None = None,
     ) -> None:
         self._network = network
+        self._working = WorkingCopy(network, config)
         self._config = config
         self._data = data
         self._dev = dev
@@ -137,27 +139,25 @@ class Trainer:
             torch.cuda.default_generators[device.index].manual_seed(seed)
 
     def _update(self, updater: Updater, rows: Indices) -> None:
-        config, position, network = self._config, self._position, self._network
+        config, position, network = self._config, self._position, self._working.network
         epoch = position.update / self._per_epoch
         factor = rate_factor(config, self._spent(), epoch)
         position.update += 1
         self._reseed()
         network.train()
-        features, words = self._features(self._data, rows)
+        self._working.take_weights()
+        features, words = _features(network, self._data, rows)
         weight: torch.Tensor = network.softmax.weight
         bias: torch.Tensor = network.softmax.bias
         if config.sampled_words:
             weight, bias, words = sample_words(weight, bias, words, config.sampled_words)
         loss = cross_entropy(features, weight, bias, words, config.label_smoothing)
         (loss / (len(words) if config.loss_per == "word" else len(rows))).backward()
+        self._working.hand_over_gradients()
         updater.update(position.update, factor)
         position.words += len(words)
         position.recent_words += len(words)
         position.recent_loss += loss.item()
-
-    def _features(self, corpus: Corpus, rows: Indices) -> tuple[torch.Tensor, torch.Tensor]:
-        source, target = (side.padded(rows, self._network.device) for side in corpus)
-        return target_features(self._network, source, target)
 
     def _validate(self, updater: Updater) -> None:
         position = self._position
@@ -184,7 +184,14 @@ class Trainer:
         self._network.eval()
         total = 0.0
         for rows in split_by_area(corpus.widths.argsort(kind="stable"), corpus.widths, 3000):
-            features, words = self._features(corpus, rows)
+            features, words = _features(self._network, corpus, rows)
             every_row = torch.arange(len(words), device=words.device)
             total -= self._network.pick(features, every_row, words).sum().item()
         return total / int(corpus.target.lengths.sum())
+
+
+def _features(
+    network: NetworkModel, corpus: Corpus, rows: Indices
+) -> tuple[torch.Tensor, torch.Tensor]:
+    source, target = (side.padded(rows, network.device) for side in corpus)
+    return target_features(network, source, target)

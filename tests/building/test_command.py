@@ -206,7 +206,7 @@ def test_stages_of_another_build_are_not_reused(clean, monkeypatch, options, tex
 
 def test_two_builds_cannot_share_a_folder():
     with workspace(Path("system"), "other", []):
-        assert "another build" in build(status=2).stderr
+        assert "another run" in build(status=2).stderr
 
 
 def test_help_states_the_defaults():

@@ -42,7 +42,7 @@ CPU_STYLE = {
     "seq2seq-cpu": Seq2SeqConfig(**_SIZES, **_EXTRAS, layers=2),
     "rnnsearch-cpu": RnnSearchConfig(**_SEARCH, **_EXTRAS, conditional=True),
     "deep-ed-cpu": DeepEdConfig(**_DEEP, **_EXTRAS),
-    "deep-att-cpu": DeepAttConfig(**_DEEP_ATT, **_EXTRAS),
+    "deep-att-cpu": DeepAttConfig(**_DEEP_ATT, **_EXTRAS, shortcuts=True),
     "cslm-cpu": CslmConfig(**_SIZES, **_EXTRAS, second_hidden=5),
 }
 CONFIGS = PAPER | CPU_STYLE

@@ -171,7 +171,7 @@ def test_a_decoder_that_writes_no_list_is_a_failure(files):
     ("file", "text", "message"),
     [
         ("ref", "a\n", "ref: 1 lines, but source has 30"),
-        ("source", "a ||| b\n" * 30, "source:1: ||| would break"),
+        ("source", "a ||| b\n" * 30, "source:1: the input holds |||"),
         ("moses.ini", INI.replace("=table", "=lost"), "moses.ini:3: lost was not found"),
         ("moses.ini", "[ttable-file]\n0 0 0 3 table\n", "convert-moses-ini-to-v2.perl"),
         ("table", "s ||| t ||| 1 1\n", "moses.ini:3: num-features=3, but"),

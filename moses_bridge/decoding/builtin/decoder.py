@@ -19,10 +19,9 @@ from moses_bridge.decoding.builtin.system import LM, System
 from moses_bridge.decoding.builtin.translator import Derivation, Translator
 from moses_bridge.errors import InputError, StrPath, display_name
 from moses_bridge.features import Weights
-from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.formats.corpus import read_sentences, refuse_separators
 from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.formats.nbest import Hypothesis, format_hypothesis
-from moses_bridge.formats.phrase_table import SEPARATOR
 from moses_bridge.parallel import ordered_map, thread_count
 from moses_bridge.progress import progress
 from moses_bridge.reading import DEFAULT_READING, ReadOptions
@@ -150,11 +149,9 @@ class BuiltinDecoder:
 
 def _check_reserved_characters(sentences: Sequence[Words], path: StrPath) -> None:
     """Moses reads `|` as dividing factors, and in an n-best list `|||` divides fields."""
+    refuse_separators(sentences, path)
     cure = "Write | as &#124;, as Moses's tokeniser does."
     lines = [n for n, words in enumerate(sentences, 1) if any("|" in word for word in words)]
-    for line in lines:
-        if any(SEPARATOR in word for word in sentences[line - 1]):
-            raise InputError(f"the input holds {SEPARATOR}", path, line, cure)
     if lines:
         log.warning(
             f"{display_name(path)}: {len(lines):,} line(s) hold |, first line {lines[0]}. It is "

@@ -1,0 +1,105 @@
+"""`hybrid-mt experiment`."""
+
+import logging
+import tomllib
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from phrase_scorer.cli import common
+from phrase_scorer.experiment.settings import PRESETS, Tree, merged
+from phrase_scorer.presets import ARCHITECTURES
+
+log = logging.getLogger(__name__)
+
+_PHRASE_BASED = ("ini", "moses", "alignment")
+
+
+class _ManyTests(common.Command):
+    many = ("--test",)
+
+
+def _parse_settings(context: click.Context, option: click.Parameter, given: tuple[str]) -> Tree:
+    tree: Tree = {}
+    for setting in given:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{setting!r} is not NAME=VALUE")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        for key in reversed(name.split(".")):
+            value = {key: value}
+        tree = merged(tree, value)
+    return tree
+
+
+@click.command("experiment", cls=_ManyTests)
+@click.option("--train", metavar="PREFIX", help="Tokenised text in PREFIX.en and PREFIX.fr, say.")
+@click.option("--dev", metavar="PREFIX", help="For all tuning and choosing.")
+@click.option("--test", multiple=True, metavar="PREFIX...", help="For the final figures.")
+@click.option("--source-lang", metavar="CODE", help="The ending of the source files.")
+@click.option("--target-lang", metavar="CODE")
+@click.option("-o", "--output", required=True, metavar="DIR", help="The experiment's folder.")
+@click.option("--preset", type=click.Choice(PRESETS), default="standard")
+@click.option(
+    "--arch",
+    "architectures",
+    multiple=True,
+    type=click.Choice([name for name in ARCHITECTURES if name != "cslm"]),
+    help="Compare these architectures instead of the preset's; repeatable.",
+)
+@click.option("--ini", metavar="INI", help="Start from this system instead of building one.")
+@click.option("--moses", metavar="BIN", help="The Moses binary.  [default: the built-in decoder]")
+@click.option("--alignment", metavar="F", help="Of the training text.  [default: align here]")
+@click.option("--config", metavar="TOML", help="A file of settings, which the options overrule.")
+@click.option(
+    "--set",
+    "changes",
+    multiple=True,
+    callback=_parse_settings,
+    metavar="NAME=VALUE",
+    help="Change one setting, such as tuning.runs=1; repeatable.",
+)
+@common.seed_option
+@common.threads_option
+@common.device_option
+@common.encoding_option
+@common.max_words_option
+@click.pass_context
+def main(context: click.Context, /, output: str, changes: Tree, **options: Any) -> None:
+    """Compare phrase-based, hybrid and pure neural systems on your data.
+
+    The same command resumes after an interruption. After a change of data or settings, it redoes
+    only what depends on them.
+    """
+    from phrase_scorer.experiment.run import run_experiment
+
+    direct = {name: options.pop(name) for name in ("config", "architectures", "threads", "device")}
+    given = {
+        name: value
+        for name, value in options.items()
+        if context.get_parameter_source(name) != ParameterSource.DEFAULT
+    }
+    given["phrase_based"] = {name: given.pop(name) for name in _PHRASE_BASED if name in given}
+    summarise(run_experiment(output, settings=merged(given, changes), **direct), output)
+
+
+def summarise(results: Tree, output: str) -> None:
+    """BLEU on standard output, and where to go on."""
+    columns = [("dev", results["dev"]), *results["tests"].items()]
+    rows = [["BLEU", *(name for name, _ in columns)]] + [
+        [system, *(f"{scores['systems'][system]['bleu']['score']:.2f}" for _, scores in columns)]
+        for system in results["dev"]["systems"]
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        click.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    log.info(
+        f"\nThe report is {Path(output, 'report.html')}. To translate with the hybrid:\n"
+        f"  hybrid-mt translate --model {quote(output)} < INPUT > OUTPUT"
+    )

@@ -1,0 +1,1 @@
+"""The comparison of phrase-based, hybrid and pure neural systems, as resumable stages."""

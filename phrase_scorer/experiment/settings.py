@@ -1,0 +1,174 @@
+"""The settings of an experiment: a preset, then a TOML file, then the command line."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from moses_bridge.errors import InputError, StrPath
+from moses_bridge.reading import read_lines
+from phrase_scorer.config import Positive, Settings, Size
+from phrase_scorer.presets import phrase_recipe, sentence_recipe
+
+PRESETS = ("demo", "quick", "standard")
+PHRASE_MODEL = "phrase"
+"""The name of the model that is trained on the table's pairs."""
+
+_MODEL_NAME = re.compile(r"[a-z][a-z0-9-]{0,39}")
+_RESERVED = ("smt", "rescored", "rescored-average", "neural", "ensemble", "hybrid", PHRASE_MODEL)
+_PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses")
+
+Tree = dict[str, Any]
+
+
+class PhraseBased(Settings, frozen=True, kw_only=True):
+    ini: str | None = None
+    table: str | None = None
+    moses: str | None = None
+    alignment: str | None = None
+    lm_text: list[str] = []
+    order: Annotated[int, Meta(ge=2, le=6)] = 5
+    decoder_flags: list[str] = []
+    nbest: Size = 100
+
+
+class Tuning(Settings, frozen=True, kw_only=True):
+    method: Literal["mira", "mert", "pro"] = "mira"
+    rounds: Size = 6
+    runs: Size = 1
+
+
+class Column(Settings, frozen=True, kw_only=True):
+    models: list[str] = msgspec.field(default_factory=lambda: [PHRASE_MODEL])
+    preset: str = "default"
+    settings: dict[str, Any] = {}
+
+
+class ModelSettings(Settings, frozen=True, kw_only=True):
+    architecture: str
+    inverse: bool = False
+    right_to_left: bool = False
+    preset: str = "default"
+    settings: dict[str, Any] = {}
+    max_minutes: Positive | None = None
+
+    @property
+    def translates(self) -> bool:
+        return self.architecture != "cslm" and not self.inverse
+
+    @property
+    def attends(self) -> bool:
+        return self.architecture in ("rnnsearch", "deep-att")
+
+
+class Hybrid(Settings, frozen=True, kw_only=True):
+    beam: Size = 5
+    candidates: Size = 10
+
+
+class Experiment(Settings, frozen=True, kw_only=True):
+    train: str
+    dev: str
+    test: Annotated[list[str], Meta(min_length=1)]
+    source_lang: str
+    target_lang: str
+    preset: str
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 1
+    encoding: str = "utf-8"
+    max_words: Size = 1000
+    phrase_based: PhraseBased
+    tuning: Tuning
+    column: Column
+    models: dict[str, ModelSettings]
+    hybrid: Hybrid
+
+
+def read_settings(
+    config: StrPath | None, given: Mapping[str, Any], architectures: Sequence[str] = ()
+) -> Experiment:
+    """`given` overrules the file. `architectures` replaces the preset's translation models."""
+    stated = _absolute(_read_toml(config), Path(config).parent) if config else {}
+    stated = merged(stated, _absolute(given, Path()))
+    preset = stated.setdefault("preset", "standard")
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}", cure=f"Choose from {', '.join(PRESETS)}.")
+    tree = tomllib.loads(files(__package__).joinpath(f"presets/{preset}.toml").read_text())
+    budget = tree.pop("architectures")
+    for name in architectures or budget["chosen"]:
+        tree["models"][name] = {"settings": merged(budget["settings"], budget.get(name, {}))}
+    tree = merged(tree, stated)
+    if isinstance(tree["models"], dict):
+        tree["models"] = {
+            name: {"architecture": name, **model} if isinstance(model, dict) else model
+            for name, model in tree["models"].items()
+            if model is not False
+        }
+    if missing := [name for name in Experiment.__struct_fields__[:5] if name not in tree]:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in missing)
+        raise InputError(f"an experiment needs {flags}", cure="Give them, or a --config that does.")
+    try:
+        experiment = msgspec.convert(tree, Experiment)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad setting: {error}", config) from None
+    _check(experiment)
+    return experiment
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
+    """Nested tables are merged; any other value is replaced."""
+    result = dict(base)
+    for key, value in changes.items():
+        is_table = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if is_table else value
+    return result
+
+
+def _read_toml(path: StrPath) -> Tree:
+    try:
+        return tomllib.loads("\n".join(line for _, line in read_lines(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not TOML: {error}", path) from None
+
+
+def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
+    def resolved(key: str, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [resolved(key, item) for item in value]
+        if not isinstance(value, str | Path) or (key == "moses" and "/" not in str(value)):
+            return value  # a fault that validation will name, or a program on PATH
+        return str((base / Path(value).expanduser()).absolute())
+
+    result = dict(tree)
+    for key, value in tree.items():
+        if key == "phrase_based" and isinstance(value, Mapping):
+            result[key] = _absolute(value, base)
+        elif key in _PATHS:
+            is_single = key in ("test", "lm_text") and isinstance(value, str | Path)
+            result[key] = resolved(key, [value] if is_single else value)
+    return result
+
+
+def _check(experiment: Experiment) -> None:
+    for name, model in experiment.models.items():
+        if not _MODEL_NAME.fullmatch(name) or name in _RESERVED:
+            cure = f"Use lower-case letters, digits and '-', and none of {', '.join(_RESERVED)}."
+            raise InputError(f"{name!r} cannot name a model", cure=cure)
+        if sentence_recipe(model.architecture, model.preset, model.settings).vocabulary.posunk:
+            raise InputError(f"{name}: PosUnk is for hybrid-mt train alone")
+        if model.inverse and model.architecture == "cslm":
+            raise InputError(f"{name}: a language model has no inverse")
+    if not any(m.translates and not m.right_to_left for m in experiment.models.values()):
+        raise InputError("an experiment needs a left-to-right translation model")
+    phrase_recipe(experiment.column.preset, experiment.column.settings)
+    if strangers := set(experiment.column.models) - {PHRASE_MODEL, *experiment.models}:
+        raise InputError(f"column.models names no model: {', '.join(sorted(strangers))}")
+    system = experiment.phrase_based
+    if system.ini and (system.alignment or system.lm_text):
+        raise InputError("alignment and lm_text are for building a system, so not with an ini")
+    if system.table and not system.ini:
+        raise InputError("phrase_based.table is the text of an ini's binarised table: give --ini")

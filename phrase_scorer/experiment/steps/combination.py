@@ -1,0 +1,132 @@
+"""The hybrid: one pool of both systems' translations, and weights for choosing from it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from moses_bridge.evaluation.bleu_stats import bleu
+from moses_bridge.evaluation.consensus import ORDER, Consensus
+from moses_bridge.features import FeatureLayout, Vector, Weights
+from moses_bridge.formats.nbest import Hypothesis, write_nbest
+from moses_bridge.formats.weights import write_weights
+from moses_bridge.text import Words
+from moses_bridge.tuning.candidates import Candidates
+from moses_bridge.tuning.optimise import Method, Optimiser
+from moses_bridge.tuning.pool import Pool, References
+from phrase_scorer.experiment.steps.text import (
+    CHECKED,
+    DATA,
+    NBEST,
+    TARGET,
+    WEIGHTS,
+    lists_of,
+)
+from phrase_scorer.storage import write_json
+
+_FOUND, _CONSENSUS = "SmtFound0", "*Consensus0"
+_LAYOUT = FeatureLayout(
+    (
+        ("WordPenalty0", 1),
+        (_FOUND, 1),
+        ("SmtScore0", 1),
+        ("SmtConsensus0", ORDER),
+        ("NeuralConsensus0", ORDER),
+    )
+)
+_DECISIVE_WEIGHT = 1000.0
+_SPLITS, _AVERAGED_RUNS = 3, 5
+
+
+class _Combination(NamedTuple):
+    is_merged: bool
+    frozen: tuple[str, ...]
+
+
+_COMBINATIONS = {
+    "phrase-based candidates": _Combination(False, ()),
+    "merged candidates": _Combination(True, (_CONSENSUS,)),
+    "merged candidates with consensus": _Combination(True, ()),
+}
+
+
+def merge(
+    folder: Path, source: Path, smt: Path, rescored: Path, neural: list[Path], size: int
+) -> None:
+    """The first `size` of the rescored list, the decoder's own choice, and every neural one."""
+    lists = zip(*(lists_of(path, source) for path in (smt, rescored, *neural)), strict=True)
+
+    def merged() -> Iterator[Hypothesis]:
+        for number, (decoded, reranked, *searched) in enumerate(lists):
+            proposed = [*reranked[:size], *decoded[:1], *(h for found in searched for h in found)]
+            texts = list(dict.fromkeys(hypothesis.words for hypothesis in proposed))
+            for words, features in zip(texts, _features(texts, decoded, searched), strict=True):
+                yield Hypothesis(number, words, _LAYOUT, features, 0.0)
+
+    write_nbest(folder / NBEST, merged())
+
+
+def _features(
+    texts: Sequence[Words], decoded: Sequence[Hypothesis], searched: Sequence[Sequence[Hypothesis]]
+) -> Iterator[tuple[float, ...]]:
+    """A text that the decoder did not find gets the score of the worst one that it did."""
+    best = decoded[0].total if decoded else 0.0
+    # A gap of 50 or more is a further unknown word, whose cost would drown all other differences.
+    gaps = {h.words: h.total - best for h in reversed(decoded) if h.total - best > -50}
+    worst = min(gaps.values(), default=0.0)
+    smt, neural = Consensus(_by_rank([decoded])), Consensus(_by_rank(searched))
+    for words in texts:
+        found = (float(words in gaps), gaps.get(words, worst))
+        yield (-len(words), *found, *smt.matches(words), *neural.matches(words))
+
+
+def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
+    """Rank r counts 1/r. Unlike a posterior, that needs no scale for the systems' scores."""
+    weights: Counter[Words] = Counter()
+    for found in lists:
+        weights.update({h.words: 1 / rank for rank, h in enumerate(found, 1)})  # type: ignore[arg-type]
+    return dict(weights)
+
+
+def tune(folder: Path, nbest: Path, text: Path, lead: str, method: Method, seed: int) -> None:
+    """Choose the combination by cross-validation, since more features always fit dev better."""
+    pool = Pool(References.read([text / TARGET], CHECKED))
+    pool.add(nbest, None, CHECKED)
+    candidates, layout = pool.candidates()[0], pool.layout
+    start = Weights({lead: [1.0]}).vector(layout)
+    is_found = candidates.dense[:, layout.columns[_FOUND].start] > 0
+
+    def fit(combination: _Combination, seen: np.ndarray, seed: int) -> Vector:
+        rows = candidates.selected(seen[candidates.sentences] & (is_found | combination.is_merged))
+        weights = Optimiser(method, combination.frozen).optimise(
+            rows, np.zeros(len(rows.dense)), layout, start, np.random.default_rng(seed)
+        )
+        if not combination.is_merged:
+            weights = weights + Weights({_FOUND: [_DECISIVE_WEIGHT]}).vector(layout)
+        return weights
+
+    count = len(candidates.starts) - 1
+    random = np.random.default_rng(seed)
+    halves = [random.permutation(count) < count // 2 for _ in range(_SPLITS if count > 1 else 0)]
+    held_out = {
+        name: _held_out_bleu(
+            candidates, [(s, fit(combination, s, seed)) for half in halves for s in (half, ~half)]
+        )
+        for name, combination in _COMBINATIONS.items()
+    }
+    chosen = max(held_out, key=held_out.__getitem__)
+    everything = np.ones(count, dtype=np.bool_)
+    runs = [fit(_COMBINATIONS[chosen], everything, seed + run) for run in range(_AVERAGED_RUNS)]
+    write_weights(folder / WEIGHTS, Weights.from_vector(layout, np.mean(runs, axis=0)))
+    write_json(folder / DATA, {"chosen": chosen, "cross_validated_bleu": held_out})
+
+
+def _held_out_bleu(candidates: Candidates, folds: Sequence[tuple[np.ndarray, Vector]]) -> float:
+    """BLEU of the sentences that each fold's weights have not seen."""
+    total = np.zeros(candidates.statistics.shape[1])
+    for seen, weights in folds:
+        winners = candidates.best_rows(candidates.scores(weights))
+        total += candidates.statistics[winners[~seen]].sum(axis=0)
+    return float(bleu(total))

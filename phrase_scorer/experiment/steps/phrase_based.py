@@ -1,0 +1,152 @@
+"""Building or adopting a phrase-based system, tuning it, and decoding with it."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from moses_bridge.augment.ini import declare_columns
+from moses_bridge.decoding.base import Decoder
+from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.decoding.moses import MosesDecoder
+from moses_bridge.errors import InputError
+from moses_bridge.fingerprint import fingerprint
+from moses_bridge.formats.ini_paths import locate, named_files, with_absolute_paths
+from moses_bridge.formats.ini_tables import text_table
+from moses_bridge.formats.moses_ini import MosesIni
+from moses_bridge.formats.nbest import Hypothesis, write_nbest
+from moses_bridge.formats.phrase_table import count_columns
+from moses_bridge.formats.weights import read_weights, write_weights
+from moses_bridge.training.system import build_system
+from moses_bridge.tuning.filtering import filtered_system
+from moses_bridge.tuning.loop import tune_system
+from moses_bridge.tuning.optimise import Method, Optimiser
+from moses_bridge.writing import write_lines
+from phrase_scorer.experiment.steps.text import (
+    BEST,
+    CHECKED,
+    NBEST,
+    SOURCE,
+    TARGET,
+    WEIGHTS,
+    sentences_of,
+)
+
+INI, TABLE = "moses.ini", "phrase-table.gz"
+
+
+def build(
+    folder: Path, text: Path, alignment: Path | None, lm_text: list[Path], order: int, seed: int
+) -> None:
+    built = build_system(
+        text / SOURCE,
+        text / TARGET,
+        folder,
+        alignment=alignment,
+        lm_text=lm_text,
+        order=order,
+        seed=seed,
+        max_words=CHECKED.max_words,
+    )
+    ini = MosesIni.read(built)
+    for line, position, prefix, path in list(named_files(ini)):  # so that the folder can be moved
+        words = list(ini.words(line))
+        words[position] = prefix + Path(path).name
+        ini = ini.with_words(line, words)
+    ini.write(built)
+
+
+def adopt(folder: Path, lines: list[str], models: list[Path]) -> None:
+    """The user's own ini. Its models stay where they are, but later stages notice a change."""
+    write_lines(folder / INI, lines)
+    write_lines(folder / "models.sha256", [fingerprint(models, None)])
+
+
+def first_table(ini: MosesIni) -> Path:
+    tables = (text_table(ini, feature) for feature in ini.features if feature.is_phrase_table)
+    if table := next(filter(None, tables), None):
+        return table
+    cure = "Name its text with --set phrase_based.table=FILE, or --set column.models=[]."
+    raise InputError("the neural column needs a text table, and there is none", ini.path, cure=cure)
+
+
+def first_language_model(system: Path) -> Path | None:
+    ini = _read(system)
+    paths = (f.arguments.get("path") for f in ini.features if f.kind == "KENLM")
+    return next((locate(ini, path) for path in paths if path), None)
+
+
+def _read(system: Path) -> MosesIni:
+    return with_absolute_paths(MosesIni.read(system / INI), system)
+
+
+def _system(system: Path, table: Path | None, scored: Path | None) -> MosesIni:
+    """The untuned system, with `scored` in place of `table`. New columns start at its mean weight."""
+    ini = _read(system)
+    if not (table and scored):
+        return ini
+    old, new = count_columns(table, CHECKED), count_columns(scored, CHECKED)
+    name = next(feature.name for feature in ini.features if feature.is_phrase_table)
+    weight = statistics.fmean(map(abs, ini.weights.get(name, [1.0])))
+    return declare_columns(ini, table, scored, old, [weight] * (new - old))
+
+
+def tune(
+    folder: Path,
+    system: Path,
+    table: Path | None,
+    scored: Path | None,
+    moses: Path | None,
+    flags: Sequence[str],
+    text: Path,
+    method: Method,
+    rounds: int,
+    seed: int,
+) -> None:
+    start, tuned_ini = folder / ".start.ini", folder / ".tuned.ini"
+    _system(system, table, scored).write(start)
+    tuned = tune_system(
+        start,
+        text / SOURCE,
+        [text / TARGET],
+        output=tuned_ini,
+        moses=moses,
+        decoder_flags=flags,
+        optimiser=Optimiser(method),
+        rounds=rounds,
+        seed=seed,
+        options=CHECKED,
+    )
+    write_weights(folder / WEIGHTS, tuned.weights)
+    for file in (start, tuned_ini):
+        file.unlink()
+
+
+def decode(
+    folder: Path,
+    system: Path,
+    table: Path | None,
+    scored: Path | None,
+    moses: Path | None,
+    flags: Sequence[str],
+    source: Path,
+    weights: Path,
+    size: int,
+) -> None:
+    ini, sentences = _system(system, table, scored), sentences_of(source)
+    decoder: Decoder
+    if moses:
+        filtered = filtered_system(ini, sentences, folder, CHECKED)
+        decoder = MosesDecoder(moses, filtered, flags, options=CHECKED)
+    else:
+        decoder = BuiltinDecoder(ini, flags=flags, threads=1, options=CHECKED)
+    best = []
+
+    def hypotheses() -> Iterator[Hypothesis]:
+        for found in decoder.decode(sentences, read_weights(weights), size):
+            best.append(" ".join(found[0].words) if found else "")
+            yield from found
+
+    write_nbest(folder / NBEST, hypotheses())
+    write_lines(folder / BEST, best)
+    for copy in folder.glob("table-*.gz"):
+        copy.unlink()

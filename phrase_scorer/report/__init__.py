@@ -1,0 +1,1 @@
+"""Analyses of models, and the offline HTML pages that show them."""

@@ -1,0 +1,66 @@
+"""Filling the templates. Each page is one file that loads nothing and runs nothing."""
+
+import base64
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from moses_bridge.writing import write_lines
+from phrase_scorer.report import plots
+
+_DESCRIPTIONS = {
+    "smt": "phrase-based, tuned",
+    "smt+rnn": "with the neural column, retuned",
+    "smt+rnn+cslm": "and a neural language model",
+    "smt+rnn+cslm+unk": "and the unknown-word count",
+    "rescored-average": "smt's lists, even average with {rescored}",
+    "rescored": "smt's lists, tuned with {rescored}",
+    "ensemble": "{ensemble} together",
+    "neural": "best pure neural on dev: {neural}",
+    "hybrid": "{hybrid}, scored by every model",
+}
+
+
+def write_report(path: Path, results: Mapping[str, Any], maps: Any, phrases: Any) -> None:
+    choices, models = results["choices"], results["settings"]["models"]
+    parts = {
+        "rescored": choices["rescored"],
+        "ensemble": " and ".join(choices["ensemble"]),
+        **{name: choices[name]["chosen"] for name in ("neural", "hybrid")},
+    }
+    systems = {
+        name: _DESCRIPTIONS.get(name, "one neural model").format(**parts)
+        for name in results["dev"]["systems"]
+    }
+    alone = [name for name in systems if name in models]
+    plotted = ["smt", "neural", "hybrid", *alone]
+    _write(
+        path, "report.html", **results, systems=systems, plotted=plotted, maps=maps, phrases=phrases
+    )
+
+
+def write_inspection(path: Path, model: str, table: str, maps: Any, phrases: Any) -> None:
+    _write(path, "inspection.html", model=model, table=table, maps=maps, phrases=phrases)
+
+
+def _write(path: Path, template: str, **values: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("phrase_scorer.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["plots"] = plots
+    environment.filters |= {
+        "readable": plots.readable,
+        "image": lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}",
+        "fixed": "{:.2f}".format,
+        "p": lambda value: "" if value is None else f"{value:.3f}",
+        "mean": statistics.fmean,
+        "duration": lambda s: f"{s:.0f} s" if s < 100 else f"{s / 60:,.1f} min",
+    }
+    write_lines(path, [environment.get_template(template).render(values)])

@@ -1,0 +1,60 @@
+"""A model's vectors for phrases and words, their neighbours, and maps of them."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.manifold import TSNE
+
+from moses_bridge.text import Words
+from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.sequences import Ragged, split_by_area
+from phrase_scorer.storage import Model
+
+Vectors = NDArray[np.float32]
+
+_BATCH_AREA, _NEIGHBOUR_ROWS, _FEWEST_TO_MAP = 4000, 256, 5
+
+
+@torch.inference_mode()
+def phrase_vectors(model: Model, phrases: Sequence[Words]) -> Vectors:
+    """`[phrases, width]`: Cho's summary vector, or what stands for it in another architecture."""
+    network = cast(NetworkModel, model.network)
+    ids = Ragged.of(map(model.source.vocabulary.encode, phrases))
+    order = np.argsort(ids.lengths, kind="stable")
+    batches = split_by_area(order, ids.lengths, _BATCH_AREA)
+    vectors = torch.cat([network.represent(ids.padded(rows, network.device)) for rows in batches])
+    return vectors.cpu().numpy()[np.argsort(order)]
+
+
+def word_vectors(model: Model, count: int) -> tuple[list[str], Vectors]:
+    """The most frequent predicted words that are one unit each, and their embeddings."""
+    vocabulary = model.target.vocabulary
+    whole = [word for word in vocabulary.words if len(vocabulary.word_ids(word)) == 1][:count]
+    embeddings = cast(NetworkModel, model.network).target_embedding.weight.cpu().numpy()
+    return whole, embeddings[[vocabulary.word_ids(word)[0] for word in whole]]
+
+
+def nearest(vectors: Vectors, count: int) -> list[list[tuple[int, float]]]:
+    """For each row, the `count` most similar others, with their cosines."""
+    units, found = _units(vectors), []
+    for start in range(0, len(units), _NEIGHBOUR_ROWS):
+        for row, cosines in enumerate(units[start : start + _NEIGHBOUR_ROWS] @ units.T, start):
+            best = np.argsort(-cosines, kind="stable")[: count + 1].tolist()
+            found.append([(other, float(cosines[other])) for other in best if other != row][:count])
+    return found
+
+
+def flat_map(labels: Sequence[str], vectors: Vectors, seed: int) -> list[tuple[str, float, float]]:
+    """Each label with a place in the plane, by t-SNE. Too few or equal vectors give no map."""
+    if len(labels) < _FEWEST_TO_MAP or vectors.shape[1] < 2 or not np.ptp(vectors, axis=0).any():
+        return []
+    projection = TSNE(perplexity=min(20, (len(labels) - 1) / 3), random_state=seed)
+    places = projection.fit_transform(_units(vectors)).tolist()
+    return [(label, x, y) for label, (x, y) in zip(labels, places, strict=True)]
+
+
+def _units(vectors: Vectors) -> Vectors:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
