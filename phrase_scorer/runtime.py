@@ -27,7 +27,9 @@ def find_device(name: str) -> torch.device:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 instructions. Without them it is slower than float32."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # not in older torch
+    capabilities: dict[str, object] = getattr(
+        torch.cpu, "get_capabilities", dict
+    )()  # a recent call
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
 
 

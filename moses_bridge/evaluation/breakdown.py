@@ -1,4 +1,4 @@
-"""Subsets of a test set: by source length and word frequency, and without unknown words (Cho et al. 2014b)."""
+"""Subsets of a test set: by source length, by word frequency, and without unknown words."""
 
 from collections.abc import Callable, Mapping, Sequence
 

@@ -18,7 +18,7 @@ _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words"
     multiple=True,
     required=True,
     metavar="DIR",
-    help="A model, repeated for an ensemble; or the folder of an experiment.",
+    help="A model, repeated for an ensemble; or an experiment's folder.",
 )
 @click.option("--source", default="-", metavar="F", help="The text to translate.")
 @click.option("-o", "--output", default="-", metavar="F")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.decoding.builtin.settings import parse_switches
 from moses_bridge.decoding.moses import find_moses
 from moses_bridge.errors import InputError
 from moses_bridge.formats.ini_paths import with_absolute_paths
@@ -20,8 +21,8 @@ from phrase_scorer.experiment.steps import analysis, neural, phrase_based, score
 from phrase_scorer.experiment.steps.text import BEST, NBEST, SOURCE, TARGET
 from phrase_scorer.presets import sentence_recipe
 
-# Texts come first, so that a bad one is refused before any work; then what takes longest.
-_TEXTS, _SYSTEM, _TRAINING = 1e12, 1e11, 1.0
+# Priorities: the system, which much waits for, and then what takes longest.
+_SYSTEM, _TRAINING = 1e10, 1.0
 
 
 def find_decoder(settings: Experiment) -> Path | None:
@@ -36,7 +37,7 @@ def plan_comparison(settings: Experiment, device: str) -> tuple[Plan, list[str]]
     for key, (source, target) in texts.items():
         files = {SOURCE: source, TARGET: target}
         name = text_of(key).stage
-        plan.add(name, text.copy_texts, _TEXTS, files=files, **reading, is_decoded=key != TRAIN)
+        plan.add(name, text.copy_texts, files=files, **reading, is_decoded=key != TRAIN)
     _add_system(plan)
     _add_models(plan)
     keys = [key for key in texts if key != TRAIN]
@@ -51,6 +52,8 @@ def _add_system(plan: Plan) -> None:
     if given.ini:
         _adopt(plan, given.ini)
         return
+    if not plan.moses:
+        parse_switches(given.decoder_flags)
     if not given.alignment:
         require_aligner()
     system = plan.add(

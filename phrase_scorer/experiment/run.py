@@ -13,6 +13,7 @@ from moses_bridge.reading import ReadOptions
 from moses_bridge.text import Words
 from moses_bridge.writing import check_outputs, write_lines
 from phrase_scorer.experiment.comparison import find_decoder, plan_comparison
+from phrase_scorer.experiment.corpus import TRAIN
 from phrase_scorer.experiment.folder import check_folder, read_manifest, write_manifest
 from phrase_scorer.experiment.plan import Plan, text_of
 from phrase_scorer.experiment.results import Results, publish
@@ -46,8 +47,10 @@ def run_experiment(
     stages = list(plan.stages.values())
     check_folder(folder, [file for stage in stages for file in stage.inputs])
     with exclusive(folder, folder):
-        runner = Runner(stages, folder, thread_count(threads))
-        runner.run(before_work=lambda: write_manifest(folder, experiment, finished=False))
+        # The texts go first, so that a bad one is refused before any other work.
+        for batch in ([plan.stages[text_of(key).stage] for key in (TRAIN, *keys)], stages):
+            runner = Runner(batch, folder, thread_count(threads))
+            runner.run(before_work=lambda: write_manifest(folder, experiment, finished=False))
         write_manifest(folder, experiment, finished=True)
         return publish(plan, keys, runner, folder)
 

@@ -117,7 +117,8 @@ class Runner:
         Record(key, files, seconds).write(folder)
         self._end(stage)
         for message in messages:
-            log.warning(message)
+            if not message.startswith(str(self._root)):  # those repeat what was said of an input
+                log.warning(message)
         log.info(f"Finished {stage.name} in {seconds:,.0f} s ({self._ended}/{len(self._stages)})")
 
     def _end(self, stage: Stage) -> None:

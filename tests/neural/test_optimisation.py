@@ -7,14 +7,15 @@ from torch.nn import functional
 
 from phrase_scorer.models.factory import build_network
 from phrase_scorer.presets import SENTENCE_RECIPES, sentence_recipe
-from phrase_scorer.sequences import Ragged
+from phrase_scorer.sequences import Ragged, pad
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.initialisation import initialise
-from phrase_scorer.training.losses import cross_entropy, sample_words
+from phrase_scorer.training.losses import cross_entropy, sample_words, target_features
 from phrase_scorer.training.optimisers import rate_factor
+from phrase_scorer.training.precision import WorkingCopy
 from phrase_scorer.training.soap import Soap
 from phrase_scorer.training.table_sample import PairSample
-from tests.neural.support import PAPER
+from tests.neural.support import CPU, PAPER
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.1])
@@ -130,3 +131,26 @@ def test_a_table_sample_is_distinct_bounded_even_and_blind_to_order_and_counts()
     assert len(set(chosen)) == 400
     assert chosen == sample(pairs[:50] * 30 + pairs[::-1], 400) != sample(pairs, 400, seed=2)
     assert sum(int(word[1:]) < 1000 for (word,) in chosen) == pytest.approx(200, abs=35)
+
+
+@pytest.mark.parametrize("architecture", list(SENTENCE_RECIPES["default"]))
+def test_bfloat16_gradients_point_the_way_of_float32_ones(architecture):
+    changes = {"embedding": 16, "hidden": 16, "dropout": 0, "word_dropout": 0}
+    recipe = sentence_recipe(architecture, "default", changes)
+    torch.manual_seed(0)
+    master = build_network(recipe.model, 30, 30)
+    initialise(master, recipe.training)
+    source, target = (pad(torch.randint(1, 30, (8, 5)).tolist(), CPU) for _ in range(2))
+
+    def gradient(precision):
+        working = WorkingCopy(master, recipe.updated({"precision": precision}).training)
+        master.zero_grad()
+        working.take_weights()
+        features, words = target_features(working.network, source, target)
+        layer = working.network.softmax
+        cross_entropy(features, layer.weight, layer.bias, words, 0.1).backward()
+        working.hand_over_gradients()
+        return torch.cat([weight.grad.flatten() for weight in master.parameters()])
+
+    exact, rounded = gradient("float32"), gradient("bfloat16")
+    assert 0 < (exact - rounded).norm() < 0.15 * exact.norm()

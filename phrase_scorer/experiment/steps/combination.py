@@ -1,6 +1,6 @@
 """The hybrid: one pool of both systems' translations, and weights for choosing from it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -84,10 +84,11 @@ def _features(
 
 def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
     """Rank r counts 1/r. Unlike a posterior, that needs no scale for the systems' scores."""
-    weights: Counter[Words] = Counter()
+    weights: defaultdict[Words, float] = defaultdict(float)
     for found in lists:
-        weights.update({h.words: 1 / rank for rank, h in enumerate(found, 1)})  # type: ignore[arg-type]
-    return dict(weights)
+        for rank, hypothesis in enumerate(found, 1):
+            weights[hypothesis.words] += 1 / rank
+    return weights
 
 
 def tune(folder: Path, nbest: Path, text: Path, lead: str, method: Method, seed: int) -> None:
@@ -95,11 +96,13 @@ def tune(folder: Path, nbest: Path, text: Path, lead: str, method: Method, seed:
     pool = Pool(References.read([text / TARGET], CHECKED))
     pool.add(nbest, None, CHECKED)
     candidates, layout = pool.candidates()[0], pool.layout
-    start = Weights({lead: [1.0]}).vector(layout)
+    parents = ({lead: [1.0]}, {_FOUND: [1.0], "SmtScore0": [1.0]})
+    starts = [Weights(parent).vector(layout) for parent in parents]
     is_found = candidates.dense[:, layout.columns[_FOUND].start] > 0
 
     def fit(combination: _Combination, seen: np.ndarray, seed: int) -> Vector:
         rows = candidates.selected(seen[candidates.sentences] & (is_found | combination.is_merged))
+        start = max(starts, key=lambda weights: rows.bleu(rows.scores(weights)))
         weights = Optimiser(method, combination.frozen).optimise(
             rows, np.zeros(len(rows.dense)), layout, start, np.random.default_rng(seed)
         )

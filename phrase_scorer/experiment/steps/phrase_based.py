@@ -80,7 +80,7 @@ def _read(system: Path) -> MosesIni:
 
 
 def _system(system: Path, table: Path | None, scored: Path | None) -> MosesIni:
-    """The untuned system, with `scored` in place of `table`. New columns start at its mean weight."""
+    """The untuned system with `scored` for `table`. New columns get the table's mean weight."""
     ini = _read(system)
     if not (table and scored):
         return ini

@@ -1,0 +1,80 @@
+"""A comparison small enough to run in seconds."""
+
+import json
+import re
+from pathlib import Path
+
+from moses_bridge.reading import read_lines
+from tests.support import SAMPLE, run
+
+HOSTILE = "<script>alert(1)</script> $x^$ &lt;img/src=x&gt; \x01\udcff"
+CONFIG = """
+train = "train"
+dev = "dev"
+test = "news"
+source_lang = "en"
+target_lang = "fr"
+preset = "demo"
+
+[phrase_based]
+alignment = "train.align"
+nbest = 8
+
+[tuning]
+rounds = 2
+
+[column]
+settings = { updates = 5, embedding = 4, hidden = 4, maxout = 2 }
+
+[hybrid]
+beam = 2
+
+[models]
+cho = false
+"""
+_NETWORK = "epochs = 1, embedding = 4, hidden = 4, subwords = 90, precision = 'float32'"
+_SEARCH = f"{_NETWORK}, encoder_hidden = 2, attention = 2, maxout = 2, dropout = 0.1"
+
+
+def write_inputs(folder, more_models=True):
+    def copy(name, new_name, count, *extra):
+        lines = [line for _, line in read_lines(SAMPLE / name)][:count]
+        text = "".join(f"{line}\n" for line in (*lines, *extra))
+        (folder / new_name).write_text(text, errors="surrogateescape")
+
+    copy("train.align.gz", "train.align", 120)
+    for language in ("en", "fr"):
+        copy(f"train.{language}", f"train.{language}", 120)
+        copy(f"train.{language}", f"dev.{language}", 8, f"a b c {HOSTILE} d e f g h")
+        copy(f"test.{language}", f"news.{language}", 5, "", HOSTILE)
+    models = [
+        f"rnnsearch.settings = {{ {_SEARCH} }}",
+        f"cslm.settings = {{ {_NETWORK}, second_hidden = 4 }}",
+    ]
+    if more_models:
+        models += [
+            f"twin = {{ architecture = 'rnnsearch', settings = {{ {_SEARCH} }} }}",
+            f"back = {{ architecture = 'cho', inverse = true, settings = {{ {_NETWORK} }} }}",
+        ]
+    (folder / "experiment.toml").write_text(CONFIG + "\n".join(models))
+    return folder / "experiment.toml"
+
+
+def experiment(config, output, *options, status=0):
+    arguments = ["--config", config, "-o", output, "--threads", 2, *options]
+    return run("hybrid-mt", "experiment", *arguments, status=status)
+
+
+def started(result):
+    return set(re.findall(r"Starting (\S+)", result.stderr))
+
+
+def results_of(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def findings(folder):
+    """All that an experiment reports, but for times and the paths of its inputs."""
+    results = results_of(folder)
+    outputs = {file.name: file.read_bytes() for file in Path(folder, "outputs").iterdir()}
+    return {key: results[key] for key in results.keys() - {"timing", "settings"}}, outputs

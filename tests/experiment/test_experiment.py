@@ -1,0 +1,155 @@
+import shutil
+import subprocess
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+import sacrebleu
+
+from tests.experiment.support import experiment, findings, results_of, started, write_inputs
+from tests.report.pages import Page
+from tests.support import ROOT, executable, run
+
+SYSTEMS = [
+    *("smt", "smt+rnn", "smt+rnn+cslm", "smt+rnn+cslm+unk", "rescored-average", "rescored"),
+    *("rnnsearch", "twin", "ensemble", "neural", "hybrid"),
+]
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    return write_inputs(tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(scope="module")
+def finished(config):
+    experiment(config, config.parent / "out")
+    return config.parent / "out"
+
+
+def lines_of(path):
+    return Path(path).read_text(errors="surrogateescape").split("\n")[:-1]
+
+
+def test_every_system_has_an_output_that_sacrebleu_scores_alike(config, finished):
+    results, reference = results_of(finished)["tests"]["news"], lines_of(config.parent / "news.fr")
+    assert list(results["systems"]) == SYSTEMS
+    for system, scores in results["systems"].items():
+        output = lines_of(finished / "outputs" / f"{system}.news.txt")
+        assert [bool(line) for line in output] == [bool(line) for line in reference]
+        expected = sacrebleu.corpus_bleu(output, [reference], tokenize="none", force=True)
+        assert scores["bleu"]["score"] == pytest.approx(expected.score)
+        assert scores["chrf"]["score"] == pytest.approx(
+            sacrebleu.corpus_chrf(output, [reference]).score
+        )
+
+
+def test_choices_follow_the_dev_set(finished):
+    results = results_of(finished)
+    neural, hybrid = results["choices"]["neural"], results["choices"]["hybrid"]
+    assert neural["dev_bleu"][neural["chosen"]] == max(neural["dev_bleu"].values())
+    held_out = hybrid["cross_validated_bleu"]
+    assert held_out[hybrid["chosen"]] == max(held_out.values())
+    outputs = findings(finished)[1]
+    assert outputs["neural.news.txt"] == outputs[f"{neural['chosen']}.news.txt"]
+    assert results["weights"]["smt+rnn+cslm"]["UnknownCount0"] == [0]
+    assert len(results["weights"]["smt+rnn"]["TranslationModel0"]) == 5
+
+
+def test_models_with_equal_settings_get_different_seeds(finished):
+    weights = [
+        finished / f"stages/model.{n}/model/weights.safetensors" for n in ("rnnsearch", "twin")
+    ]
+    assert weights[0].read_bytes() != weights[1].read_bytes()
+
+
+def test_the_even_average_is_that_of_rescore_nbest(config, finished):
+    nbest = finished / "stages/decode.smt.test-news/nbest.gz"
+    options = ["--model", finished / "stages/model.rnnsearch/model", "--average", "--best", "best"]
+    run("rescore-nbest", nbest, "--source", config.parent / "news.en", *options)
+    assert lines_of("best") == lines_of(finished / "outputs/rescored-average.news.txt")
+
+
+def test_the_report_loads_nothing_and_keeps_corpus_text_as_text(finished):
+    page = Page(finished / "report.html")
+    page.check_is_inert()
+    assert "<script>alert(1)</script> $x^$ <img/src=x>" in page.text
+    assert any("<script>alert" in text for text in page.figure_texts)
+    assert len(page.figures) >= 8
+
+
+def test_a_moved_experiment_translates_new_text_as_it_did_its_test_set(config, finished):
+    shutil.copytree(finished, "moved #1")
+    run(
+        "hybrid-mt",
+        "translate",
+        "--model",
+        "moved #1",
+        "--source",
+        config.parent / "news.en",
+        "-o",
+        "o",
+    )
+    assert lines_of("o") == lines_of(finished / "outputs/hybrid.news.txt")
+    assert run("hybrid-mt", "translate", "--model", "moved #1", stdin="\n\n").stdout == "\n\n"
+    refusal = run("hybrid-mt", "translate", "--model", "moved #1", "--beam", 3, status=2)
+    assert "--beam is for neural models" in refusal.stderr
+
+
+def test_a_change_redoes_only_what_depends_on_it(config, finished):
+    shutil.copytree(finished, "out")
+    assert not started(experiment(config, "out"))
+    redone = started(experiment(config, "out", "--set", "hybrid.candidates=1"))
+    assert {"merge.dev", "merge.test-news"} <= redone
+    assert all(name.startswith(("merge", "compare")) or ".hybrid" in name for name in redone)
+
+    for language in ("en", "fr"):
+        Path(f"other.{language}").write_text(
+            "\n".join(lines_of(config.parent / f"train.{language}")[:4])
+        )
+    Path("out/outputs/notes.txt").write_text("mine")
+    redone = started(experiment(config, "out", "--set", "hybrid.candidates=1", "--test", "other"))
+    assert all(name.endswith(".test-other") for name in redone)
+    names = {file.name for file in Path("out/outputs").iterdir()}
+    assert names == {"notes.txt", *(f"{system}.other.txt" for system in SYSTEMS)}
+
+
+def test_killed_again_and_again_it_gives_the_same_results(config, finished):
+    command = [executable("hybrid-mt"), "experiment", "--config", config, "-o", "out", "--quiet"]
+    for sign in ("model.twin/model/checkpoint*", "tune.smt/*.work/*/nbest*", "tune.hybrid.log"):
+        with subprocess.Popen([*command, "--threads", "1"]) as process:
+            while not any(Path("out/stages").glob(sign)):
+                assert process.poll() is None
+                time.sleep(0.005)
+            process.kill()
+        assert (
+            "has not finished" in run("hybrid-mt", "translate", "--model", "out", status=2).stderr
+        )
+    assert "system" not in started(experiment(config, "out"))
+    assert findings("out") == findings(finished)
+
+
+@pytest.mark.parametrize("is_real", [False, True])
+def test_it_starts_from_a_users_own_system(request, finished, is_real):
+    moses = ["--moses", request.getfixturevalue("moses_root") / "bin/moses"] if is_real else []
+    config = write_inputs(Path.cwd(), more_models=False)
+    config.write_text(
+        config.read_text().replace('alignment = "train.align"', 'ini = "own/moses.ini"')
+    )
+    shutil.copytree(finished / "stages/system", "own")
+    experiment(config, "out", *moses, "--set", "models.cslm=false", "--set", "tuning.rounds=1")
+    untuned = run("hybrid-decoder", "-f", "own/moses.ini", "-i", "dev.en").stdout_bytes
+    ours = Path("out/stages/decode.smt.dev/best.txt").read_bytes()
+    assert ours.split() == untuned.split()
+    assert "smt+rnn" in results_of("out")["dev"]["systems"]
+
+
+def test_a_frozen_experiment_translates_and_has_nothing_to_redo():
+    with tarfile.open(ROOT / "tests/frozen/experiment-1.tar.xz") as archive:
+        archive.extractall(filter="data")
+    before = findings("out")
+    run("hybrid-mt", "translate", "--model", "out", "--source", "news.en", "-o", "translated")
+    assert Path("translated").read_bytes() == before[1]["hybrid.news.txt"]
+    assert not started(experiment("experiment.toml", "out"))
+    assert findings("out") == before
