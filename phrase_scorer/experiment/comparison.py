@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
-from moses_bridge.decoding.builtin.settings import parse_switches
+from moses_bridge.decoding.builtin.settings import Settings, parse_switches
 from moses_bridge.decoding.moses import find_moses
 from moses_bridge.errors import InputError
 from moses_bridge.formats.ini_paths import with_absolute_paths
@@ -53,7 +53,7 @@ def _add_system(plan: Plan) -> None:
         _adopt(plan, given.ini)
         return
     if not plan.moses:
-        parse_switches(given.decoder_flags)
+        Settings.of(MosesIni("", ()), parse_switches(given.decoder_flags))
     if not given.alignment:
         require_aligner()
     system = plan.add(

@@ -56,13 +56,13 @@ class _TiledCrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, words: Tensor, smoothing: float
     ) -> Tensor:
-        size = len(bias)
+        size, precise = len(bias), torch.promote_types(features.dtype, torch.float32)
         height = max((_CPU_TILE_LOGITS if features.is_cpu else _GPU_TILE_LOGITS) // size, 64)
         scratch = features.new_empty(min(height, len(features)), size)
         # The loss is logsumexp - (1 - smoothing) * true logit - smoothing * mean logit.
         # The last term is linear, so it needs only the layer's mean row.
         mean_row, feature_sum = weight.mean(0), features.sum(0)
-        loss = -smoothing * (feature_sum @ mean_row + len(features) * bias.mean()).float()
+        loss = -smoothing * (feature_sum @ mean_row + len(features) * bias.mean()).to(precise)
         d_features = (-smoothing * mean_row).repeat(len(features), 1)
         d_weight = (-smoothing / size * feature_sum).repeat(size, 1)
         d_bias = torch.full_like(bias, -smoothing / size * len(features))
@@ -71,7 +71,9 @@ class _TiledCrossEntropy(torch.autograd.Function):
             tile = torch.addmm(bias, block, weight.T, out=scratch[: len(block)])
             true_logits, peaks = tile.gather(1, true), tile.amax(1, keepdim=True)
             sums = tile.sub_(peaks).exp_().sum(1, keepdim=True)
-            loss += (peaks + sums.float().log() - (1 - smoothing) * true_logits.float()).sum()
+            loss += (
+                peaks + sums.to(precise).log() - (1 - smoothing) * true_logits.to(precise)
+            ).sum()
             tile.div_(sums).scatter_add_(1, true, torch.full_like(sums, smoothing - 1))
             d_block.addmm_(tile, weight)
             d_weight.addmm_(tile.T, block)
