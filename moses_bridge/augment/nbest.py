@@ -14,6 +14,7 @@ from moses_bridge.augment.rerank import Reranker, reranking_weights
 from moses_bridge.errors import InputError, RunError, StrPath
 from moses_bridge.features import TUNEABLE_LABEL, FeatureLayout, Weights
 from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.formats.ini_paths import located_files
 from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.formats.nbest import NbestLine, read_nbest
 from moses_bridge.formats.nbest_groups import read_groups
@@ -65,8 +66,8 @@ def rescore_nbest(
     which names added features whose mean counts as much as the decoder's score.
     """
     weights_path = None if isinstance(weights, Weights) else weights
-    check_outputs([output, best], [nbest, source, ini, weights_path])
     system = MosesIni.read(ini, options) if ini else None
+    check_outputs([output, best], [nbest, source, ini, weights_path, *located_files(system)])
     names = [name for scorer in scorers for name in scorer.names]
     with ExitStack() as stack:
         nbest, source = (stack.enter_context(rereadable(path)) for path in (nbest, source))

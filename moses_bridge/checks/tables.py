@@ -15,6 +15,7 @@ from moses_bridge.formats.phrase_table import (
     SEPARATOR,
     WrongKindError,
     read_table,
+    refuse_joined_lines,
 )
 from moses_bridge.reading import ReadOptions, read_lines
 from moses_bridge.text import split_words
@@ -68,6 +69,7 @@ class TableCheck:
                 what = f"only {len(fields)} field(s)" if text.strip(" \t") else "a blank line"
                 self.findings.error(line, f"{what}, which Moses cannot load", what)
                 continue
+            refuse_joined_lines(fields, self.path, line)
             encoded = text.encode(self.options.output_encoding, "surrogateescape")
             if encoded < previous:
                 message = "out of order: binarising needs the order of LC_ALL=C sort"

@@ -46,6 +46,11 @@ def named_files(ini: MosesIni) -> Iterator[NamedFile]:
             yield NamedFile(line, len(words) - 1, "", words[-1])
 
 
+def located_files(ini: MosesIni | None) -> list[Path]:
+    """Those of the ini's files that are found, which no output may replace."""
+    return [path for file in named_files(ini) if (path := locate(ini, file.path))] if ini else []
+
+
 def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path | None:
     """The absolute form of a path in the ini, or None if there is no such model.
 

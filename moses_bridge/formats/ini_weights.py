@@ -1,5 +1,6 @@
 """A moses.ini's weights as n-best lists and tuners see them: without untuneable columns."""
 
+import logging
 import math
 from collections.abc import Sequence
 from itertools import compress
@@ -13,6 +14,8 @@ from moses_bridge.formats.old_ini import old_weights
 from moses_bridge.formats.weights import read_weights
 from moses_bridge.reading import ReadOptions
 from moses_bridge.writing import write_lines
+
+log = logging.getLogger(__name__)
 
 _UNKNOWN_WORDS = "UnknownWordPenalty"
 _FALSE = ("0", "false", "no", "n")
@@ -85,7 +88,9 @@ def _printed_weights(ini: MosesIni, layout: FeatureLayout) -> dict[str, tuple[fl
     for feature in ini.features:
         if feature.name not in sizes:
             continue
-        printed = _printed(feature, len(weights.get(feature.name, ())) or sizes[feature.name])
+        if feature.name not in weights and feature.kind != _UNKNOWN_WORDS:
+            log.warning(f"{ini.path}: {feature.name} has no weights, so it gets 1, as in Moses.")
+        printed = _printed(feature, len(weights.get(feature.name, range(sizes[feature.name]))))
         values = weights.get(feature.name, (1.0,) * len(printed))
         if len(values) != len(printed):
             cause = f"{len(printed)} tuneable-components, but {len(values)} weight(s)"

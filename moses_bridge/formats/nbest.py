@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from moses_bridge.errors import InputError, StrPath, display_name
 from moses_bridge.features import FeatureLayout, is_sparse
-from moses_bridge.formats.phrase_table import NUMBER, SEPARATOR
+from moses_bridge.formats.phrase_table import NUMBER, SEPARATOR, refuse_joined_lines
 from moses_bridge.reading import DEFAULT_READING, ReadOptions, read_lines
 from moses_bridge.text import Words, split_words
 from moses_bridge.writing import write_lines
@@ -122,8 +122,10 @@ class LineParser:
         if len(fields) < 4:
             cause = f"{len(fields)} field(s), not 'id ||| hypothesis ||| features ||| total'"
             raise InputError(cause, self._path, number)
+        refuse_joined_lines(fields, self._path, number)
         if (sentence := sentence_id(fields[0])) is None:
-            cause = f"the sentence id {fields[0].strip()[:40]!r} is not a whole number from 0"
+            shown = fields[0].strip(" \t")[:40]
+            cause = f"the sentence id {shown!r} is not a whole number from 0"
             raise InputError(cause, self._path, number, "Is this an n-best list?")
         text = _SPAN_MARKER.sub("", fields[1]) if "|" in fields[1] else fields[1]
         words = self._options.words(text, self._path, number)

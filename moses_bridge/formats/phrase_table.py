@@ -22,6 +22,7 @@ _LOG_CEILING = 88.0  # above about 88.7, Moses's float32 is infinite
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NUMBERS = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\r?\Z))+\r?")
 _NONTERMINAL = re.compile(r"\[[A-Z][^\[\]]*\]")
+_MOST_FIELDS = 7  # that Moses writes, in a table or a list
 _BINARISED = (".minphr", ".binphr.idx")
 _GIVE_TEXT = "Give the text table that it was built from (usually phrase-table.gz)."
 
@@ -95,6 +96,7 @@ def read_entries(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Itera
             blanks += 1
             first_blank = first_blank or number
             continue
+        refuse_joined_lines(fields, path, number)
         if fields[0] != source_text:
             source_text, source = fields[0], options.words(fields[0], path, number)
         entry = Entry(number, source, options.words(fields[1], path, number), fields)
@@ -112,6 +114,13 @@ def read_entries(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Itera
         log.warning(
             f"{display_name(path)}: skipped {blanks:,} blank line(s), first on line {first_blank}."
         )
+
+
+def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None:
+    """Refuse entries that end in a lone CR, as all but the first would pass for optional fields."""
+    if len(fields) > _MOST_FIELDS and any("\r" in field for field in fields[2:-1]):
+        cause = "this line holds several entries, divided by lone carriage returns"
+        raise InputError(cause, path, line, "End each line with LF.")
 
 
 def _count_scores(text: str, path: StrPath, line: int) -> int:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.features import Weights
@@ -36,6 +37,7 @@ def read_weights(
             cause = f"these weights have format {version[1]}, from a later release"
             raise InputError(cause, path, number, "Upgrade phrase-scorer.")
         label, *words = split_words(line) or ["#"]
+        words = list(takewhile(lambda word: not word.startswith("#"), words))  # a name may hold #
         if label.startswith("#") or words == ["UNTUNEABLE"]:
             continue
         name = label[:-1] if label.endswith(("=", ":")) else label

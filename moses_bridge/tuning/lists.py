@@ -8,6 +8,7 @@ import numpy as np
 from moses_bridge.augment.rerank import check_weights
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.features import Weights
+from moses_bridge.formats.ini_paths import located_files
 from moses_bridge.formats.ini_weights import ini_weights
 from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.formats.weights import read_weights, write_weights
@@ -39,15 +40,17 @@ def tune_lists(
     """
     if not lists:
         raise InputError("tuning needs at least one n-best list")
-    check_outputs([output], [*lists, *references, ini, start])
     optimiser = optimiser or Optimiser()
     system = MosesIni.read(ini, options) if ini else None
+    check_outputs([output], [*lists, *references, ini, start, *located_files(system)])
     given = read_weights(start, options) if start else Weights()
     pool = Pool(References.read(references, options))
     for path in lists:
         weights = pool.add(path, system, options).weights
     check_weights(given, pool.dense_layout, start)
     weights = (ini_weights(system, pool.dense_layout) if system else weights).updated(given)
+    if missing := [name for name in pool.dense_layout.names if name not in weights]:
+        log.info(f"No starting weight for {', '.join(missing)}, so it starts at 0.")
     layout = pool.layout
     candidates, hidden = pool.candidates()
     log.info(f"{len(hidden):,} distinct hypotheses, {layout.width:,} weights.")

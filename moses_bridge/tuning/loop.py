@@ -52,6 +52,9 @@ def tune_system(
     stem = Path("tuned.ini" if is_stream(output) else output)
     sparse_output = stem.with_name(f"{stem.name}.sparse")
     check_outputs([output, sparse_output], [ini, source, *references, moses, *models])
+    # Made now, because a path that an ini cannot hold must not be refused after the last round.
+    is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
+    portable = system if is_beside else with_absolute_paths(system)
     program = find_moses(moses) if moses else None
     sentences = list(read_sentences(source, options))
     truth = References.read(references, options)
@@ -73,8 +76,6 @@ def tune_system(
 
         loop = Loop(system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size)
         tuned = best_of_runs(loop.run, seed, runs)
-        is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
-        portable = system if is_beside else with_absolute_paths(system)
         with_list_weights(portable, tuned.weights, sparse_output).write(output)
     return tuned
 

@@ -168,3 +168,8 @@ def test_other_peoples_inis_lack_only_their_models(shared, name):
     errors = [f for f in check_file(shared / f"wild/{name}.ini") if f.severity == "error"]
     assert errors
     assert all("was not found" in error.message for error in errors)
+
+
+def test_a_table_whose_lines_end_in_a_lone_cr_is_an_error():
+    Path("joined").write_bytes(b"a ||| b ||| 1 ||| 0-0 ||| 1 1 1\r" * 2)
+    assert "lone carriage returns" in run("hybrid-mt", "check", "joined", status=2).stdout

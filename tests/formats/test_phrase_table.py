@@ -66,3 +66,12 @@ def test_the_filter_equals_a_substring_search(sentences, phrase):
     source_filter = SourceFilter(sentences)
     assert (phrase in source_filter) == any("".join(phrase) in "".join(s) for s in sentences)
     assert all(sentence[1:] in source_filter for sentence in sentences if sentence[1:])
+
+
+def test_entries_that_end_in_a_lone_cr_are_refused_but_a_cr_in_a_word_is_not():
+    line = "a\rb ||| c ||| 1 ||| 0-0 ||| 1 1 1 ||| |||"
+    Path("table").write_bytes(f"{line}\r\n{line}\r\n".encode())
+    assert [entry.source for entry in read_table("table")] == [("a\rb",)] * 2
+    Path("table").write_bytes(f"{line}\r{line}\r".encode())
+    with pytest.raises(InputError, match=r"table:1: .*lone carriage returns"):
+        read_table("table")

@@ -191,6 +191,10 @@ def test_foreign_bytes_and_spaces_are_copied(files):
     [
         ({"list": LIST + "1 ||| a ||| F= 1 ||| 1"}, [], "list:5: sentence id 1 is past the end"),
         ({"list": LIST + "0 ||| a"}, [], "list:5: 2 field(s)"),
+        ({"list": LIST.replace("\n", " ||| 0-0\r")}, [], "lone carriage returns"),
+        ({"list": "\xa0" + LIST}, [], r"list:1: the sentence id '\xa00'"),
+        ({"moses.ini": INI + "LM0="}, ["--ini", "moses.ini"], "moses.ini:8: LM0 has 0 weight(s)"),
+        ({"moses.ini": INI + "[weight-file]\nout"}, ["--ini", "moses.ini"], "also an input"),
         ({"list": ""}, [], "list:1: the file is empty"),
         ({"list": gzip.compress(LIST.encode())[:-12]}, [], "truncated"),
         ({"source": "a " * 1001}, [], "source:1: 1,001 words"),
@@ -212,6 +216,12 @@ def test_bad_input_is_named_and_the_old_output_survives(files, changes, argument
     assert message in rescore(*arguments, "-o", "out", status=2).stderr
     assert Path("out").read_text() == "old"
     assert not list(Path().glob(".*"))
+
+
+def test_a_misspelt_weight_in_the_ini_brings_a_warning(files):
+    assert "Warning" not in rescore("--ini", "moses.ini").stderr
+    Path("moses.ini").write_text(INI.replace("LM0= ", "lm0= "))
+    assert "moses.ini: LM0 has no weights, so it gets 1" in rescore("--ini", "moses.ini").stderr
 
 
 def test_a_broken_model_writes_nothing(files):

@@ -195,3 +195,17 @@ def test_the_output_of_show_weights_is_read():
         "LM0= 0.5\nUnknownWordPenalty0 UNTUNEABLE\nT= 1 UNTUNEABLECOMPONENT\n"
     )
     assert read_weights("weights") == {"LM0": (0.5,), "T": (1,)}
+
+
+def test_a_comment_may_follow_weights():
+    Path("weights").write_text("LM0= 0.5 # was 0.3\nword_#= 2 #note\n")
+    assert dict(read_weights("weights")) == {"LM0": (0.5,), "word_#": (2,)}
+
+
+def test_features_that_the_ini_lacks_are_named_and_its_files_are_safe():
+    write_task(lambda errors: f"Neural0= {-errors}")
+    Path("table").write_text("a ||| b ||| 1 1\n")
+    Path("ini").write_text("[feature]\nProbingPT name=TM0 path=table\n[weight]\nTM0= 1 0\n")
+    arguments = ["tune-weights", "--nbest=list", "--ref=ref", "--ini=ini", "-o"]
+    assert "also an input" in run(*arguments, "table", status=2).stderr
+    assert "No starting weight for Neural0," in run(*arguments, "weights").stderr

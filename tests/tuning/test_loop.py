@@ -89,6 +89,15 @@ def test_an_ini_written_elsewhere_still_finds_its_tables(toy):
     )
 
 
+def test_a_path_that_the_tuned_ini_cannot_hold_is_refused_before_decoding(toy):
+    Path("my system").mkdir()
+    for name in ("moses.ini", "table"):
+        Path(name).rename(Path("my system", name))
+    with pytest.raises(InputError, match="holds a space"):
+        tune_system("my system/moses.ini", "source", ["ref"], output="tuned.ini")
+    assert toy.calls == 0
+
+
 def test_the_best_round_is_kept_not_the_last(toy, monkeypatch):
     steps = iter([[0, 1, 0], [0, -1, 0], [1, -1, 0]])
     monkeypatch.setattr(
