@@ -75,9 +75,10 @@ class TableSurvey:
         entries = counted(read_table(path, options), "Reading", "lines")
         for source, lines in groupby(entries, lambda entry: entry.source):
             group = _group(first_factors(source), lines, column, pairs, draw)
-            frequent.offer(group.seen if len(source) > 1 else -1 / group.seen, group)
-            common.offer(group.seen if len(source) >= _LONG else -1 / group.seen, group)
-            if len(source) >= _LONG and len(group.lines) > 2:
+            words = sum(word[0].isalnum() for word in source)  # punctuation makes dull examples
+            frequent.offer(group.seen if words > 1 else -1 / group.seen, group)
+            common.offer(group.seen if words >= _LONG else -1 / group.seen, group)
+            if words >= _LONG and len(group.lines) > 2:
                 rare.offer(draw() - group.seen, group)
         examples = {group.source: group for group in (*common.items(), *rare.items())}
         return cls(column, pairs.items(), frequent.items(), list(examples.values()))
