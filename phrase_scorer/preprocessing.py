@@ -1,5 +1,6 @@
 """Raw text to Moses tokens and back: punctuation, tokenisation, escaping and case."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from moses_bridge.text import Words
+
+log = logging.getLogger(__name__)
 
 
 class Casing(msgspec.Struct, frozen=True):
@@ -34,6 +37,10 @@ class RawText:
     @classmethod
     def learn(cls, language: str, lines: Iterable[str]) -> tuple[Casing, list[Words]]:
         """Learn casing from training text; also return that text, prepared."""
+        from sacremoses.corpus import NonbreakingPrefixes
+
+        if language not in NonbreakingPrefixes().available_langs:
+            log.warning(f"sacremoses does not know the language {language!r}; using English rules.")
         untrained = cls(Casing(language, {}, []))
         sentences = [untrained._tokenise(line) for line in lines]
         model = untrained._truecaser.train(sentences, possibly_use_first_token=True)

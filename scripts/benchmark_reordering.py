@@ -12,13 +12,14 @@ from phrase_scorer.presets import ARCHITECTURES
 
 
 @click.command(help=__doc__)
-@click.option("--max-minutes", default=0.75)
+@click.argument("architectures", nargs=-1)
+@click.option("--max-minutes", default=2.5)
 @click.option("--threads", default=1)
-def main(max_minutes: float, threads: int) -> None:
+def main(architectures: tuple[str, ...], max_minutes: float, threads: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_task(folder, {"train": 4000, "dev": 200, "test": 500})
-        for architecture in (name for name in ARCHITECTURES if name != "cslm"):
+        for architecture in architectures or (name for name in ARCHITECTURES if name != "cslm"):
             started = time.perf_counter()
             model = phrase_scorer.train(
                 architecture,

@@ -35,7 +35,7 @@ def declare_columns(
     """A copy of `ini` that loads `scored`: the `columns` of `table`, and one for each weight."""
     if is_stream(scored) or Path(scored).suffix in (".bz2", ".xz", ".zst"):
         cure = "With --ini, give -o a file name that is plain or ends in .gz."
-        raise InputError("Moses could not load this output", str(scored), cure=cure)
+        raise InputError(f"Moses could not load the output {scored}", cure=cure)
     tables = _tables(ini)
     chosen, folder = _choose(ini, tables, table, columns)
     new_weights = [f"{weight:.9g}" for weight in weights]

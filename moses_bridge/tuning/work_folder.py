@@ -64,7 +64,8 @@ def _claim(root: Path) -> None:
     manifest = root / _MANIFEST
     cure = "Give a new or empty folder as --work-dir."
     if not manifest.is_file():
-        if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        # Hidden files do not count: a kill may leave the lock, or half a manifest.
+        if root.exists() and (not root.is_dir() or any(root.glob("[!.]*"))):
             raise InputError("this is not a work folder of tune-weights", root, cure=cure)
         root.mkdir(parents=True, exist_ok=True)
         write_lines(manifest, [json.dumps({"format": FORMAT_VERSION})])

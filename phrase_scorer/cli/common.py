@@ -66,6 +66,10 @@ def reporting(quiet: bool) -> Iterator[None]:
         raise _BadInput(str(error)) from None
     except RunError as error:
         raise click.ClickException(str(error)) from None
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and "allocate memory" not in str(error):
+            raise  # torch's CPU allocator has no exception type of its own
+        raise click.ClickException("out of memory. Use a smaller model or fewer threads.") from None
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush fails
         raise click.exceptions.Exit(1) from None

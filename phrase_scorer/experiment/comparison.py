@@ -8,21 +8,22 @@ from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.builtin.settings import Settings, parse_switches
 from moses_bridge.decoding.moses import find_moses
 from moses_bridge.errors import InputError
-from moses_bridge.formats.ini_paths import with_absolute_paths
+from moses_bridge.fingerprint import fingerprint
+from moses_bridge.formats.ini_paths import named_files, with_absolute_paths
 from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.formats.phrase_table import count_columns
 from moses_bridge.reading import ReadOptions
 from moses_bridge.training.align import require_aligner
 from moses_bridge.tuning.work_folder import model_files
 from phrase_scorer.experiment.corpus import DEV, TRAIN, find_texts
-from phrase_scorer.experiment.plan import Plan, model_of, text_of
+from phrase_scorer.experiment.plan import URGENT, Plan, model_of, text_of
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
+from phrase_scorer.experiment.stage import Stage
 from phrase_scorer.experiment.steps import analysis, neural, phrase_based, scores, text
 from phrase_scorer.experiment.steps.text import BEST, NBEST, SOURCE, TARGET
 from phrase_scorer.presets import sentence_recipe
 
-# Priorities: the system, which much waits for, and then what takes longest.
-_SYSTEM, _TRAINING = 1e10, 1.0
+_TRAINING = 1.0  # the priority of models, of which the longest to train go first
 
 
 def find_decoder(settings: Experiment) -> Path | None:
@@ -33,11 +34,8 @@ def find_decoder(settings: Experiment) -> Path | None:
 def plan_comparison(settings: Experiment, device: str) -> tuple[Plan, list[str]]:
     """The plan, and the keys of the texts that it evaluates on, dev first."""
     plan, texts = Plan(settings, device, find_decoder(settings)), find_texts(settings)
-    reading = {"encoding": settings.encoding, "max_words": settings.max_words}
     for key, (source, target) in texts.items():
-        files = {SOURCE: source, TARGET: target}
-        name = text_of(key).stage
-        plan.add(name, text.copy_texts, files=files, **reading, is_decoded=key != TRAIN)
+        _add_text(plan, key, {SOURCE: source, TARGET: target}, is_decoded=key != TRAIN)
     _add_system(plan)
     _add_models(plan)
     keys = [key for key in texts if key != TRAIN]
@@ -45,6 +43,12 @@ def plan_comparison(settings: Experiment, device: str) -> tuple[Plan, list[str]]
         _add_evaluation(plan, key)
     _add_analyses(plan)
     return plan, keys
+
+
+def _add_text(plan: Plan, key: str, files: Mapping[str, Path], is_decoded: bool = False) -> Stage:
+    reading = {"encoding": plan.settings.encoding, "max_words": plan.settings.max_words}
+    name = text_of(key).stage
+    return plan.add(name, text.copy_texts, files=files, **reading, is_decoded=is_decoded)
 
 
 def _add_system(plan: Plan) -> None:
@@ -56,13 +60,14 @@ def _add_system(plan: Plan) -> None:
         Settings.of(MosesIni("", ()), parse_switches(given.decoder_flags))
     if not given.alignment:
         require_aligner()
+    lm_text = [_add_text(plan, f"lm{n}", {TARGET: Path(p)}) for n, p in enumerate(given.lm_text)]
     system = plan.add(
         "system",
         phrase_based.build,
-        _SYSTEM,
+        URGENT,
         text=text_of(TRAIN),
         alignment=given.alignment and Path(given.alignment),
-        lm_text=list(map(Path, given.lm_text)),
+        lm_text=[copy / TARGET for copy in lm_text],
         order=given.order,
         seed=plan.settings.seed,
     )
@@ -79,21 +84,24 @@ def _adopt(plan: Plan, path: str) -> None:
         raise InputError("with --ini, the texts and the system must be UTF-8")
     ini = with_absolute_paths(ini, Path(path).parent)
     models = list(model_files(ini))
+    if not all(Path(file.path).is_absolute() for file in named_files(ini)):
+        cure = "Move the system to a folder whose path has neither."
+        raise InputError("its files lie under a path with a space or '#'", path, cure=cure)
     if not plan.moses:
         BuiltinDecoder(ini, flags=given.decoder_flags)
     if plan.settings.column.models:
         plan.table = Path(given.table) if given.table else phrase_based.first_table(ini)
         count_columns(plan.table)
-    plan.add("system", phrase_based.adopt, _SYSTEM, lines=list(ini.lines), models=models)
+    plan.add("system", phrase_based.adopt, URGENT, lines=list(ini.lines), models=models)
 
 
 def _add_models(plan: Plan) -> None:
     settings = plan.settings
     common: Mapping[str, object] = {"seed": settings.seed, "device": plan.device}
-    twins: set[bytes] = set()
+    twins: set[str] = set()
     for name, model in settings.models.items():
         # Models with equal settings are meant for an ensemble, so each needs a seed of its own.
-        identity = repr(model).encode()
+        identity = fingerprint([], model)
         seed = settings.seed + (zlib.crc32(name.encode()) >> 2 if identity in twins else 0)
         twins.add(identity)
         epochs = sentence_recipe(model.architecture, model.preset, model.settings).training.epochs

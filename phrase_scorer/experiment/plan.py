@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from phrase_scorer.experiment.corpus import DEV
-from phrase_scorer.experiment.settings import Experiment
+from phrase_scorer.experiment.settings import Experiment, label_of
 from phrase_scorer.experiment.stage import Output, Stage
 from phrase_scorer.experiment.steps import combination, neural, phrase_based, rescoring, scores
 from phrase_scorer.experiment.steps.text import BEST, DATA, NBEST, SOURCE, WEIGHTS
@@ -13,6 +13,8 @@ from phrase_scorer.presets import sentence_recipe
 
 SYSTEM = Output("system")
 WITH_CSLM, WITH_UNKNOWNS = "smt+rnn+cslm", "smt+rnn+cslm+unk"
+URGENT = 1e10
+"""The priority of the baseline: much waits for it, and a fault in it should show at once."""
 _COLUMN_LIST_SIZE = 100
 
 
@@ -28,14 +30,12 @@ def weights_of(system: str) -> Output:
     return Output(f"tune.{system}", WEIGHTS)
 
 
-def label_of(model: str) -> str:
-    """A model's name as a feature: `deep-att` gives `DeepAtt0`."""
-    return f"{model.title().replace('-', '')}0"
-
-
 @dataclass
 class Plan:
-    """Collects stages. `moses` is the decoder, and `table` the text table that gets the column."""
+    """Collects stages. The name of each one that works on a text ends with `.` and its key.
+
+    `moses` is the decoder, and `table` the text table that gets the column.
+    """
 
     settings: Experiment
     device: str
@@ -95,7 +95,7 @@ class Plan:
             scored = column / phrase_based.TABLE
         return {
             "system": SYSTEM,
-            "table": scored and self.table,
+            "table": self.table if scored else None,
             "scored": scored,
             "moses": self.moses,
             "flags": self.settings.phrase_based.decoder_flags,
@@ -105,15 +105,20 @@ class Plan:
         """`smt` or `smt+rnn`. Runs after the first differ in their tuning seed."""
         settings, name = self.settings, f"{system}.run{run + 1}" if run else system
         tuning = {**self._tuning(run), "rounds": settings.tuning.rounds}
-        self.add(f"tune.{name}", phrase_based.tune, **self._decoder(system, DEV), **tuning)
-        deep = settings.phrase_based.nbest
+        priority = URGENT if name == "smt" else 0
+        self.add(
+            f"tune.{name}", phrase_based.tune, priority, **self._decoder(system, DEV), **tuning
+        )
+        size = settings.phrase_based.nbest
+        if system != "smt":
+            size = min(size, _COLUMN_LIST_SIZE)
         return self.add(
             f"decode.{name}.{key}",
             phrase_based.decode,
             **self._decoder(system, key),
             source=text_of(key, SOURCE),
             weights=weights_of(name),
-            size=1 if run else deep if system == "smt" else min(deep, _COLUMN_LIST_SIZE),
+            size=1 if run else size,
         )
 
     def _tuning(self, run: int = 0) -> dict[str, object]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from moses_bridge.formats.weights import read_weights
 from moses_bridge.writing import atomic_binary
-from phrase_scorer.experiment.corpus import DEV, TEST
+from phrase_scorer.experiment.corpus import DEV, name_of
 from phrase_scorer.experiment.folder import FORMAT
 from phrase_scorer.experiment.plan import Plan, model_of, weights_of
 from phrase_scorer.experiment.runner import Runner
@@ -24,7 +24,7 @@ def publish(plan: Plan, keys: list[str], runner: Runner, folder: Path) -> Result
     def data(stage: str) -> Any:
         return read_data(runner.path(Output(stage, DATA))) if stage in plan.stages else None
 
-    tests = {key: key.removeprefix(TEST) for key in keys if key != DEV}
+    tests = {key: name_of(key) for key in keys if key != DEV}
     systems = plan.systems(keys[1])
     models = [m for m in (*plan.settings.models, PHRASE_MODEL) if model_of(m).stage in plan.stages]
     curves = {name: read_curve(runner.path(model_of(name))) for name in models}

@@ -13,13 +13,13 @@ from moses_bridge.reading import ReadOptions
 from moses_bridge.text import Words
 from moses_bridge.writing import check_outputs, write_lines
 from phrase_scorer.experiment.comparison import find_decoder, plan_comparison
-from phrase_scorer.experiment.corpus import TRAIN
-from phrase_scorer.experiment.folder import check_folder, read_manifest, write_manifest
-from phrase_scorer.experiment.plan import Plan, text_of
+from phrase_scorer.experiment.folder import MANIFEST, check_folder, read_manifest, write_manifest
+from phrase_scorer.experiment.plan import SYSTEM, Plan, text_of
 from phrase_scorer.experiment.results import Results, publish
 from phrase_scorer.experiment.runner import STAGES, Runner
 from phrase_scorer.experiment.settings import merged, read_settings
-from phrase_scorer.experiment.stage import visible_files
+from phrase_scorer.experiment.stage import Stage, visible_files
+from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.text import BEST, CHECKED, SOURCE, copy_texts, sentences_of
 from phrase_scorer.runtime import find_device
 
@@ -46,11 +46,17 @@ def run_experiment(
     plan, keys = plan_comparison(experiment, device)
     stages = list(plan.stages.values())
     check_folder(folder, [file for stage in stages for file in stage.inputs])
+    hybrids_own = plan.ancestry(plan.stages["tune.hybrid"])
+
+    def before(stage: Stage) -> None:
+        if stage.name in hybrids_own or not (folder / MANIFEST).exists():
+            write_manifest(folder, experiment, finished=False)
+
     with exclusive(folder, folder):
         # The texts go first, so that a bad one is refused before any other work.
-        for batch in ([plan.stages[text_of(key).stage] for key in (TRAIN, *keys)], stages):
+        for batch in ([stage for stage in stages if stage.function is copy_texts], stages):
             runner = Runner(batch, folder, thread_count(threads))
-            runner.run(before_work=lambda: write_manifest(folder, experiment, finished=False))
+            runner.run(before)
         write_manifest(folder, experiment, finished=True)
         return publish(plan, keys, runner, folder)
 
@@ -81,7 +87,8 @@ def translate_hybrid(
     if not manifest.finished:
         raise InputError("this experiment has not finished", folder, cure="Run its command again.")
     find_device(device)
-    check_outputs([output], [source, *visible_files(folder / STAGES)])
+    models = check_adopted(folder / STAGES / SYSTEM.stage)
+    check_outputs([output], [source, folder / MANIFEST, *models, *visible_files(folder / STAGES)])
     sentences = list(read_sentences(source, reading, allow_empty=True))
     refuse_separators(sentences, source)
     translations: Iterator[Words] = iter(())

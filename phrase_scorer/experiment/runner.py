@@ -51,8 +51,8 @@ class Runner:
         root = self._root if file.stage in self._stages else self._experiment / STAGES
         return root / file.stage / file.file
 
-    def run(self, before_work: Callable[[], None] = lambda: None) -> None:
-        """`before_work` is called before the first stage that is not up to date, if any."""
+    def run(self, before: Callable[[Stage], None] = lambda stage: None) -> None:
+        """`before` is called with each stage that is not up to date, before its files change."""
         # loky replaces a worker that has grown, which is welcome after training.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         pool = ProcessPoolExecutor(
@@ -63,16 +63,13 @@ class Runner:
         )
         running: dict[Future[worker.Finished], tuple[Stage, str]] = {}
         waiting: list[tuple[Stage, str]] = []
-        has_begun = False
         self._order.prepare()
         try:
             while True:
                 waiting = sorted([*waiting, *self._outdated()], key=lambda job: -job[0].priority)
-                if waiting and not has_begun:
-                    has_begun = True
-                    before_work()
                 while waiting and len(running) < self._workers:
                     job = waiting.pop(0)
+                    before(job[0])
                     running[self._submit(pool, *job)] = job
                 if not running:
                     return
@@ -109,15 +106,17 @@ class Runner:
     def _finish(self, future: Future[worker.Finished], stage: Stage, key: str) -> None:
         try:
             seconds, messages = future.result()
-        except BrokenProcessPool:
+        except BrokenProcessPool as error:
+            said = " ".join(str(error.__cause__ or error).split())[-300:]
             cure = "If memory ran out, lower --threads. The same command goes on from here."
-            raise RunError(f"a worker died at or beside {stage.name}. {cure}") from None
+            raise RunError(f"a worker died at or beside {stage.name} ({said}). {cure}") from None
         folder = self.path(stage.folder)
         files = [file.relative_to(folder).as_posix() for file in visible_files(folder)]
         Record(key, files, seconds).write(folder)
         self._end(stage)
         for message in messages:
-            if not message.startswith(str(self._root)):  # those repeat what was said of an input
+            is_repeat = message.startswith(str(self._root)) and "hold bytes that" in message
+            if not is_repeat:  # of what was said about the input that the file was made from
                 log.warning(message)
         log.info(f"Finished {stage.name} in {seconds:,.0f} s ({self._ended}/{len(self._stages)})")
 

@@ -1,5 +1,6 @@
 """The settings of an experiment: a preset, then a TOML file, then the command line."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,11 @@ PHRASE_MODEL = "phrase"
 
 _MODEL_NAME = re.compile(r"[a-z][a-z0-9-]{0,39}")
 _RESERVED = ("smt", "rescored", "rescored-average", "neural", "ensemble", "hybrid", PHRASE_MODEL)
+_BUILT_IN_LABELS = (
+    *("WordPenalty0", "PhrasePenalty0", "Distortion0", "TranslationModel0", "LexicalReordering0"),
+    *("Ngram0", "UnknownCount0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0"),
+)
+_REQUIRED = ("train", "dev", "test", "source_lang", "target_lang")
 _PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses")
 
 Tree = dict[str, Any]
@@ -108,7 +114,7 @@ def read_settings(
             for name, model in tree["models"].items()
             if model is not False
         }
-    if missing := [name for name in Experiment.__struct_fields__[:5] if name not in tree]:
+    if missing := [name for name in _REQUIRED if name not in tree]:
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in missing)
         raise InputError(f"an experiment needs {flags}", cure="Give them, or a --config that does.")
     try:
@@ -141,7 +147,7 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
             return [resolved(key, item) for item in value]
         if not isinstance(value, str | Path) or (key == "moses" and "/" not in str(value)):
             return value  # a fault that validation will name, or a program on PATH
-        return str((base / Path(value).expanduser()).absolute())
+        return str((base / os.path.expanduser(value)).absolute())  # noqa: PTH111 (never raises)
 
     result = dict(tree)
     for key, value in tree.items():
@@ -153,11 +159,20 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
     return result
 
 
+def label_of(model: str) -> str:
+    """A model's name as a feature: `deep-att` gives `DeepAtt0`."""
+    return f"{model.title().replace('-', '')}0"
+
+
 def _check(experiment: Experiment) -> None:
+    labels = set(_BUILT_IN_LABELS)
     for name, model in experiment.models.items():
         if not _MODEL_NAME.fullmatch(name) or name in _RESERVED:
             cure = f"Use lower-case letters, digits and '-', and none of {', '.join(_RESERVED)}."
             raise InputError(f"{name!r} cannot name a model", cure=cure)
+        if label_of(name) in labels:
+            raise InputError(f"{name!r} cannot name a model: {label_of(name)} is another feature")
+        labels.add(label_of(name))
         if sentence_recipe(model.architecture, model.preset, model.settings).vocabulary.posunk:
             raise InputError(f"{name}: PosUnk is for hybrid-mt train alone")
         if model.inverse and model.architecture == "cslm":

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from moses_bridge.errors import InputError
 from moses_bridge.formats.alignment import Link
+from moses_bridge.formats.phrase_table import SEPARATOR
 from moses_bridge.text import Words, escape
 from phrase_scorer.inference.beam import Hypothesis, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.coverage import Coverage
@@ -109,6 +110,8 @@ class Translator:
                     word = replacement(source, int(focus[position].argmax()), self._dictionary)
             if word == "":  # a word-start piece with nothing after it
                 continue
+            if word and SEPARATOR in word:  # copied from the source; bare, it would divide fields
+                word = word if manifest.escaped else word.replace("|", escape("|"))
             attention += focus[position : position + 1]
             words.append(
                 UNKNOWN_WORD if word is None else escape(word) if manifest.escaped else word

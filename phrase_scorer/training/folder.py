@@ -13,6 +13,8 @@ _OWN_FILES = (CHECKPOINT, CURVE, *reversed(FILES))
 
 def check_model_folder(folder: Path) -> None:
     """Refuse a place for a model where writing one could destroy something else."""
+    if folder == Path("-"):
+        raise InputError("a model is a folder, so it cannot go to standard output")
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, and a model is a folder", folder)
     visible = (file.name for file in folder.glob("*") if not file.name.startswith("."))

@@ -104,20 +104,21 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
     assert {"merge.dev", "merge.test-news"} <= redone
     assert all(name.startswith(("merge", "compare")) or ".hybrid" in name for name in redone)
 
-    for language in ("en", "fr"):
-        Path(f"other.{language}").write_text(
-            "\n".join(lines_of(config.parent / f"train.{language}")[:4])
-        )
     Path("out/outputs/notes.txt").write_text("mine")
-    redone = started(experiment(config, "out", "--set", "hybrid.candidates=1", "--test", "other"))
-    assert all(name.endswith(".test-other") for name in redone)
+    Path("my #2.json.en").write_text("zzz qqq\n")  # no line of the table matches
+    options = ["--set", "hybrid.candidates=1", "--test", "my #2.json"]
+    Path("my #2.json.fr").write_text("one line\ntoo many\n")
+    experiment(config, "out", *options, status=2)
+    run("hybrid-mt", "translate", "--model", "out", stdin="\n")
+    Path("my #2.json.fr").write_text("zzz qqq\n")
+    assert all(".test-my" in name for name in started(experiment(config, "out", *options)))
     names = {file.name for file in Path("out/outputs").iterdir()}
-    assert names == {"notes.txt", *(f"{system}.other.txt" for system in SYSTEMS)}
+    assert names == {"notes.txt", *(f"{system}.my #2.json.txt" for system in SYSTEMS)}
 
 
 def test_killed_again_and_again_it_gives_the_same_results(config, finished):
     command = [executable("hybrid-mt"), "experiment", "--config", config, "-o", "out", "--quiet"]
-    for sign in ("model.twin/model/checkpoint*", "tune.smt/*.work/*/nbest*", "tune.hybrid.log"):
+    for sign in ("tune.smt/*.work/*/nbest*", "model.twin/model/checkpoint*", "tune.hybrid.log"):
         with subprocess.Popen([*command, "--threads", "1"]) as process:
             while not any(Path("out/stages").glob(sign)):
                 assert process.poll() is None
@@ -143,6 +144,8 @@ def test_it_starts_from_a_users_own_system(request, finished, is_real):
     ours = Path("out/stages/decode.smt.dev/best.txt").read_bytes()
     assert ours.split() == untuned.split()
     assert "smt+rnn" in results_of("out")["dev"]["systems"]
+    shutil.copy("own/phrase-table.gz", "own/reordering-table.gz")
+    assert "have changed" in run("hybrid-mt", "translate", "--model", "out", status=2).stderr
 
 
 def test_a_frozen_experiment_translates_and_has_nothing_to_redo():

@@ -25,6 +25,8 @@ def config():
         (["--set", "models=3"], "$.models"),
         (["--set", "models.cslm.settings.layers=2"], "cslm has no setting 'layers'"),
         (["--set", "models.hybrid.architecture=cho"], "cannot name a model"),
+        (["--set", "models.smt-score.architecture=cho"], "SmtScore0 is another feature"),
+        (["--train", "~nobody-at-all/a"], "no such file"),
         (["--set", "models.twin.architecture=gpt"], "unknown architecture"),
         (["--set", "models.rnnsearch=false", "--set", "models.twin=false"], "left-to-right"),
         (["--set", "column.models=['absent']"], "names no model: absent"),
@@ -74,3 +76,11 @@ def test_every_preset_takes_every_architecture(preset):
     given = {"train": "a", "dev": "b", "test": "c", "source_lang": "en", "target_lang": "fr"}
     models = read_settings(None, given | {"preset": preset}, names).models
     assert [models[name].architecture for name in names] == names
+
+
+def test_the_language_models_text_is_read_like_the_others(config):
+    Path("more.fr").write_text("mot " * 30)
+    options = ["--set", "phrase_based.lm_text=more.fr", "--max-words", 29, "--train", "news"]
+    result = experiment(config, "out", *options, "--dev", "news", status=2)
+    assert "more.fr:1: 30 words" in result.stderr
+    assert "news.en is also the dev text" in result.stderr

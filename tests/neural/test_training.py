@@ -163,3 +163,12 @@ def test_a_model_trained_on_a_gpu_scores_and_translates_alike_on_both_devices(ta
     text = files["source"].read_text()
     assert translate("model", text, "--device", "cuda") == translate("model", text)
     assert translate("model", text, "--device", "cuda", "--sample").count("\n") == 60
+
+
+def test_a_network_too_large_for_memory_is_reported_without_a_traceback(task):
+    result = train(task, "cho", "model", "--set", "hidden=100000000000000", status=1)
+    assert "out of memory" in result.stderr
+
+
+def test_a_model_cannot_go_to_standard_output(task):
+    assert "standard output" in train(task, "cho", "-", status=2).stderr

@@ -129,6 +129,7 @@ def test_attention_fills_in_unknown_words_and_gives_alignments():
     train_with_names("rnnsearch")
     assert translate("model", "name7 w1 w2\nw3 w1 zoe\n") == "W2 W1 NAME7\nzoe W1 W3\n"
     assert translate("model", "w1 zoe w2\n", "--alignments") == "W2 zoe W1 ||| 2-0 1-1 0-2\n"
+    assert translate("model", "w1 ||| w2\n", "--nbest", 1).count("|||") == 3
 
 
 def test_any_model_can_fill_a_table_column(trained):

@@ -26,7 +26,7 @@ from phrase_scorer.experiment.steps.text import (
 )
 from phrase_scorer.storage import write_json
 
-_FOUND, _CONSENSUS = "SmtFound0", "*Consensus0"
+_FOUND, _CONSENSUS = "SmtFound0", ("SmtConsensus0", "NeuralConsensus0")
 _LAYOUT = FeatureLayout(
     (
         ("WordPenalty0", 1),
@@ -47,7 +47,7 @@ class _Combination(NamedTuple):
 
 _COMBINATIONS = {
     "phrase-based candidates": _Combination(False, ()),
-    "merged candidates": _Combination(True, (_CONSENSUS,)),
+    "merged candidates": _Combination(True, _CONSENSUS),
     "merged candidates with consensus": _Combination(True, ()),
 }
 

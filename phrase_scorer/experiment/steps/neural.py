@@ -4,10 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from moses_bridge.formats.factors import FIRST_FACTORS
+from moses_bridge.formats.phrase_table import read_table
 from moses_bridge.writing import write_lines
 from phrase_scorer.experiment.settings import ModelSettings
 from phrase_scorer.experiment.steps.phrase_based import TABLE
-from phrase_scorer.experiment.steps.text import BEST, CHECKED, NBEST, SOURCE, TARGET, lists_of
+from phrase_scorer.experiment.steps.text import (
+    BEST,
+    CHECKED,
+    NBEST,
+    SOURCE,
+    TARGET,
+    lists_of,
+    sentences_of,
+)
 from phrase_scorer.jobs.phrase_model import PhraseTraining
 from phrase_scorer.jobs.score_table import score_table
 from phrase_scorer.jobs.train import train
@@ -47,7 +56,16 @@ def train_on_table(
 
 
 def score_column(folder: Path, table: Path, models: list[Path], source: Path, device: str) -> None:
-    score_table(table, folder / TABLE, models=models, filter_source=source, device=device)
+    """Score the lines that the text can use, and the first, since a table cannot be empty."""
+    text = folder / ".filter"
+    write_lines(
+        text, map(" ".join, [next(read_table(table, CHECKED)).source, *sentences_of(source)])
+    )
+    limit = CHECKED.max_words
+    score_table(
+        table, folder / TABLE, models=models, filter_source=text, device=device, max_words=limit
+    )
+    text.unlink()
 
 
 def search(folder: Path, models: list[Path], source: Path, beam: int, device: str) -> None:

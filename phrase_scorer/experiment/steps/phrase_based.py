@@ -20,6 +20,7 @@ from moses_bridge.training.system import build_system
 from moses_bridge.tuning.filtering import filtered_system
 from moses_bridge.tuning.loop import tune_system
 from moses_bridge.tuning.optimise import Method, Optimiser
+from moses_bridge.tuning.work_folder import model_files
 from moses_bridge.writing import write_lines
 from phrase_scorer.experiment.steps.text import (
     BEST,
@@ -32,6 +33,7 @@ from phrase_scorer.experiment.steps.text import (
 )
 
 INI, TABLE = "moses.ini", "phrase-table.gz"
+_DIGEST = "models.sha256"
 
 
 def build(
@@ -58,7 +60,18 @@ def build(
 def adopt(folder: Path, lines: list[str], models: list[Path]) -> None:
     """The user's own ini. Its models stay where they are, but later stages notice a change."""
     write_lines(folder / INI, lines)
-    write_lines(folder / "models.sha256", [fingerprint(models, None)])
+    write_lines(folder / _DIGEST, [fingerprint(models, None)])
+
+
+def check_adopted(system: Path) -> list[Path]:
+    """The user's own models, if the system has any. They must not have changed."""
+    if not (system / _DIGEST).exists():
+        return []
+    models = list(model_files(_read(system)))
+    if fingerprint(models, None) != (system / _DIGEST).read_text().strip():
+        cause = "the files that it names have changed since the experiment"
+        raise InputError(cause, system / INI, cure="Run the experiment's command again.")
+    return models
 
 
 def first_table(ini: MosesIni) -> Path:
@@ -80,13 +93,13 @@ def _read(system: Path) -> MosesIni:
 
 
 def _system(system: Path, table: Path | None, scored: Path | None) -> MosesIni:
-    """The untuned system with `scored` for `table`. New columns get the table's mean weight."""
+    """The untuned system with `scored` for `table`. New columns get the tables' mean weight."""
     ini = _read(system)
     if not (table and scored):
         return ini
     old, new = count_columns(table, CHECKED), count_columns(scored, CHECKED)
-    name = next(feature.name for feature in ini.features if feature.is_phrase_table)
-    weight = statistics.fmean(map(abs, ini.weights.get(name, [1.0])))
+    tables = (feature.name for feature in ini.features if feature.is_phrase_table)
+    weight = statistics.fmean(abs(w) for name in tables for w in ini.weights.get(name) or [1.0])
     return declare_columns(ini, table, scored, old, [weight] * (new - old))
 
 
