@@ -13,7 +13,7 @@ import click
 
 import phrase_scorer
 
-_DEEPEST = {"encoder_layers": 9, "decoder_layers": 7}
+_DEEPEST = {"encoder_layers": 9, "decoder_layers": 7, "hidden": 64, "context": 128}
 VARIANTS = {
     **{name: (name, {}) for name in ("cho", "seq2seq", "rnnsearch", "deep-ed", "deep-att")},
     "seq2seq-forward": ("seq2seq", {"reverse_source": False}),
