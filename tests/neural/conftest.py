@@ -1,4 +1,7 @@
+import os
+
 import pytest
+from filelock import FileLock
 
 from scripts.reordering_task import write_task
 from tests.neural.commands import train
@@ -12,20 +15,17 @@ def task(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(task):
-    """Small models that have learned the task, each trained once."""
+def trained(task, tmp_path_factory):
+    """Small models that have learned the task, each trained once for all test processes."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
     def model(architecture, *options):
-        folder = task / "".join([architecture, *options])
-        if not folder.exists():
-            train(
-                task,
-                architecture,
-                folder,
-                *options,
-                "--epochs",
-                12 if architecture == "deep-ed" else 7,
-            )
+        folder = root / "".join([architecture, *options])
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                epochs = 12 if architecture == "deep-ed" else 7
+                train(task, architecture, folder, *options, "--epochs", epochs)
         return folder
 
     return model
