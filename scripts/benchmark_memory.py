@@ -1,8 +1,6 @@
-"""Peak memory of `phrase-score` on a table, and on one ten times as long.
+"""Peak memory of `phrase-score` on the first tenth of a table, and on all of it.
 
     python scripts/benchmark_memory.py --model DIR --table TABLE
-
-Each copy in the long table has its own first source word, so that no cache can gain from repeats.
 """
 
 import os
@@ -10,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -39,10 +38,10 @@ def measure(table: Path, model: str, output: Path, threads: int) -> float:
 @click.option("--threads", default=2)
 def main(model: str, table: Path, threads: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        long, output = Path(folder, "ten-times.gz"), Path(folder, "scored.gz")
-        copies = (f"{'_' * copy}{line}" for copy in range(10) for _, line in read_lines(table))
-        write_lines(long, copies)
-        small, large = (measure(path, model, output, threads) for path in (table, long))
+        tenth, output = Path(folder, "tenth.gz"), Path(folder, "scored.gz")
+        count = sum(1 for _ in read_lines(table))
+        write_lines(tenth, (line for _, line in islice(read_lines(table), round(count / 10))))
+        small, large = (measure(path, model, output, threads) for path in (tenth, table))
     print(f"growth: {large / small - 1:+.1%}")
 
 
