@@ -1,0 +1,21 @@
+"""Draw the README's figure from an experiment's results.json."""
+
+import json
+from pathlib import Path
+
+import click
+
+from phrase_scorer.report.plots import breakdown
+
+
+@click.command(help=__doc__)
+@click.argument("results", type=click.Path(exists=True, path_type=Path))
+@click.argument("test")
+def main(results: Path, test: str) -> None:
+    subsets = json.loads(results.read_bytes())["tests"][test]["by_frequency"]
+    label = "training count of the rarest source word"
+    click.echo(breakdown(subsets, ["smt", "neural", "hybrid"], label), nl=False)
+
+
+if __name__ == "__main__":
+    main()
