@@ -1,6 +1,6 @@
 """Peak memory of `phrase-score` on the first tenth of a table, and on all of it.
 
-    python scripts/benchmark_memory.py --model DIR --table TABLE
+python scripts/benchmark_memory.py --model DIR --table TABLE
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Draw the README's figure from an experiment's results.json."""
+"""Draw the README's figure from an experiment's results.json, without groups of under 20."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,8 @@ from phrase_scorer.report.plots import breakdown
 @click.argument("results", type=click.Path(exists=True, path_type=Path))
 @click.argument("test")
 def main(results: Path, test: str) -> None:
-    subsets = json.loads(results.read_bytes())["tests"][test]["by_frequency"]
+    groups = json.loads(results.read_bytes())["tests"][test]["by_frequency"]
+    subsets = {name: group for name, group in groups.items() if group["sentences"] >= 20}
     label = "training count of the rarest source word"
     click.echo(breakdown(subsets, ["smt", "neural", "hybrid"], label), nl=False)
 

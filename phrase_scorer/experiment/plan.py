@@ -210,8 +210,8 @@ class Plan:
         return self._scored("hybrid", key, merged, list(models), system=SYSTEM)
 
     def hybrid(self, key: str) -> Stage:
-        inputs = {"nbest": self.candidates(DEV) / NBEST, "lead": label_of(self.lead)}
-        self.add("tune.hybrid", combination.tune, **inputs, **self._tuning())
+        nbest = self.candidates(DEV) / NBEST
+        self.add("tune.hybrid", combination.tune, nbest=nbest, **self._tuning())
         return self._rerank("hybrid", key, self.candidates(key))
 
     def systems(self, key: str) -> dict[str, Stage]:

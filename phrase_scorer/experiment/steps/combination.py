@@ -91,18 +91,17 @@ def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
     return weights
 
 
-def tune(folder: Path, nbest: Path, text: Path, lead: str, method: Method, seed: int) -> None:
+def tune(folder: Path, nbest: Path, text: Path, method: Method, seed: int) -> None:
     """Choose the combination by cross-validation, since more features always fit dev better."""
     pool = Pool(References.read([text / TARGET], CHECKED))
     pool.add(nbest, None, CHECKED)
     candidates, layout = pool.candidates()[0], pool.layout
-    parents = ({lead: [1.0]}, {_FOUND: [1.0], "SmtScore0": [1.0]})
-    starts = [Weights(parent).vector(layout) for parent in parents]
+    # From either parent's own ranking, the optimisers often fail to leave it on a small dev set.
+    start = np.zeros(layout.width)
     is_found = candidates.dense[:, layout.columns[_FOUND].start] > 0
 
     def fit(combination: _Combination, seen: np.ndarray, seed: int) -> Vector:
         rows = candidates.selected(seen[candidates.sentences] & (is_found | combination.is_merged))
-        start = max(starts, key=lambda weights: rows.bleu(rows.scores(weights)))
         weights = Optimiser(method, combination.frozen).optimise(
             rows, np.zeros(len(rows.dense)), layout, start, np.random.default_rng(seed)
         )
