@@ -35,6 +35,8 @@ def write_report(path: Path, results: Mapping[str, Any], maps: Any, phrases: Any
         name: _DESCRIPTIONS.get(name, "one neural model").format(**parts)
         for name in results["dev"]["systems"]
     }
+    if not any(results["weights"]["hybrid"]["WordPenalty0"]):
+        systems["hybrid"] = "as rescored, which no combination beat on dev"
     alone = [name for name in systems if name in models]
     plotted = ["smt", "neural", "hybrid", *alone]
     _write(

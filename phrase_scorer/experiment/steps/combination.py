@@ -96,7 +96,7 @@ def tune(folder: Path, nbest: Path, text: Path, method: Method, seed: int) -> No
     pool = Pool(References.read([text / TARGET], CHECKED))
     pool.add(nbest, None, CHECKED)
     candidates, layout = pool.candidates()[0], pool.layout
-    # From either parent's own ranking, the optimisers often fail to leave it on a small dev set.
+    # Zero weights keep the pool's order, the rescored one, and stay unless tuning beats it.
     start = np.zeros(layout.width)
     is_found = candidates.dense[:, layout.columns[_FOUND].start] > 0
 
