@@ -1,7 +1,6 @@
 """The one way out: no partial file ever bears an output's name."""
 
 import os
-import shutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
@@ -38,6 +37,12 @@ def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | 
         if not os.access(folder, os.W_OK):
             raise InputError(f"the folder {folder} is not writable", output)
         taken.append((output, "another output"))
+
+
+def check_output_folder(folder: Path) -> None:
+    """Refuse a stream or a file where a folder is to be written."""
+    if folder == Path("-") or (folder.exists() and not folder.is_dir()):
+        raise InputError("the output must be a folder", cure=f"Give another name than {folder}.")
 
 
 def same_file(first: Path, second: Path) -> bool:
@@ -111,20 +116,6 @@ def write_lines(path: StrPath, lines: Iterable[str], encoding: str = "utf-8") ->
     with atomic_text(path, encoding) as output:
         for line in lines:
             output.write(line + "\n")
-
-
-@contextmanager
-def atomic_folder(path: StrPath) -> Iterator[Path]:
-    """Fill a hidden folder that takes the name `path`, which must be free or empty, once whole."""
-    final = Path(path).resolve()
-    partial = _hidden_beside(final)
-    try:
-        with naming_failures(path):
-            partial.mkdir(parents=True)
-            yield partial
-            partial.replace(final)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 @contextmanager

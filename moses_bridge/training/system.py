@@ -22,7 +22,7 @@ from moses_bridge.training.encoded import EncodedText, Ragged
 from moses_bridge.training.kneser_ney import possible_order, write_language_model
 from moses_bridge.training.tables import write_tables
 from moses_bridge.training.workspace import fingerprint, workspace
-from moses_bridge.writing import check_outputs, write_lines
+from moses_bridge.writing import check_output_folder, check_outputs, write_lines
 
 log = logging.getLogger(__name__)
 
@@ -177,8 +177,7 @@ def _check_range(name: str, value: int, lowest: int, highest: int) -> None:
 def _check_files(folder: Path, names: Sequence[str], inputs: Sequence[StrPath | None]) -> None:
     if sum(str(path) == "-" for path in inputs) > 1:
         raise InputError("only one input can be standard input")
-    if folder == Path("-") or (folder.exists() and not folder.is_dir()):
-        raise InputError("the output must be a folder", cure=f"Give another name than {folder}.")
+    check_output_folder(folder)
     if folder.is_dir():
         check_outputs([folder / name for name in names], inputs)
 

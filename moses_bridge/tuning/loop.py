@@ -47,7 +47,7 @@ def tune_system(
     if min(rounds, nbest_size) < 1:
         raise InputError("tuning needs at least one round and one hypothesis per sentence")
     optimiser = optimiser or Optimiser()
-    system = _read_system(ini, options)
+    system = read_tuneable_ini(ini, options)
     models = list(model_files(system))
     stem = Path("tuned.ini" if is_stream(output) else output)
     sparse_output = stem.with_name(f"{stem.name}.sparse")
@@ -80,7 +80,7 @@ def tune_system(
     return tuned
 
 
-def _read_system(path: StrPath, options: ReadOptions) -> MosesIni:
+def read_tuneable_ini(path: StrPath, options: ReadOptions = DEFAULT_READING) -> MosesIni:
     ini = MosesIni.read(path, options)
     if ini.is_old_format:
         cure = "Convert it with Moses's scripts/training/convert-moses-ini-to-v2.perl."

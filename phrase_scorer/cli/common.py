@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from moses_bridge.errors import InputError, RunError
 
@@ -102,6 +103,11 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         with reporting(ctx.params.pop("quiet")):
             return super().invoke(ctx)
+
+
+def was_given(context: click.Context, name: str) -> bool:
+    """Whether the user stated this option, even with its default value."""
+    return context.get_parameter_source(name) != ParameterSource.DEFAULT
 
 
 seed_option = click.option(

@@ -7,7 +7,6 @@ from shlex import quote
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from phrase_scorer.cli import common
 from phrase_scorer.experiment.settings import PRESETS, Tree, merged
@@ -80,11 +79,7 @@ def main(context: click.Context, /, output: str, changes: Tree, **options: Any) 
     from phrase_scorer.experiment.run import run_experiment
 
     direct = {name: options.pop(name) for name in ("config", "architectures", "threads", "device")}
-    given = {
-        name: value
-        for name, value in options.items()
-        if context.get_parameter_source(name) != ParameterSource.DEFAULT
-    }
+    given = {name: value for name, value in options.items() if common.was_given(context, name)}
     given["phrase_based"] = {name: given.pop(name) for name in _PHRASE_BASED if name in given}
     summarise(run_experiment(output, settings=merged(given, changes), **direct), output)
 

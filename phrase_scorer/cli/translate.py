@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from phrase_scorer.cli import common
 
@@ -59,7 +58,7 @@ def main(context: click.Context, /, **options: Any) -> None:
         raise click.UsageError("An experiment cannot join an ensemble.")
     for option in context.command.params:
         name = option.name or ""
-        is_given = context.get_parameter_source(name) != ParameterSource.DEFAULT
+        is_given = common.was_given(context, name)
         if name in options and name not in ("models", *_FOR_HYBRIDS) and is_given:
             raise click.UsageError(f"{option.opts[0]} is for neural models, not an experiment.")
     from phrase_scorer.experiment.run import translate_hybrid

@@ -4,7 +4,6 @@ import shlex
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from phrase_scorer.cli.common import (
     Command,
@@ -12,6 +11,7 @@ from phrase_scorer.cli.common import (
     max_words_option,
     seed_option,
     threads_option,
+    was_given,
 )
 
 _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work")
@@ -107,7 +107,7 @@ def _check_usage(ctx: click.Context) -> None:
         return
     for option in ctx.command.params:
         name = option.name or ""
-        if name in _LOOP_ONLY and ctx.get_parameter_source(name) != ParameterSource.DEFAULT:
+        if name in _LOOP_ONLY and was_given(ctx, name):
             raise click.UsageError(f"{option.opts[0]} is for tuning around a decoder, not --nbest.")
 
 

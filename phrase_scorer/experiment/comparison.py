@@ -14,6 +14,7 @@ from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.formats.phrase_table import count_columns
 from moses_bridge.reading import ReadOptions
 from moses_bridge.training.align import require_aligner
+from moses_bridge.tuning.loop import read_tuneable_ini
 from moses_bridge.tuning.work_folder import model_files
 from phrase_scorer.experiment.corpus import DEV, TRAIN, find_texts
 from phrase_scorer.experiment.plan import URGENT, Plan, model_of, text_of
@@ -76,10 +77,7 @@ def _add_system(plan: Plan) -> None:
 
 def _adopt(plan: Plan, path: str) -> None:
     """Whatever would stop the user's own system is refused now."""
-    given, ini = plan.settings.phrase_based, MosesIni.read(path)
-    if ini.is_old_format:
-        cure = "Convert it with Moses's scripts/training/convert-moses-ini-to-v2.perl."
-        raise InputError("only an ini with [feature] can be tuned", path, cure=cure)
+    given, ini = plan.settings.phrase_based, read_tuneable_ini(path)
     if ReadOptions(plan.settings.encoding).output_encoding.lower() not in ("utf-8", "utf8"):
         raise InputError("with --ini, the texts and the system must be UTF-8")
     ini = with_absolute_paths(ini, Path(path).parent)

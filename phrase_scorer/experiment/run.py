@@ -17,7 +17,7 @@ from phrase_scorer.experiment.folder import MANIFEST, check_folder, read_manifes
 from phrase_scorer.experiment.plan import SYSTEM, Plan, text_of
 from phrase_scorer.experiment.results import Results, publish
 from phrase_scorer.experiment.runner import STAGES, Runner
-from phrase_scorer.experiment.settings import merged, read_settings
+from phrase_scorer.experiment.settings import read_settings
 from phrase_scorer.experiment.stage import Stage, visible_files
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.text import BEST, CHECKED, SOURCE, copy_texts, sentences_of
@@ -66,7 +66,7 @@ def run_demo(
 ) -> Results:
     """`run_experiment` on the embedded English-French sample."""
     texts = {name: SAMPLE / name for name in ("train", "dev", "test")}
-    settings = merged(texts, {"source_lang": "en", "target_lang": "fr", "preset": "demo"})
+    settings: dict[str, Any] = {**texts, "source_lang": "en", "target_lang": "fr", "preset": "demo"}
     settings |= {"seed": seed, "phrase_based": {"alignment": SAMPLE / "train.align.gz"}}
     return run_experiment(output, settings=settings, threads=threads, device=device)
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.fingerprint import fingerprint
-from moses_bridge.formats.ini_paths import locate, named_files
+from moses_bridge.formats.ini_paths import located_files
 from moses_bridge.formats.moses_ini import MosesIni
 from moses_bridge.writing import check_outputs, is_stream, same_file
 from phrase_scorer.storage import model_files
@@ -50,9 +50,7 @@ class TableFiles:
     def check(self, inputs: Sequence[StrPath | None], system: MosesIni | None) -> None:
         """Refuse to replace an input, a given model or any file of the user's system."""
         taken = [*inputs, *chain.from_iterable(map(model_files, self.given))]
-        if system:
-            taken += [locate(system, file.path) for file in named_files(system)]
-        check_outputs([self.output, self.ini], taken)
+        check_outputs([self.output, self.ini], [*taken, *located_files(system)])
         _check_apart(list(self.to_train), [*self.given, self.output, self.ini])
 
     def identity(self, table: StrPath, settings: object) -> str | None:

@@ -7,7 +7,7 @@ from moses_bridge.errors import InputError, StrPath
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.reading import ReadOptions, rereadable
 from moses_bridge.text import Words
-from moses_bridge.writing import check_outputs, write_lines
+from moses_bridge.writing import check_output_folder, check_outputs, write_lines
 from phrase_scorer.inference.scorer import load_scorer
 from phrase_scorer.jobs.text import TextFormat
 from phrase_scorer.report.attention import attention_maps
@@ -41,8 +41,7 @@ def inspect_model(
     The options are those of `hybrid-mt inspect`; see docs/inspection.md.
     """
     folder, reading = Path(output), ReadOptions(encoding, max_words)
-    if folder == Path("-") or (folder.exists() and not folder.is_dir()):
-        raise InputError("the output must be a folder", cure=f"Give another name than {folder}.")
+    check_output_folder(folder)
     scorer = load_scorer(model, device=device)
     stored = scorer.model
     if phrases and stored.manifest.is_language_model:
