@@ -20,3 +20,9 @@ def fingerprint(files: Iterable[StrPath], settings: object) -> str:
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}", file) from None
     return digest.hexdigest()
+
+
+def check_unchanged(path: StrPath, found: str | None, expected: str) -> None:
+    """Refuse a model that is not the one that another process found under its name."""
+    if found != expected:
+        raise InputError("this differs from what the run began with", path)

@@ -4,10 +4,9 @@ import logging
 import math
 import re
 import tempfile
-import threading
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,10 +14,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.fingerprint import check_unchanged, fingerprint
 from moses_bridge.reading import DEFAULT_READING, ReadOptions, open_binary, read_lines, rereadable
 from moses_bridge.scoring import Scores
+from moses_bridge.tally import Seen, Tally
 from moses_bridge.text import Pair, canonical, escape
-from moses_bridge.writing import write_lines
+from moses_bridge.writing import is_stream, write_lines
 
 log = logging.getLogger(__name__)
 
@@ -40,24 +41,37 @@ class LanguageModelScorer:
     def __init__(self, path: StrPath, name: str, options: ReadOptions = DEFAULT_READING) -> None:
         self.names: tuple[str, ...] = (name,)
         self._path = path
+        self._file = None if is_stream(path) else Path(path).absolute()
+        self._options = options
         with rereadable(path) as readable:
             self._model = _load(readable, options)
         self._spelling = lru_cache(maxsize=1 << 16)(self._find_spelling)
-        self._lock = threading.Lock()
-        self._words = self._unknown_words = 0
+        self._tally = Tally()
+        self.word_tallies = (self._tally,)
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        return fingerprint([self._file], self._options.encoding) if self._file else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file for itself."""
+        if self._file is None:
+            raise InputError(
+                "other processes cannot read this again", self._path, cure="Give a file."
+            )
+        return _reopen, (self._file, self.names[0], self._options.silent(), self.fingerprint)
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
         targets = [list(map(self._spelling, target)) for _, target in pairs]
-        with self._lock:
-            self._words += sum(map(len, targets))
-            self._unknown_words += sum(target.count(_UNKNOWN) for target in targets)
+        unknown = sum(target.count(_UNKNOWN) for target in targets)
+        self._tally.add(Seen(sum(map(len, targets)), unknown, {}))
         return np.array([self._model.score(target) for target in targets]).reshape(-1, 1)
 
     def warn_of_unknown_words(self) -> None:
         """After a run, warn if the model does not seem to be one of this text."""
-        if self._unknown_words > _WORRYING_RATE * self._words:
+        if self._tally.rate > _WORRYING_RATE:
             log.warning(
-                f"{display_name(self._path)}: {self._unknown_words / self._words:.0%} of the words "
+                f"{display_name(self._path)}: {self._tally.rate:.0%} of the words "
                 "are unknown to this model. Is its language, case or tokenisation another?"
             )
 
@@ -67,6 +81,12 @@ class LanguageModelScorer:
         forms = (plain, unicodedata.normalize("NFD", plain))
         spellings = (word, *map(escape, forms), *forms)
         return next((spelling for spelling in spellings if spelling in self._model), _UNKNOWN)
+
+
+def _reopen(file: Path, name: str, options: ReadOptions, expected: str) -> LanguageModelScorer:
+    scorer = LanguageModelScorer(file, name, options)
+    check_unchanged(file, scorer.fingerprint, expected)
+    return scorer
 
 
 def _load(path: StrPath, options: ReadOptions) -> _Model:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import IO, Literal, Self
+from typing import IO, Literal, NamedTuple, Self
 
 from xopen import xopen
 
@@ -36,7 +36,6 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _BLOCK_BYTES = 1 << 16
 
 
@@ -88,6 +87,28 @@ class ReadOptions:
 DEFAULT_READING = ReadOptions()
 
 
+def warn_of_blank_lines(path: StrPath, count: int, first: int, options: ReadOptions) -> None:
+    if count and options.warn:
+        log.warning(
+            f"{display_name(path)}: skipped {count:,} blank line(s), first on line {first}."
+        )
+
+
+class Block(NamedTuple):
+    """The lines from number `start` up to but excluding `end`, each ended by LF."""
+
+    start: int
+    end: int
+    text: str
+
+    @classmethod
+    def at(cls, start: int, text: str) -> Self:
+        return cls(start, start + text.count("\n"), text)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.text.split("\n")[:-1], self.start)
+
+
 def read_lines(
     path: StrPath,
     options: ReadOptions = DEFAULT_READING,
@@ -99,19 +120,25 @@ def read_lines(
 
     `-` is standard input. `keep_cr` leaves the CR of a CRLF on the line, for exact copies.
     """
-    number = damaged = first_damaged = 0
-    limit = options.max_line_length
-    for lines, suspect in _split_lines(path, options):
-        for line in lines:
-            number += 1
-            if len(line) > limit:
-                cause = f"the line is longer than {limit / (1 << 20):g} MiB"
-                raise InputError(cause, path, number, "Check its line ends, or raise --max-words.")
-            if suspect and _UNDECODED.search(line):
-                damaged += 1
-                first_damaged = first_damaged or number
-            yield number, line if keep_cr else line.removesuffix("\r")
-    if not number and not allow_empty:
+    for block in read_blocks(path, options, allow_empty=allow_empty):
+        if keep_cr or "\r" not in block.text:
+            yield from block.lines()
+        else:
+            yield from ((number, line.removesuffix("\r")) for number, line in block.lines())
+
+
+def read_blocks(
+    path: StrPath, options: ReadOptions = DEFAULT_READING, *, allow_empty: bool = False
+) -> Iterator[Block]:
+    """Yield the text in runs of whole lines, as it arrives."""
+    damaged = first_damaged = 0
+    block = None
+    for block in _whole_lines(path, options):
+        if _holds_undecoded_bytes(block.text):
+            numbers = [number for number, line in block.lines() if _holds_undecoded_bytes(line)]
+            damaged, first_damaged = damaged + len(numbers), first_damaged or numbers[0]
+        yield block
+    if block is None and not allow_empty:
         raise InputError("the file is empty", path, 1)
     if damaged and options.warn:
         log.warning(
@@ -121,29 +148,39 @@ def read_lines(
         )
 
 
-def _split_lines(path: StrPath, options: ReadOptions) -> Iterator[tuple[list[str], bool]]:
-    """Yield runs of lines, each with whether any of them may hold undecoded bytes."""
-    rest, lines_read = "", 0
+def _holds_undecoded_bytes(text: str) -> bool:
     try:
-        for block in _decode(path, options.encoding):
-            text = rest + block
-            *lines, rest = text.split("\n")
-            if len(rest) > options.max_line_length:
-                lines.append(rest)  # refused by the caller, without waiting for its end
-            yield lines, not text.isascii() and _UNDECODED.search(text) is not None
-            lines_read += len(lines)
+        text.encode()  # much faster than searching for surrogates
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
+    rest, number, limit = "", 1, options.max_line_length
+    try:
+        for arrived in _decode(path, options.encoding):
+            # Less than the limit arrives at a time, so only a continued line can exceed it.
+            if len(rest) + len(arrived.partition("\n")[0]) > limit:
+                cause = f"the line is longer than {limit / (1 << 20):g} MiB"
+                raise InputError(cause, path, number, "Check its line ends, or raise --max-words.")
+            text, newline, rest = (rest + arrived).rpartition("\n")
+            if newline:
+                block = Block.at(number, text + newline)
+                number = block.end
+                yield block
     except InputError:
         raise
     except UnicodeError as error:
         cause = f"the text cannot be decoded at or after this line ({error})"
-        raise InputError(cause, path, lines_read + 1) from None
+        raise InputError(cause, path, number) from None
     except Exception as error:  # each decompressor has an exception type of its own
         if isinstance(error, OSError) and error.errno:
             raise
         cause = f"the archive is truncated or corrupt at or after this line ({error})"
-        raise InputError(cause, path, lines_read + 1, "Copy or create it again.") from None
+        raise InputError(cause, path, number, "Copy or create it again.") from None
     if rest:
-        yield [rest], True
+        yield Block.at(number, rest + "\n")
 
 
 def _decode(path: StrPath, encoding: str) -> Iterator[str]:

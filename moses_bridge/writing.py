@@ -1,5 +1,6 @@
 """The one way out: no partial file ever bears an output's name."""
 
+import io
 import os
 import sys
 import uuid
@@ -102,6 +103,14 @@ class TextOutput:
 
     def flush(self) -> None:
         self._stream.flush()
+
+
+def as_member(text: str, name: StrPath, encoding: str) -> bytes:
+    """Text as bytes to append to the file `name`. Joined members are one valid archive."""
+    buffer = io.BytesIO()
+    with compressed(buffer, name) as stream:
+        TextOutput(stream, encoding).write(text)
+    return buffer.getvalue()
 
 
 @contextmanager

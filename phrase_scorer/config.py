@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from moses_bridge.errors import InputError
 
@@ -16,7 +16,10 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Immutable, validated when read, and strict about names."""
+    """Immutable, validated when read, and strict about names.
+
+    A setting whose default is UNSET stays out of files and fingerprints until it is given.
+    """
 
 
 class Network(Settings, frozen=True, kw_only=True, tag_field="architecture"):
@@ -31,6 +34,8 @@ class Network(Settings, frozen=True, kw_only=True, tag_field="architecture"):
     """Use the target embeddings as the output matrix, and scale embeddings by sqrt(width)."""
     layer_norm: bool = False
     """Normalise what the encoder hands over and what the softmax reads."""
+    self_normalised: bool | UnsetType = UNSET
+    """Give each word a sigmoid and train their sum to be 1, as the fast mode needs."""
 
     @property
     def architecture(self) -> str:
@@ -139,8 +144,11 @@ class Recipe(Settings, frozen=True):
     def updated(self, settings: Mapping[str, object]) -> Self:
         """A copy with some settings changed, each named without its group; strings are parsed."""
         groups = msgspec.to_builtins(self)
-        owners = {name: group for group in groups.values() for name in group}
-        del owners["architecture"]
+        owners = {
+            name: groups[group]
+            for group in groups
+            for name in getattr(self, group).__struct_fields__
+        }
         for name, value in settings.items():
             if name not in owners:
                 cause = f"{self.model.architecture} has no setting {name!r}"

@@ -177,9 +177,13 @@ def sentence_recipe(architecture: str, preset: str, settings: Mapping[str, objec
     return SENTENCE_RECIPES[preset][architecture].updated(settings)
 
 
-def phrase_recipe(preset: str, settings: Mapping[str, object]) -> Recipe:
+def phrase_recipe(preset: str, settings: Mapping[str, object], fast: bool = False) -> Recipe:
     _check_choice("preset", preset, PRESETS)
-    recipe = PHRASE_RECIPES[preset].updated(settings)
+    recipe = PHRASE_RECIPES[preset]
+    if fast:  # such a model learns more slowly
+        longer = {"updates": 2 * recipe.training.updates, "epochs": 2 * recipe.training.epochs}
+        settings = {**longer, **settings, "self_normalised": True}
+    recipe = recipe.updated(settings)
     if recipe.vocabulary.posunk:
         raise InputError("PosUnk is for translating sentences; see hybrid-mt train --posunk")
     return recipe

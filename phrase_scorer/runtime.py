@@ -27,10 +27,18 @@ def find_device(name: str) -> torch.device:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 instructions. Without them it is slower than float32."""
-    capabilities: dict[str, object] = getattr(
-        torch.cpu, "get_capabilities", dict
-    )()  # a recent call
-    return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
+    return device.type == "cpu" and _cpu_has("avx512_bf16")
+
+
+def has_fast_int8() -> bool:
+    """Whether torch has a fast int8 product for this CPU. Its other one is a plain loop."""
+    return _cpu_has("avx512_vnni") and torch.backends.mkldnn.is_available()
+
+
+def _cpu_has(instructions: str) -> bool:
+    # Older releases of torch cannot tell.
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(capabilities.get(instructions))
 
 
 @contextmanager
@@ -47,12 +55,27 @@ def torch_threads(threads: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def worker_threads(threads: int | None, device: str) -> Iterator[int]:
-    """Make torch single-threaded, and yield how many batches to work on side by side.
+def flushed_denormals() -> Iterator[None]:
+    """Tiny gradients slow many processors severalfold."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def batch_threads(threads: int | None, device: str, in_workers: bool = False) -> int:
+    """How many batches this process, or each worker process, works on side by side.
 
     Whole batches per core scale better than small products split over cores, and one thread's
     Python overlaps with another's arithmetic. Two threads are enough to feed a GPU.
     """
-    count = thread_count(threads)
+    count = (threads or 1) if in_workers else thread_count(threads)
+    return count if device == "cpu" else min(count, 2)
+
+
+@contextmanager
+def worker_threads(threads: int | None, device: str) -> Iterator[int]:
+    """Make torch single-threaded, and yield `batch_threads`."""
     with torch_threads(1):
-        yield count if find_device(device).type == "cpu" else min(count, 2)
+        yield batch_threads(threads, device)

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,9 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from phrase_scorer.vocabulary import END
+from moses_bridge.phrases import Phrases
+from phrase_scorer.vocabulary import END, Vocabulary
 
 Indices = NDArray[np.int64]
+
+_SORTED_IDS = 8
 
 
 class Padded(NamedTuple):
@@ -43,8 +47,30 @@ class Ragged:
             lengths.append(len(sequence) + 1)
         return cls(np.array(ids, np.int32), np.array(lengths, np.int64))
 
+    @classmethod
+    def encoding(cls, phrases: Phrases, vocabulary: Vocabulary, backwards: bool = False) -> Self:
+        """`of(map(vocabulary.encode, phrases))`, with one look-up for each distinct word."""
+        spelt = list(map(vocabulary.word_ids, phrases.words))
+        sizes = np.fromiter(map(len, spelt), np.int64, len(spelt))
+        pieces = np.fromiter(chain.from_iterable(spelt), np.int32)
+        counts = sizes[phrases.ids]
+        bounds = np.concatenate([[0], np.cumsum(counts)])
+        shifts = (np.cumsum(sizes) - sizes)[phrases.ids] - bounds[:-1]
+        ids = pieces[np.repeat(shifts, counts) + np.arange(bounds[-1])]
+        ends = bounds[np.cumsum(phrases.lengths)]
+        lengths = np.diff(ends, prepend=0)
+        if backwards:
+            ids = ids[np.repeat(2 * ends - lengths - 1, lengths) - np.arange(len(ids))]
+        return cls(np.insert(ids, ends, END), lengths + 1)
+
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def alphabetical(self) -> Indices:
+        """The rows in a stable order of their first few ids."""
+        last = self._starts + self.lengths - 1
+        places = reversed(range(_SORTED_IDS))
+        return np.lexsort([self._ids[np.minimum(self._starts + place, last)] for place in places])
 
     def matrix(self, rows: Indices) -> Indices:
         """The chosen sequences, `[rows, longest]`. Repeating each one's END pads it."""
@@ -63,10 +89,10 @@ def pad(sequences: Sequence[Sequence[int]], device: torch.device) -> Padded:
 
 def split_by_area(order: Indices, widths: Indices, area: int) -> list[Indices]:
     """Cut `order` into runs whose rows times greatest width stay within `area`, or hold one row."""
-    cuts, rows, widest = [], 0, 0
-    for position, width in enumerate(widths[order].tolist()):
-        rows, widest = rows + 1, max(widest, width)
-        if rows > 1 and rows * widest > area:
-            cuts.append(position)
-            rows, widest = 1, width
-    return np.split(order, cuts) if len(order) else []
+    ordered, runs, start = widths[order], [], 0
+    while start < len(order):
+        widest = np.maximum.accumulate(ordered[start : start + area // max(ordered[start], 1)])
+        rows = max(int((widest * np.arange(1, len(widest) + 1) <= area).sum()), 1)
+        runs.append(order[start : start + rows])
+        start += rows
+    return runs

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
+from moses_bridge.errors import InputError, StrPath
+from moses_bridge.phrases import Mask, Phrases
 from moses_bridge.text import Words, canonical
 
 _INDEXED_LENGTH = 7
@@ -31,3 +35,15 @@ class SourceFilter:
             return words in self._short
         places = self._starts.get(words[:_INDEXED_LENGTH], ())
         return any(sentence[start : start + len(words)] == words for sentence, start in places)
+
+    def contains(self, phrases: Phrases) -> Mask:
+        """The answer for each of many phrases, most of which one foreign word rules out."""
+        found = phrases.total(lambda word: (word,) not in self) == 0
+        for row in np.flatnonzero(found).tolist():
+            found[row] = phrases[row] in self
+        return found
+
+
+def unusable_table(table: StrPath) -> InputError:
+    cure = "The text must be in the table's source language, tokenised and cased alike."
+    return InputError("the --filter text can use no line of this table", table, cure=cure)

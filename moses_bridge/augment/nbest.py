@@ -4,33 +4,32 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import islice
+from pathlib import Path
 
-import numpy as np
-
+from moses_bridge.augment.nbest_work import ListWork, Sentence
+from moses_bridge.augment.placement import choose_place
 from moses_bridge.augment.rerank import Reranker, reranking_weights
-from moses_bridge.errors import InputError, RunError, StrPath
+from moses_bridge.augment.resume import open_ledger
+from moses_bridge.augment.shards import Shard, run_shards
+from moses_bridge.errors import InputError, StrPath
 from moses_bridge.features import TUNEABLE_LABEL, FeatureLayout, Weights
+from moses_bridge.fingerprint import fingerprint
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini_paths import located_files
 from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import NbestLine, read_nbest
-from moses_bridge.formats.nbest_groups import read_groups
+from moses_bridge.formats.nbest import NbestLine, read_nbest, read_unparsed
+from moses_bridge.formats.nbest_groups import read_unparsed_groups
 from moses_bridge.formats.nbest_totals import SAMPLE_LINES, Totals
 from moses_bridge.formats.weights import read_weights
-from moses_bridge.parallel import ordered_map
 from moses_bridge.progress import progress
 from moses_bridge.reading import DEFAULT_READING, ReadOptions, rereadable
-from moses_bridge.scoring import Scorer, Scores, score_all
-from moses_bridge.text import Pair, Words
-from moses_bridge.writing import atomic_text, check_outputs
+from moses_bridge.scoring import Scorer
+from moses_bridge.writing import check_outputs, is_stream
 
 log = logging.getLogger(__name__)
 
 _BATCH_LINES = 4000
-_UNKNOWN_MARK = "UNK"
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,6 @@ class Rescored:
     sentences: int
     hypotheses: int
     changed: int
-
-
-class _Sentence(NamedTuple):
-    source: Words
-    lines: list[NbestLine]
 
 
 def rescore_nbest(
@@ -58,13 +52,17 @@ def rescore_nbest(
     weights: StrPath | Weights | None = None,
     average: Sequence[str] = (),
     threads: int = 1,
+    workers: int | None = None,
+    scheduler: str | None = None,
     options: ReadOptions = DEFAULT_READING,
 ) -> Rescored:
     """Append the scorers' features to a list, writing it to `output` and its winners to `best`.
 
     `weights`, completed by those of `ini`, give new totals and a new order. So does `average`,
-    which names added features whose mean counts as much as the decoder's score.
+    which names added features whose mean counts as much as the decoder's score. With `workers`
+    or `scheduler`, the scorers are pickled and run on Dask.
     """
+    place = choose_place(threads, workers, scheduler)
     weights_path = None if isinstance(weights, Weights) else weights
     system = MosesIni.read(ini, options) if ini else None
     check_outputs([output, best], [nbest, source, ini, weights_path, *located_files(system)])
@@ -74,23 +72,21 @@ def rescore_nbest(
         count = sum(1 for _ in read_sentences(source, options))
         _check_names(names, average, next(read_nbest(nbest, options.silent())), nbest)
         reranker = _reranker(nbest, names, system, weights, average, options)
-        groups = read_groups(nbest, source, count, options)
-        sentences = (
-            _Sentence(words, lines)
-            for lines, words in zip(groups, read_sentences(source, options.silent()), strict=True)
-        )
-        scored = ordered_map(partial(_score, scorers), _batches(sentences), threads)
-        writer = _Writer(stack, output, best, names, reranker, options.output_encoding)
-        with progress("Rescoring", "sentences", count) as bar:
-            for sentence, scores in chain.from_iterable(scored):
-                writer.write(sentence.lines, scores)
-                bar.update()
+        first = next(read_unparsed(nbest, options.silent()))
+        work = ListWork(str(nbest), first, options, scorers, reranker, output, best)
+        outputs = [path for path in (output, best) if path]
+        ledger = stack.enter_context(open_ledger(outputs, _identity([nbest, source], work)))
+        groups = read_unparsed_groups(nbest, source, count, options)
+        sentences = zip(read_sentences(source, options.silent()), groups, strict=True)
+        with progress("Rescoring", "sentences", count, ledger.done) as bar:
+            run_shards(work, _shards(sentences, ledger.done), place, ledger, bar.update)
+    result = Rescored(count, ledger.counts["hypotheses"], ledger.counts["changed"])
     log.info(
-        f"{writer.hypotheses:,} hypotheses of {count:,} sentences"
+        f"{result.hypotheses:,} hypotheses of {count:,} sentences"
         + (f"; added {', '.join(names)}" if names else "")
-        + (f"; reranking changed {writer.changed:,} translations." if reranker else ".")
+        + (f"; reranking changed {result.changed:,} translations." if reranker else ".")
     )
-    return Rescored(count, writer.hypotheses, writer.changed)
+    return result
 
 
 def _check_names(
@@ -135,76 +131,28 @@ def _reranker(
     )
 
 
-def _batches(sentences: Iterable[_Sentence]) -> Iterator[list[_Sentence]]:
+def _shards(sentences: Iterable[Sentence], done: int) -> Iterator[Shard]:
     """Runs of whole sentences, so that a scorer sees all that share a source at once."""
-    batch: list[_Sentence] = []
-    size = 0
-    for sentence in sentences:
+    batch: list[Sentence] = []
+    start, size = done + 1, 0
+    for sentence in islice(sentences, done, None):
         batch.append(sentence)
-        size += len(sentence.lines) + 1
+        size += len(sentence[1]) + 1
         if size >= _BATCH_LINES:
-            yield batch
-            batch, size = [], 0
-    yield batch
+            yield Shard((start, start + len(batch)), batch)
+            start, batch, size = start + len(batch), [], 0
+    if batch:
+        yield Shard((start, start + len(batch)), batch)
 
 
-def _score(scorers: Sequence[Scorer], batch: list[_Sentence]) -> list[tuple[_Sentence, Scores]]:
-    """Each sentence with its `[lines, features]` scores. Equal pairs are scored once."""
-    distinct: dict[Pair, int] = {}
-    rows = [
-        [
-            distinct.setdefault((source, _unmarked(line.hypothesis.words, source)), len(distinct))
-            for line in lines
-        ]
-        for source, lines in batch
-    ]
-    scores = score_all(scorers if distinct else (), list(distinct))
-    if not np.isfinite(scores).all():
-        raise RunError("a model gave a score that is not finite; its weights may be damaged")
-    return [(sentence, scores[own]) for sentence, own in zip(batch, rows, strict=True)]
-
-
-def _unmarked(words: Words, source: Words) -> Words:
-    """Without the prefix that `-mark-unknown` puts on copied source words."""
-    if _UNKNOWN_MARK not in "".join(words):
-        return words
-    copies = {_UNKNOWN_MARK + word: word for word in source}
-    return tuple(word if word in source else copies.get(word, word) for word in words)
-
-
-class _Writer:
-    """Writes each sentence's lines and its best translation, and counts them."""
-
-    def __init__(
-        self,
-        stack: ExitStack,
-        output: StrPath | None,
-        best: StrPath | None,
-        names: Sequence[str],
-        reranker: Reranker | None,
-        encoding: str,
-    ) -> None:
-        self._list = stack.enter_context(atomic_text(output, encoding)) if output else None
-        self._best = stack.enter_context(atomic_text(best, encoding)) if best else None
-        self._names = names
-        self._reranker = reranker
-        self.hypotheses = self.changed = 0
-
-    def write(self, lines: Sequence[NbestLine], scores: Scores) -> None:
-        group = [line.hypothesis for line in lines]
-        totals = [hypothesis.total for hypothesis in group]
-        order: Sequence[int] = range(len(group))
-        if self._reranker and group:
-            totals = self._reranker.new_totals(group, scores).tolist()
-            order = sorted(order, key=lambda row: -totals[row])
-            self.changed += group[order[0]].words != group[0].words
-        self.hypotheses += len(group)
-        if self._list:
-            added = [zip(self._names, row, strict=True) for row in scores.tolist()]
-            edited = (
-                lines[r].edited(added[r], totals[r] if self._reranker else None) for r in order
-            )
-            self._list.write("".join(f"{line}\n" for line in edited))
-        if self._best:
-            words = group[max(order, key=totals.__getitem__)].words if group else ()
-            self._best.write(" ".join(words) + "\n")
+def _identity(inputs: Sequence[StrPath], work: ListWork) -> str | None:
+    """What an interrupted run must share to be continued, if every scorer can say what it is."""
+    outputs = (work.output, work.best)
+    if any(is_stream(path) for path in outputs if path):
+        return None
+    scorers = [(each.names, getattr(each, "fingerprint", None)) for each in work.scorers]
+    if not all(isinstance(identity, str) for _, identity in scorers):
+        return None
+    suffixes = [path and Path(path).suffix for path in outputs]
+    reranking = work.reranker and work.reranker.settings
+    return fingerprint(inputs, [scorers, reranking, suffixes, work.options.encoding])

@@ -37,6 +37,12 @@ class Reranker:
     def weighing(cls, totals: Totals, added: Sequence[str], weights: Weights) -> Self:
         return cls(totals, weights, weights.vector(FeatureLayout().extended(added)))
 
+    @property
+    def settings(self) -> object:
+        """All that decides the new totals, for a fingerprint."""
+        printed = None if self.printed is None else dict(self.printed)
+        return dict(self.totals.weights), self.totals.step, printed, self.added.tolist()
+
     def new_totals(self, group: Sequence[Hypothesis], scores: Scores) -> Vector:
         """The totals of one sentence's hypotheses, given their added features."""
         hidden = self.totals.hidden(group)

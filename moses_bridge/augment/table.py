@@ -1,35 +1,22 @@
 """Streaming a phrase table through scorers, each feature becoming a new column."""
 
-import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile
-from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.augment.filter import SourceFilter
-from moses_bridge.augment.resume import resumable_output
-from moses_bridge.errors import InputError, RunError, StrPath
-from moses_bridge.formats.factors import FIRST_FACTORS, Factors, first_factors
-from moses_bridge.formats.phrase_table import LOG_FLOOR, Entry, format_log_scores
-from moses_bridge.parallel import ordered_map
+from moses_bridge.augment.filter import SourceFilter, unusable_table
+from moses_bridge.augment.resume import Result, open_ledger
+from moses_bridge.augment.shards import Place, Shard, run_shards
+from moses_bridge.errors import RunError, StrPath
+from moses_bridge.formats.factors import Factors, first_factor
+from moses_bridge.formats.phrase_table import LOG_FLOOR, Entry, EntryParser
+from moses_bridge.formats.table_rows import TableRows
 from moses_bridge.progress import progress
-from moses_bridge.reading import DEFAULT_READING
+from moses_bridge.reading import Block, ReadOptions, warn_of_blank_lines
 from moses_bridge.scoring import Scorer, score_all
-
-log = logging.getLogger(__name__)
-
-# Enough for full batches of each source length, and little enough to keep memory flat.
-_PIECE_WORDS = 80_000
-
-
-class _Piece(NamedTuple):
-    data: bytes
-    last_line: int
-    pairs: int
-    at_floor: int
+from moses_bridge.writing import as_member
 
 
 @dataclass(frozen=True)
@@ -40,72 +27,76 @@ class TableCounts:
     pairs_per_second: float
 
 
-def keep_usable(entries: Iterator[Entry], usable: SourceFilter, path: StrPath) -> Iterator[Entry]:
-    """The entries whose source, by its first factor, is in the filter."""
-    source, keep, kept = None, False, 0
-    for entry in entries:
-        if entry.source != source:
-            source = entry.source
-            keep = first_factors(source) in usable
-        if keep:
-            kept += 1
-            yield entry
-    if not kept:
-        cure = "The text must be in the table's source language, tokenised and cased alike."
-        raise InputError("the --filter text can use no line of this table", path, cure=cure)
+@dataclass(frozen=True)
+class ColumnWork:
+    """Parses, filters, scores, rewrites and compresses one block of a table."""
+
+    table: str
+    first: Entry
+    options: ReadOptions
+    factors: Factors
+    usable: SourceFilter | None
+    scorers: Sequence[Scorer]
+    output: StrPath
+
+    def __call__(self, content: Block) -> Result:
+        rows, blanks = TableRows.parse(content, EntryParser(self.table, self.options, self.first))
+        if self.usable:
+            rows = rows.select(self.usable.contains(rows.pairs.sources.respelled(first_factor)))
+        scores = score_all(self.scorers, self.factors.pairs(rows.pairs, rows.lines, self.table))
+        if np.isnan(scores).any():
+            line = rows.lines[np.isnan(scores).any(1).argmax()]
+            raise RunError(f"{self.table}:{line}: a model's score for this pair is not a number")
+        counts = {
+            "pairs": len(scores),
+            "at_floor": int((scores <= LOG_FLOOR).sum()),
+            "blanks": len(blanks),
+            "first_blank": min(blanks, default=0),
+        }
+        text = rows.with_scores(scores)
+        return Result([as_member(text, self.output, self.options.output_encoding)], counts)
 
 
 def add_columns(
-    entries: Iterator[Entry],
-    scorers: Sequence[Scorer],
-    output: StrPath,
-    *,
-    table: StrPath,
-    factors: Factors = FIRST_FACTORS,
-    encoding: str = DEFAULT_READING.encoding,
-    threads: int = 1,
-    fingerprint: str | None = None,
-    total: int | None = None,
+    blocks: Iterable[Block],
+    work: ColumnWork,
+    place: Place,
+    shard_size: int,
+    fingerprint: str | None,
+    lines: int | None,
 ) -> TableCounts:
-    """Write the entries of `table` with the scorers' features appended, in order.
+    """Write the table whose text is `blocks` with new columns, in shards of so many characters.
 
-    An interrupted run with the same `fingerprint` is continued. `total` is for the progress bar.
+    An interrupted run with the same `fingerprint` is continued. `lines` is for the progress bar.
     """
-
-    def score(piece: list[Entry]) -> _Piece:
-        scores = score_all(scorers, [factors.pair(entry, table) for entry in piece])
-        if np.isnan(scores).any():
-            line = piece[np.isnan(scores).any(1).argmax()].line
-            raise RunError(f"{table}:{line}: a model's score for this pair is not a number")
-        rows = zip(piece, scores.tolist(), strict=True)
-        text = "".join([f"{entry.with_scores(format_log_scores(row))}\n" for entry, row in rows])
-        data = text.encode(encoding, "surrogateescape")
-        return _Piece(data, piece[-1].line, len(piece), int((scores <= LOG_FLOOR).sum()))
-
-    with resumable_output(output, fingerprint) as out:
-        done, pairs, at_floor = (out.counts.get(key, 0) for key in ("line", "pairs", "at_floor"))
-        if done:
-            log.info(f"Resuming after line {done:,}.")
-        started, resumed_pairs = time.monotonic(), pairs
-        remaining = dropwhile(lambda entry: entry.line <= done, entries)
-        with progress("Scoring", "pairs", total, pairs) as bar:
-            for piece in ordered_map(score, _pieces(remaining), threads):
-                pairs, at_floor = pairs + piece.pairs, at_floor + piece.at_floor
-                out.append(
-                    piece.data, {"line": piece.last_line, "pairs": pairs, "at_floor": at_floor}
-                )
-                bar.update(piece.pairs)
-    return TableCounts(pairs, at_floor, (pairs - resumed_pairs) / (time.monotonic() - started))
+    with open_ledger([work.output], fingerprint) as ledger:
+        counts = ledger.counts
+        started, earlier_pairs = time.monotonic(), counts.get("pairs", 0)
+        shards = (Shard((b.start, b.end), b) for b in _recut(blocks, ledger.done, shard_size))
+        with progress("Scoring", "lines", lines, ledger.done) as bar:
+            run_shards(work, shards, place, ledger, bar.update)
+        if not counts["pairs"]:
+            raise unusable_table(work.table)
+    blanks, first_blank = counts.get("blanks", 0), counts.get("first_blank", 0)
+    warn_of_blank_lines(work.table, blanks, first_blank, work.options)
+    speed = (counts["pairs"] - earlier_pairs) / (time.monotonic() - started)
+    return TableCounts(counts["pairs"], counts["at_floor"], speed)
 
 
-def _pieces(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
-    piece, size = [], 0
-    for entry in entries:
-        piece.append(entry)
-        # Long trailing fields take memory too.
-        size += len(entry.source) + len(entry.target) + 1 + (sum(map(len, entry.fields)) >> 8)
-        if size >= _PIECE_WORDS:
-            yield piece
-            piece, size = [], 0
-    if piece:
-        yield piece
+def _recut(blocks: Iterable[Block], done: int, size: int) -> Iterator[Block]:
+    """The lines after `done`, cut where `size` says and not where reading happened to."""
+    parts: list[str] = []
+    start, held = done + 1, 0
+    for block in blocks:
+        if block.end <= start:
+            continue
+        text = block.text.split("\n", max(start - block.start, 0))[-1]
+        while held + len(text) >= size:
+            cut = text.index("\n", size - held - 1) + 1
+            shard = Block.at(start, "".join([*parts, text[:cut]]))
+            yield shard
+            start, parts, held, text = shard.end, [], 0, text[cut:]
+        parts.append(text)
+        held += len(text)
+    if held:
+        yield Block.at(start, "".join(parts))

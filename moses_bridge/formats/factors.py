@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.formats.phrase_table import Entry
+from moses_bridge.phrases import Integers, PairBatch, Phrases
 from moses_bridge.text import Pair, Words
 
 
@@ -21,12 +22,23 @@ class Factors(NamedTuple):
             target = _select(target, self.target, path, entry.line)
         return source, target
 
+    def pairs(self, pairs: PairBatch, lines: Integers, path: StrPath) -> PairBatch:
+        """The same for many pairs, which stand on these lines."""
+        return PairBatch(
+            _select_all(pairs.sources, self.source, lines, path),
+            _select_all(pairs.targets, self.target, lines, path),
+        )
+
 
 FIRST_FACTORS = Factors()
 
 
+def first_factor(word: str) -> str:
+    return word.partition("|")[0] or word
+
+
 def first_factors(words: Words) -> Words:
-    return tuple(word.partition("|")[0] or word for word in words)
+    return tuple(map(first_factor, words))
 
 
 def _select(words: Words, factor: int, path: StrPath, line: int) -> Words:
@@ -37,3 +49,12 @@ def _select(words: Words, factor: int, path: StrPath, line: int) -> Words:
             cure = "Factors count from 0; --factor 0,1 chooses one for each side."
             raise InputError(f"{word!r} has no factor {factor}", path, line, cure)
     return tuple(word.split("|")[factor] for word in words)
+
+
+def _select_all(phrases: Phrases, factor: int, lines: Integers, path: StrPath) -> Phrases:
+    if not factor:
+        return phrases.respelled(first_factor) if "|" in "".join(phrases.words) else phrases
+    lacking = phrases.total(lambda word: word.count("|") < factor).nonzero()[0]
+    if len(lacking):
+        _select(phrases[lacking[0]], factor, path, int(lines[lacking[0]]))  # raises
+    return phrases.respelled(lambda word: word.split("|")[factor])

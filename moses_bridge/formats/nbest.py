@@ -1,21 +1,18 @@
 """N-best lists: `id ||| hypothesis ||| features ||| total`, then optional fields."""
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, starmap
 from types import MappingProxyType
 from typing import NamedTuple
 
-from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.errors import InputError, StrPath
 from moses_bridge.features import FeatureLayout, is_sparse
 from moses_bridge.formats.phrase_table import NUMBER, SEPARATOR, refuse_joined_lines
-from moses_bridge.reading import DEFAULT_READING, ReadOptions, read_lines
+from moses_bridge.reading import DEFAULT_READING, ReadOptions, read_lines, warn_of_blank_lines
 from moses_bridge.text import Words, split_words
 from moses_bridge.writing import write_lines
-
-log = logging.getLogger(__name__)
 
 UNLABELLED = "Unlabelled0"
 """The name given to values that no label precedes."""
@@ -91,20 +88,20 @@ def write_nbest(path: StrPath, hypotheses: Iterable[Hypothesis], encoding: str =
 
 def read_nbest(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[NbestLine]:
     """Stream a list in file order. Every line must have the dense features of the first."""
-    parser = LineParser(path, options)
-    blanks = first_blank = 0
+    return starmap(LineParser(path, options).parse, read_unparsed(path, options))
+
+
+def read_unparsed(path: StrPath, options: ReadOptions) -> Iterator[tuple[int, str]]:
+    """The numbered lines of a list, but for the blank ones."""
+    blanks = first_blank = number = 0
     for number, line in read_lines(path, options):
         if line.strip(" \t"):
-            yield parser.parse(number, line)
+            yield number, line
         else:
-            blanks += 1
-            first_blank = first_blank or number
-    if parser.layout is None:
+            blanks, first_blank = blanks + 1, first_blank or number
+    if blanks == number:
         raise InputError("the file is empty but for blank lines", path, 1)
-    if blanks and options.warn:
-        log.warning(
-            f"{display_name(path)}: skipped {blanks:,} blank line(s), first on line {first_blank}."
-        )
+    warn_of_blank_lines(path, blanks, first_blank, options)
 
 
 class LineParser:

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, starmap
 
 from moses_bridge.errors import InputError, StrPath, display_name
-from moses_bridge.formats.nbest import NbestLine, read_nbest, sentence_id
-from moses_bridge.reading import DEFAULT_READING, ReadOptions, read_lines, rereadable
+from moses_bridge.formats.nbest import LineParser, NbestLine, read_unparsed, sentence_id
+from moses_bridge.reading import DEFAULT_READING, ReadOptions, rereadable
 
 log = logging.getLogger(__name__)
+
+NumberedLine = tuple[int, str]
 
 
 def read_groups(
@@ -18,9 +20,18 @@ def read_groups(
 
     All ids are checked before the first group. Only a list out of order is held in memory.
     """
+    parser = LineParser(path, options)
+    for group in read_unparsed_groups(path, text, sentences, options):
+        yield list(starmap(parser.parse, group))
+
+
+def read_unparsed_groups(
+    path: StrPath, text: StrPath, sentences: int, options: ReadOptions
+) -> Iterator[list[NumberedLine]]:
+    """The same groups, with nothing but the ids checked."""
     with rereadable(path) as path:
         is_ordered = _check_ids(path, text, sentences, options)
-        lines: Iterable[NbestLine] = read_nbest(path, options)
+        lines: Iterable[NumberedLine] = read_unparsed(path, options)
         if not is_ordered:
             lines = sorted(lines, key=_sentence)
         expected = missing = first_missing = 0
@@ -41,17 +52,17 @@ def read_groups(
         )
 
 
-def _sentence(line: NbestLine) -> int:
-    return line.hypothesis.sentence
+def _sentence(line: NumberedLine) -> int:
+    return int(line[1].partition("|")[0])
 
 
 def _check_ids(path: StrPath, text: StrPath, sentences: int, options: ReadOptions) -> bool:
     """Refuse ids past the end of the text, and tell whether the ids ascend."""
     is_ordered, previous = True, 0
-    for number, line in read_lines(path, options.silent()):
+    for number, line in read_unparsed(path, options.silent()):
         sentence = sentence_id(line.partition("|")[0])
-        if sentence is None:
-            continue  # blank, or a fault that the parser will name
+        if sentence is None:  # the parser names the fault
+            sentence = LineParser(path, options).parse(number, line).hypothesis.sentence
         if sentence >= sentences:
             raise InputError(
                 f"sentence id {sentence} is past the end of {display_name(text)}, "

@@ -1,23 +1,25 @@
 """Text phrase tables: `source ||| target ||| scores`, then optional fields."""
 
-import logging
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
-from moses_bridge.errors import InputError, StrPath, display_name
-from moses_bridge.reading import DEFAULT_READING, BinaryFileError, ReadOptions, read_lines
+from moses_bridge.errors import InputError, StrPath
+from moses_bridge.reading import (
+    DEFAULT_READING,
+    BinaryFileError,
+    Block,
+    ReadOptions,
+    read_blocks,
+    warn_of_blank_lines,
+)
 from moses_bridge.text import Words, split_words
-
-log = logging.getLogger(__name__)
 
 SEPARATOR = "|||"
 LOG_FLOOR = -100.0
 """Moses raises lower log scores to this."""
-_LOG_CEILING = 88.0  # above about 88.7, Moses's float32 is infinite
 
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NUMBERS = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\r?\Z))+\r?")
@@ -48,23 +50,49 @@ class Entry(NamedTuple):
         """The score columns as written: probabilities, not logs."""
         return [float(score) for score in self.fields[2].split()]
 
-    def with_scores(self, columns: str) -> str:
-        """The line with `columns` after its last score, and all else untouched."""
-        source, target, scores, *rest = self.fields
-        kept = scores.rstrip(" \t\r")
-        return SEPARATOR.join((source, target, f"{kept} {columns}{scores[len(kept) :]}", *rest))
+
+class EntryParser:
+    """Parses the lines of one table, holding each to the first one's number of scores."""
+
+    def __init__(
+        self, path: StrPath, options: ReadOptions = DEFAULT_READING, first: Entry | None = None
+    ) -> None:
+        self.path = path
+        self.options = options
+        self.columns, self._first_line = (len(first.scores), first.line) if first else (0, 0)
+        self._source: tuple[str, Words] = ("", ())
+
+    def parse(self, number: int, line: str) -> Entry | None:
+        """The entry on a line that may still end in CR, or None if it is blank."""
+        path, fields = self.path, line.split(SEPARATOR)
+        if len(fields) < 3:
+            if line.strip(" \t\r"):
+                cause = f"{len(fields)} field(s), not 'source ||| target ||| scores'"
+                raise InputError(cause, path, number)
+            return None
+        refuse_joined_lines(fields, path, number)
+        if fields[0] != self._source[0]:
+            self._source = fields[0], self.options.words(fields[0], path, number)
+        source = self._source[1]
+        entry = Entry(number, source, self.options.words(fields[1], path, number), fields)
+        if source and source[-1][-1] == "]":
+            _refuse_rule(entry, path, is_first=self._first_line in (0, number))
+        count = _count_scores(fields[2], path, number)
+        if not self.columns:
+            self.columns, self._first_line = count, number
+        elif count != self.columns:
+            cause = f"{count} scores, but line {self._first_line} has {self.columns}"
+            raise InputError(cause, path, number)
+        return entry
 
 
-def format_log_scores(log_scores: Iterable[float]) -> str:
-    """Natural logs as the probabilities that Moses reads: never 0, never infinite."""
-    return " ".join(f"{math.exp(min(max(s, LOG_FLOOR), _LOG_CEILING)):.6g}" for s in log_scores)
-
-
-def read_table(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[Entry]:
-    """Stream a phrase table, refusing whatever is not one or would be fatal to Moses."""
-    entries = read_entries(path, options)
+def open_table(
+    path: StrPath, options: ReadOptions = DEFAULT_READING
+) -> tuple[Entry, Iterator[Block]]:
+    """The first entry and all of the text, after refusing a file that is no phrase table."""
+    beginning, blocks = tee(read_blocks(path, options))
     try:
-        head = list(islice(entries, 100))
+        head = list(islice(_entries(beginning, path, options.silent()), 100))
     except BinaryFileError as error:
         cure = f"{_GIVE_TEXT} {error.cure}"
         raise WrongKindError("this is a binarised table, not text", path, cure=cure) from None
@@ -75,45 +103,35 @@ def read_table(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterato
         cause = "this is a reordering table: each line holds two distributions over orientations"
         cure = "Give the phrase table (usually phrase-table.gz)."
         raise ReorderingTableError(cause, path, cure=cure)
-    return chain(head, entries)
+    return head[0], blocks
+
+
+def read_table(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[Entry]:
+    """Stream a phrase table, refusing whatever is not one or would be fatal to Moses."""
+    return _entries(open_table(path, options)[1], path, options)
 
 
 def count_columns(path: StrPath, options: ReadOptions = DEFAULT_READING) -> int:
     """The number of scores on each line, from a look at the table's beginning."""
-    return len(next(read_table(path, options.silent())).scores)
+    return len(open_table(path, options.silent())[0].scores)
 
 
 def read_entries(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[Entry]:
     """Stream any `source ||| target ||| scores` file whose lines have equally many scores."""
-    columns = first_line = blanks = first_blank = 0
-    source_text, source = "", split_words("")
-    for number, line in read_lines(path, options, keep_cr=True):
-        fields = line.split(SEPARATOR)
-        if len(fields) < 3:
-            if line.strip(" \t\r"):
-                cause = f"{len(fields)} field(s), not 'source ||| target ||| scores'"
-                raise InputError(cause, path, number)
-            blanks += 1
-            first_blank = first_blank or number
-            continue
-        refuse_joined_lines(fields, path, number)
-        if fields[0] != source_text:
-            source_text, source = fields[0], options.words(fields[0], path, number)
-        entry = Entry(number, source, options.words(fields[1], path, number), fields)
-        if source and source[-1][-1] == "]":
-            _refuse_rule(entry, path, is_first=not columns)
-        count = _count_scores(fields[2], path, number)
-        if not columns:
-            columns, first_line = count, number
-        elif count != columns:
-            raise InputError(f"{count} scores, but line {first_line} has {columns}", path, number)
-        yield entry
-    if not columns:
+    return _entries(read_blocks(path, options), path, options)
+
+
+def _entries(blocks: Iterable[Block], path: StrPath, options: ReadOptions) -> Iterator[Entry]:
+    parser = EntryParser(path, options)
+    blanks = first_blank = 0
+    for number, line in chain.from_iterable(map(Block.lines, blocks)):
+        if entry := parser.parse(number, line):
+            yield entry
+        else:
+            blanks, first_blank = blanks + 1, first_blank or number
+    if not parser.columns:
         raise InputError("the file is empty but for blank lines", path, 1)
-    if blanks and options.warn:
-        log.warning(
-            f"{display_name(path)}: skipped {blanks:,} blank line(s), first on line {first_blank}."
-        )
+    warn_of_blank_lines(path, blanks, first_blank, options)
 
 
 def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None:

@@ -2,13 +2,12 @@
 
 import math
 
-from numba import njit
-
+from moses_bridge.compiling import compiled
 from moses_bridge.evaluation.bleu_stats import LENGTH, ORDER, REFERENCE_LENGTH
 from moses_bridge.features import Vector
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def row_bleu(statistics: Vector) -> float:
     """The same as `bleu_stats.bleu`."""
     matches = totals = 1.0

@@ -4,9 +4,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from moses_bridge.compiling import compiled
 from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics
 from moses_bridge.features import Vector
 from moses_bridge.parallel import ordered_map
@@ -84,7 +84,7 @@ def _climb(candidates: Candidates, directions: list[Direction], point: Vector) -
             return point
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _upper_envelopes(
     starts: Indices, scores: Vector, slopes: Vector, order: NDArray[np.int32]
 ) -> tuple[Indices, Vector, Indices, Indices]:
@@ -117,7 +117,7 @@ def _upper_envelopes(
     return first, steps[:count], losers[:count], winners[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sweep(
     statistics: Statistics, first: Indices, steps: Vector, losers: Indices, winners: Indices
 ) -> tuple[float, float]:

@@ -1,8 +1,10 @@
 """Batch k-best MIRA (Cherry and Foster 2012): margin updates from a hope towards a fear."""
 
-import numpy as np
-from numba import njit
+from functools import partial
 
+import numpy as np
+
+from moses_bridge.compiling import compiled
 from moses_bridge.evaluation.bleu_stats import REFERENCE_LENGTH, WIDTH, Statistics
 from moses_bridge.features import Vector
 from moses_bridge.tuning.candidates import Candidates, Indices
@@ -38,7 +40,7 @@ def mira(
     return best
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _epoch(
     starts: Indices,
     dense: Vector,
@@ -71,7 +73,7 @@ def _epoch(
         time += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _hope_and_fear(
     first: int,
     end: int,
@@ -101,7 +103,7 @@ def _hope_and_fear(
     return hope, fear, highest_fear - hope_as_fear
 
 
-@njit(cache=True, nogil=True, inline="always")
+@partial(compiled, inline="always")
 def _score(row: int, dense: Vector, sparse: _Sparse, weights: Vector) -> float:
     row_starts, columns, values = sparse
     score = 0.0
@@ -112,7 +114,7 @@ def _score(row: int, dense: Vector, sparse: _Sparse, weights: Vector) -> float:
     return score
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_row(vector: Vector, factor: float, row: int, dense: Vector, sparse: _Sparse) -> None:
     row_starts, columns, values = sparse
     for column in range(dense.shape[1]):
@@ -121,7 +123,7 @@ def _add_row(vector: Vector, factor: float, row: int, dense: Vector, sparse: _Sp
         vector[columns[entry]] += factor * values[entry]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _clear_rows(vector: Vector, rows: tuple[int, int], dense: Vector, sparse: _Sparse) -> None:
     row_starts, columns, _ = sparse
     for column in range(dense.shape[1]):

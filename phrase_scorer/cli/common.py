@@ -117,6 +117,18 @@ threads_option = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="CPU threads.  [default: all cores]"
 )
 device_option = click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N.")
+fast_option = click.option(
+    "--fast", is_flag=True, help="Score without the softmax, with a self-normalised model."
+)
+workers_option = click.option(
+    "--workers",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Score in N Dask processes on this machine, with one thread or --threads each.",
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Score on this running Dask cluster."
+)
 encoding_option = click.option(
     "--encoding", default="utf-8", metavar="NAME", help="Encoding of the input text."
 )

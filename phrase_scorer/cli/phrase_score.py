@@ -54,11 +54,14 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--filter", "filter_source", metavar="SOURCE", help="Keep only the lines this text can use."
 )
+@common.fast_option
 @training_options.preset_option
 @training_options.settings_option
 @training_options.max_minutes_option
 @common.seed_option
 @common.threads_option
+@common.workers_option
+@common.scheduler_option
 @common.device_option
 @common.encoding_option
 @common.max_words_option

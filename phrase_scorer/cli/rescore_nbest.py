@@ -12,12 +12,15 @@ from phrase_scorer.cli.common import (
     Command,
     device_option,
     encoding_option,
+    fast_option,
     max_words_option,
+    scheduler_option,
     threads_option,
+    workers_option,
 )
 
 if TYPE_CHECKING:
-    from phrase_scorer.inference.scorer import NeuralScorer
+    from phrase_scorer.inference.scorer import StoredScorer
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +46,7 @@ log = logging.getLogger(__name__)
     "--unknown-count", is_flag=True, help="Also add each neural model's unknown-word count."
 )
 @click.option("--normalize", is_flag=True, help="Divide neural scores by the number of words.")
+@fast_option
 @click.option("--ini", metavar="INI", help="The moses.ini that made the list; rerank by it.")
 @click.option("--weights", metavar="F", help="Rerank by these weights, from tune-weights.")
 @click.option(
@@ -56,6 +60,8 @@ log = logging.getLogger(__name__)
 )
 @click.option("--best", metavar="F", help="Write the best translation of each source line.")
 @threads_option
+@workers_option
+@scheduler_option
 @device_option
 @encoding_option
 @max_words_option
@@ -66,6 +72,8 @@ def main(**given: Any) -> None:
       rescore-nbest dev.nbest --source dev.en --model rnn -o dev.rescored
       tune-weights --nbest dev.rescored --ref dev.fr --ini moses.ini -o weights
       rescore-nbest test.nbest --source test.en --model rnn --weights weights --best test.fr
+
+    An interrupted run goes on where it stopped when the same command is given again.
     """
     from moses_bridge.augment.nbest import rescore_nbest
     from moses_bridge.language_model import LanguageModelScorer
@@ -78,8 +86,9 @@ def main(**given: Any) -> None:
     output = given["output"] or (None if given["best"] else "-")
     if output == given["best"] == "-":
         raise click.UsageError("The list and --best cannot both go to standard output.")
-    if given["unknown_count"] and not folders:
-        raise click.UsageError("--unknown-count needs --model.")
+    for name in ("unknown_count", "fast"):
+        if given[name] and not folders:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --model.")
     model_files = [file for _, folder in folders for file in Path(folder).glob("*")]
     check_outputs([output, given["best"]], [*model_files, *(file for _, file in files)])
     average = _averaged([name for name, _ in (*folders, *files)], given)
@@ -95,7 +104,7 @@ def main(**given: Any) -> None:
             average=average,
             threads=threads,
             options=options,
-            **{name: given[name] for name in ("best", "ini", "weights")},
+            **{name: given[name] for name in ("best", "ini", "weights", "workers", "scheduler")},
         )
     for scorer in neural + ngram:
         scorer.warn_of_unknown_words()
@@ -127,11 +136,15 @@ def _averaged(names: list[str], given: dict[str, Any]) -> list[str]:
 
 def _load_neural(
     folders: Sequence[tuple[str, str]], given: dict[str, Any], stack: ExitStack
-) -> tuple[list["NeuralScorer"], int]:
+) -> tuple[list["StoredScorer"], int]:
     """The scorers, and how many batches to give them at once. Only this imports torch."""
-    from phrase_scorer.inference.scorer import load_scorer
-    from phrase_scorer.runtime import worker_threads
+    from phrase_scorer.inference.scorer import ScorerSettings, StoredScorer
+    from phrase_scorer.runtime import batch_threads, find_device, torch_threads
 
-    threads = stack.enter_context(worker_threads(given["threads"], given["device"]))
-    settings = {"device": given["device"], "normalize": given["normalize"]}
-    return [load_scorer(folder, name=name, **settings) for name, folder in folders], threads
+    device, in_workers = given["device"], bool(given["workers"] or given["scheduler"])
+    if not given["scheduler"]:  # else only the cluster's workers need the device
+        find_device(device)
+    stack.enter_context(torch_threads(1))
+    settings = ScorerSettings(device, given["normalize"], given["fast"], in_workers)
+    scorers = [StoredScorer(folder, name, settings) for name, folder in folders]
+    return scorers, batch_threads(given["threads"], device, in_workers)

@@ -1,5 +1,6 @@
 """`hybrid-mt train`."""
 
+import os
 from typing import Any
 
 import click
@@ -55,7 +56,11 @@ _SETTING_FLAGS = (
 def main(shortlist: int | None, posunk: bool, settings: dict[str, object], **options: Any) -> None:
     """Train a translation or language model.
 
-    An interrupted run goes on where it stopped when the same command is given again.
+    An interrupted run goes on where it stopped when the same command is given again. Under
+    torchrun, the processes share each batch:
+
+    \b
+      torchrun --standalone --nproc-per-node 4 --no-python hybrid-mt train ...
     """
     from phrase_scorer.jobs.train import train
 
@@ -66,4 +71,5 @@ def main(shortlist: int | None, posunk: bool, settings: dict[str, object], **opt
         flags |= {"posunk": True, "subwords": 0, "min_count": 2}
     if shortlist:
         flags |= {"subwords": 0, "source_words": shortlist, "target_words": shortlist}
-    train(settings=flags | settings, **options)
+    in_team = "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+    train(settings=flags | settings, distributed=in_team, **options)

@@ -2,48 +2,38 @@
 
 import logging
 import re
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable
 
-from moses_bridge.text import Words, canonical
+from moses_bridge.phrases import Phrases
+from moses_bridge.tally import Seen, Tally
+from moses_bridge.text import canonical
 from phrase_scorer.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
 _SUSPICIOUS_RATE = 0.2
-_KEPT_EXAMPLES = 5000
 
 
-class Coverage:
-    """Counts, from any thread, the words of one side that its vocabulary lacks."""
+class Coverage(Tally):
+    """Counts the words of one side that its vocabulary lacks."""
 
     def __init__(self, side: str, vocabulary: Vocabulary, opposite: Vocabulary) -> None:
-        self.words = 0
-        self.unknown = 0
+        super().__init__()
         self._side = side
         self._vocabulary = vocabulary
         self._opposite = opposite
-        self._examples: Counter[str] = Counter()
-        self._lock = threading.Lock()
 
-    @property
-    def rate(self) -> float:
-        return self.unknown / max(self.words, 1)
-
-    def add(self, sentences: Iterable[Words]) -> None:
-        counts = Counter(chain.from_iterable(sentences))
-        unknown = {word: n for word, n in counts.items() if not self._vocabulary.knows(word)}
-        with self._lock:
-            self.words += counts.total()
-            self.unknown += sum(unknown.values())
-            if len(self._examples) < _KEPT_EXAMPLES:
-                self._examples.update(unknown)
+    def count(self, phrases: Phrases) -> None:
+        unknown: Counter[str] = Counter()
+        for word, count in zip(phrases.words, phrases.counts(), strict=True):
+            if not self._vocabulary.knows(word):
+                unknown[word] += count
+        self.add(Seen(len(phrases.ids), unknown.total(), unknown))
 
     def warn(self, model: object) -> None:
         if self.rate > _SUSPICIOUS_RATE:
-            examples = ", ".join(repr(word[:30]) for word, _ in self._examples.most_common(3))
+            examples = ", ".join(repr(word[:30]) for word, _ in self.examples.most_common(3))
             log.warning(
                 f"{self.rate:.0%} of the {self._side} words are unknown to {model} "
                 f"(such as {examples}). Likely cause: {self._likely_cause()}."
@@ -64,10 +54,10 @@ class Coverage:
             "tokenisation differs from the training text's": is_known_in_parts,
         }
         explained = {
-            cause: sum(n for word, n in self._examples.items() if explains(canonical(word)))
+            cause: sum(n for word, n in self.examples.items() if explains(canonical(word)))
             for cause, explains in causes.items()
         }
         best = max(explained, key=explained.__getitem__)
-        if explained[best] > 0.3 * self._examples.total():
+        if explained[best] > 0.3 * self.examples.total():
             return best
         return "another language, domain or encoding than it was trained on, or a small shortlist"

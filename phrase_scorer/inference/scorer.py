@@ -1,66 +1,80 @@
 """Stored models as `Scorer`s: words in, natural logs out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.errors import StrPath
+from moses_bridge.errors import InputError, StrPath
+from moses_bridge.fingerprint import check_unchanged, fingerprint
+from moses_bridge.phrases import PairBatch, Phrases
 from moses_bridge.scoring import Scores
 from moses_bridge.text import Pair, Words
+from phrase_scorer.inference.batches import Batcher
 from phrase_scorer.inference.coverage import Coverage
-from phrase_scorer.inference.trie import score_targets
-from phrase_scorer.sequences import Indices, Ragged, split_by_area
-from phrase_scorer.storage import Model, load_model
-
-# Pairs times their greatest length, per batch.
-_BATCH_AREA = {"cpu": 12_000, "cuda": 200_000}
+from phrase_scorer.sequences import Indices, Ragged
+from phrase_scorer.storage import Model, load_model, model_files
 
 
 class NeuralScorer:
     """log p(target | source), end of sequence included; for an inverse model, the reverse.
 
-    `normalize` divides by the number of words predicted, the end counting as one.
+    `normalize` divides by the number of words predicted, the end counting as one. `fast` trusts a
+    self-normalised model's outputs to sum to 1.
     """
 
+    fingerprint: str | None = None
+
     def __init__(
-        self, model: Model, name: str, normalize: bool = False, origin: StrPath = "the model"
+        self,
+        model: Model,
+        name: str,
+        normalize: bool = False,
+        origin: StrPath = "the model",
+        fast: bool = False,
     ) -> None:
+        if fast and not model.manifest.recipe.model.self_normalised:
+            cure = "Train one with phrase-score --fast, or with --set self_normalised=true."
+            raise InputError("--fast needs a self-normalised model", origin, cure=cure)
         self.model = model
         self.names = (name,)
         self._normalize = normalize
         self._origin = origin
+        self._batcher = Batcher(model.network, fast)
         reads, predicts = model.source.vocabulary, model.target.vocabulary
         sides = ("target", "source") if model.manifest.inverse else ("source", "target")
         self._read = Coverage(sides[0], reads, predicts)
         self._predicted = Coverage(sides[1], predicts, reads)
+        self.word_tallies = (self._read, self._predicted)
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
-        oriented = [self.model.orient(pair) for pair in pairs]
+        read, predicted = _oriented(self.model, pairs)
         totals = np.empty(len(pairs))
-        for rows, scores in self._score_ids(oriented):
+        for rows, scores in self._score_ids(read, predicted):
             totals[rows] = scores.sum(1, dtype=np.float64)
         if self._normalize:
-            totals /= [len(target) + 1 for _, target in oriented]
+            totals /= predicted.lengths + 1
         return totals[:, None]
 
     def word_scores(self, pairs: Sequence[Pair]) -> list[list[float]]:
         """The log-probability of each predicted word, in reading order, and last of the end."""
-        oriented = [self.model.orient(pair) for pair in pairs]
+        read, predicted = _oriented(self.model, pairs)
         result: list[list[float]] = [[] for _ in pairs]
-        for rows, scores in self._score_ids(oriented):
+        for rows, scores in self._score_ids(read, predicted):
             for row, id_scores in zip(rows, scores.astype(np.float64), strict=True):
-                result[row] = self._per_word(oriented[row][1], id_scores)
+                result[row] = self._per_word(predicted[row], id_scores)
         return result
 
     def unknown_counter(self, name: str) -> "UnknownCounter":
-        return UnknownCounter(self.model, (name,))
+        return UnknownCounter(self, (name,))
 
     @property
     def unknown_rate(self) -> float:
         """The share of all words scored so far, on both sides, that the model does not know."""
-        sides = (self._read, self._predicted)
+        sides = self.word_tallies
         return sum(side.unknown for side in sides) / max(sum(side.words for side in sides), 1)
 
     def warn_of_unknown_words(self) -> None:
@@ -72,21 +86,23 @@ class NeuralScorer:
         pieces = id_scores[: bounds[-1]][:: -1 if self.model.manifest.right_to_left else 1]
         return [*np.add.reduceat(pieces, bounds[:-1]).tolist(), float(id_scores[bounds[-1]])]
 
-    def _score_ids(self, pairs: Sequence[Pair]) -> Iterator[tuple[Indices, NDArray[np.float32]]]:
-        """Batches of (positions in `pairs`, per-id scores). Sources are batched by length."""
-        self._read.add(source for source, _ in pairs)
-        self._predicted.add(target for _, target in pairs)
-        numbers: dict[Words, int] = {}
-        origins = np.array([numbers.setdefault(s, len(numbers)) for s, _ in pairs], np.int64)
-        sources = Ragged.of(map(self.model.source.vocabulary.encode, numbers))
-        targets = Ragged.of(self.model.target_ids(target) for _, target in pairs)
-        network, lengths = self.model.network, sources.lengths[origins]
-        order = np.lexsort((origins, lengths))
-        widths = np.maximum(lengths, targets.lengths)
-        for rows in split_by_area(order, widths, _BATCH_AREA[network.device.type]):
-            distinct, local = np.unique(origins[rows], return_inverse=True)
-            batch = sources.padded(distinct, network.device)
-            yield rows, score_targets(network, batch, local, targets.matrix(rows))
+    def _score_ids(
+        self, read: Phrases, predicted: Phrases
+    ) -> Iterator[tuple[Indices, NDArray[np.float32]]]:
+        self._read.count(read)
+        self._predicted.count(predicted)
+        model = self.model
+        return self._batcher.score(
+            Ragged.encoding(read, model.source.vocabulary),
+            Ragged.encoding(predicted, model.target.vocabulary, model.manifest.right_to_left),
+        )
+
+
+def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[Phrases, Phrases]:
+    """`Model.orient` for many pairs."""
+    batch = PairBatch.of(pairs)
+    read, predicted = (batch.sources, batch.targets)[:: -1 if model.manifest.inverse else 1]
+    return Phrases.of([()] * len(batch)) if model.manifest.is_language_model else read, predicted
 
 
 @dataclass(frozen=True)
@@ -96,17 +112,55 @@ class UnknownCounter:
     p(unknown) pools all rare words and so flatters each one; this feature lets tuning undo that.
     """
 
-    model: Model
+    scorer: NeuralScorer
     names: tuple[str, ...]
 
+    @property
+    def fingerprint(self) -> str | None:
+        return self.scorer.fingerprint and f"unknown words of {self.scorer.fingerprint}"
+
     def score(self, pairs: Sequence[Pair]) -> Scores:
-        knows = self.model.target.vocabulary.knows
-        targets = (self.model.orient(pair)[1] for pair in pairs)
-        return np.array([sum(map(knows, words)) - len(words) for words in targets], float)[:, None]
+        model = self.scorer.model
+        predicted = _oriented(model, pairs)[1]
+        known = predicted.total(model.target.vocabulary.knows)
+        return (known - predicted.lengths).astype(np.float64)[:, None]
+
+
+@dataclass(frozen=True)
+class ScorerSettings:
+    device: str = "cpu"
+    normalize: bool = False
+    fast: bool = False
+    only_for_workers: bool = False
+    """The scorer is to be sent elsewhere, so this process need not have its device."""
+
+
+class StoredScorer(NeuralScorer):
+    """A scorer from a folder. It is pickled as that path, for another process to load."""
+
+    def __init__(self, folder: StrPath, name: str, settings: ScorerSettings) -> None:
+        model = load_model(folder, "cpu" if settings.only_for_workers else settings.device)
+        super().__init__(model, name, settings.normalize, folder, settings.fast)
+        self.fingerprint = fingerprint(model_files(folder), [settings.normalize, settings.fast])
+        self._stored = Path(folder).absolute(), name, replace(settings, only_for_workers=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (*self._stored, self.fingerprint)
+
+
+def _reopen(folder: Path, name: str, settings: ScorerSettings, expected: str) -> StoredScorer:
+    scorer = StoredScorer(folder, name, settings)
+    check_unchanged(folder, scorer.fingerprint, expected)
+    return scorer
 
 
 def load_scorer(
-    folder: StrPath, *, name: str = "Neural0", device: str = "cpu", normalize: bool = False
+    folder: StrPath,
+    *,
+    name: str = "Neural0",
+    device: str = "cpu",
+    normalize: bool = False,
+    fast: bool = False,
 ) -> NeuralScorer:
     """A scorer for the model in `folder`, whatever its architecture and direction."""
-    return NeuralScorer(load_model(folder, device), name, normalize, folder)
+    return StoredScorer(folder, name, ScorerSettings(device, normalize, fast))

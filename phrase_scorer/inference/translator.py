@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from moses_bridge.errors import InputError
 from moses_bridge.formats.alignment import Link
 from moses_bridge.formats.phrase_table import SEPARATOR
+from moses_bridge.phrases import Phrases
 from moses_bridge.text import Words, escape
 from phrase_scorer.inference.beam import Hypothesis, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.coverage import Coverage
@@ -64,7 +65,7 @@ class Translator:
 
     def translate(self, sentences: Sequence[Words], seed: int = 1) -> list[list[Translation]]:
         """Best first, or as drawn when sampling. An empty sentence gets one empty translation."""
-        self.coverage.add(sentences)
+        self.coverage.count(Phrases.of(sentences))
         network, options = self._model.network, self._options
         policy = best_extensions
         if options.sample:

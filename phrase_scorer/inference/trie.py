@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from phrase_scorer.models.base import StepModel
-from phrase_scorer.sequences import Indices, Padded
+from phrase_scorer.sequences import Indices, Padded, Ragged
 from phrase_scorer.vocabulary import END
 
 
-class _Level(NamedTuple):
+class Level(NamedTuple):
     """The edges that leave the nodes of one depth."""
 
     parents: Indices  # [edges] the node, numbered within its depth
@@ -21,47 +22,70 @@ class _Level(NamedTuple):
     edges: Indices  # the edge that each of those pairs takes
 
 
-def _levels(origins: Indices, targets: Indices) -> Iterator[_Level]:
-    """The roots are the sources; each edge but END leads to a node of the next depth."""
-    pairs, nodes = np.arange(len(targets)), origins
-    base = int(targets.max()) + 1
-    for column in targets.T:
+def levels_of(roots: Indices, sequences: Indices) -> Iterator[Level]:
+    """Each sequence starts at its root; each edge but END leads to a node of the next depth."""
+    pairs, nodes = np.arange(len(sequences)), roots
+    base = int(sequences.max()) + 1
+    for column in sequences.T:
         keys, edges = np.unique(nodes * base + column[pairs], return_inverse=True)
         parents, words = np.divmod(keys, base)
-        yield _Level(parents, words, pairs, edges)
-        going_on = words[edges] != END
-        pairs, nodes = pairs[going_on], (np.cumsum(words != END) - 1)[edges[going_on]]
+        yield Level(parents, words, pairs, edges)
+        inner = words != END
+        going_on = inner[edges]
+        pairs, nodes = pairs[going_on], (np.cumsum(inner) - 1)[edges[going_on]]
 
 
-@torch.inference_mode()
-def score_targets(
-    model: StepModel, sources: Padded, origins: Indices, targets: Indices
-) -> NDArray[np.float32]:
-    """log p of each id of `targets`, `[pairs, width]`, padded with END; zero after the first END.
+class Engine:
+    """Scores batches with any model on any device.
 
-    Pair i translates row `origins[i]` of `sources`.
+    Unless `normalised`, a word's score is its bare logit, which suits a self-normalised model.
     """
 
-    def tensor(array: Indices) -> torch.Tensor:
-        return torch.from_numpy(array).to(model.device)
+    def __init__(self, network: StepModel, normalised: bool = True) -> None:
+        self._network = network
+        self._normalised = normalised
 
-    levels = list(_levels(origins, targets))
-    memory = model.encode(sources)
-    state, previous = model.start(memory), torch.full_like(sources.lengths, END)
-    features, rows, nodes = [], [], 0
-    for level in levels:
-        level_features, state = model.step(memory, state, previous)
-        features.append(level_features)
-        rows.append(level.parents + nodes)
-        nodes += len(previous)
-        inner = level.words != END
-        state, previous = state.select(tensor(level.parents[inner])), tensor(level.words[inner])
+    def order(self, sources: Ragged) -> Indices:
+        """An order of the pairs in which neighbours make good batches."""
+        order = sources.alphabetical()
+        return order[sources.lengths[order].argsort(kind="stable")]
 
-    # One softmax over all depths, since the deep ones alone have too few rows to be efficient.
-    words = np.concatenate([level.words for level in levels])
-    picked = model.pick(torch.cat(features), tensor(np.concatenate(rows)), tensor(words))
-    per_level = np.split(picked.cpu().numpy(), np.cumsum([len(level.words) for level in levels]))
-    scores = np.zeros(targets.shape, np.float32)
-    for depth, level in enumerate(levels):
-        scores[level.pairs, depth] = per_level[depth][level.edges]
-    return scores
+    @torch.inference_mode()
+    def score(self, sources: Indices, targets: Indices) -> NDArray[np.float32]:
+        """log p of each id of `targets`, and zero after the first END.
+
+        Both sides are `[pairs, longest]`, padded with END. Equal sources should be neighbours.
+        """
+        is_new = np.concatenate([[True], (sources[1:] != sources[:-1]).any(1)])
+        levels = list(levels_of(np.cumsum(is_new) - 1, targets))
+        features = self._features(sources[is_new], levels)
+
+        # One softmax over all depths, since the deep ones alone have too few rows to be efficient.
+        nodes = np.cumsum([0, *(level.parents[-1] + 1 for level in levels)])
+        rows = np.concatenate([level.parents + nodes[i] for i, level in enumerate(levels)])
+        words = np.concatenate([level.words for level in levels])
+        pick = self._network.pick if self._normalised else self._network.pick_logits
+        picked = pick(features, self._tensor(rows), self._tensor(words)).cpu().numpy()
+        scores, start = np.zeros(targets.shape, np.float32), 0
+        for depth, level in enumerate(levels):
+            scores[level.pairs, depth] = picked[start + level.edges]
+            start += len(level.words)
+        return scores
+
+    def _features(self, sources: Indices, levels: list[Level]) -> Tensor:
+        """What the softmax reads at each node, depth by depth. The roots are the sources."""
+        network = self._network
+        lengths = self._tensor((sources != END).sum(1) + 1)
+        memory = network.encode(Padded(self._tensor(sources), lengths))
+        state, previous = network.start(memory), torch.full_like(lengths, END)
+        features = []
+        for level in levels:
+            level_features, state = network.step(memory, state, previous)
+            features.append(level_features)
+            inner = level.words != END
+            state = state.select(self._tensor(level.parents[inner]))
+            previous = self._tensor(level.words[inner])
+        return torch.cat(features)
+
+    def _tensor(self, array: Indices) -> Tensor:
+        return torch.from_numpy(array).to(self._network.device)

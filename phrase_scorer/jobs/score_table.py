@@ -1,29 +1,32 @@
 """The job behind `phrase-score`."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
-from moses_bridge.augment.filter import SourceFilter
+from moses_bridge.augment.filter import SourceFilter, unusable_table
 from moses_bridge.augment.ini import declare_columns
-from moses_bridge.augment.table import add_columns, keep_usable
+from moses_bridge.augment.placement import choose_place
+from moses_bridge.augment.table import ColumnWork, add_columns
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.factors import Factors, first_factors
 from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.phrase_table import Entry, read_table
+from moses_bridge.formats.phrase_table import open_table, read_table
 from moses_bridge.reading import ReadOptions, rereadable
-from moses_bridge.text import Words
-from phrase_scorer.inference.scorer import load_scorer
+from moses_bridge.scoring import Scorer
+from phrase_scorer.inference.scorer import ScorerSettings, StoredScorer
 from phrase_scorer.jobs.arguments import as_paths, check_budget
 from phrase_scorer.jobs.phrase_model import PhraseTraining
 from phrase_scorer.jobs.table_files import TableFiles
 from phrase_scorer.presets import DEFAULT_COLUMN_WEIGHT, phrase_recipe
-from phrase_scorer.runtime import find_device, worker_threads
+from phrase_scorer.runtime import batch_threads, find_device, torch_threads
+
+# In characters: about 9,000 lines, which fill a CPU's batches and keep memory flat.
+_SHARD_SIZE, _GPU_SHARD_SIZE = 1 << 20, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,9 @@ def score_table(
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    fast: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> TableSummary:
     """Append a column to a phrase table for each model, first training one if none is given.
 
@@ -72,42 +78,48 @@ def score_table(
     """
     reading = ReadOptions(encoding, max_words)
     factors = Factors(factor, factor) if isinstance(factor, int) else Factors(*factor)
-    recipe = phrase_recipe(preset, settings or {})
+    recipe = phrase_recipe(preset, settings or {}, fast)
     check_budget(max_minutes)
-    find_device(device)
+    in_workers = bool(workers or scheduler)
+    place = choose_place(batch_threads(threads, device, in_workers), workers, scheduler)
     if not math.isfinite(weight):
         raise InputError(f"the weight must be a finite number, not {weight}")
     original = MosesIni.read(ini, reading) if ini else None
     files = TableFiles.of(table, output, as_paths(models), save_model, inverse, ini, ini_out)
     files.check([table, ini, filter_source], original)
+    if files.to_train or not scheduler:  # else only the cluster's workers need the device
+        find_device(device)
     added = len(files.models) + unknown_count
-    load = partial(load_scorer, device=device, normalize=normalize)
+    scoring = ScorerSettings(device, normalize, fast, only_for_workers=in_workers)
+    load = partial(StoredScorer, name="Neural0", settings=scoring)
 
     with rereadable(table) if files.to_train else nullcontext(table) as table:
         # Whatever can be refused is refused now, before minutes of training.
-        first, entries, text = _open(table, filter_source, reading)
+        first, blocks = open_table(table, reading)
+        text = usable = None
+        if filter_source:
+            text = list(map(first_factors, read_sentences(filter_source, reading)))
+            usable = SourceFilter(text)
+        if usable and files.to_train:
+            _check_filter(usable, table, reading.silent())
         scorers, columns = list(map(load, files.given)), len(first.scores)
         new_ini = original and declare_columns(
             original, table, files.output, columns, [weight] * added
         )
         minutes = max_minutes and max_minutes / max(len(files.to_train), 1)
-        total = PhraseTraining(
+        lines = PhraseTraining(
             table, reading.silent(), factors, recipe, seed, minutes, threads, device
         ).train_all(files.to_train)
         scorers += map(load, files.to_train)
         counters = [scorers[0].unknown_counter("Unknown0")] * unknown_count
-        with worker_threads(threads, device) as workers:
-            counts = add_columns(
-                entries,
-                [*scorers, *counters],
-                files.output,
-                table=table,
-                factors=factors,
-                encoding=reading.output_encoding,
-                threads=workers,
-                fingerprint=files.identity(table, [normalize, added, factors, encoding, text]),
-                total=None if filter_source else total,
-            )
+        features: list[Scorer] = [*scorers, *counters]
+        work = ColumnWork(str(table), first, reading, factors, usable, features, str(files.output))
+        identity = files.identity(
+            table, [normalize, added, factors, encoding, text, *["fast"] * fast]
+        )
+        shard_size = _SHARD_SIZE if device == "cpu" else _GPU_SHARD_SIZE
+        with torch_threads(1):
+            counts = add_columns(blocks, work, place, shard_size, identity, lines)
     if new_ini and files.ini:
         new_ini.write(files.ini)
     for scorer in scorers:
@@ -126,15 +138,6 @@ def score_table(
     )
 
 
-def _open(
-    table: StrPath, filter_source: StrPath | None, reading: ReadOptions
-) -> tuple[Entry, Iterator[Entry], list[Words] | None]:
-    """The table's first entry, the entries to score, and the text that they were filtered by."""
-    entries = read_table(table, reading)
-    first = next(entries)
-    entries = chain([first], entries)
-    if not filter_source:
-        return first, entries, None
-    text = [first_factors(words) for words in read_sentences(filter_source, reading)]
-    usable = keep_usable(entries, SourceFilter(text), table)
-    return first, chain([next(usable)], usable), text
+def _check_filter(usable: SourceFilter, table: StrPath, reading: ReadOptions) -> None:
+    if not any(first_factors(entry.source) in usable for entry in read_table(table, reading)):
+        raise unusable_table(table)

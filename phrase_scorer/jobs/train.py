@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -13,6 +13,7 @@ import msgspec
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.fingerprint import fingerprint
 from moses_bridge.locking import exclusive
+from moses_bridge.phrases import Phrases
 from moses_bridge.reading import ReadOptions, rereadable
 from phrase_scorer.inference.coverage import Coverage
 from phrase_scorer.inference.unknown_words import learn_dictionary
@@ -24,6 +25,8 @@ from phrase_scorer.runtime import find_device, torch_threads
 from phrase_scorer.storage import MANIFEST, Manifest, Model, Side, new_network, save_description
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.folder import check_model_folder, clear, holds_same_run, is_finished
+from phrase_scorer.training.gradients import Gradients
+from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
 from phrase_scorer.training.trainer import Trainer
 from phrase_scorer.vocabulary import learn_vocabularies
 
@@ -53,10 +56,12 @@ def train(
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    distributed: bool = False,
 ) -> Path:
     """Train a model on parallel text into the folder `output`, resuming if it was interrupted.
 
-    The options are those of `hybrid-mt train`; see docs/neural-models.md.
+    The options are those of `hybrid-mt train`; see docs/neural-models.md. With `distributed`, all
+    the processes that torchrun started make this call, and train one model together.
     """
     started, folder = time.monotonic(), Path(output)
     manifest = Manifest(
@@ -69,38 +74,60 @@ def train(
     if manifest.is_language_model:
         source = dev_source = alignment = None
     check_budget(max_minutes)
-    find_device(device)
-    check_model_folder(folder)
-    with ExitStack() as stack:
-        paths = (source, dev_source, target, dev_target, alignment)
-        files = [path and stack.enter_context(rereadable(path)) for path in paths]
-        text = _Text(
-            TextSide(files[0], files[1], source_lang),
-            TextSide(files[2], files[3], target_lang),
-            files[4],
-            ReadOptions(encoding, max_words),
-        )
-        text.check(manifest, raw)
-        choices = manifest.recipe, inverse, right_to_left, source_lang, target_lang, encoding, seed
-        identity = fingerprint(filter(None, files), [choices, [*map(bool, files)]])
-        manifest = msgspec.structs.replace(manifest, fingerprint=identity)
-        is_same = holds_same_run(folder, manifest)
-        if is_same and is_finished(folder) and not overwrite:
-            log.info(f"{folder} is already trained on these files with these settings.")
+    with joined_team(device) if distributed else nullcontext(find_device(device)) as own_device:
+        if distributed and not is_leader():
+            with torch_threads(threads):
+                follow(own_device)
             return folder
-        if (folder / MANIFEST).exists() and not is_same and not overwrite:
-            cause = "this folder holds a model of other data or settings"
-            raise InputError(cause, folder, cure="Give another folder, or --overwrite.")
-        model, data, dev = text.prepare(manifest)
+        check_model_folder(folder)
+        with ExitStack() as stack:
+            paths = (source, dev_source, target, dev_target, alignment)
+            files = [path and stack.enter_context(rereadable(path)) for path in paths]
+            text = _Text(
+                TextSide(files[0], files[1], source_lang),
+                TextSide(files[2], files[3], target_lang),
+                files[4],
+                ReadOptions(encoding, max_words),
+            )
+            text.check(manifest, raw)
+            choices = (
+                manifest.recipe,
+                inverse,
+                right_to_left,
+                source_lang,
+                target_lang,
+                encoding,
+                seed,
+            )
+            identity = fingerprint(filter(None, files), [choices, [*map(bool, files)]])
+            manifest = msgspec.structs.replace(manifest, fingerprint=identity)
+            if not overwrite and _is_trained(folder, manifest):
+                log.info(f"{folder} is already trained on these files with these settings.")
+                return folder
+            model, data, dev = text.prepare(manifest)
 
-    with exclusive(folder, folder), torch_threads(threads):
-        if overwrite:
-            clear(folder)
-        save_description(model, folder)
-        network = cast(NetworkModel, model.network).to(find_device(device))
-        seconds = max_minutes and 60 * max_minutes - (time.monotonic() - started)
-        Trainer(network, manifest.recipe.training, data, dev, folder, seed, seconds).run()
+        with exclusive(folder, folder), torch_threads(threads):
+            if overwrite:
+                clear(folder)
+            save_description(model, folder)
+            network, config = (
+                cast(NetworkModel, model.network).to(own_device),
+                manifest.recipe.training,
+            )
+            seconds = max_minutes and 60 * max_minutes - (time.monotonic() - started)
+            gradients = TeamGradients if distributed else Gradients
+            Trainer(network, config, data, dev, folder, seed, seconds, gradients).run()
     return folder
+
+
+def _is_trained(folder: Path, manifest: Manifest) -> bool:
+    """Whether the folder holds this run, finished. Any other run's is refused."""
+    if holds_same_run(folder, manifest):
+        return is_finished(folder)
+    if (folder / MANIFEST).exists():
+        cause = "this folder holds a model of other data or settings"
+        raise InputError(cause, folder, cure="Give another folder, or --overwrite.")
+    return False
 
 
 @dataclass(frozen=True)
@@ -169,5 +196,5 @@ class _Text:
 
 def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
     coverage = Coverage("predicted dev", model.target.vocabulary, model.source.vocabulary)
-    coverage.add(target for _, target in dev.pairs)
+    coverage.count(Phrases.of(target for _, target in dev.pairs))
     coverage.warn("the model")

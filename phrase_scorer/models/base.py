@@ -65,6 +65,10 @@ class StepModel(nn.Module, ABC):
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`log_probs(features)[rows, words]`, computed more cheaply."""
 
+    def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        """`pick`, but free to assume that the softmax's normaliser is 1."""
+        return self.pick(features, rows, words)
+
     def unroll(self, memory: Memory, previous: Tensor) -> Tensor:
         """The features of every step, `[rows, length, width]`, given all the previous words."""
         state, steps = self.start(memory), []

@@ -50,7 +50,8 @@ class NetworkModel(StepModel):
         self.softmax = Softmax(
             self.target_embedding.weight
             if config.tied
-            else nn.Parameter(torch.zeros(target_words, width))
+            else nn.Parameter(torch.zeros(target_words, width)),
+            bool(config.self_normalised),
         )
 
     @abstractmethod
@@ -87,6 +88,9 @@ class NetworkModel(StepModel):
 
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         return self.softmax.pick(features, rows, words)
+
+    def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        return self.softmax.pick_logits(features, rows, words)
 
     def _embed(self, previous: Tensor) -> Tensor:
         return self.target_embedding(previous, previous != END)  # e(y_0) = 0

@@ -1,53 +1,84 @@
 """The output layer, which takes most of the time of scoring."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# A tile of logits, 1 MiB, stays in cache from the product that writes it to the sum that reads it.
-_CPU_TILE = (256, 1024)
-_GPU_TILE = (8192, 16384)
+from phrase_scorer import kernels
+
+# A tile of logits stays in cache from the product that writes it to the sum that reads it.
+_TILE_WORDS, _TILE_ROWS = 256, 256
+_BLOCK_LOGITS = 1 << 27
 # Sums of exponentials in this range have lost nothing to overflow or underflow in float32.
 _SAFE_SUMS = (1e-25, 1e35)
 
 
 class Softmax(nn.Module):
-    """p(word) = softmax(weight @ features + bias)."""
+    """p(word) = softmax(logits), where the logits are weight @ features + bias.
 
-    def __init__(self, weight: nn.Parameter) -> None:
+    A self-normalised layer's logits are the log-sigmoids of those. They cannot exceed 0, so a
+    confident model reaches a normaliser of 1 by saturating, not by hitting one value exactly.
+    """
+
+    def __init__(self, weight: nn.Parameter, self_normalised: bool = False) -> None:
         super().__init__()
         self.weight = weight  # [words, width]
         self.bias = nn.Parameter(torch.zeros(len(weight)))
+        self.self_normalised = self_normalised
 
     def log_probs(self, features: Tensor) -> Tensor:
-        return functional.linear(features, self.weight, self.bias).log_softmax(-1)
+        return self._logits(features).log_softmax(-1)
 
     @torch.no_grad()
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`log_probs(features)[rows, words]`, without ever holding that matrix."""
-        logits = torch.linalg.vecdot(features[rows], self.weight[words]) + self.bias[words]
-        return logits - self._log_normalisers(features)[rows]
+        normalisers = self._tiled_normalisers if _suits_kernels(features) else self._normalisers
+        return self.pick_logits(features, rows, words) - normalisers(features)[rows]
 
-    def _log_normalisers(self, features: Tensor) -> Tensor:
-        """log sum exp of each row's logits.
+    @torch.no_grad()
+    def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        if _suits_kernels(features):
+            tensors = (features, rows, self.weight, self.bias, words)
+            linear = torch.from_numpy(kernels.pick(*(t.contiguous().numpy() for t in tensors)))
+        else:
+            linear = torch.linalg.vecdot(features[rows], self.weight[words]) + self.bias[words]
+        return functional.logsigmoid(linear) if self.self_normalised else linear
 
-        The usual subtraction of the row's maximum would double the passes over each tile. Logits
-        are rarely large enough to need it, so it is done only for the rows that turn out to.
+    def _logits(self, features: Tensor) -> Tensor:
+        linear = functional.linear(features, self.weight, self.bias)
+        return functional.logsigmoid(linear) if self.self_normalised else linear
+
+    def _normalisers(self, features: Tensor) -> Tensor:
+        """log sum exp of each row's logits."""
+        height = _TILE_ROWS if features.is_cpu else max(_BLOCK_LOGITS // len(self.bias), 1)
+        return torch.cat([self._logits(block).logsumexp(-1) for block in features.split(height)])
+
+    def _tiled_normalisers(self, features: Tensor) -> Tensor:
+        """The same in one pass over each tile.
+
+        The usual subtraction of the row's maximum would need a second. Logits are rarely large
+        enough to need it, so it is done only for the rows that turn out to.
         """
-        height, width = _CPU_TILE if features.is_cpu else _GPU_TILE
-        weights = [block.T for block in self.weight.split(width)]
-        factors = self.bias.exp().split(width)
-        scratch = features.new_empty(min(height, len(features)) * weights[0].shape[1])
+        add = kernels.add_sigmoids if self.self_normalised else kernels.add_exponentials
+        weights = self.weight.split(_TILE_WORDS)
+        biases = [bias.numpy() for bias in self.bias.detach().split(_TILE_WORDS)]
+        scratch = features.new_empty(_TILE_WORDS * _TILE_ROWS)
         sums = features.new_zeros(len(features))
-        scaled = features / math.log(2)  # for exp2, which is faster than exp
-        for block, total in zip(scaled.split(height), sums.split(height), strict=True):
-            for weight, factor in zip(weights, factors, strict=True):
-                tile = scratch[: len(block) * len(factor)].view(len(block), len(factor))
-                total.addmv_(torch.mm(block, weight, out=tile).exp2_(), factor)
+        for block, total in zip(features.split(_TILE_ROWS), sums.split(_TILE_ROWS), strict=True):
+            columns, totals = block.T.contiguous(), total.numpy()
+            full = scratch[: _TILE_WORDS * len(block)].view(_TILE_WORDS, len(block))
+            logits = full.numpy()
+            for weight, bias in zip(weights, biases, strict=True):
+                torch.mm(
+                    weight, columns, out=full if len(bias) == _TILE_WORDS else full[: len(bias)]
+                )
+                add(logits, bias, totals)
         result = sums.log()
         unsafe = ~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
-        for rows in unsafe.nonzero()[:, 0].split(height):
-            result[rows] = functional.linear(features[rows], self.weight, self.bias).logsumexp(-1)
+        if unsafe.any():
+            result[unsafe] = self._normalisers(features[unsafe])
         return result
+
+
+def _suits_kernels(features: Tensor) -> bool:
+    return features.is_cpu and features.dtype == torch.float32

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from phrase_scorer.config import TrainingConfig
-from phrase_scorer.sequences import Indices, Ragged, split_by_area
+from phrase_scorer.sequences import Indices, Padded, Ragged, split_by_area
 
 # A small corpus gets smaller batches, or its epochs would hold too few updates to learn from.
 _MIN_BATCHES = 50
@@ -19,6 +20,13 @@ class Corpus(NamedTuple):
     @property
     def widths(self) -> Indices:
         return np.maximum(self.source.lengths, self.target.lengths)
+
+    def words(self, rows: Indices) -> int:
+        """How many ids these pairs have to predict."""
+        return int(self.target.lengths[rows].sum())
+
+    def padded(self, rows: Indices, device: torch.device) -> tuple[Padded, Padded]:
+        return self.source.padded(rows, device), self.target.padded(rows, device)
 
 
 def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int) -> list[Indices]:

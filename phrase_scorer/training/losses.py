@@ -1,4 +1,4 @@
-"""Cross-entropy, computed a few rows at a time so that the logits stay in cache."""
+"""Training losses. Cross-entropy is computed a few rows at a time, so that logits stay in cache."""
 
 from typing import Any
 
@@ -6,12 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from phrase_scorer.config import TrainingConfig
 from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.sequences import Padded
 from phrase_scorer.vocabulary import END
 
 _CPU_TILE_LOGITS = 1 << 20
 _GPU_TILE_LOGITS = 1 << 27
+# More makes the fast scores truer to the exact ones, and both worse; see docs/speed.md.
+_NORMALISER_PENALTY = 3.0
 
 
 def target_features(model: NetworkModel, source: Padded, target: Padded) -> tuple[Tensor, Tensor]:
@@ -22,6 +26,34 @@ def target_features(model: NetworkModel, source: Padded, target: Padded) -> tupl
     return features.flatten(0, 1).index_select(0, real), target.ids.flatten()[real]
 
 
+def output_loss(layer: Softmax, features: Tensor, words: Tensor, config: TrainingConfig) -> Tensor:
+    """The summed loss of predicting `words`."""
+    weight: Tensor = layer.weight
+    bias: Tensor = layer.bias
+    factors = torch.ones_like(bias)
+    if config.sampled_words:
+        kept, factors, words = sample_words(bias, words, config.sampled_words)
+        weight, bias = weight.index_select(0, kept), bias.index_select(0, kept)
+    if layer.self_normalised:
+        linear = functional.linear(features, weight, bias).float()
+        return self_normalising_loss(linear, factors.float(), words, config.label_smoothing)
+    return cross_entropy(features, weight, bias + factors.log(), words, config.label_smoothing)
+
+
+def self_normalising_loss(
+    linear: Tensor, factors: Tensor, words: Tensor, smoothing: float
+) -> Tensor:
+    """Cross-entropy over the sigmoids of `linear`, and a penalty on (log Z)^2 (Devlin et al. 2014).
+
+    Z is the sum of a row's sigmoids, in which each column counts as much as its factor says.
+    """
+    log_sums = (linear.sigmoid() @ factors).log()
+    expected = functional.logsigmoid(linear.gather(1, words[:, None])[:, 0])
+    if smoothing:
+        expected = expected.lerp(functional.logsigmoid(linear) @ factors / factors.sum(), smoothing)
+    return (log_sums - expected + _NORMALISER_PENALTY * log_sums.square()).sum()
+
+
 def cross_entropy(
     features: Tensor, weight: Tensor, bias: Tensor, words: Tensor, smoothing: float = 0.0
 ) -> Tensor:
@@ -29,13 +61,11 @@ def cross_entropy(
     return _TiledCrossEntropy.apply(features, weight, bias, words, smoothing)
 
 
-def sample_words(
-    weight: Tensor, bias: Tensor, words: Tensor, count: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """A smaller output layer whose normaliser is an unbiased estimate of the full one.
+def sample_words(bias: Tensor, words: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Some words of an output layer, whose weighted sum is an unbiased estimate of the full one.
 
-    It holds the batch's own words and the most frequent ones. Words drawn evenly from the rest
-    stand for all of those, through a raised bias. Returns its weight, its bias and the new ids.
+    They are the batch's own words, the most frequent ones, and some drawn evenly from the rest to
+    stand for all of those. Returns them, their weights, and the places of `words` among them.
     """
     is_exact = torch.zeros_like(bias, dtype=torch.bool)
     is_exact[: count // 3] = True  # ids are in order of frequency
@@ -45,8 +75,7 @@ def sample_words(
     kept = torch.cat([exact, drawn])
     factors = bias.new_ones(len(kept))
     factors[len(exact) :] = len(rest) / max(len(drawn), 1)
-    new_bias = bias.index_select(0, kept) + factors.log()
-    return weight.index_select(0, kept), new_bias, torch.searchsorted(exact, words)
+    return kept, factors, torch.searchsorted(exact, words)
 
 
 class _TiledCrossEntropy(torch.autograd.Function):

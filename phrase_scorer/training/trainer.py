@@ -5,12 +5,12 @@ import math
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from moses_bridge.progress import progress
 from phrase_scorer.config import TrainingConfig
 from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.runtime import flushed_denormals
 from phrase_scorer.sequences import Indices, split_by_area
 from phrase_scorer.storage import WEIGHTS, save_tensors
 from phrase_scorer.training.batching import Corpus, epoch_batches
@@ -22,10 +22,10 @@ from phrase_scorer.training.checkpoint import (
     save_checkpoint,
     write_curve,
 )
+from phrase_scorer.training.gradients import Gradients, reseed
 from phrase_scorer.training.initialisation import initialise
-from phrase_scorer.training.losses import cross_entropy, sample_words, target_features
+from phrase_scorer.training.losses import target_features
 from phrase_scorer.training.optimisers import Updater, rate_factor
-from phrase_scorer.training.precision import WorkingCopy
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +49,10 @@ class Trainer:
         folder: Path,
         seed: int,
         max_seconds: float | None = None,
+        gradients: type[Gradients] = Gradients,
     ) -> None:
         self._network = network
-        self._working = WorkingCopy(network, config)
+        self._gradients = gradients(network, config, data, seed)
         self._config = config
         self._data = data
         self._dev = dev
@@ -67,12 +68,9 @@ class Trainer:
 
     def run(self) -> None:
         device = self._network.device
-        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            torch.set_flush_denormal(True)  # tiny gradients slow many processors severalfold
-            try:
-                self._train(self._start())
-            finally:
-                torch.set_flush_denormal(False)
+        gpus = [device] if device.type == "cuda" else []
+        with torch.random.fork_rng(devices=gpus), flushed_denormals():
+            self._train(self._start())
         (self._folder / CHECKPOINT).unlink()
         position = self._position
         log.info(
@@ -82,7 +80,7 @@ class Trainer:
         )
 
     def _start(self) -> Updater:
-        self._reseed()
+        reseed(self._network.device, self._seed)
         initialise(self._network, self._config)
         updater = Updater(self._network, self._config)
         if (self._folder / CHECKPOINT).exists():
@@ -131,33 +129,15 @@ class Trainer:
         log.info(f"Stopping early: the best dev loss was at update {best.update:,}.")
         return True
 
-    def _reseed(self) -> None:
-        sequence = np.random.SeedSequence([self._seed, self._position.update])
-        seed, device = int(sequence.generate_state(1)[0]), self._network.device
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            torch.cuda.default_generators[device.index].manual_seed(seed)
-
     def _update(self, updater: Updater, rows: Indices) -> None:
-        config, position, network = self._config, self._position, self._working.network
-        epoch = position.update / self._per_epoch
-        factor = rate_factor(config, self._spent(), epoch)
+        position = self._position
+        factor = rate_factor(self._config, self._spent(), position.update / self._per_epoch)
         position.update += 1
-        self._reseed()
-        network.train()
-        self._working.take_weights()
-        features, words = _features(network, self._data, rows)
-        weight: torch.Tensor = network.softmax.weight
-        bias: torch.Tensor = network.softmax.bias
-        if config.sampled_words:
-            weight, bias, words = sample_words(weight, bias, words, config.sampled_words)
-        loss = cross_entropy(features, weight, bias, words, config.label_smoothing)
-        (loss / (len(words) if config.loss_per == "word" else len(rows))).backward()
-        self._working.hand_over_gradients()
+        position.recent_loss += self._gradients.find(position.update, rows)
         updater.update(position.update, factor)
-        position.words += len(words)
-        position.recent_words += len(words)
-        position.recent_loss += loss.item()
+        words = self._data.words(rows)
+        position.words += words
+        position.recent_words += words
 
     def _validate(self, updater: Updater) -> None:
         position = self._position
@@ -184,14 +164,8 @@ class Trainer:
         self._network.eval()
         total = 0.0
         for rows in split_by_area(corpus.widths.argsort(kind="stable"), corpus.widths, 3000):
-            features, words = _features(self._network, corpus, rows)
+            batch = corpus.padded(rows, self._network.device)
+            features, words = target_features(self._network, *batch)
             every_row = torch.arange(len(words), device=words.device)
             total -= self._network.pick(features, every_row, words).sum().item()
         return total / int(corpus.target.lengths.sum())
-
-
-def _features(
-    network: NetworkModel, corpus: Corpus, rows: Indices
-) -> tuple[torch.Tensor, torch.Tensor]:
-    source, target = (side.padded(rows, network.device) for side in corpus)
-    return target_features(network, source, target)

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from moses_bridge.augment.filter import SourceFilter
 from moses_bridge.errors import InputError
-from moses_bridge.formats.phrase_table import format_log_scores, read_table
+from moses_bridge.formats.phrase_table import EntryParser, open_table, read_table
+from moses_bridge.formats.table_rows import TableRows
+from moses_bridge.phrases import Phrases
+from moses_bridge.reading import Block, ReadOptions
 
 with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 GAP = st.text(" \t", min_size=1, max_size=2)
@@ -29,7 +32,56 @@ def test_a_column_lands_after_the_last_score_and_moves_nothing(
     (entry,) = read_table("table")
     assert (entry.source, entry.target) == (tuple(source), tuple(target))
     assert entry.scores == list(map(float, scores))
-    assert entry.with_scores("0.125") == f"{head} 0.125{tail}"
+    first, (block,) = open_table("table")
+    rows, _ = TableRows.parse(block, EntryParser("table", first=first))
+    assert rows.with_scores(np.log([[0.125]])) == f"{head} 0.125{tail}\n"
+
+
+FIRST_LINE = "a ||| b ||| 1 2"
+WORD = st.sampled_from(["a", "é", "\udce9", "a|b", "|", "a\rb", "\r", "[X]", "]", "\xa0", "1"])
+ODD_SCORE = st.sampled_from(
+    ["-1", "+.5", "1.", "1e", "1e+", "e5", "1.2.3", "nan", "1\r", "\r", "1|"]
+)
+LINE = st.one_of(
+    st.builds(
+        lambda fields, gap, bars, tail: bars.join(map(gap.join, fields)) + tail,
+        st.tuples(
+            st.lists(WORD, max_size=4),
+            st.lists(WORD, max_size=4),
+            st.tuples(SCORE, SCORE) | st.lists(SCORE | ODD_SCORE, max_size=3),
+        ),
+        GAP,
+        st.sampled_from(["|||", " ||| "]),
+        st.lists(st.sampled_from([" ", "\r", "|||", " ||| x ", "|||" * 4]), max_size=3).map(
+            "".join
+        ),
+    ),
+    st.text(" \t\r|a", max_size=5),
+)
+
+
+@settings(max_examples=600)
+@given(st.lists(LINE, max_size=3))
+def test_the_compiled_reader_equals_the_plain_one(lines):
+    block = Block.at(1, "".join(f"{line}\n" for line in [FIRST_LINE, *lines]))
+    parser = EntryParser("table", ReadOptions(max_words=3))
+    try:
+        parsed = {number: parser.parse(number, line) for number, line in block.lines()}
+    except InputError as error:
+        with pytest.raises(InputError) as raised:
+            TableRows.parse(block, parser)
+        assert str(raised.value) == str(error)
+        return
+    rows, blanks = TableRows.parse(block, parser)
+    entries = [entry for entry in parsed.values() if entry]
+    assert blanks == [number for number, entry in parsed.items() if not entry]
+    assert rows.lines.tolist() == [entry.line for entry in entries]
+    assert list(rows.pairs) == [(entry.source, entry.target) for entry in entries]
+    for entry in entries:
+        kept = entry.fields[2].rstrip(" \t\r")
+        entry.fields[2] = f"{kept} 1 1{entry.fields[2][len(kept) :]}"
+    expected = "".join("|||".join(entry.fields) + "\n" for entry in entries)
+    assert rows.with_scores(np.zeros((len(entries), 2))) == expected
 
 
 @with_files
@@ -48,7 +100,9 @@ def test_any_text_is_either_read_or_refused_by_name(text):
 
 @given(st.floats(allow_nan=False))
 def test_moses_reads_every_written_score_as_a_positive_finite_float32(log_score):
-    written = format_log_scores([log_score])
+    parser = EntryParser("table")
+    rows, _ = TableRows.parse(Block.at(1, f"{FIRST_LINE}\n"), parser)
+    written = rows.with_scores(np.array([[log_score]])).split()[-1]
     assert 0 < np.float32(written) < np.inf
     assert math.log(float(written)) == pytest.approx(np.clip(log_score, -100, 88), abs=1e-5)
 
@@ -65,6 +119,10 @@ SENTENCE = st.lists(st.sampled_from("ab"), max_size=14).map(tuple)
 def test_the_filter_equals_a_substring_search(sentences, phrase):
     source_filter = SourceFilter(sentences)
     assert (phrase in source_filter) == any("".join(phrase) in "".join(s) for s in sentences)
+    phrases = [phrase, ("c",), phrase[:1]]
+    assert source_filter.contains(Phrases.of(phrases)).tolist() == [
+        p in source_filter for p in phrases
+    ]
     assert all(sentence[1:] in source_filter for sentence in sentences if sentence[1:])
 
 

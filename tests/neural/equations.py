@@ -173,12 +173,15 @@ def cslm(w, config, source, target):
         yield affine(w, "softmax", np.maximum(affine(w, "second", hidden), 0))
 
 
-def log_probability(w, config, source, target):
+def log_probability(w, config, source, target, normalised=True):
     """`source` and `target` are without the end symbol, 0."""
     models = {"cho": cho, "seq2seq": seq2seq, "rnnsearch": rnnsearch, "cslm": cslm}
     source, target = [*source, 0], [*target, 0]
     logits = models.get(config.architecture, deep)(w, config, source, target)
-    return sum(log_softmax(row)[word] for row, word in zip(logits, target, strict=True))
+    if config.self_normalised:
+        logits = (-np.log1p(np.exp(-row)) for row in logits)
+    rows = map(log_softmax, logits) if normalised else logits
+    return sum(row[word] for row, word in zip(rows, target, strict=True))
 
 
 def weights_of(module, prefix=""):

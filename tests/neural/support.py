@@ -11,10 +11,10 @@ from phrase_scorer.config import (
     RnnSearchConfig,
     Seq2SeqConfig,
 )
-from phrase_scorer.inference.trie import score_targets
+from phrase_scorer.inference.trie import Engine
 from phrase_scorer.models.ensemble import Ensemble
 from phrase_scorer.models.factory import build_network
-from phrase_scorer.sequences import Ragged, pad
+from phrase_scorer.sequences import Ragged
 
 CPU = torch.device("cpu")
 SOURCE_WORDS, TARGET_WORDS = 7, 4
@@ -26,6 +26,7 @@ _DEEP_ATT = {**_DEEP, "context": 6, "attention": 5}
 
 PAPER = {
     "cho": ChoConfig(**_SIZES, maxout=5),
+    "cho-self-normalised": ChoConfig(**_SIZES, maxout=5, self_normalised=True),
     "seq2seq": Seq2SeqConfig(**_SIZES, layers=3),
     "seq2seq-forward": Seq2SeqConfig(**_SIZES, layers=2, reverse_source=False),
     "rnnsearch": RnnSearchConfig(**_SEARCH),
@@ -58,6 +59,7 @@ def random_network(name):
     return network
 
 
-def trie_scores(network, sources, origins, targets):
-    matrix = Ragged.of(targets).matrix(np.arange(len(targets)))
-    return score_targets(network, pad(sources, network.device), np.array(origins), matrix).sum(1)
+def trie_scores(network, sources, origins, targets, engine=Engine):
+    source_rows = Ragged.of(sources).matrix(np.array(origins))
+    target_rows = Ragged.of(targets).matrix(np.arange(len(targets)))
+    return engine(network).score(source_rows, target_rows).sum(1)

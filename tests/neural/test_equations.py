@@ -43,12 +43,14 @@ def test_scores_match_the_paper(name):
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (60, 0), (1, 200), (1, -200), (30, -90)])
-def test_tiled_softmax_is_exact_even_where_exponentials_overflow(scale, shift):
+@pytest.mark.parametrize("sigmoids", [False, True])
+def test_tiled_softmax_is_exact_even_where_exponentials_overflow(scale, shift, sigmoids):
     torch.manual_seed(0)
-    layer = Softmax(torch.nn.Parameter(torch.randn(2500, 8))).requires_grad_(False)
+    layer = Softmax(torch.nn.Parameter(torch.randn(2500, 8)), sigmoids).requires_grad_(False)
     layer.bias.normal_(shift, 1)
     features = torch.randn(600, 8) * scale
     rows, words = torch.randint(600, (900,)), torch.randint(2500, (900,))
     logits = features.double() @ layer.weight.double().T + layer.bias.double()
+    logits = logits.sigmoid().log() if sigmoids else logits
     expected = logits.log_softmax(-1)[rows, words].numpy()
     assert layer.pick(features, rows, words).numpy() == pytest.approx(expected, rel=1e-5, abs=2e-4)

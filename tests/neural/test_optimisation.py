@@ -10,7 +10,12 @@ from phrase_scorer.presets import SENTENCE_RECIPES, sentence_recipe
 from phrase_scorer.sequences import Ragged, pad
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.initialisation import initialise
-from phrase_scorer.training.losses import cross_entropy, sample_words, target_features
+from phrase_scorer.training.losses import (
+    cross_entropy,
+    sample_words,
+    self_normalising_loss,
+    target_features,
+)
 from phrase_scorer.training.optimisers import rate_factor
 from phrase_scorer.training.precision import WorkingCopy
 from phrase_scorer.training.soap import Soap
@@ -32,15 +37,25 @@ def test_tiled_loss_and_gradients_equal_torchs(smoothing):
     torch.testing.assert_close(*(torch.autograd.grad(loss / 3, inputs) for loss in (ours, theirs)))
 
 
+def test_the_self_normalising_loss_is_cross_entropy_and_a_penalty():
+    torch.manual_seed(0)
+    linear, words = torch.randn(20, 6), torch.randint(5, (20,))
+    logits = torch.cat([linear, linear[:, 5:]], 1).sigmoid().log()  # the last column counts twice
+    expected = functional.cross_entropy(logits, words, reduction="sum", label_smoothing=0.1)
+    expected += 3 * logits.logsumexp(1).square().sum()
+    ours = self_normalising_loss(linear, torch.tensor([1, 1, 1, 1, 1, 2.0]), words, 0.1)
+    torch.testing.assert_close(ours, expected)
+
+
 def test_sampled_softmax_keeps_the_true_words_and_estimates_the_normaliser():
     torch.manual_seed(0)
     weight, bias, features = torch.randn(500, 4) / 2, torch.randn(500), torch.randn(4)
     words, estimates = torch.tensor([499, 3, 77, 77]), []
     for _ in range(400):
-        small_weight, small_bias, ids = sample_words(weight, bias, words, 60)
-        assert torch.equal(small_weight[ids], weight[words])
-        assert torch.equal(small_bias[ids], bias[words])
-        estimates.append((small_weight @ features + small_bias).exp().sum())
+        kept, factors, places = sample_words(bias, words, 60)
+        assert torch.equal(kept[places], words)
+        assert (factors[places] == 1).all()
+        estimates.append((weight @ features + bias)[kept].exp() @ factors)
     assert np.mean(estimates) == pytest.approx(
         (weight @ features + bias).exp().sum().item(), rel=0.04
     )

@@ -28,12 +28,12 @@ def contents(path):
 
 def take_columns(path, count=1):
     """The last `count` scores of each line as logs, and the file's bytes without them."""
-    logs, rest = [], b""
+    logs, rest = [], []
     for line in contents(path).split(b"\n")[:-1]:
         fields = line.split(b"|||")
         scores = fields[2].rstrip()
         old, *new = scores.rsplit(b" ", count)
         fields[2] = old + fields[2][len(scores) :]
         logs += [math.log(float(score)) for score in new]
-        rest += b"|||".join(fields) + b"\n"
-    return logs, rest
+        rest.append(b"|||".join(fields) + b"\n")
+    return logs, b"".join(rest)

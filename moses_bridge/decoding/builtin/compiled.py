@@ -7,16 +7,15 @@ search itself and would make threads wait for each other.
 
 import hashlib
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from moses_bridge.compiling import Function, compiled
+
 Record = Any
 """One element of a structured array. Compiled code holds it by reference."""
 Records = NDArray[Any]
@@ -30,10 +29,7 @@ def entry_point(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # numba names a cache file after its function and notices changes to that function's file only.
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return njit(cache=True, nogil=True, _nrt=False)(function)
-    except RuntimeError:  # no folder can hold the cache
-        return njit(nogil=True, _nrt=False)(function)
+    return compiled(function, _nrt=False)
 
 
 def routine(function: Function) -> Function:

@@ -1,0 +1,89 @@
+"""The phrase model on a CPU, arranged so that no product is computed twice.
+
+The equations are those of `models.cho`. Beyond what `trie.Engine` shares:
+
+- the sources form a trie too;
+- a state is multiplied by the recurrent matrix once for all its children, and a leaf not at all;
+- each distinct word of a batch is multiplied by the input matrices once, and then looked up.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phrase_scorer import kernels
+from phrase_scorer.inference.products import Int8Product, Product
+from phrase_scorer.inference.trie import Engine, Level, levels_of
+from phrase_scorer.kernels import Floats
+from phrase_scorer.models.cho import Cho
+from phrase_scorer.sequences import Indices, Ragged
+from phrase_scorer.vocabulary import END
+
+
+class ChoEngine(Engine):
+    def __init__(self, network: Cho, normalised: bool = True, int8: bool = False) -> None:
+        super().__init__(network, normalised)
+        self._cho = network
+        product = Int8Product if int8 else Product
+        self._encoder_gates = product(network.encoder.recurrent_gates)
+        self._encoder_candidate = product(network.encoder.recurrent_candidate)
+        self._summary = product(network.summary.weight)
+        self._initial = product(network.initial.weight)
+        self._decoder_context = product(network.decoder_context.weight)
+        self._output_context = product(network.output_context.weight)
+        self._decoder = product(network.decoder.recurrent)
+        self._output_state = product(network.output_state.weight)
+
+    def order(self, sources: Ragged) -> Indices:
+        return sources.alphabetical()  # nothing is padded, so lengths may mix
+
+    def _features(self, sources: Indices, levels: list[Level]) -> Tensor:
+        cho = self._cho
+        summary = cho.summary_norm(torch.from_numpy(self._encode(sources))).numpy()
+        summary = np.tanh(self._summary(summary) + cho.summary.bias.numpy())
+        states = np.tanh(self._initial(summary) + cho.initial.bias.numpy())
+        context, by_source = self._decoder_context(summary), self._output_context(summary)
+
+        words, local = _distinct(levels)
+        embedded = cho.target_embedding(words, words != END)
+        inputs = cho.decoder_input(embedded).numpy()
+        by_word = (cho.output_word(embedded) + cho.output_context.bias).numpy()
+
+        parents = origins = np.arange(len(sources))
+        previous = np.full(len(sources), local[END])
+        units = []
+        for level in levels:
+            held = self._decoder(states)
+            states = kernels.step_reset_after(
+                inputs, previous, held, states, parents, context, origins
+            )
+            outputs = self._output_state(states)
+            units.append(kernels.maxout_of_sum(outputs, by_word, previous, by_source, origins))
+            inner = level.words != END
+            origins, previous = origins[level.parents[inner]], local[level.words[inner]]
+            branching, parents = np.unique(level.parents[inner], return_inverse=True)
+            states = states[branching]
+        return cho.output_norm(cho.low_rank(torch.from_numpy(np.concatenate(units))))
+
+    def _encode(self, sources: Indices) -> Floats:
+        """The encoder's last state for each source."""
+        cho = self._cho
+        levels = list(levels_of(np.zeros(len(sources), np.int64), sources))
+        words, local = _distinct(levels)
+        inputs = cho.encoder_input(cho.source_embedding(words)).numpy()
+        final = np.empty((len(sources), cho.encoder.hidden), np.float32)
+        states = np.zeros((1, cho.encoder.hidden), np.float32)
+        for level in levels:
+            step = inputs, local[level.words], self._encoder_gates(states), states, level.parents
+            states = self._encoder_candidate(kernels.reset_states(*step))
+            kernels.finish_reset_before(*step, states)
+            ended = level.words[level.edges] == END
+            final[level.pairs[ended]] = states[level.edges[ended]]
+            states = states[level.words != END]
+        return final
+
+
+def _distinct(levels: list[Level]) -> tuple[Tensor, Indices]:
+    """The words on a trie's edges, END among them, and where each stands in that list."""
+    occurs = np.bincount(np.concatenate([level.words for level in levels])) > 0
+    return torch.from_numpy(np.flatnonzero(occurs)), np.cumsum(occurs) - 1

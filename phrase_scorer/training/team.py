@@ -1,0 +1,123 @@
+"""Data-parallel training among the processes that torchrun starts.
+
+The first process leads: it alone reads, writes, validates and runs the optimiser. For each update
+it sends out the weights and the batch, and gets back the sum of everyone's gradients. That moves
+as many bytes as an all-reduce, and the weights cannot drift apart, as replicas of SOAP would on
+unlike processors. A checkpoint does not depend on the number of processes.
+"""
+
+import copy
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+from moses_bridge.errors import InputError, RunError
+from phrase_scorer.config import TrainingConfig
+from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.runtime import find_device, flushed_denormals
+from phrase_scorer.sequences import Indices
+from phrase_scorer.training.batching import Corpus
+from phrase_scorer.training.gradients import Gradients
+
+_LEADER = 0
+# The others wait while the leader prepares a corpus. torchrun ends them all if one fails.
+_PATIENCE = timedelta(days=1)
+
+
+@contextmanager
+def joined_team(device_name: str) -> Iterator[torch.device]:
+    """Meet the other processes and yield this one's device. `cuda` is its local rank's GPU."""
+    if not distributed.is_available() or "LOCAL_RANK" not in os.environ:
+        raise InputError("distributed training must be started by torchrun")
+    if device_name.startswith("cuda:"):
+        raise InputError("under torchrun each process has its own GPU", cure="Give --device cuda.")
+    is_cuda = device_name == "cuda"
+    device = find_device(f"cuda:{os.environ['LOCAL_RANK']}" if is_cuda else device_name)
+    if is_cuda:
+        torch.cuda.set_device(device)
+    with _in_contact():
+        distributed.init_process_group(
+            "cpu:gloo,cuda:nccl" if is_cuda else "gloo", timeout=_PATIENCE
+        )
+    try:
+        yield device
+        if is_leader():
+            _announce(None)
+    finally:
+        distributed.destroy_process_group()
+
+
+def is_leader() -> bool:
+    return distributed.get_rank() == _LEADER
+
+
+class TeamGradients(Gradients):
+    """The leader's side."""
+
+    def __init__(
+        self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
+    ) -> None:
+        super().__init__(network, config, data, seed)
+        _announce((copy.deepcopy(network).cpu(), config, data, seed))
+
+    def find(self, update: int, rows: Indices) -> float:
+        _announce((update, rows))
+        sums = _share_batch(self, update, rows)
+        weights = list(self.network.parameters())
+        for weight, gradient in zip(
+            weights, sums[:-1].split([w.numel() for w in weights]), strict=True
+        ):
+            if weight.grad is not None:
+                weight.grad.copy_(gradient.view_as(weight))
+        return sums[-1].item()
+
+
+def follow(device: torch.device) -> None:
+    """Work on the leader's batches until it has no more."""
+    if (setting := _announce(None)) is None:
+        return
+    network, *rest = setting
+    gradients = Gradients(network.to(device), *rest)
+    with flushed_denormals():
+        while batch := _announce(None):
+            _share_batch(gradients, *batch)
+            network.zero_grad()
+
+
+def _share_batch(gradients: Gradients, update: int, rows: Indices) -> Tensor:
+    """Do this process's share. To the leader, returns all gradients and last the loss, summed."""
+    weights = list(gradients.network.parameters())
+    values = parameters_to_vector(weights).detach()
+    with _in_contact():
+        distributed.broadcast(values, _LEADER)
+    if not is_leader():
+        vector_to_parameters(values, weights)
+    loss = gradients.find_share(update, rows, distributed.get_rank(), distributed.get_world_size())
+    own = (torch.zeros_like(w) if w.grad is None else w.grad for w in weights)
+    sums = torch.cat([*(gradient.flatten() for gradient in own), values.new_tensor([loss])])
+    with _in_contact():
+        distributed.reduce(sums, _LEADER)
+    return sums
+
+
+def _announce(message: object) -> Any:
+    """The leader's message, in every process."""
+    box = [message]
+    with _in_contact():
+        distributed.broadcast_object_list(box, _LEADER, device=torch.device("cpu"))
+    return box[0]
+
+
+@contextmanager
+def _in_contact() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
+        raise RunError(f"lost contact with another process of this run ({reason})") from None

@@ -1,0 +1,147 @@
+"""The CPU kernels, the phrase model's own engine, the fast mode, and batching."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moses_bridge.phrases import Phrases
+from phrase_scorer import RunError, kernels, load_scorer
+from phrase_scorer.config import VocabularyConfig
+from phrase_scorer.inference.batches import Batcher
+from phrase_scorer.inference.cho_engine import ChoEngine
+from phrase_scorer.inference.products import Int8Product
+from phrase_scorer.inference.trie import Engine
+from phrase_scorer.sequences import Ragged, split_by_area
+from phrase_scorer.vocabulary import learn_vocabularies
+from tests.neural import equations
+from tests.neural.support import CONFIGS, SOURCE_WORDS, TARGET_WORDS, random_network, trie_scores
+from tests.support import ROOT
+
+PAIRS = st.lists(
+    st.tuples(
+        st.lists(st.integers(SOURCE_WORDS - 3, SOURCE_WORDS - 1), max_size=4),
+        st.lists(st.integers(1, TARGET_WORDS - 1), max_size=4),
+    ),
+    min_size=1,
+    max_size=12,
+)
+
+
+def scores_of(network, pairs, engine):
+    sources, targets = zip(*pairs, strict=True)
+    return trie_scores(network, sources, range(len(pairs)), targets, engine)
+
+
+@pytest.mark.parametrize("name", ["cho", "cho-self-normalised"])
+@given(PAIRS, st.booleans())
+def test_the_phrase_engine_follows_the_equations(name, pairs, normalised):
+    network = random_network(name)
+    normalised |= not CONFIGS[name].self_normalised
+    weights = equations.weights_of(network)
+    expected = [equations.log_probability(weights, CONFIGS[name], *p, normalised) for p in pairs]
+    for engine in (ChoEngine, Engine):
+        scores = scores_of(network, pairs, partial(engine, normalised=normalised))
+        assert scores == pytest.approx(expected, abs=1e-4)
+
+
+@given(PAIRS.map(sorted))
+def test_the_phrase_engine_knows_tied_embeddings_and_layer_norm(pairs):
+    network = random_network("cho-cpu")
+    expected = scores_of(network, pairs, Engine)
+    assert scores_of(network, pairs, ChoEngine) == pytest.approx(expected, abs=1e-4)
+
+
+@given(PAIRS.map(sorted))
+def test_int8_scores_are_close_and_independent_of_their_batch(pairs):
+    network, int8 = random_network("cho"), partial(ChoEngine, int8=True)
+    scores = scores_of(network, pairs, int8)
+    assert scores == pytest.approx(scores_of(network, pairs, ChoEngine), abs=0.1)
+    assert scores_of(network, pairs[-1:], int8) == pytest.approx(scores[-1:], abs=0.02)
+
+
+def test_an_int8_product_is_accurate_at_every_scale_of_row():
+    generator = np.random.default_rng(0)
+    scales = np.array([0, 1e-20, 1e-3, 1, 1e6], np.float32)[:, None]
+    rows = generator.standard_normal((5, 200), np.float32) * scales
+    weight = generator.standard_normal((5, 200), np.float32) * scales.clip(max=1)[::-1]
+    errors = np.abs(Int8Product(torch.from_numpy(weight))(rows) - rows @ weight.T)
+    assert (errors <= 0.6 * scales * scales.clip(max=1)[::-1].T + 1e-37).all()
+
+
+def test_the_exponential_is_as_good_as_float32_allows():
+    points = np.linspace(-80, 80, 100_001, dtype=np.float32)
+    values = np.zeros_like(points)
+    kernels.add_exponentials(points[None], np.zeros(1, np.float32), values)
+    errors = np.abs(values / np.exp(points.astype(float)) - 1)
+    assert (errors < 4e-7 + 1e-7 * np.abs(points)).all()
+
+
+WORDS = st.lists(st.sampled_from(["a", "bb", "abab", "bab", "c", "&apos;"]), max_size=4).map(tuple)
+TEXT = [("a", "bb", "abab", "'")]
+VOCABULARIES = [
+    learn_vocabularies(TEXT, TEXT, VocabularyConfig(source_words=3, target_words=3, subwords=n))[0]
+    for n in (0, 8)
+]
+
+
+@given(st.lists(WORDS, min_size=1, max_size=5), st.sampled_from(VOCABULARIES), st.booleans())
+def test_encoding_many_phrases_equals_encoding_each(phrases, vocabulary, backwards):
+    each = Ragged.of(vocabulary.encode(words)[:: -1 if backwards else 1] for words in phrases)
+    together = Ragged.encoding(Phrases.of(phrases), vocabulary, backwards)
+    rows = np.arange(len(phrases))
+    assert together.matrix(rows).tolist() == each.matrix(rows).tolist()
+
+
+@given(st.lists(st.integers(1, 9), max_size=20), st.integers(0, 30))
+def test_batches_are_the_longest_runs_that_fit(widths, area):
+    expected = []
+    for row in range(len(widths)):
+        if expected and (len(expected[-1]) + 1) * max(widths[expected[-1][0] : row + 1]) <= area:
+            expected[-1].append(row)
+        else:
+            expected.append([row])
+    runs = split_by_area(np.arange(len(widths)), np.array(widths, int), area)
+    assert [run.tolist() for run in runs] == expected
+
+
+@pytest.mark.parametrize("room", [0, 40])
+def test_batches_shrink_until_they_fit_in_memory(monkeypatch, room):
+    generator = np.random.default_rng(0)
+    sides = [
+        Ragged.of(generator.integers(1, 4, n) for n in generator.integers(6, size=90)) for _ in "st"
+    ]
+    network, score, failures = random_network("rnnsearch"), Engine.score, []
+
+    def totals(batcher):
+        scored = [
+            (r, s.sum())
+            for rows, scores in batcher.score(*sides)
+            for r, s in zip(rows, scores, strict=True)
+        ]
+        return [total for _, total in sorted(scored)]
+
+    def score_in_little_room(engine, sources, targets):
+        if targets.size > room:
+            failures.append(targets.size)
+            raise torch.OutOfMemoryError
+        return score(engine, sources, targets)
+
+    expected, batcher = totals(Batcher(network, fast=False)), Batcher(network, fast=False)
+    monkeypatch.setattr(Engine, "score", score_in_little_room)
+    if not room:
+        with pytest.raises(RunError, match="a single pair"):
+            totals(batcher)
+        return
+    assert totals(batcher) == pytest.approx(expected, abs=1e-4)
+    at_first = len(failures)
+    totals(batcher)
+    assert 0 < at_first == len(failures)
+
+
+@pytest.mark.parametrize("name", ["phrase", "rnnsearch", "cslm"])
+def test_no_pairs_get_no_scores(name):
+    assert load_scorer(ROOT / "tests/frozen/models-1" / name).score([]).shape == (0, 1)

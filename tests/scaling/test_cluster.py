@@ -1,0 +1,196 @@
+"""Real Dask schedulers and worker processes, on loopback."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import dask
+import numpy as np
+import psutil
+import pytest
+from distributed import Client
+
+from moses_bridge.augment.resume import Ledger
+from moses_bridge.formats.nbest import read_nbest
+from phrase_scorer import RunError, load_scorer, rescore_nbest
+from tests.phrase_score.support import contents, take_columns
+from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, wait_until
+from tests.support import SAMPLE, executable, run
+
+SCORING = ["--model", MODELS / "phrase", "--model", MODELS / "cho", "--unknown-count"]
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Cluster(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, file = folder, folder / "scheduler.json"
+        self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", file)
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    def start(self, *arguments):
+        command = [executable("dask"), *arguments, *LOOPBACK]
+        process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL)
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+    def add_worker(self):
+        return self.start("worker", self.address, "--no-nanny", "--nthreads", "2")
+
+    def wait_for_two_workers(self):
+        with Client(self.address) as client:
+            client.wait_for_workers(2, timeout=120)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.workers = [cluster.add_worker(), cluster.add_worker()]
+        yield cluster
+
+
+@pytest.fixture
+def on_cluster(cluster):
+    cluster.wait_for_two_workers()
+    return ["--scheduler", cluster.address]
+
+
+def after_shard(number, monkeypatch, action):
+    append, appended = Ledger.append, []
+
+    def append_then_act(*arguments):
+        appended.append(append(*arguments))
+        if len(appended) == number:
+            action()
+
+    monkeypatch.setattr(Ledger, "append", append_then_act)
+
+
+def check_table(result):
+    alone = run("phrase-score", TABLE, *SCORING, "-o", "alone")
+    (scores, rest), (expected, expected_rest) = (take_columns(name, 3) for name in ("out", "alone"))
+    assert rest == expected_rest == contents(TABLE)
+    assert np.abs(np.subtract(scores, expected)).max() < 1e-4
+    return [output.stderr.partition("Unknown words: ")[2][:6] for output in (result, alone)]
+
+
+def test_a_table_is_scored_as_in_one_process(on_cluster):
+    result = run("phrase-score", TABLE, *SCORING, "-o", "out", *on_cluster)
+    unknown_rate, expected = check_table(result)
+    assert unknown_rate == expected != ""
+    assert "words are unknown to" in result.stderr
+
+
+def test_a_worker_may_be_killed_half_way(cluster, on_cluster, monkeypatch):
+    victim = cluster.workers.pop()
+    after_shard(10, monkeypatch, victim.kill)
+    result = run("phrase-score", TABLE, *SCORING, "-o", "out", *on_cluster)
+    cluster.workers.append(cluster.add_worker())
+    assert victim.wait(0.1) == -9
+    check_table(result)
+
+
+def test_a_list_is_rescored_as_in_one_process(on_cluster):
+    arguments = [NBEST, "--source", SOURCE, "--model", MODELS / "rnnsearch", "--unknown-count"]
+    arguments += ["--lm", SAMPLE / "lm.arpa.gz", "--average"]
+    run("rescore-nbest", *arguments, "-o", "out", "--best", "best", *on_cluster)
+    run("rescore-nbest", *arguments, "-o", "alone", "--best", "best-alone")
+    assert contents("best") == contents("best-alone")
+    for ours, theirs in zip(read_nbest("out"), read_nbest("alone"), strict=True):
+        assert ours.hypothesis.words == theirs.hypothesis.words
+        assert ours.hypothesis.dense == pytest.approx(theirs.hypothesis.dense, abs=1e-4)
+
+
+def test_each_worker_loads_the_scorers_once(cluster, on_cluster):
+    class Witness:
+        names = ("Process",)
+
+        def __init__(self):
+            self.log = Path("loads").absolute()
+
+        def __setstate__(self, state):
+            with state["log"].open("a") as log:
+                print(os.getpid(), file=log)
+
+        def score(self, pairs):
+            return np.zeros((len(pairs), 1))
+
+    rescore_nbest(NBEST, SOURCE, [Witness()], output="out", scheduler=cluster.address)
+    loads = map(int, Path("loads").read_text().split())
+    assert sorted(loads) == sorted(worker.pid for worker in cluster.workers)
+
+
+def test_a_fault_found_by_a_worker_names_its_line(on_cluster):
+    lines = contents(TABLE).splitlines(keepends=True)
+    lines[30_000] = b"a ||| b ||| 1 1 x 1\n"
+    Path("table").write_bytes(b"".join(lines))
+    result = run("phrase-score", "table", *SCORING, *on_cluster, status=2)
+    assert "table:30001: the score 'x' is not a number" in result.stderr
+
+
+def test_workers_refuse_a_model_that_is_not_the_clients(cluster, on_cluster):
+    scorer = load_scorer(shutil.copytree(MODELS / "cho", "model"))
+    shutil.rmtree("model")
+    shutil.copytree(MODELS / "phrase", "model")
+    with pytest.raises(RunError, match=r"worker at .* cannot load .* differs"):
+        rescore_nbest(NBEST, SOURCE, [scorer], output="out", scheduler=cluster.address)
+
+
+def test_a_killed_client_leaves_its_shards_and_nothing_on_the_cluster(cluster, on_cluster):
+    Path("table").write_bytes(contents(TABLE) * 3)
+    arguments = ["table", "--model", MODELS / "phrase", "-o", "out", *on_cluster]
+    journal = Path(".out.partial/journal.json")
+    with subprocess.Popen([executable("phrase-score"), *arguments]) as process:
+        wait_until(lambda: journal.exists() and "line" in journal.read_text())
+        process.kill()
+    assert "Resuming after line" in run("phrase-score", *arguments).stderr
+    assert take_columns("out")[1] == contents("table")
+    with Client(cluster.address) as client:
+        plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert "phrase-scorer" not in str(plugins)
+
+
+def test_local_workers_listen_on_loopback_only(monkeypatch):
+    listeners = {}
+
+    def look():
+        ours = psutil.Process()
+        for process in (ours, *ours.children(recursive=True)):
+            if process not in others:
+                found = [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
+                listeners.update({process: found} if found else {})
+
+    others = psutil.Process().children(recursive=True)
+    after_shard(10, monkeypatch, look)
+    check_table(run("phrase-score", TABLE, *SCORING, "-o", "out", "--workers", "2"))
+    assert len(listeners) == 3
+    assert {address for found in listeners.values() for address in found} == {"127.0.0.1"}
+
+
+def test_an_absent_scheduler_is_named():
+    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        result = run("phrase-score", TABLE, *SCORING, "--scheduler", address, status=1)
+    assert f"cannot join a Dask scheduler at {address}" in result.stderr
+
+
+def test_only_one_kind_of_cluster_may_be_given():
+    result = run("phrase-score", TABLE, "--workers", "2", "--scheduler", "x", status=2)
+    assert "Give one" in result.stderr
+
+
+def test_work_survives_the_loss_of_the_scheduler(cluster, on_cluster, monkeypatch):
+    """This ends the module's cluster, so it comes last."""
+    after_shard(5, monkeypatch, cluster.scheduler.kill)
+    result = run("phrase-score", TABLE, *SCORING, "-o", "out", *on_cluster, status=1)
+    assert "lost contact with the Dask scheduler" in result.stderr
+    result = run("phrase-score", TABLE, *SCORING, "-o", "out")
+    assert "Resuming after line" in result.stderr
+    check_table(result)

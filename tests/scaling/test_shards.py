@@ -1,0 +1,171 @@
+"""Shards in one process: their order, and what survives a failure."""
+
+import errno
+import gzip
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moses_bridge.augment.resume import Result, open_ledger
+from moses_bridge.augment.shards import Shard, Threads, run_shards
+from moses_bridge.augment.table import _recut
+from moses_bridge.reading import Block
+from phrase_scorer import InputError, Weights, rescore_nbest
+from tests.phrase_score.support import contents
+from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, Length, wait_until
+from tests.support import executable, run
+
+
+@given(st.lists(st.text("ab", max_size=6), max_size=12), st.data())
+def test_cuts_depend_on_the_text_alone(lines, data):
+    lines = [f"{line}\n" for line in lines]
+    size, done = data.draw(st.integers(1, 15)), data.draw(st.integers(0, len(lines)))
+    ends = sorted({0, len(lines), *data.draw(st.sets(st.integers(0, len(lines))))})
+    blocks = [Block.at(a + 1, "".join(lines[a:b])) for a, b in itertools.pairwise(ends)]
+    expected, start, text = [], done + 1, ""
+    for number, line in enumerate(lines[done:], start):
+        text += line
+        if len(text) >= size or number == len(lines):
+            expected.append(Block(start, number + 1, text))
+            start, text = number + 1, ""
+    assert list(_recut(blocks, done, size)) == expected
+
+
+def run_numbers(work, fingerprint="same"):
+    with open_ledger(["out"], fingerprint) as ledger:
+        shards = (Shard((n, n + 1), n) for n in range(ledger.done + 1, 7))
+        run_shards(work, shards, Threads(2), ledger, lambda lines: None)
+
+
+def fail_in_the_second_shard_once_all_others_are_done(number):
+    if number == 2:
+        wait_until(Path(".out.partial/early/6-7").exists)
+        raise MemoryError
+    return Result([b"old%d " % number], {})
+
+
+@pytest.mark.parametrize(
+    ("fingerprint", "expected"),
+    [("same", "old1 new2 old3 old4 old5 old6 "), ("other", "new1 new2 new3 new4 new5 new6 ")],
+)
+def test_shards_that_finished_out_of_turn_survive(fingerprint, expected):
+    with pytest.raises(MemoryError):
+        run_numbers(fail_in_the_second_shard_once_all_others_are_done)
+    run_numbers(lambda number: Result([b"new%d " % number], {}), fingerprint)
+    assert Path("out").read_text() == expected
+    assert os.listdir() == ["out"]  # noqa: PTH208
+
+
+def test_the_earliest_fault_is_reported_whichever_is_found_first():
+    later_found = threading.Event()
+
+    def work(number):
+        if number == 1:
+            later_found.wait(60)
+        later_found.set()
+        raise InputError(f"fault {number}")
+
+    with pytest.raises(InputError, match="fault 1"):
+        run_numbers(work)
+
+
+def rescore(scorer, nbest=NBEST, output="out.gz", **options):
+    options = {"best": "best", "average": ["Length"]} | options
+    return rescore_nbest(nbest, SOURCE, [scorer], output=output, **options)
+
+
+def fill_the_disk_after(writes, monkeypatch, job):
+    count, sync = itertools.count(), os.fsync
+
+    def sync_or_fail(descriptor):
+        if next(count) >= writes:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        sync(descriptor)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space.*(out|best)"):
+        patch.setattr(os, "fsync", sync_or_fail)
+        job()
+
+
+@pytest.mark.parametrize("writes", [0, 9, 10, 11, 39])
+def test_rescoring_does_only_what_is_left_after_a_full_disk(monkeypatch, writes):
+    unbroken = rescore(everything := Length(), output="whole.gz", best="whole")
+    Path("best").write_text("earlier")
+    fill_the_disk_after(writes, monkeypatch, lambda: rescore(Length()))
+    assert (Path("out.gz").exists(), contents("best")) == (False, b"earlier")
+    assert rescore(rest := Length()) == unbroken
+    assert (contents("out.gz"), contents("best")) == (contents("whole.gz"), contents("whole"))
+    assert (rest.sources < everything.sources) == (writes > 0)
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize("change", ["list", "scorer", "nameless", "weights", "best"])
+def test_rescoring_starts_again_after_any_change(monkeypatch, change):
+    Path("list").write_bytes(contents(NBEST))
+    fill_the_disk_after(20, monkeypatch, lambda: rescore(Length(), "list"))
+    scorer, options = Length(), {}
+    match change:
+        case "list":
+            Path("list").write_bytes(contents(NBEST).replace(b" le ", b" la "))
+        case "scorer":
+            scorer.fingerprint = "another"
+        case "nameless":
+            scorer.fingerprint = None
+        case "weights":
+            options = {"average": [], "ini": NBEST.with_name("moses.ini")}
+            options["weights"] = Weights({"Length": [1]})
+        case "best":
+            options = {"best": "best.gz"}
+    rescore(scorer, "list", **options)
+    assert len(scorer.sources) == len(set(SOURCE.read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["phrase-score", TABLE], ["rescore-nbest", NBEST, "--source", SOURCE]],
+    ids=lambda command: command[0],
+)
+def test_a_changed_model_is_noticed(monkeypatch, command):
+    def interrupt():
+        fill_the_disk_after(6, monkeypatch, score_in_this_process)
+
+    def score_in_this_process():
+        with monkeypatch.context() as patch:
+            patch.setattr("phrase_scorer.cli.common.reporting", lambda quiet: nullcontext())
+            run(*command)
+
+    command = [*command, "--model", shutil.copytree(MODELS / "cho", "model"), "-o", "out"]
+    interrupt()
+    assert "Resuming after line" in run(*command).stderr
+    before = contents("out")
+    interrupt()
+    shutil.rmtree("model")
+    shutil.copytree(MODELS / "phrase", "model")
+    assert "Resuming" not in run(*command).stderr
+    assert contents("out").splitlines()[0] != before.splitlines()[0]
+
+
+def test_rescoring_resumes_after_a_kill(monkeypatch):
+    monkeypatch.setattr("moses_bridge.augment.nbest._BATCH_LINES", 4000)
+    lines = [line.split(b" ", 1) for line in gzip.decompress(NBEST.read_bytes()).splitlines(True)]
+    Path("list").write_bytes(
+        b"".join(b"%d %s" % (int(n) + 250 * copy, rest) for copy in range(3) for n, rest in lines)
+    )
+    Path("source").write_text(SOURCE.read_text() * 3)
+    arguments = ["list", "--source", "source", "--model", str(MODELS / "rnnsearch"), "--average"]
+    journal = Path(".out.partial/journal.json")
+    with subprocess.Popen([executable("rescore-nbest"), *arguments, "-o", "out"]) as process:
+        wait_until(lambda: journal.exists() and json.loads(journal.read_bytes())["counts"])
+        process.kill()
+    assert not Path("out").exists()
+    assert "Resuming after line" in run("rescore-nbest", *arguments, "-o", "out").stderr
+    assert contents("out") == run("rescore-nbest", *arguments).stdout_bytes
