@@ -1,0 +1,83 @@
+"""How scoring scales with cores and with a table's length, and training with processes."""
+
+import statistics
+import tempfile
+from itertools import count, islice
+from pathlib import Path
+
+import click
+from processes import installed, measure
+
+from moses_bridge.reading import read_lines
+from moses_bridge.writing import write_lines
+from phrase_scorer.training.checkpoint import read_curve
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+def score(table: Path, options: list[object], cores: int, label: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        output = ["-o", Path(folder, "scored.gz"), "--quiet"]
+        usage = measure([installed("phrase-score"), table, *output, *options], cores)
+    print(f"{label}: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB", flush=True)
+    return usage.seconds
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("table", type=Path)
+@click.argument("options", nargs=-1)
+@click.option("--cores", "number", default=2)
+def cores(table: Path, options: tuple[str, ...], number: int) -> None:
+    """One core against several, as threads and as Dask workers. OPTIONS go to phrase-score."""
+    one = score(table, [*options, "--threads", 1], 1, "one core")
+    for flag in ("--threads", "--workers"):
+        seconds = score(table, [*options, flag, number], number, f"{flag} {number}")
+        print(f"  {one / seconds:.2f} times as fast")
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("table", type=Path)
+@click.argument("options", nargs=-1)
+@click.option("--lines", default=10_000_000)
+@click.option("--cores", "number", default=2)
+def length(table: Path, options: tuple[str, ...], lines: int, number: int) -> None:
+    """The table against so many lines of it, repeated. OPTIONS go to phrase-score.
+
+    Nothing is shared between shards, so a repeated line costs as much as a new one.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        long, own = Path(folder, "long.gz"), sum(1 for _ in read_lines(table))
+        write_lines(long, islice((line for _ in count() for _, line in read_lines(table)), lines))
+        short_seconds = score(table, [*options], number, f"{own:,} lines")
+        long_seconds = score(long, [*options], number, f"{lines:,} lines")
+    print(
+        f"{lines / own:.1f} times the lines take {long_seconds / short_seconds:.1f} times as long"
+    )
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("options", nargs=-1)
+@click.option("--processes", default=2)
+@click.option("--seeds", default=3)
+def training(options: tuple[str, ...], processes: int, seeds: int) -> None:
+    """One process against several under torchrun. OPTIONS go to hybrid-mt train."""
+    launcher = [installed("torchrun"), "--nproc-per-node", processes, "--no-python"]
+    for number, prefix in ((1, []), (processes, launcher)):
+        losses = []
+        for seed in range(1, seeds + 1):
+            with tempfile.TemporaryDirectory() as folder:
+                train = [installed("hybrid-mt"), "train", *options, "--threads", 1, "-o", folder]
+                seconds = measure([*prefix, *train, "--seed", seed], number).seconds
+                losses.append(read_curve(Path(folder))[-1].dev_loss)
+            print(
+                f"{number} process(es), seed {seed}: dev loss {losses[-1]}, {seconds:.0f} s",
+                flush=True,
+            )
+        print(f"  mean {statistics.mean(losses):.4f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""Two of the contestants of benchmark_scoring.py, which starts each as a process of its own."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+import click
+import numpy as np
+import torch
+
+from moses_bridge.parallel import chunks
+from moses_bridge.text import Pair, split_words
+from phrase_scorer.models.cho import Cho
+from phrase_scorer.sequences import Ragged
+from phrase_scorer.storage import Model, load_model
+
+WINDOW = 10_000
+Product = tuple[int, int, int]
+"""So many rows, times a matrix of so many inputs and outputs."""
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+def read_pairs(source: str, target: str) -> Iterator[Pair]:
+    with click.open_file(source) as sources, click.open_file(target) as targets:
+        for sides in zip(sources, targets, strict=True):
+            yield split_words(sides[0][:-1]), split_words(sides[1][:-1])
+
+
+@main.command()
+@click.argument("folder")
+@click.argument("source")
+@click.argument("target")
+@click.argument("threads", type=int)
+@click.argument("batch_size", type=int)
+@torch.inference_mode()
+def plain(folder: str, source: str, target: str, threads: int, batch_size: int) -> None:
+    """Print each pair's score, from length-sorted padded batches and a full log-softmax."""
+    torch.set_num_threads(threads)
+    model = load_model(folder)
+    network = model.network
+    for pairs in chunks(read_pairs(source, target), WINDOW):
+        sources = Ragged.of(model.source.vocabulary.encode(source) for source, _ in pairs)
+        targets = Ragged.of(model.target_ids(target) for _, target in pairs)
+        order = np.lexsort((sources.lengths, targets.lengths))
+        scores = np.empty(len(pairs))
+        for rows in np.split(order, range(batch_size, len(order), batch_size)):
+            read, predicted = (side.padded(rows, network.device) for side in (sources, targets))
+            features = network.unroll(network.encode(read), predicted.ids.roll(1, 1))
+            words = network.log_probs(features).gather(2, predicted.ids[..., None])[..., 0]
+            scores[rows] = (words * predicted.mask).sum(1).numpy()
+        print("\n".join(map(str, scores)))
+
+
+def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
+    """With every shared prefix computed once, and no product that a look-up table could hold."""
+    targets: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
+    for source, target in pairs:
+        ids = tuple(model.source.vocabulary.encode(source))
+        targets.setdefault(ids, []).append(tuple(model.target_ids(target)))
+
+    def prefixes(sequences: Iterable[tuple[int, ...]], whole: bool = True) -> int:
+        return len({ids[:end] for ids in sequences for end in range(len(ids) + whole)})
+
+    sources, net = len(targets), model.network
+    steps = sum(map(prefixes, targets.values()))
+    parents = sources + sum(prefixes(own, whole=False) for own in targets.values())
+    if isinstance(net, Cho):
+        states = prefixes(targets) - 1  # the empty prefix's is zero
+        first_words = len({ids[:1] for ids in targets})
+        per_source = (net.summary, net.initial, net.decoder_context, net.output_context)
+        uses = [
+            (states, net.encoder.recurrent_gates),
+            (states + sources - first_words, net.encoder.recurrent_candidate),
+            *((sources, layer.weight) for layer in per_source),
+            (parents, net.decoder.recurrent),
+            *((steps, layer.weight) for layer in (net.output_state, net.low_rank, net.softmax)),
+        ]
+    elif model.manifest.recipe.model.architecture == "rnnsearch" and net.word_cell:
+        words = sum(map(len, targets))
+        encoders = [*net.forward_encoder.parameters(), *net.backward_encoder.parameters()]
+        per_step = (net.attention.query, net.decoder_context, net.output_state_context, net.softmax)
+        uses = [
+            *((words, weight) for weight in encoders),
+            (words + sources, net.attention.key.weight),
+            (parents, net.word_cell.recurrent_gates),
+            (steps, net.word_cell.recurrent_candidate),
+            *((steps, weight) for weight in net.decoder.parameters()),
+            *((steps, layer.weight) for layer in per_step),
+        ]
+    else:
+        raise click.ClickException("the limit is known for cho and the conditional rnnsearch")
+    return [(rows, weight.shape[1], weight.shape[0]) for rows, weight in uses]
+
+
+def multiply(work: Product, tile: tuple[int, int], transposed: bool) -> float:
+    """The seconds for `work`, as one tile multiplied over and over, with all of it in cache."""
+    (rows, inputs, outputs), (height, width) = work, tile
+    width = min(width, outputs)
+    shape = (width, height) if transposed else (height, width)
+    left, right = torch.randn(shape[0], inputs), torch.randn(inputs, shape[1])
+    result = torch.empty(shape)
+    started = time.perf_counter()
+    for _ in range(round(rows * outputs / (height * width))):
+        torch.mm(left, right, out=result)
+    return time.perf_counter() - started
+
+
+@main.command()
+@click.argument("products")
+@click.argument("threads", type=int)
+def limit(products: str, threads: int) -> None:
+    """Print the seconds of these products alone, in float32, each at the best of eight tilings."""
+    torch.set_num_threads(1)
+    tilings = list(product([(128, 1024), (256, 256), (256, 1024), (512, 256)], (False, True)))
+    plan = []
+    for rows, inputs, outputs in json.loads(products):
+        trial = (1024, inputs, 4096 if outputs > 1024 else outputs)
+        best = min(tilings, key=lambda way: min(multiply(trial, *way) for _ in range(5)))
+        plan.append(((rows // threads, inputs, outputs), *best))
+    with ThreadPoolExecutor(threads) as pool:
+        seconds = pool.map(lambda _: sum(multiply(*step) for step in plan), range(threads))
+        print(sum(seconds) / threads)
+
+
+if __name__ == "__main__":
+    main()
