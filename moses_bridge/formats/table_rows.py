@@ -40,7 +40,10 @@ class TableRows:
 
         def side(index: int) -> Phrases:
             ids, distinct = number_words(data, spans[index, : lengths[index].sum()])
-            words = [raw[start:end].decode(*_CODEC) for start, end in distinct.tolist()]
+            starts, ends = distinct.T.tolist()
+            words = [
+                raw[start:end].decode(*_CODEC) for start, end in zip(starts, ends, strict=True)
+            ]
             return Phrases(words, ids, lengths[index])
 
         rows = cls(lines, PairBatch(side(0), side(1)), data, bounds)

@@ -25,13 +25,16 @@ class ChoEngine(Engine):
         super().__init__(network, normalised)
         self._cho = network
         product = Int8Product if int8 else Product
+        self._encoder_input = product(network.encoder_input.weight, network.encoder_input.bias)
         self._encoder_gates = product(network.encoder.recurrent_gates)
         self._encoder_candidate = product(network.encoder.recurrent_candidate)
-        self._summary = product(network.summary.weight)
-        self._initial = product(network.initial.weight)
+        self._summary = product(network.summary.weight, network.summary.bias)
+        self._initial = product(network.initial.weight, network.initial.bias)
+        self._decoder_input = product(network.decoder_input.weight, network.decoder_input.bias)
         self._decoder_context = product(network.decoder_context.weight)
-        self._output_context = product(network.output_context.weight)
         self._decoder = product(network.decoder.recurrent)
+        self._output_word = product(network.output_word.weight, network.output_context.bias)
+        self._output_context = product(network.output_context.weight)
         self._output_state = product(network.output_state.weight)
 
     def order(self, sources: Ragged) -> Indices:
@@ -40,14 +43,13 @@ class ChoEngine(Engine):
     def _features(self, sources: Indices, levels: list[Level]) -> Tensor:
         cho = self._cho
         summary = cho.summary_norm(torch.from_numpy(self._encode(sources))).numpy()
-        summary = np.tanh(self._summary(summary) + cho.summary.bias.numpy())
-        states = np.tanh(self._initial(summary) + cho.initial.bias.numpy())
+        summary = np.tanh(self._summary(summary))
+        states = np.tanh(self._initial(summary))
         context, by_source = self._decoder_context(summary), self._output_context(summary)
 
         words, local = _distinct(levels)
-        embedded = cho.target_embedding(words, words != END)
-        inputs = cho.decoder_input(embedded).numpy()
-        by_word = (cho.output_word(embedded) + cho.output_context.bias).numpy()
+        embedded = cho.target_embedding(words, words != END).numpy()
+        inputs, by_word = self._decoder_input(embedded), self._output_word(embedded)
 
         parents = origins = np.arange(len(sources))
         previous = np.full(len(sources), local[END])
@@ -70,7 +72,7 @@ class ChoEngine(Engine):
         cho = self._cho
         levels = list(levels_of(np.zeros(len(sources), np.int64), sources))
         words, local = _distinct(levels)
-        inputs = cho.encoder_input(cho.source_embedding(words)).numpy()
+        inputs = self._encoder_input(cho.source_embedding(words).numpy())
         final = np.empty((len(sources), cho.encoder.hidden), np.float32)
         states = np.zeros((1, cho.encoder.hidden), np.float32)
         for level in levels:

@@ -7,7 +7,7 @@ from torch.nn import functional
 from phrase_scorer import kernels
 
 # A tile of logits stays in cache from the product that writes it to the sum that reads it.
-_TILE_WORDS, _TILE_ROWS = 256, 256
+_TILE_WORDS, _TILE_ROWS = 512, 512
 _BLOCK_LOGITS = 1 << 27
 # Sums of exponentials in this range have lost nothing to overflow or underflow in float32.
 _SAFE_SUMS = (1e-25, 1e35)

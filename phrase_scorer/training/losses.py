@@ -15,7 +15,7 @@ from phrase_scorer.vocabulary import END
 _CPU_TILE_LOGITS = 1 << 20
 _GPU_TILE_LOGITS = 1 << 27
 # More makes the fast scores truer to the exact ones, and both worse; see docs/speed.md.
-_NORMALISER_PENALTY = 3.0
+_NORMALISER_PENALTY = 4.0
 
 
 def target_features(model: NetworkModel, source: Padded, target: Padded) -> tuple[Tensor, Tensor]:

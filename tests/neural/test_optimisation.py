@@ -42,7 +42,7 @@ def test_the_self_normalising_loss_is_cross_entropy_and_a_penalty():
     linear, words = torch.randn(20, 6), torch.randint(5, (20,))
     logits = torch.cat([linear, linear[:, 5:]], 1).sigmoid().log()  # the last column counts twice
     expected = functional.cross_entropy(logits, words, reduction="sum", label_smoothing=0.1)
-    expected += 3 * logits.logsumexp(1).square().sum()
+    expected += 4 * logits.logsumexp(1).square().sum()
     ours = self_normalising_loss(linear, torch.tensor([1, 1, 1, 1, 1, 2.0]), words, 0.1)
     torch.testing.assert_close(ours, expected)
 
