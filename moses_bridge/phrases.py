@@ -54,6 +54,12 @@ class Phrases:
     def respelled(self, spelling: Callable[[str], str]) -> Self:
         return replace(self, words=list(map(spelling, self.words)))
 
+    def texts(self) -> list[str]:
+        """Each phrase's words, joined by spaces."""
+        spelt = np.array([*(f" {word}" for word in self.words), "\n"], object)
+        tokens = spelt[np.insert(self.ids, self._bounds[1:], len(self.words))]
+        return [line[1:] for line in "".join(tokens.tolist()).split("\n")[:-1]]
+
     def select(self, kept: Mask) -> Self:
         used, ids = np.unique(self.ids[np.repeat(kept, self.lengths)], return_inverse=True)
         return type(self)([self.words[i] for i in used.tolist()], ids, self.lengths[kept])

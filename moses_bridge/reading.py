@@ -12,10 +12,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import IO, Literal, NamedTuple, Self
+from typing import IO, Literal, Self
 
 from xopen import xopen
 
+from moses_bridge.blocks import Block
 from moses_bridge.errors import InputError, StrPath, display_name
 from moses_bridge.text import Words, split_words
 
@@ -92,21 +93,6 @@ def warn_of_blank_lines(path: StrPath, count: int, first: int, options: ReadOpti
         log.warning(
             f"{display_name(path)}: skipped {count:,} blank line(s), first on line {first}."
         )
-
-
-class Block(NamedTuple):
-    """The lines from number `start` up to but excluding `end`, each ended by LF."""
-
-    start: int
-    end: int
-    text: str
-
-    @classmethod
-    def at(cls, start: int, text: str) -> Self:
-        return cls(start, start + text.count("\n"), text)
-
-    def lines(self) -> Iterator[tuple[int, str]]:
-        return enumerate(self.text.split("\n")[:-1], self.start)
 
 
 def read_lines(

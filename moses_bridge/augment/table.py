@@ -1,7 +1,7 @@
 """Streaming a phrase table through scorers, each feature becoming a new column."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +9,14 @@ import numpy as np
 from moses_bridge.augment.filter import SourceFilter, unusable_table
 from moses_bridge.augment.resume import Result, open_ledger
 from moses_bridge.augment.shards import Place, Shard, run_shards
+from moses_bridge.blocks import Block, recut
 from moses_bridge.errors import RunError, StrPath
 from moses_bridge.formats.factors import Factors, first_factor
 from moses_bridge.formats.phrase_table import LOG_FLOOR, Entry, EntryParser
 from moses_bridge.formats.table_rows import TableRows
+from moses_bridge.phrases import Mask
 from moses_bridge.progress import progress
-from moses_bridge.reading import Block, ReadOptions, warn_of_blank_lines
+from moses_bridge.reading import ReadOptions, warn_of_blank_lines
 from moses_bridge.scoring import Scorer, score_all
 from moses_bridge.writing import as_member
 
@@ -42,7 +44,7 @@ class ColumnWork:
     def __call__(self, content: Block) -> Result:
         rows, blanks = TableRows.parse(content, EntryParser(self.table, self.options, self.first))
         if self.usable:
-            rows = rows.select(self.usable.contains(rows.pairs.sources.respelled(first_factor)))
+            rows = rows.select(usable_rows(rows, self.usable))
         scores = score_all(self.scorers, self.factors.pairs(rows.pairs, rows.lines, self.table))
         if np.isnan(scores).any():
             line = rows.lines[np.isnan(scores).any(1).argmax()]
@@ -55,6 +57,11 @@ class ColumnWork:
         }
         text = rows.with_scores(scores)
         return Result([as_member(text, self.output, self.options.output_encoding)], counts)
+
+
+def usable_rows(rows: TableRows, usable: SourceFilter) -> Mask:
+    """Which sources, by their first factor, are in the filter."""
+    return usable.contains(rows.pairs.sources.respelled(first_factor))
 
 
 def add_columns(
@@ -72,7 +79,7 @@ def add_columns(
     with open_ledger([work.output], fingerprint) as ledger:
         counts = ledger.counts
         started, earlier_pairs = time.monotonic(), counts.get("pairs", 0)
-        shards = (Shard((b.start, b.end), b) for b in _recut(blocks, ledger.done, shard_size))
+        shards = (Shard((b.start, b.end), b) for b in recut(blocks, shard_size, ledger.done))
         with progress("Scoring", "lines", lines, ledger.done) as bar:
             run_shards(work, shards, place, ledger, bar.update)
         if not counts["pairs"]:
@@ -81,22 +88,3 @@ def add_columns(
     warn_of_blank_lines(work.table, blanks, first_blank, work.options)
     speed = (counts["pairs"] - earlier_pairs) / (time.monotonic() - started)
     return TableCounts(counts["pairs"], counts["at_floor"], speed)
-
-
-def _recut(blocks: Iterable[Block], done: int, size: int) -> Iterator[Block]:
-    """The lines after `done`, cut where `size` says and not where reading happened to."""
-    parts: list[str] = []
-    start, held = done + 1, 0
-    for block in blocks:
-        if block.end <= start:
-            continue
-        text = block.text.split("\n", max(start - block.start, 0))[-1]
-        while held + len(text) >= size:
-            cut = text.index("\n", size - held - 1) + 1
-            shard = Block.at(start, "".join([*parts, text[:cut]]))
-            yield shard
-            start, parts, held, text = shard.end, [], 0, text[cut:]
-        parts.append(text)
-        held += len(text)
-    if held:
-        yield Block.at(start, "".join(parts))

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from moses_bridge.errors import InputError, StrPath
-from moses_bridge.formats.phrase_table import Entry
 from moses_bridge.phrases import Integers, PairBatch, Phrases
-from moses_bridge.text import Pair, Words
+from moses_bridge.text import Words
 
 
 class Factors(NamedTuple):
@@ -14,19 +13,11 @@ class Factors(NamedTuple):
     source: int = 0
     target: int = 0
 
-    def pair(self, entry: Entry, path: StrPath) -> Pair:
-        source, target = entry.source, entry.target
-        if self.source or "|" in entry.fields[0]:
-            source = _select(source, self.source, path, entry.line)
-        if self.target or "|" in entry.fields[1]:
-            target = _select(target, self.target, path, entry.line)
-        return source, target
-
     def pairs(self, pairs: PairBatch, lines: Integers, path: StrPath) -> PairBatch:
-        """The same for many pairs, which stand on these lines."""
+        """The chosen factors of pairs that stand on these lines."""
         return PairBatch(
-            _select_all(pairs.sources, self.source, lines, path),
-            _select_all(pairs.targets, self.target, lines, path),
+            _select(pairs.sources, self.source, lines, path),
+            _select(pairs.targets, self.target, lines, path),
         )
 
 
@@ -41,20 +32,12 @@ def first_factors(words: Words) -> Words:
     return tuple(map(first_factor, words))
 
 
-def _select(words: Words, factor: int, path: StrPath, line: int) -> Words:
-    if not factor:
-        return first_factors(words)
-    for word in words:
-        if word.count("|") < factor:
-            cure = "Factors count from 0; --factor 0,1 chooses one for each side."
-            raise InputError(f"{word!r} has no factor {factor}", path, line, cure)
-    return tuple(word.split("|")[factor] for word in words)
-
-
-def _select_all(phrases: Phrases, factor: int, lines: Integers, path: StrPath) -> Phrases:
+def _select(phrases: Phrases, factor: int, lines: Integers, path: StrPath) -> Phrases:
     if not factor:
         return phrases.respelled(first_factor) if "|" in "".join(phrases.words) else phrases
     lacking = phrases.total(lambda word: word.count("|") < factor).nonzero()[0]
     if len(lacking):
-        _select(phrases[lacking[0]], factor, path, int(lines[lacking[0]]))  # raises
+        word = next(word for word in phrases[lacking[0]] if word.count("|") < factor)
+        cure = "Factors count from 0; --factor 0,1 chooses one for each side."
+        raise InputError(f"{word!r} has no factor {factor}", path, int(lines[lacking[0]]), cure)
     return phrases.respelled(lambda word: word.split("|")[factor])

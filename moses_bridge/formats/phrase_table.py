@@ -6,11 +6,11 @@ from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
+from moses_bridge.blocks import Block
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.reading import (
     DEFAULT_READING,
     BinaryFileError,
-    Block,
     ReadOptions,
     read_blocks,
     warn_of_blank_lines,

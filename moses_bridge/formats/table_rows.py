@@ -1,16 +1,20 @@
 """Thousands of a phrase table's lines at once, parsed and rewritten outside the interpreter."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from moses_bridge.formats.phrase_table import LOG_FLOOR, EntryParser
+from moses_bridge.blocks import Block, recut
+from moses_bridge.errors import StrPath
+from moses_bridge.formats.phrase_table import LOG_FLOOR, EntryParser, open_table
 from moses_bridge.formats.table_scan import Bytes, number_words, scan, splice
 from moses_bridge.phrases import Integers, Mask, PairBatch, Phrases
-from moses_bridge.reading import Block
+from moses_bridge.reading import ReadOptions
 from moses_bridge.scoring import Scores
 
+_BLOCK_SIZE = 1 << 20
 _LOG_CEILING = 88.0  # above about 88.7, Moses's float32 is infinite
 # Carries any text, with the surrogates that stand for undecoded bytes, there and back.
 _CODEC = ("utf-8", "surrogatepass")
@@ -66,3 +70,10 @@ class TableRows:
         additions = (b" %.6g" * columns + b"\n") * rows % tuple(values)
         spliced = splice(self._data, self._bounds, np.frombuffer(additions, np.uint8))
         return spliced.tobytes().decode(*_CODEC)
+
+
+def read_rows(path: StrPath, options: ReadOptions) -> Iterator[TableRows]:
+    """The entries of `read_table`, many at a time, and without its warnings."""
+    first, blocks = open_table(path, options.silent())
+    parser = EntryParser(path, options, first)
+    return (TableRows.parse(block, parser)[0] for block in recut(blocks, _BLOCK_SIZE))

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,9 @@ from moses_bridge.augment.resume import work_folder
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.fingerprint import fingerprint
 from moses_bridge.formats.factors import Factors
-from moses_bridge.formats.phrase_table import read_table
-from moses_bridge.progress import counted
+from moses_bridge.formats.table_rows import read_rows
+from moses_bridge.phrases import PairBatch
+from moses_bridge.progress import progress
 from moses_bridge.reading import ReadOptions
 from phrase_scorer.config import Recipe
 from phrase_scorer.runtime import find_device, torch_threads
@@ -108,9 +109,7 @@ class PhraseTraining:
     @cached_property
     def _data(self) -> tuple[list[Side], list[Ragged]]:
         """The vocabularies and the encoded pairs, source side first."""
-        entries = counted(read_table(self.table, self.reading), "Reading", "lines")
-        pairs = (self.factors.pair(entry, self.table) for entry in entries)
-        sample = PairSample(pairs, self.seed, self.recipe.training.max_length)
+        sample = PairSample(self._batches(), self.seed, self.recipe.training.max_length)
         self._lines = sample.lines
         if not len(sample):
             cause = (
@@ -122,6 +121,12 @@ class PhraseTraining:
         vocabularies = learn_vocabularies(sample.side(0), sample.side(1), self.recipe.vocabulary)
         encoded = [Ragged.of(map(v.encode, sample.side(i))) for i, v in enumerate(vocabularies)]
         return [Side(vocabulary) for vocabulary in vocabularies], encoded
+
+    def _batches(self) -> Iterator[PairBatch]:
+        with progress("Reading", "lines") as bar:
+            for rows in read_rows(self.table, self.reading):
+                yield self.factors.pairs(rows.pairs, rows.lines, self.table)
+                bar.update(len(rows.lines))
 
     def _fit(self, folder: Path, manifest: Manifest) -> None:
         sides, encoded = self._data

@@ -10,12 +10,13 @@ from pathlib import Path
 from moses_bridge.augment.filter import SourceFilter, unusable_table
 from moses_bridge.augment.ini import declare_columns
 from moses_bridge.augment.placement import choose_place
-from moses_bridge.augment.table import ColumnWork, add_columns
+from moses_bridge.augment.table import ColumnWork, add_columns, usable_rows
 from moses_bridge.errors import InputError, StrPath
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.factors import Factors, first_factors
 from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.phrase_table import open_table, read_table
+from moses_bridge.formats.phrase_table import open_table
+from moses_bridge.formats.table_rows import read_rows
 from moses_bridge.reading import ReadOptions, rereadable
 from moses_bridge.scoring import Scorer
 from phrase_scorer.inference.scorer import ScorerSettings, StoredScorer
@@ -100,8 +101,10 @@ def score_table(
         if filter_source:
             text = list(map(first_factors, read_sentences(filter_source, reading)))
             usable = SourceFilter(text)
-        if usable and files.to_train:
-            _check_filter(usable, table, reading.silent())
+            if files.to_train and not any(
+                usable_rows(rows, usable).any() for rows in read_rows(table, reading)
+            ):
+                raise unusable_table(table)
         scorers, columns = list(map(load, files.given)), len(first.scores)
         new_ini = original and declare_columns(
             original, table, files.output, columns, [weight] * added
@@ -136,8 +139,3 @@ def score_table(
         unknown_rate=scorers[0].unknown_rate,
         at_floor=counts.at_floor,
     )
-
-
-def _check_filter(usable: SourceFilter, table: StrPath, reading: ReadOptions) -> None:
-    if not any(first_factors(entry.source) in usable for entry in read_table(table, reading)):
-        raise unusable_table(table)

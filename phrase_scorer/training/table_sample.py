@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import chain, compress
 
-from moses_bridge.text import Pair, Words, canonical, split_words
+import numpy as np
+
+from moses_bridge.phrases import PairBatch
+from moses_bridge.text import Words, canonical, split_words
 
 MAX_PAIRS = 1_000_000
 
@@ -16,17 +20,12 @@ class PairSample:
     """
 
     def __init__(
-        self, pairs: Iterable[Pair], seed: int, max_length: int, size: int = MAX_PAIRS
+        self, batches: Iterable[PairBatch], seed: int, max_length: int, size: int = MAX_PAIRS
     ) -> None:
         self.lines = 0
         salt, threshold = seed.to_bytes(8), b"\xff" * 9
         kept: dict[bytes, bytes] = {}
-        for source, target in pairs:
-            self.lines += 1
-            if not (0 < len(source) <= max_length and 0 < len(target) <= max_length):
-                continue
-            text = f"{' '.join(map(canonical, source))}\t{' '.join(map(canonical, target))}"
-            data = text.replace("&", "&amp;").encode("utf-8", "surrogatepass")
+        for data in chain.from_iterable(self._spelt(batch, max_length) for batch in batches):
             key = blake2b(data, digest_size=8, salt=salt).digest()
             if key < threshold:
                 kept[key] = data
@@ -34,6 +33,19 @@ class PairSample:
                     threshold = sorted(kept)[size]
                     kept = {key: data for key, data in kept.items() if key < threshold}
         self._pairs = [kept[key] for key in sorted(kept)[:size]]
+
+    def _spelt(self, batch: PairBatch, max_length: int) -> Iterator[bytes]:
+        """The pairs that can be trained on, each in one spelling."""
+        self.lines += len(batch)
+        sides = (batch.sources, batch.targets)
+        texts = (
+            side.respelled(lambda w: canonical(w).replace("&", "&amp;")).texts() for side in sides
+        )
+        shorter = np.minimum(batch.sources.lengths, batch.targets.lengths)
+        longer = np.maximum(batch.sources.lengths, batch.targets.lengths)
+        fit = (shorter > 0) & (longer <= max_length)
+        for source, target in compress(zip(*texts, strict=True), fit.tolist()):
+            yield f"{source}\t{target}".encode("utf-8", "surrogatepass")
 
     def __len__(self) -> int:
         return len(self._pairs)

@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from moses_bridge.parallel import chunks
+from moses_bridge.phrases import PairBatch
 from phrase_scorer.models.factory import build_network
 from phrase_scorer.presets import SENTENCE_RECIPES, sentence_recipe
 from phrase_scorer.sequences import Ragged, pad
@@ -139,7 +141,7 @@ def test_a_table_sample_is_distinct_bounded_even_and_blind_to_order_and_counts()
     pairs = [((f"s{n}",), (f"t{n}",)) for n in range(2000)]
 
     def sample(lines, size, seed=1):
-        return list(PairSample(lines, seed, 30, size).side(0))
+        return list(PairSample(map(PairBatch.of, chunks(lines, 300)), seed, 30, size).side(0))
 
     assert len(sample(pairs * 2, 5000)) == 2000
     chosen = sample(pairs, 400)

@@ -17,8 +17,7 @@ from hypothesis import strategies as st
 
 from moses_bridge.augment.resume import Result, open_ledger
 from moses_bridge.augment.shards import Shard, Threads, run_shards
-from moses_bridge.augment.table import _recut
-from moses_bridge.reading import Block
+from moses_bridge.blocks import Block, recut
 from phrase_scorer import InputError, Weights, rescore_nbest
 from tests.phrase_score.support import contents
 from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, Length, wait_until
@@ -37,7 +36,7 @@ def test_cuts_depend_on_the_text_alone(lines, data):
         if len(text) >= size or number == len(lines):
             expected.append(Block(start, number + 1, text))
             start, text = number + 1, ""
-    assert list(_recut(blocks, done, size)) == expected
+    assert list(recut(blocks, size, done)) == expected
 
 
 def run_numbers(work, fingerprint="same"):
