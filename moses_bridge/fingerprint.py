@@ -22,7 +22,7 @@ def fingerprint(files: Iterable[StrPath], settings: object) -> str:
     return digest.hexdigest()
 
 
-def check_unchanged(path: StrPath, found: str | None, expected: str) -> None:
+def check_unchanged(path: StrPath, found: str | None, expected: str | None) -> None:
     """Refuse a model that is not the one that another process found under its name."""
     if found != expected:
         raise InputError("this differs from what the run began with", path)

@@ -41,25 +41,42 @@ class LanguageModelScorer:
     def __init__(self, path: StrPath, name: str, options: ReadOptions = DEFAULT_READING) -> None:
         self.names: tuple[str, ...] = (name,)
         self._path = path
-        self._file = None if is_stream(path) else Path(path).absolute()
-        self._options = options
+        self._file, self._options = Path(path).absolute(), options
+        self._stamp = _stamp(path)
+        self._open(path, options)
+
+    def _open(self, path: StrPath, options: ReadOptions) -> None:
         with rereadable(path) as readable:
             self._model = _load(readable, options)
         self._spelling = lru_cache(maxsize=1 << 16)(self._find_spelling)
         self._tally = Tally()
-        self.word_tallies = (self._tally,)
+
+    @property
+    def word_tallies(self) -> tuple[Tally]:
+        return (self._tally,)
 
     @cached_property
     def fingerprint(self) -> str | None:
-        return fingerprint([self._file], self._options.encoding) if self._file else None
+        """None for a subclass, whose scores may depend on more than the file."""
+        return self._digest if type(self) is LanguageModelScorer else None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    @cached_property
+    def _digest(self) -> str | None:
+        """Of what was loaded, if the file still holds it. Large files make this slow."""
+        is_there = self._stamp and self._stamp == _stamp(self._file)
+        return fingerprint([self._file], self._options.encoding) if is_there else None
+
+    def __getstate__(self) -> dict[str, Any]:
         """Another process opens the file for itself."""
-        if self._file is None:
-            raise InputError(
-                "other processes cannot read this again", self._path, cure="Give a file."
-            )
-        return _reopen, (self._file, self.names[0], self._options.silent(), self.fingerprint)
+        if self._digest is None:
+            cure = "Give a file that stays as it is."
+            raise InputError("other processes cannot read this again", self._path, cure=cure)
+        return {k: v for k, v in vars(self).items() if k not in ("_model", "_spelling", "_tally")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        check_unchanged(self._file, fingerprint([self._file], self._options.encoding), self._digest)
+        self._open(self._file, self._options.silent())
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
         targets = [list(map(self._spelling, target)) for _, target in pairs]
@@ -83,10 +100,11 @@ class LanguageModelScorer:
         return next((spelling for spelling in spellings if spelling in self._model), _UNKNOWN)
 
 
-def _reopen(file: Path, name: str, options: ReadOptions, expected: str) -> LanguageModelScorer:
-    scorer = LanguageModelScorer(file, name, options)
-    check_unchanged(file, scorer.fingerprint, expected)
-    return scorer
+def _stamp(path: StrPath) -> tuple[int, int] | None:
+    if is_stream(path) or not Path(path).is_file():
+        return None
+    status = Path(path).stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _load(path: StrPath, options: ReadOptions) -> _Model:

@@ -1,18 +1,24 @@
 """Running shards on Dask. Text and results travel through it; workers open only the models."""
 
 import logging
+import os
 import pickle
+import signal
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing import resource_tracker
 from typing import Any, cast
 
 import cloudpickle
+import dask
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_worker
 from distributed.comm.core import CommClosedError
+from distributed.utils import silence_logging_cmgr
 
 from moses_bridge.augment.resume import Result
 from moses_bridge.augment.shards import Pool, Work
@@ -33,22 +39,46 @@ class LocalWorkers:
 
     @contextmanager
     def start(self, work: Work) -> Iterator[Pool]:
-        # Dask runs any code it is sent, so throw-away TLS keys keep the machine's other users out.
-        with (
-            LocalCluster(
+        with silence_logging_cmgr(logging.CRITICAL), ExitStack() as stack:
+            for name in dask.config.get("distributed.nanny.pre-spawn-environ").keys() - os.environ:
+                stack.callback(os.environ.pop, name, None)  # Dask sets them in this process too
+            with _ctrl_c_blocked():
+                cluster = stack.enter_context(self._cluster())
+            yield _pool(stack.enter_context(Client(cluster, set_as_default=False)), work)
+
+    def _cluster(self) -> LocalCluster:
+        try:
+            return LocalCluster(
                 n_workers=self.number,
                 threads_per_worker=self.threads,
                 host="127.0.0.1",
+                # Dask runs any code it is sent; throw-away TLS keys keep other users out.
                 security=True,
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
-            _pool(client, work) as pool,
-        ):
-            yield pool
+            )
+        except (OSError, RuntimeError) as error:
+            cure = 'A Python script must ask for them under `if __name__ == "__main__":`.'
+            raise RunError(f"cannot start the workers ({error}). {cure}") from None
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Threads started meanwhile, and all processes that those start, never see Ctrl-C.
+
+    A terminal sends it to the workers too, each of which would print a traceback.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # whose start would unblock it
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @dataclass(frozen=True)
@@ -63,8 +93,13 @@ class Scheduler:
             client = Client(self.address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise RunError(f"cannot join a Dask scheduler at {self.address}: {error}") from None
-        with client, _pool(client, work) as pool:
-            yield pool
+        with silence_logging_cmgr(logging.CRITICAL), client:
+            try:
+                yield _pool(client, work)
+            finally:
+                with suppress(Exception):  # or else the next run removes it
+                    if client.status == "running":
+                        client.unregister_worker_plugin(_PLUGIN_PREFIX + client.id)
 
 
 class _WorkPlugin(WorkerPlugin):
@@ -104,8 +139,7 @@ def _abandoned_plugins(dask_scheduler: Any) -> list[str]:
     return [n for n in ours if n.removeprefix(_PLUGIN_PREFIX) not in dask_scheduler.clients]
 
 
-@contextmanager
-def _pool(client: Client, work: Work) -> Iterator[Pool]:
+def _pool(client: Client, work: Work) -> Pool:
     plugin, tallies = _PLUGIN_PREFIX + client.id, tallies_of(work.scorers)
 
     def deliver(outcome: Future[Result], remote: Any) -> None:
@@ -131,18 +165,21 @@ def _pool(client: Client, work: Work) -> Iterator[Pool]:
         """Two shards for each thread, so that the next is at hand. Workers come and go."""
         return max(2 * sum(client.nthreads().values()), 1)
 
+    _install(client, _WorkPlugin(cloudpickle.dumps(work)), plugin)
     with _in_contact(client):
-        for name in client.run_on_scheduler(_abandoned_plugins):
-            client.unregister_worker_plugin(name)
-        client.register_plugin(_WorkPlugin(cloudpickle.dumps(work)), name=plugin)
         if not client.nthreads():
             log.info("Waiting for Dask workers.")
+    return Pool(submit, capacity)
+
+
+def _install(client: Client, plugin: _WorkPlugin, name: str) -> None:
     try:
-        yield Pool(submit, capacity)
-    finally:
-        if client.status == "running":
-            with suppress(OSError, RunError), _in_contact(client):  # a worker may just have died
-                client.unregister_worker_plugin(plugin)
+        for abandoned in client.run_on_scheduler(_abandoned_plugins):
+            client.unregister_worker_plugin(abandoned)
+        client.register_plugin(plugin, name=name)
+    except Exception as error:  # whatever was raised over there
+        cure = "The scheduler and every worker need this release of phrase-scorer."
+        raise RunError(f"the cluster cannot take the work ({error}). {cure}") from None
 
 
 @contextmanager

@@ -48,7 +48,7 @@ class Ledger:
         counts: Counts,
         commit: Callable[[Counts], None],
     ) -> None:
-        self.names = names
+        self._names = names
         self.counts = dict(counts)
         self._streams = streams
         self._early = early
@@ -60,7 +60,7 @@ class Ledger:
         return self.counts.get("line", 0)
 
     def append(self, span: Span, result: Result) -> None:
-        for name, stream, part in zip(self.names, self._streams, result.parts, strict=True):
+        for name, stream, part in zip(self._names, self._streams, result.parts, strict=True):
             with naming_failures(name):
                 stream.write(part)
                 stream.flush()
@@ -72,7 +72,8 @@ class Ledger:
         self._file(span).unlink(missing_ok=True)
 
     def set_aside(self, span: Span, result: Result) -> None:
-        _store(self._file(span), msgspec.msgpack.encode(result))
+        with naming_failures(self._early):
+            _store(self._file(span), msgspec.msgpack.encode(result))
 
     def has_aside(self, span: Span) -> bool:
         return self._file(span).exists()
@@ -155,7 +156,7 @@ def _read_journal(file: Path, partials: Sequence[Path], fingerprint: str | None)
 
 
 def _store(file: Path, data: bytes) -> None:
-    """Write a work file whole or not at all. A failure is the output's to name."""
+    """Write a work file whole or not at all."""
     unfinished = file.with_name("unfinished")
     with unfinished.open("wb") as stream:
         stream.write(data)

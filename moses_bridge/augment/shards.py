@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from moses_bridge.augment.resume import Ledger, Result, Span
+from moses_bridge.errors import InputError
 from moses_bridge.scoring import Scorer
 
 log = logging.getLogger(__name__)
@@ -103,13 +104,23 @@ def run_shards(
                 ledger.set_aside(span, future.result())
             append_waiting()
 
+    def finish() -> None:
+        while running:
+            collect()
+
+    def reading() -> Iterator[Shard]:
+        try:
+            yield from shards
+        except InputError:
+            finish()  # an earlier line may be at fault too
+            raise
+
     with place.start(work) as pool:
-        for shard in shards:
+        for shard in reading():
             order.append(shard.span)
             if not ledger.has_aside(shard.span):
                 running[pool.submit(shard.content)] = shard.span
             append_waiting()
             while len(running) >= pool.capacity():
                 collect()
-        while running:
-            collect()
+        finish()

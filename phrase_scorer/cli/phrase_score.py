@@ -33,7 +33,11 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
     metavar="DIR",
     help="Score with this model instead of training one. Each adds a column.",
 )
-@click.option("--save-model", metavar="DIR", help="For the trained model.  [default: TABLE.model]")
+@click.option(
+    "--save-model",
+    metavar="DIR",
+    help="For the trained model.  [default: TABLE.model, or TABLE.fast.model]",
+)
 @click.option("--inverse", is_flag=True, help="Also train p(source | target) and add its column.")
 @click.option(
     "--normalize", is_flag=True, help="Give the geometric mean per word, not the product."
@@ -80,12 +84,13 @@ def main(table: str, output: str | None, **options: Any) -> None:
         f"Scores at Moses's floor: {summary.at_floor:,}."
     )
     if str(summary.output) != "-":
-        log.info(_next_steps(summary))
+        log.info(_next_steps(summary, options["fast"]))
 
 
-def _next_steps(summary: "TableSummary") -> str:
+def _next_steps(summary: "TableSummary", fast: bool) -> str:
     table, count = quote(str(summary.output)), summary.columns
     models = " ".join(f"--model {quote(str(folder))}" for folder in summary.models)
+    models += " --fast" * fast
     lines = [f"Wrote {table}, with {count} scores a line.", "", "Next:"]
     if summary.ini is None:
         lines += [

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from moses_bridge.errors import InputError, StrPath
@@ -136,7 +137,7 @@ class ScorerSettings:
 
 
 class StoredScorer(NeuralScorer):
-    """A scorer from a folder. It is pickled as that path, for another process to load."""
+    """A scorer from a folder. It is pickled as that path, for a worker process to load."""
 
     def __init__(self, folder: StrPath, name: str, settings: ScorerSettings) -> None:
         model = load_model(folder, "cpu" if settings.only_for_workers else settings.device)
@@ -149,6 +150,7 @@ class StoredScorer(NeuralScorer):
 
 
 def _reopen(folder: Path, name: str, settings: ScorerSettings, expected: str) -> StoredScorer:
+    torch.set_num_threads(1)  # a worker's threads each take a batch
     scorer = StoredScorer(folder, name, settings)
     check_unchanged(folder, scorer.fingerprint, expected)
     return scorer

@@ -86,7 +86,7 @@ def score_table(
     if not math.isfinite(weight):
         raise InputError(f"the weight must be a finite number, not {weight}")
     original = MosesIni.read(ini, reading) if ini else None
-    files = TableFiles.of(table, output, as_paths(models), save_model, inverse, ini, ini_out)
+    files = TableFiles.of(table, output, as_paths(models), save_model, inverse, fast, ini, ini_out)
     files.check([table, ini, filter_source], original)
     if files.to_train or not scheduler:  # else only the cluster's workers need the device
         find_device(device)
@@ -117,9 +117,8 @@ def score_table(
         counters = [scorers[0].unknown_counter("Unknown0")] * unknown_count
         features: list[Scorer] = [*scorers, *counters]
         work = ColumnWork(str(table), first, reading, factors, usable, features, str(files.output))
-        identity = files.identity(
-            table, [normalize, added, factors, encoding, text, *["fast"] * fast]
-        )
+        choices = [normalize, added, factors, encoding, text]
+        identity = files.identity(table, [*choices, "fast"] if fast else choices)
         shard_size = _SHARD_SIZE if device == "cpu" else _GPU_SHARD_SIZE
         with torch_threads(1):
             counts = add_columns(blocks, work, place, shard_size, identity, lines)

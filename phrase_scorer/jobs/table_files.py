@@ -30,6 +30,7 @@ class TableFiles:
         given: Sequence[Path],
         save_model: StrPath | None,
         inverse: bool,
+        fast: bool,
         ini: StrPath | None,
         ini_out: StrPath | None,
     ) -> Self:
@@ -40,7 +41,7 @@ class TableFiles:
             output or ("-" if str(table) == "-" else f"{stem}.scored.gz"),
             ini_out or (ini and f"{Path(ini).stem}.scored.ini"),
             given,
-            _models_to_train(given, save_model, stem, inverse),
+            _models_to_train(given, save_model, f"{stem}.fast" if fast else stem, inverse),
         )
 
     @property

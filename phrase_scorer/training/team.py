@@ -49,6 +49,9 @@ def joined_team(device_name: str) -> Iterator[torch.device]:
         yield device
         if is_leader():
             _announce(None)
+    except InputError:  # which only the leader can meet, and never while others compute
+        _announce(None)
+        raise
     finally:
         distributed.destroy_process_group()
 

@@ -60,6 +60,7 @@ def test_a_refusal_ends_every_process():
     result = torchrun("train", "--arch", "cslm", "--target", "absent", "-o", "model")
     assert result.returncode
     assert result.stderr.count("Error: absent: cannot be read") == 1
+    assert "lost contact" not in result.stderr
 
 
 def test_distributed_training_needs_torchrun(task):

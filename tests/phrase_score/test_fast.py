@@ -24,7 +24,7 @@ def test_a_model_trained_for_the_fast_mode_needs_no_normaliser(monkeypatch):
         patch.setattr(Softmax, "pick", None)
         settings = ["--set=epochs=400", "--set=learning_rate=0.02"]
         run("phrase-score", "table", "--fast", "-o", "fast", *TINY_FLAGS, *settings)
-    run("phrase-score", "table", "--model", "table.model", "-o", "exact")
+    run("phrase-score", "table", "--model", "table.fast.model", "-o", "exact")
     fast, exact = (np.array(take_columns(name)[0]) for name in ("fast", "exact"))
     assert exact.std() > 0.4
     assert 0 < np.abs(fast - exact).max() < 0.1

@@ -10,7 +10,7 @@ import pytest
 
 from moses_bridge.augment.resume import work_folder
 from phrase_scorer.training import trainer
-from tests.phrase_score.support import TABLE, TINY_FLAGS, contents, write
+from tests.phrase_score.support import TABLE, TINY_FLAGS, contents, has_finished_a_shard, write
 from tests.support import executable, run
 
 LONG_TABLE = TABLE * 12_000
@@ -20,11 +20,6 @@ LONG_TABLE = TABLE * 12_000
 def arguments(phrase_model):
     write("out", "earlier")
     return [write("table", LONG_TABLE), "-o", "out", "--model", str(phrase_model), "--threads", "2"]
-
-
-def has_progress():
-    journal = Path(".out.partial/journal.json")
-    return journal.exists() and "line" in journal.read_text()
 
 
 def check_resumes(arguments):
@@ -44,7 +39,7 @@ def test_scoring_resumes_after_a_signal(arguments, how):
 
     command = [executable("phrase-score"), *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen_for_ctrl_c) as process:
-        while not has_progress():
+        while not has_finished_a_shard():
             assert process.poll() is None
             time.sleep(0.005)
         process.send_signal(how)

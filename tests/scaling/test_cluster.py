@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 from contextlib import ExitStack
@@ -17,7 +18,7 @@ from distributed import Client
 from moses_bridge.augment.resume import Ledger
 from moses_bridge.formats.nbest import read_nbest
 from phrase_scorer import RunError, load_scorer, rescore_nbest
-from tests.phrase_score.support import contents, take_columns
+from tests.phrase_score.support import contents, has_finished_a_shard, take_columns
 from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, wait_until
 from tests.support import SAMPLE, executable, run
 
@@ -145,9 +146,8 @@ def test_workers_refuse_a_model_that_is_not_the_clients(cluster, on_cluster):
 def test_a_killed_client_leaves_its_shards_and_nothing_on_the_cluster(cluster, on_cluster):
     Path("table").write_bytes(contents(TABLE) * 3)
     arguments = ["table", "--model", MODELS / "phrase", "-o", "out", *on_cluster]
-    journal = Path(".out.partial/journal.json")
     with subprocess.Popen([executable("phrase-score"), *arguments]) as process:
-        wait_until(lambda: journal.exists() and "line" in journal.read_text())
+        wait_until(has_finished_a_shard)
         process.kill()
     assert "Resuming after line" in run("phrase-score", *arguments).stderr
     assert take_columns("out")[1] == contents("table")
@@ -168,9 +168,24 @@ def test_local_workers_listen_on_loopback_only(monkeypatch):
 
     others = psutil.Process().children(recursive=True)
     after_shard(10, monkeypatch, look)
+    monkeypatch.delenv("OMP_NUM_THREADS")
     check_table(run("phrase-score", TABLE, *SCORING, "-o", "out", "--workers", "2"))
+    assert "OMP_NUM_THREADS" not in os.environ
     assert len(listeners) == 3
     assert {address for found in listeners.values() for address in found} == {"127.0.0.1"}
+
+
+def test_ctrl_c_ends_local_workers_quietly():
+    def as_in_a_terminal():
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    Path("table").write_bytes(contents(TABLE) * 6)
+    command = [executable("phrase-score"), "table", *SCORING, "-o", "out", "--workers", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=as_in_a_terminal) as process:
+        wait_until(has_finished_a_shard)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stderr.read().strip() == b"Aborted!"
 
 
 def test_an_absent_scheduler_is_named():

@@ -3,8 +3,8 @@
 import errno
 import gzip
 import itertools
-import json
 import os
+import pickle
 import shutil
 import subprocess
 import threading
@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from moses_bridge.augment.resume import Result, open_ledger
 from moses_bridge.augment.shards import Shard, Threads, run_shards
 from moses_bridge.blocks import Block, recut
-from phrase_scorer import InputError, Weights, rescore_nbest
-from tests.phrase_score.support import contents
+from phrase_scorer import InputError, LanguageModelScorer, Weights, rescore_nbest
+from tests.phrase_score.support import contents, has_finished_a_shard
 from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, Length, wait_until
 from tests.support import executable, run
 
@@ -75,6 +75,32 @@ def test_the_earliest_fault_is_reported_whichever_is_found_first():
 
     with pytest.raises(InputError, match="fault 1"):
         run_numbers(work)
+
+
+def test_a_bad_line_is_reported_before_a_later_truncation():
+    lines = contents(TABLE).splitlines(keepends=True)[:4000]
+    lines[1000] = b"a ||| b\n"
+    Path("table").write_bytes(gzip.compress(b"".join(lines))[:-100])
+    result = run("phrase-score", "table", "--model", MODELS / "phrase", "--threads", 4, status=2)
+    assert "table:1001: 2 field(s)" in result.stderr
+
+
+class Scaled(LanguageModelScorer):
+    factor = 1
+
+    def score(self, pairs):
+        return self.factor * super().score(pairs)
+
+
+def test_a_language_model_vouches_only_for_what_it_knows():
+    file, pairs = shutil.copy(NBEST.with_name("lm.arpa.gz"), "lm.gz"), [((), ("le", "fichier"))]
+    plain, orphan, scaled = (kind(file, "L0") for kind in [LanguageModelScorer] * 2 + [Scaled])
+    scaled.factor = 100
+    assert pickle.loads(pickle.dumps(scaled)).score(pairs) == 100 * plain.score(pairs)
+    assert (len(plain.fingerprint), scaled.fingerprint) == (64, None)
+    Path(file).unlink()
+    assert orphan.fingerprint is None
+    assert rescore_nbest(NBEST, SOURCE, [orphan], output="out").sentences == 250
 
 
 def rescore(scorer, nbest=NBEST, output="out.gz", **options):
@@ -161,9 +187,8 @@ def test_rescoring_resumes_after_a_kill(monkeypatch):
     )
     Path("source").write_text(SOURCE.read_text() * 3)
     arguments = ["list", "--source", "source", "--model", str(MODELS / "rnnsearch"), "--average"]
-    journal = Path(".out.partial/journal.json")
     with subprocess.Popen([executable("rescore-nbest"), *arguments, "-o", "out"]) as process:
-        wait_until(lambda: journal.exists() and json.loads(journal.read_bytes())["counts"])
+        wait_until(has_finished_a_shard)
         process.kill()
     assert not Path("out").exists()
     assert "Resuming after line" in run("rescore-nbest", *arguments, "-o", "out").stderr
