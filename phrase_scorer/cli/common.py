@@ -1,5 +1,7 @@
 """What every command shares: options, messages on standard error, and exit statuses."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -15,6 +17,8 @@ from click.core import ParameterSource
 from moses_bridge.errors import InputError, RunError
 
 LOGGERS = ("moses_bridge", "phrase_scorer")
+
+atexit.register(gc.freeze)  # collecting torch's and numba's objects would delay every exit
 
 
 class _Messages(logging.Handler):
