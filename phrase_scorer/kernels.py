@@ -20,6 +20,7 @@ _LOWEST, _HIGHEST = np.float32(-126), np.float32(126)
 _C0, _C1, _C2, _C3, _C4, _C5 = np.polynomial.Polynomial.cast(
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5])
 ).coef.astype(np.float32)
+_SHORT_SUM = 64
 _INT8_MAX = np.float32(127)
 
 
@@ -48,21 +49,24 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @_kernel
-def add_exponentials(logits: Floats, bias: Floats, sums: Floats) -> None:
-    """`sums += exp(logits + bias).sum(0)`, for `[words, rows]` logits."""
-    for word in range(len(bias)):
-        own, shift = logits[word], bias[word]
-        for row in range(len(sums)):
-            sums[row] += _exp(own[row] + shift)
+def add_outputs(linear: Floats, bias: Floats, sigmoids: bool, sums: NDArray[np.float64]) -> None:
+    """`sums += exp(linear + bias).sum(0)`, or the same with sigmoids, for `[words, rows]`.
 
-
-@_kernel
-def add_sigmoids(logits: Floats, bias: Floats, sums: Floats) -> None:
-    """`sums += sigmoid(logits + bias).sum(0)`."""
+    A float32 sum over a whole vocabulary would drop its many small terms, so those stay short.
+    """
+    partial = np.zeros(len(sums), np.float32)
     for word in range(len(bias)):
-        own, shift = logits[word], bias[word]
-        for row in range(len(sums)):
-            sums[row] += _sigmoid(own[row] + shift)
+        own, shift = linear[word], bias[word]
+        if sigmoids:
+            for row in range(len(sums)):
+                partial[row] += _sigmoid(own[row] + shift)
+        else:
+            for row in range(len(sums)):
+                partial[row] += _exp(own[row] + shift)
+        if word % _SHORT_SUM == _SHORT_SUM - 1 or word == len(bias) - 1:
+            for row in range(len(sums)):
+                sums[row] += partial[row]
+                partial[row] = 0
 
 
 @_kernel

@@ -59,21 +59,20 @@ class Softmax(nn.Module):
         The usual subtraction of the row's maximum would need a second. Logits are rarely large
         enough to need it, so it is done only for the rows that turn out to.
         """
-        add = kernels.add_sigmoids if self.self_normalised else kernels.add_exponentials
         weights = self.weight.split(_TILE_WORDS)
         biases = [bias.numpy() for bias in self.bias.detach().split(_TILE_WORDS)]
         scratch = features.new_empty(_TILE_WORDS * _TILE_ROWS)
-        sums = features.new_zeros(len(features))
+        sums = features.new_zeros(len(features), dtype=torch.float64)
         for block, total in zip(features.split(_TILE_ROWS), sums.split(_TILE_ROWS), strict=True):
             columns, totals = block.T.contiguous(), total.numpy()
             full = scratch[: _TILE_WORDS * len(block)].view(_TILE_WORDS, len(block))
-            logits = full.numpy()
+            linear = full.numpy()
             for weight, bias in zip(weights, biases, strict=True):
                 torch.mm(
                     weight, columns, out=full if len(bias) == _TILE_WORDS else full[: len(bias)]
                 )
-                add(logits, bias, totals)
-        result = sums.log()
+                kernels.add_outputs(linear, bias, self.self_normalised, totals)
+        result = sums.log().float()
         unsafe = ~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
         if unsafe.any():
             result[unsafe] = self._normalisers(features[unsafe])

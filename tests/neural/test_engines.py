@@ -74,10 +74,16 @@ def test_an_int8_product_is_accurate_at_every_scale_of_row():
 
 def test_the_exponential_is_as_good_as_float32_allows():
     points = np.linspace(-80, 80, 100_001, dtype=np.float32)
-    values = np.zeros_like(points)
-    kernels.add_exponentials(points[None], np.zeros(1, np.float32), values)
+    values = np.zeros(len(points))
+    kernels.add_outputs(points[None], np.zeros(1, np.float32), False, values)
     errors = np.abs(values / np.exp(points.astype(float)) - 1)
     assert (errors < 4e-7 + 1e-7 * np.abs(points)).all()
+
+
+def test_many_tiny_probabilities_are_not_lost_beside_a_large_one():
+    bias, total = np.array([0] + [-17] * 20_000, np.float32), np.zeros(1)
+    kernels.add_outputs(np.zeros((len(bias), 1), np.float32), bias, False, total)
+    assert total == pytest.approx(1 + 20_000 * np.exp(-17), abs=5e-6)
 
 
 WORDS = st.lists(st.sampled_from(["a", "bb", "abab", "bab", "c", "&apos;"]), max_size=4).map(tuple)
