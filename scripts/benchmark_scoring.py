@@ -143,7 +143,11 @@ def contest(
     for name, runs in zip(quick, zip(*rounds, strict=True), strict=True):
         yield (
             f"{name} ({', '.join(f'{run.seconds:.1f}' for run in runs)})",
-            statistics.median_low(runs),
+            Usage(
+                statistics.median(run.seconds for run in runs),
+                max(run.megabytes for run in runs),
+                "",
+            ),
         )
 
     def at_best_size(
