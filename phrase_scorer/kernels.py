@@ -20,16 +20,16 @@ _LOWEST, _HIGHEST = np.float32(-126), np.float32(126)
 _C0, _C1, _C2, _C3, _C4, _C5 = np.polynomial.Polynomial.cast(
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5])
 ).coef.astype(np.float32)
-_SHORT_SUM = 64
 _INT8_MAX = np.float32(127)
 
 
-def _kernel(function: Function) -> Function:
+def kernel(function: Function) -> Function:
+    """Compile with the freedom to reorder sums, which vectorising them needs."""
     return compiled(function, fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")
 
 
-@_kernel
-def _exp(x: np.float32) -> np.float32:
+@kernel
+def exp(x: np.float32) -> np.float32:
     """e^x, held between 2^-126 and 2^126. A call of the C library would not vectorise."""
     power = min(max(x * _LOG2_E, _LOWEST), _HIGHEST)
     whole = np.rint(power)
@@ -38,38 +38,17 @@ def _exp(x: np.float32) -> np.float32:
     return scale * (_C0 + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5)))))
 
 
-@_kernel
-def _sigmoid(x: np.float32) -> np.float32:
-    return _ONE / (_ONE + _exp(-x))
+@kernel
+def sigmoid(x: np.float32) -> np.float32:
+    return _ONE / (_ONE + exp(-x))
 
 
-@_kernel
+@kernel
 def _tanh(x: np.float32) -> np.float32:
-    return _TWO * _sigmoid(_TWO * x) - _ONE
+    return _TWO * sigmoid(_TWO * x) - _ONE
 
 
-@_kernel
-def add_outputs(linear: Floats, bias: Floats, sigmoids: bool, sums: NDArray[np.float64]) -> None:
-    """`sums += exp(linear + bias).sum(0)`, or the same with sigmoids, for `[words, rows]`.
-
-    A float32 sum over a whole vocabulary would drop its many small terms, so those stay short.
-    """
-    partial = np.zeros(len(sums), np.float32)
-    for word in range(len(bias)):
-        own, shift = linear[word], bias[word]
-        if sigmoids:
-            for row in range(len(sums)):
-                partial[row] += _sigmoid(own[row] + shift)
-        else:
-            for row in range(len(sums)):
-                partial[row] += _exp(own[row] + shift)
-        if word % _SHORT_SUM == _SHORT_SUM - 1 or word == len(bias) - 1:
-            for row in range(len(sums)):
-                sums[row] += partial[row]
-                partial[row] = 0
-
-
-@_kernel
+@kernel
 def pick(features: Floats, rows: Rows, weight: Floats, bias: Floats, words: Rows) -> Floats:
     """`(features @ weight.T + bias)[rows, words]`."""
     logits = np.empty(len(rows), np.float32)
@@ -81,7 +60,7 @@ def pick(features: Floats, rows: Rows, weight: Floats, bias: Floats, words: Rows
     return logits
 
 
-@_kernel
+@kernel
 def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
     """Each row as whole numbers up to 127, and the factor that restores it."""
     rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), np.float32)
@@ -96,17 +75,17 @@ def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
     return rounded, scales
 
 
-@_kernel
-def restore(sums: Floats, row_scales: Floats, column_scales: Floats) -> None:
-    """In place, turn the bits of an int32 product into the float32 values that it stands for."""
+@kernel
+def restore(sums: Floats, row_scales: Floats, column_scales: Floats, bias: Floats) -> None:
+    """In place, turn the bits of an int32 product into its float32 values, and add `bias`."""
     for row in range(len(sums)):
         own, scale = sums[row], row_scales[row]
         for unit in range(len(own)):
             whole = np.float32(own[unit]).view(np.int32)
-            own[unit] = np.float32(whole) * scale * column_scales[unit]
+            own[unit] = np.float32(whole) * scale * column_scales[unit] + bias[unit]
 
 
-@_kernel
+@kernel
 def reset_states(
     inputs: Floats, words: Rows, gates: Floats, states: Floats, parents: Rows
 ) -> Floats:
@@ -116,11 +95,11 @@ def reset_states(
     for row in range(len(words)):
         x, g, h = inputs[words[row]], gates[parents[row]], states[parents[row]]
         for unit in range(size):
-            result[row, unit] = _sigmoid(x[unit] + g[unit]) * h[unit]
+            result[row, unit] = sigmoid(x[unit] + g[unit]) * h[unit]
     return result
 
 
-@_kernel
+@kernel
 def finish_reset_before(
     inputs: Floats, words: Rows, gates: Floats, states: Floats, parents: Rows, candidates: Floats
 ) -> None:
@@ -131,10 +110,10 @@ def finish_reset_before(
         g_z, h, own = gates[parents[row], size:], states[parents[row]], candidates[row]
         for unit in range(size):
             new = _tanh(x_n[unit] + own[unit])
-            own[unit] = new + _sigmoid(x_z[unit] + g_z[unit]) * (h[unit] - new)
+            own[unit] = new + sigmoid(x_z[unit] + g_z[unit]) * (h[unit] - new)
 
 
-@_kernel
+@kernel
 def step_reset_after(
     inputs: Floats,
     words: Rows,
@@ -153,13 +132,13 @@ def step_reset_after(
         x_n, u_n, c_n = x[2 * size :], u[2 * size :], c[2 * size :]
         h, own = states[parents[row]], result[row]
         for unit in range(size):
-            reset = _sigmoid(x[unit] + u[unit] + c[unit])
+            reset = sigmoid(x[unit] + u[unit] + c[unit])
             new = _tanh(x_n[unit] + reset * (u_n[unit] + c_n[unit]))
-            own[unit] = new + _sigmoid(x_z[unit] + u_z[unit] + c_z[unit]) * (h[unit] - new)
+            own[unit] = new + sigmoid(x_z[unit] + u_z[unit] + c_z[unit]) * (h[unit] - new)
     return result
 
 
-@_kernel
+@kernel
 def maxout_of_sum(
     units: Floats, by_word: Floats, words: Rows, by_source: Floats, origins: Rows
 ) -> Floats:

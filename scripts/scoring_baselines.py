@@ -2,16 +2,19 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product
 
 import click
 import numpy as np
 import torch
+from torch import Tensor
 
 from moses_bridge.parallel import chunks
 from moses_bridge.text import Pair, split_words
+from phrase_scorer import tiles
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.sequences import Ragged
 from phrase_scorer.storage import Model, load_model
@@ -98,30 +101,50 @@ def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
     return [(rows, weight.shape[1], weight.shape[0]) for rows, weight in uses]
 
 
-def multiply(work: Product, tile: tuple[int, int], transposed: bool) -> float:
+def by_blas(rows: Tensor, weight: Tensor) -> Callable[[], object]:
+    result = torch.empty(len(rows), len(weight))
+    return partial(torch.mm, rows, weight.T.contiguous(), out=result)
+
+
+def by_onednn(rows: Tensor, weight: Tensor) -> Callable[[], object]:
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, len(rows))
+    return partial(torch.ops.mkldnn._linear_pointwise, rows, packed, None, "none", [], "")
+
+
+def by_tiles(rows: Tensor, weight: Tensor) -> Callable[[], object]:
+    bias = np.zeros(len(weight), np.float32)
+    return partial(tiles.multiply, rows.numpy(), tiles.as_panels(weight), bias)
+
+
+LIBRARIES = {"blas": by_blas, "ours": by_tiles}
+if torch.backends.mkldnn.is_available():
+    LIBRARIES["onednn"] = by_onednn
+
+
+def multiply(work: Product, library: str, tile: tuple[int, int]) -> float:
     """The seconds for `work`, as one tile multiplied over and over, with all of it in cache."""
     (rows, inputs, outputs), (height, width) = work, tile
     width = min(width, outputs)
-    shape = (width, height) if transposed else (height, width)
-    left, right = torch.randn(shape[0], inputs), torch.randn(inputs, shape[1])
-    result = torch.empty(shape)
+    once = LIBRARIES[library](torch.randn(height, inputs), torch.randn(width, inputs))
+    once()  # which may compile
     started = time.perf_counter()
     for _ in range(round(rows * outputs / (height * width))):
-        torch.mm(left, right, out=result)
+        once()
     return time.perf_counter() - started
 
 
 @main.command()
 @click.argument("products")
 @click.argument("threads", type=int)
-def limit(products: str, threads: int) -> None:
-    """Print the seconds of these products alone, in float32, each at the best of eight tilings."""
+@click.option("--library", "libraries", multiple=True, default=list(LIBRARIES))
+def limit(products: str, threads: int, libraries: list[str]) -> None:
+    """Print the seconds of these products alone, in float32, each in the fastest way tried."""
     torch.set_num_threads(1)
-    tilings = list(product([(128, 1024), (256, 256), (256, 1024), (512, 256)], (False, True)))
+    ways = list(product(libraries, [(192, 1024), (384, 256), (384, 1024), (768, 512)]))
     plan = []
     for rows, inputs, outputs in json.loads(products):
-        trial = (1024, inputs, 4096 if outputs > 1024 else outputs)
-        best = min(tilings, key=lambda way: min(multiply(trial, *way) for _ in range(5)))
+        trial = (1536, inputs, 4096 if outputs > 1024 else outputs)
+        best = min(ways, key=lambda way: min(multiply(trial, *way) for _ in range(5)))
         plan.append(((rows // threads, inputs, outputs), *best))
     with ThreadPoolExecutor(threads) as pool:
         seconds = pool.map(lambda _: sum(multiply(*step) for step in plan), range(threads))

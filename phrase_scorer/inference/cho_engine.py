@@ -36,6 +36,7 @@ class ChoEngine(Engine):
         self._output_word = product(network.output_word.weight, network.output_context.bias)
         self._output_context = product(network.output_context.weight)
         self._output_state = product(network.output_state.weight)
+        self._low_rank = Product(network.low_rank.weight)
 
     def order(self, sources: Ragged) -> Indices:
         return sources.alphabetical()  # nothing is padded, so lengths may mix
@@ -65,7 +66,7 @@ class ChoEngine(Engine):
             origins, previous = origins[level.parents[inner]], local[level.words[inner]]
             branching, parents = np.unique(level.parents[inner], return_inverse=True)
             states = states[branching]
-        return cho.output_norm(cho.low_rank(torch.from_numpy(np.concatenate(units))))
+        return cho.output_norm(torch.from_numpy(self._low_rank(np.concatenate(units))))
 
     def _encode(self, sources: Indices) -> Floats:
         """The encoder's last state for each source."""

@@ -1,6 +1,7 @@
 """Scoring many targets at once, with one decoder step for each distinct (source, prefix)."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from phrase_scorer.inference.products import TiledProducts
 from phrase_scorer.models.base import StepModel
 from phrase_scorer.sequences import Indices, Padded, Ragged
 from phrase_scorer.vocabulary import END
@@ -44,6 +46,7 @@ class Engine:
     def __init__(self, network: StepModel, normalised: bool = True) -> None:
         self._network = network
         self._normalised = normalised
+        self._products = TiledProducts(network) if network.device.type == "cpu" else nullcontext()
 
     def order(self, sources: Ragged) -> Indices:
         """An order of the pairs in which neighbours make good batches."""
@@ -76,15 +79,16 @@ class Engine:
         """What the softmax reads at each node, depth by depth. The roots are the sources."""
         network = self._network
         lengths = self._tensor((sources != END).sum(1) + 1)
-        memory = network.encode(Padded(self._tensor(sources), lengths))
-        state, previous = network.start(memory), torch.full_like(lengths, END)
         features = []
-        for level in levels:
-            level_features, state = network.step(memory, state, previous)
-            features.append(level_features)
-            inner = level.words != END
-            state = state.select(self._tensor(level.parents[inner]))
-            previous = self._tensor(level.words[inner])
+        with self._products:
+            memory = network.encode(Padded(self._tensor(sources), lengths))
+            state, previous = network.start(memory), torch.full_like(lengths, END)
+            for level in levels:
+                level_features, state = network.step(memory, state, previous)
+                features.append(level_features)
+                inner = level.words != END
+                state = state.select(self._tensor(level.parents[inner]))
+                previous = self._tensor(level.words[inner])
         return torch.cat(features)
 
     def _tensor(self, array: Indices) -> Tensor:

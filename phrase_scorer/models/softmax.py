@@ -1,14 +1,14 @@
 """The output layer, which takes most of the time of scoring."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer import kernels
+from phrase_scorer import kernels, tiles
 
-# A tile of logits stays in cache from the product that writes it to the sum that reads it.
-_TILE_WORDS, _TILE_ROWS = 512, 512
-_BLOCK_LOGITS = 1 << 27
+_CPU_BLOCK_ROWS = 512  # whole panels, and few enough to stay in cache
+_GPU_BLOCK_LOGITS = 1 << 27
 # Sums of exponentials in this range have lost nothing to overflow or underflow in float32.
 _SAFE_SUMS = (1e-25, 1e35)
 
@@ -32,12 +32,12 @@ class Softmax(nn.Module):
     @torch.no_grad()
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`log_probs(features)[rows, words]`, without ever holding that matrix."""
-        normalisers = self._tiled_normalisers if _suits_kernels(features) else self._normalisers
+        normalisers = self._tiled_normalisers if tiles.accepts(features) else self._normalisers
         return self.pick_logits(features, rows, words) - normalisers(features)[rows]
 
     @torch.no_grad()
     def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
-        if _suits_kernels(features):
+        if tiles.accepts(features):
             tensors = (features, rows, self.weight, self.bias, words)
             linear = torch.from_numpy(kernels.pick(*(t.contiguous().numpy() for t in tensors)))
         else:
@@ -50,7 +50,7 @@ class Softmax(nn.Module):
 
     def _normalisers(self, features: Tensor) -> Tensor:
         """log sum exp of each row's logits."""
-        height = _TILE_ROWS if features.is_cpu else max(_BLOCK_LOGITS // len(self.bias), 1)
+        height = _CPU_BLOCK_ROWS if features.is_cpu else _GPU_BLOCK_LOGITS // len(self.bias) + 1
         return torch.cat([self._logits(block).logsumexp(-1) for block in features.split(height)])
 
     def _tiled_normalisers(self, features: Tensor) -> Tensor:
@@ -59,25 +59,12 @@ class Softmax(nn.Module):
         The usual subtraction of the row's maximum would need a second. Logits are rarely large
         enough to need it, so it is done only for the rows that turn out to.
         """
-        weights = self.weight.split(_TILE_WORDS)
-        biases = [bias.numpy() for bias in self.bias.detach().split(_TILE_WORDS)]
-        scratch = features.new_empty(_TILE_WORDS * _TILE_ROWS)
-        sums = features.new_zeros(len(features), dtype=torch.float64)
-        for block, total in zip(features.split(_TILE_ROWS), sums.split(_TILE_ROWS), strict=True):
-            columns, totals = block.T.contiguous(), total.numpy()
-            full = scratch[: _TILE_WORDS * len(block)].view(_TILE_WORDS, len(block))
-            linear = full.numpy()
-            for weight, bias in zip(weights, biases, strict=True):
-                torch.mm(
-                    weight, columns, out=full if len(bias) == _TILE_WORDS else full[: len(bias)]
-                )
-                kernels.add_outputs(linear, bias, self.self_normalised, totals)
+        weight, bias = self.weight.detach().contiguous().numpy(), self.bias.detach().numpy()
+        blocks = (tiles.as_panels(block) for block in features.split(_CPU_BLOCK_ROWS))
+        parts = [tiles.sum_outputs(weight, bias, block, self.self_normalised) for block in blocks]
+        sums = torch.from_numpy(np.concatenate(parts)[: len(features)])
         result = sums.log().float()
         unsafe = ~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
         if unsafe.any():
             result[unsafe] = self._normalisers(features[unsafe])
         return result
-
-
-def _suits_kernels(features: Tensor) -> bool:
-    return features.is_cpu and features.dtype == torch.float32

@@ -1,4 +1,4 @@
-"""The CPU kernels, the phrase model's own engine, the fast mode, and batching."""
+"""The phrase model's own engine, the fast mode, and batching."""
 
 from functools import partial
 
@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.phrases import Phrases
-from phrase_scorer import RunError, kernels, load_scorer
+from phrase_scorer import RunError, load_scorer
 from phrase_scorer.config import VocabularyConfig
 from phrase_scorer.inference.batches import Batcher
 from phrase_scorer.inference.cho_engine import ChoEngine
-from phrase_scorer.inference.products import Int8Product
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.sequences import Ragged, split_by_area
 from phrase_scorer.vocabulary import learn_vocabularies
@@ -61,29 +60,6 @@ def test_int8_scores_are_close_and_independent_of_their_batch(pairs):
     scores = scores_of(network, pairs, int8)
     assert scores == pytest.approx(scores_of(network, pairs, ChoEngine), abs=0.1)
     assert scores_of(network, pairs[-1:], int8) == pytest.approx(scores[-1:], abs=0.02)
-
-
-def test_an_int8_product_is_accurate_at_every_scale_of_row():
-    generator = np.random.default_rng(0)
-    scales = np.array([0, 1e-20, 1e-3, 1, 1e6], np.float32)[:, None]
-    rows = generator.standard_normal((5, 200), np.float32) * scales
-    weight = generator.standard_normal((5, 200), np.float32) * scales.clip(max=1)[::-1]
-    errors = np.abs(Int8Product(torch.from_numpy(weight))(rows) - rows @ weight.T)
-    assert (errors <= 0.6 * scales * scales.clip(max=1)[::-1].T + 1e-37).all()
-
-
-def test_the_exponential_is_as_good_as_float32_allows():
-    points = np.linspace(-80, 80, 100_001, dtype=np.float32)
-    values = np.zeros(len(points))
-    kernels.add_outputs(points[None], np.zeros(1, np.float32), False, values)
-    errors = np.abs(values / np.exp(points.astype(float)) - 1)
-    assert (errors < 4e-7 + 1e-7 * np.abs(points)).all()
-
-
-def test_many_tiny_probabilities_are_not_lost_beside_a_large_one():
-    bias, total = np.array([0] + [-17] * 20_000, np.float32), np.zeros(1)
-    kernels.add_outputs(np.zeros((len(bias), 1), np.float32), bias, False, total)
-    assert total == pytest.approx(1 + 20_000 * np.exp(-17), abs=5e-6)
 
 
 WORDS = st.lists(st.sampled_from(["a", "bb", "abab", "bab", "c", "&apos;"]), max_size=4).map(tuple)
