@@ -30,12 +30,16 @@ def score(table: Path, options: list[object], cores: int, label: str) -> float:
 @click.argument("table", type=Path)
 @click.argument("options", nargs=-1)
 @click.option("--cores", "number", default=2)
-def cores(table: Path, options: tuple[str, ...], number: int) -> None:
+@click.option("--repeats", default=1, help="Of all three, in turn; the median counts.")
+def cores(table: Path, options: tuple[str, ...], number: int, repeats: int) -> None:
     """One core against several, as threads and as Dask workers. OPTIONS go to phrase-score."""
-    one = score(table, [*options, "--threads", 1], 1, "one core")
-    for flag in ("--threads", "--workers"):
-        seconds = score(table, [*options, flag, number], number, f"{flag} {number}")
-        print(f"  {one / seconds:.2f} times as fast")
+    ways = [("--threads", 1), ("--threads", number), ("--workers", number)]
+    rounds = [
+        [score(table, [*options, flag, used], used, f"{flag} {used}") for flag, used in ways]
+        for _ in range(repeats)
+    ]
+    one, threads, workers = map(statistics.median, zip(*rounds, strict=True))
+    print(f"threads are {one / threads:.2f} times as fast as one core, workers {one / workers:.2f}")
 
 
 @main.command(context_settings={"ignore_unknown_options": True})

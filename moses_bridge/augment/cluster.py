@@ -1,8 +1,10 @@
 """Running shards on Dask. Text and results travel through it; workers open only the models."""
 
+import ctypes
 import logging
 import os
 import pickle
+import platform
 import signal
 import sys
 import threading
@@ -28,6 +30,7 @@ from moses_bridge.tally import Seen, tallies_of
 log = logging.getLogger(__name__)
 
 _PLUGIN_PREFIX = "phrase-scorer-"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,7 @@ class _WorkPlugin(WorkerPlugin):
     def work(self) -> Work:
         with self._lock:
             if self._work is None:
+                _reuse_freed_memory()
                 try:
                     self._work = pickle.loads(self._pickled)
                 except (InputError, ImportError, OSError) as error:
@@ -126,6 +130,18 @@ class _WorkPlugin(WorkerPlugin):
                         f"the worker at {get_worker().address} cannot load the models: {error}"
                     ) from None
             return self._work
+
+
+def _reuse_freed_memory() -> None:
+    """Give glibc's malloc the thresholds that it reaches by itself outside Dask.
+
+    Dask's workers return every large array to the system, so the next one faults on each page.
+    That takes longer than the fast mode's arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _run(plugin: str, content: bytes) -> tuple[Result, list[Seen]]:

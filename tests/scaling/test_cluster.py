@@ -2,6 +2,8 @@
 
 import json
 import os
+import platform
+import resource
 import shutil
 import signal
 import socket
@@ -173,6 +175,23 @@ def test_local_workers_listen_on_loopback_only(monkeypatch):
     assert "OMP_NUM_THREADS" not in os.environ
     assert len(listeners) == 3
     assert {address for found in listeners.values() for address in found} == {"127.0.0.1"}
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="about glibc's malloc")
+def test_workers_reuse_the_memory_of_large_arrays():
+    class PageFaults:
+        names = ("Faults",)
+
+        def score(self, pairs):
+            before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+            for _ in range(100):
+                np.ones(3 << 20, np.uint8)
+            faults = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+            return np.full((len(pairs), 1), float(faults))
+
+    rescore_nbest(NBEST, SOURCE, [PageFaults()], output="out", workers=1)
+    pages_of_one_array = (3 << 20) // resource.getpagesize()
+    assert max(line.hypothesis.dense[-1] for line in read_nbest("out")) < 5 * pages_of_one_array
 
 
 def test_ctrl_c_ends_local_workers_quietly():
