@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, cast
 
@@ -158,22 +157,26 @@ def _abandoned_plugins(dask_scheduler: Any) -> list[str]:
 def _pool(client: Client, work: Work) -> Pool:
     plugin, tallies = _PLUGIN_PREFIX + client.id, tallies_of(work.scorers)
 
-    def deliver(outcome: Future[Result], remote: Any) -> None:
+    async def deliver(outcome: Future[Result], remote: Any) -> None:
+        """On the client's loop, so that it ends with the client.
+
+        Dask's callbacks share one thread, which would wait for ever if the client closed meanwhile.
+        """
         try:
             with _in_contact(client):
-                result, seen = remote.result()
+                result, seen = await remote
+            for tally, part in zip(tallies, seen, strict=True):
+                tally.add(part)
         except BaseException as error:
             outcome.set_exception(error)
-            return
-        for tally, part in zip(tallies, seen, strict=True):
-            tally.add(part)
-        outcome.set_result(result)
+        else:
+            outcome.set_result(result)
 
     @_in_contact(client)
     def submit(content: Any) -> Future[Result]:
         outcome: Future[Result] = Future()
         remote = client.submit(_run, plugin, pickle.dumps(content), pure=False)
-        remote.add_done_callback(partial(deliver, outcome))
+        client.loop.add_callback(deliver, outcome, remote)
         return outcome
 
     @_in_contact(client)

@@ -1,5 +1,6 @@
 """Real Dask schedulers and worker processes, on loopback."""
 
+import asyncio
 import json
 import os
 import platform
@@ -8,6 +9,9 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
+import threading
+import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -135,6 +139,27 @@ def test_a_fault_found_by_a_worker_names_its_line(on_cluster):
     Path("table").write_bytes(b"".join(lines))
     result = run("phrase-score", "table", *SCORING, *on_cluster, status=2)
     assert "table:30001: the score 'x' is not a number" in result.stderr
+
+
+def test_no_thread_still_waits_after_an_interrupted_transfer(cluster, on_cluster, monkeypatch):
+    transferring = threading.Event()
+
+    async def never_arrive(*arguments, **options):
+        transferring.set()
+        await asyncio.Event().wait()
+
+    def interrupt(*arguments, **options):
+        wait_until(transferring.is_set)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Client, "_gather", never_arrive)
+    monkeypatch.setattr("moses_bridge.augment.shards.wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        rescore_nbest(
+            NBEST, SOURCE, [load_scorer(MODELS / "cho")], output="out", scheduler=cluster.address
+        )
+    stacks = (traceback.extract_stack(frame) for frame in sys._current_frames().values())
+    assert not [stack for stack in stacks if any("augment" in call.filename for call in stack)]
 
 
 def test_workers_refuse_a_model_that_is_not_the_clients(cluster, on_cluster):
