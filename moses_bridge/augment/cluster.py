@@ -176,6 +176,7 @@ def _pool(client: Client, work: Work) -> Pool:
     def submit(content: Any) -> Future[Result]:
         outcome: Future[Result] = Future()
         remote = client.submit(_run, plugin, pickle.dumps(content), pure=False)
+        assert client.loop is not None  # a connected client has one
         client.loop.add_callback(deliver, outcome, remote)
         return outcome
 
