@@ -8,52 +8,52 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from moses_bridge.augment.nbest import rescore_nbest as rescore_nbest
-    from moses_bridge.checks.check import check_file as check_file
+    from moses_bridge.augment.rescore_list import rescore_nbest as rescore_nbest
+    from moses_bridge.building.build_system import build_system as build_system
+    from moses_bridge.checks.check_file import check_file as check_file
+    from moses_bridge.core.errors import InputError as InputError
+    from moses_bridge.core.errors import RunError as RunError
+    from moses_bridge.core.features import Weights as Weights
+    from moses_bridge.core.scoring import Scorer as Scorer
     from moses_bridge.decoding.builtin.decoder import BuiltinDecoder as BuiltinDecoder
-    from moses_bridge.errors import InputError as InputError
-    from moses_bridge.errors import RunError as RunError
     from moses_bridge.evaluation.evaluate import evaluate as evaluate
-    from moses_bridge.features import Weights as Weights
-    from moses_bridge.language_model import LanguageModelScorer as LanguageModelScorer
-    from moses_bridge.reading import ReadOptions as ReadOptions
-    from moses_bridge.scoring import Scorer as Scorer
-    from moses_bridge.training.system import build_system as build_system
-    from moses_bridge.tuning.lists import tune_lists as tune_lists
-    from moses_bridge.tuning.loop import tune_system as tune_system
-    from moses_bridge.tuning.optimise import Optimiser as Optimiser
-    from phrase_scorer.experiment.run import run_experiment as run_experiment
-    from phrase_scorer.experiment.run import translate_hybrid as translate_hybrid
-    from phrase_scorer.inference.scorer import load_scorer as load_scorer
+    from moses_bridge.io.reading import ReadOptions as ReadOptions
+    from moses_bridge.lm.ngram_scorer import LanguageModelScorer as LanguageModelScorer
+    from moses_bridge.tuning.optimiser import Optimiser as Optimiser
+    from moses_bridge.tuning.tune_lists import tune_lists as tune_lists
+    from moses_bridge.tuning.tune_system import tune_system as tune_system
+    from phrase_scorer.experiment.run_experiment import run_experiment as run_experiment
+    from phrase_scorer.experiment.run_experiment import translate_hybrid as translate_hybrid
+    from phrase_scorer.jobs.inspect_model import inspect_model as inspect_model
     from phrase_scorer.jobs.score_table import score_table as score_table
     from phrase_scorer.jobs.score_text import score_text as score_text
     from phrase_scorer.jobs.train import train as train
     from phrase_scorer.jobs.translate import translate as translate
-    from phrase_scorer.report.inspection import inspect_model as inspect_model
+    from phrase_scorer.scorers.neural_scorer import load_scorer as load_scorer
 
 _MODULES = {
     "BuiltinDecoder": "moses_bridge.decoding.builtin.decoder",
-    "InputError": "moses_bridge.errors",
-    "LanguageModelScorer": "moses_bridge.language_model",
-    "Optimiser": "moses_bridge.tuning.optimise",
-    "ReadOptions": "moses_bridge.reading",
-    "RunError": "moses_bridge.errors",
-    "Scorer": "moses_bridge.scoring",
-    "Weights": "moses_bridge.features",
-    "build_system": "moses_bridge.training.system",
-    "check_file": "moses_bridge.checks.check",
+    "InputError": "moses_bridge.core.errors",
+    "LanguageModelScorer": "moses_bridge.lm.ngram_scorer",
+    "Optimiser": "moses_bridge.tuning.optimiser",
+    "ReadOptions": "moses_bridge.io.reading",
+    "RunError": "moses_bridge.core.errors",
+    "Scorer": "moses_bridge.core.scoring",
+    "Weights": "moses_bridge.core.features",
+    "build_system": "moses_bridge.building.build_system",
+    "check_file": "moses_bridge.checks.check_file",
     "evaluate": "moses_bridge.evaluation.evaluate",
-    "inspect_model": "phrase_scorer.report.inspection",
-    "load_scorer": "phrase_scorer.inference.scorer",
-    "rescore_nbest": "moses_bridge.augment.nbest",
-    "run_experiment": "phrase_scorer.experiment.run",
+    "inspect_model": "phrase_scorer.jobs.inspect_model",
+    "load_scorer": "phrase_scorer.scorers.neural_scorer",
+    "rescore_nbest": "moses_bridge.augment.rescore_list",
+    "run_experiment": "phrase_scorer.experiment.run_experiment",
     "score_table": "phrase_scorer.jobs.score_table",
     "score_text": "phrase_scorer.jobs.score_text",
     "train": "phrase_scorer.jobs.train",
     "translate": "phrase_scorer.jobs.translate",
-    "translate_hybrid": "phrase_scorer.experiment.run",
-    "tune_lists": "moses_bridge.tuning.lists",
-    "tune_system": "moses_bridge.tuning.loop",
+    "translate_hybrid": "phrase_scorer.experiment.run_experiment",
+    "tune_lists": "moses_bridge.tuning.tune_lists",
+    "tune_system": "moses_bridge.tuning.tune_system",
 }
 
 __all__ = list(_MODULES)

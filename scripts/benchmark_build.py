@@ -16,10 +16,10 @@ from pathlib import Path
 import click
 import kenlm
 
-from moses_bridge.formats.phrase_table import read_entries
-from moses_bridge.parallel import thread_count
-from moses_bridge.reading import read_lines
-from moses_bridge.writing import write_lines
+from moses_bridge.core.parallel import thread_count
+from moses_bridge.formats.table.phrase_table import read_entries
+from moses_bridge.io.reading import read_lines
+from moses_bridge.io.writing import write_lines
 
 ORDER = 5
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)

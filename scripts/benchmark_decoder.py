@@ -17,11 +17,11 @@ import click
 import numpy as np
 from sacrebleu import BLEU
 
-from moses_bridge.formats.ini_paths import with_absolute_paths
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import read_nbest
-from moses_bridge.reading import read_lines
-from moses_bridge.writing import write_lines
+from moses_bridge.formats.ini.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.io.reading import read_lines
+from moses_bridge.io.writing import write_lines
 
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 SAMPLE_INI = Path(__file__).resolve().parent.parent / "phrase_scorer/experiment/sample/moses.ini"

@@ -12,7 +12,7 @@ import click
 import numpy as np
 from scipy.stats import spearmanr
 
-from moses_bridge.formats.phrase_table import read_table
+from moses_bridge.formats.table.phrase_table import read_table
 from phrase_scorer import BuiltinDecoder, evaluate, score_table, tune_system
 
 

@@ -17,9 +17,9 @@ from pathlib import Path
 import click
 
 from moses_bridge.formats.corpus import read_sentences
-from moses_bridge.writing import write_lines
-from phrase_scorer.config import VocabularyConfig
-from phrase_scorer.vocabulary import learn_vocabularies
+from moses_bridge.io.writing import write_lines
+from phrase_scorer.models.recipes import VocabularyConfig
+from phrase_scorer.text.vocabulary import learn_vocabularies
 
 EMBEDDING, HIDDEN, BATCH_WORDS = 192, 256, 1000
 HYBRID_MT = Path(sys.executable).with_name("hybrid-mt")

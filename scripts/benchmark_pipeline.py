@@ -14,8 +14,8 @@ from typing import Any
 import click
 from sacrebleu.metrics import BLEU
 
-from moses_bridge.reading import read_lines
-from moses_bridge.writing import atomic_binary, write_lines
+from moses_bridge.io.reading import read_lines
+from moses_bridge.io.writing import atomic_binary, write_lines
 
 CUBE_PRUNING = ("-search-algorithm", "1", "-cube-pruning-pop-limit", "400")
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import click
 
-from moses_bridge.augment.nbest import rescore_nbest
+from moses_bridge.augment.rescore_list import rescore_nbest
 from moses_bridge.evaluation.evaluate import evaluate
-from moses_bridge.tuning.lists import tune_lists
-from moses_bridge.tuning.optimise import Optimiser
-from phrase_scorer.inference.scorer import load_scorer
-from phrase_scorer.runtime import worker_threads
+from moses_bridge.tuning.optimiser import Optimiser
+from moses_bridge.tuning.tune_lists import tune_lists
+from phrase_scorer.compute.devices import worker_threads
+from phrase_scorer.scorers.neural_scorer import load_scorer
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 from processes import installed, measure
 
-from moses_bridge.reading import read_lines
-from moses_bridge.writing import write_lines
+from moses_bridge.io.reading import read_lines
+from moses_bridge.io.writing import write_lines
 from phrase_scorer.training.checkpoint import read_curve
 
 

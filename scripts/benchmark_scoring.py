@@ -22,13 +22,13 @@ import numpy as np
 from processes import Usage, installed, measure
 from scoring_baselines import unavoidable_products
 
-from moses_bridge.augment.filter import SourceFilter
+from moses_bridge.core.words import Pair
 from moses_bridge.formats.corpus import read_sentences
-from moses_bridge.formats.nbest import read_nbest
-from moses_bridge.formats.phrase_table import SEPARATOR, read_table
-from moses_bridge.text import Pair
-from moses_bridge.writing import write_lines
-from phrase_scorer.storage import Model, load_model
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.formats.table.phrase_table import SEPARATOR, read_table
+from moses_bridge.formats.table.source_filter import SourceFilter
+from moses_bridge.io.writing import write_lines
+from phrase_scorer.models.storage import Model, load_model
 
 BASELINES = [sys.executable, Path(__file__).with_name("scoring_baselines.py")]
 BATCH_SIZES = (16, 32, 64, 128)

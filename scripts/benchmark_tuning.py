@@ -13,12 +13,12 @@ from typing import get_args
 import click
 import numpy as np
 
+from moses_bridge.core.features import Weights
 from moses_bridge.evaluation.bleu_stats import bleu
-from moses_bridge.features import Weights
-from moses_bridge.formats.nbest import read_nbest
-from moses_bridge.formats.weights import write_weights
-from moses_bridge.tuning.optimise import Method, Optimiser
-from moses_bridge.tuning.pool import Pool, References
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.formats.weights_file import write_weights
+from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.pool import HypothesisPool, References
 
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 # What train-model.perl writes for each column.
@@ -96,7 +96,7 @@ def against_moses(nbest: Path, reference: Path, moses_root: str) -> None:
 @click.option("--splits", default=4, help="Random splits into halves.")
 def cross_validate(nbest: Path, reference: Path, splits: int) -> None:
     """Tune on each half of the sentences from the list's own weights, and translate the other."""
-    pool = Pool(References.read([reference]))
+    pool = HypothesisPool(References.read([reference]))
     added = pool.add(nbest)
     start = added.weights.vector(pool.layout)
     candidates, hidden = pool.candidates()

@@ -7,7 +7,7 @@ adjectives. Its translation puts the verb last, and each noun before its adjecti
 import random
 from pathlib import Path
 
-from moses_bridge.writing import write_lines
+from moses_bridge.io.writing import write_lines
 
 
 def write_task(folder: Path, sizes: dict[str, int], words: int = 8, seed: int = 0) -> None:

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from moses_bridge.parallel import chunks
-from moses_bridge.text import Pair, split_words
-from phrase_scorer import tiles
+from moses_bridge.core.parallel import chunks
+from moses_bridge.core.words import Pair, split_words
+from phrase_scorer.compute import tiles
 from phrase_scorer.models.cho import Cho
-from phrase_scorer.sequences import Ragged
-from phrase_scorer.storage import Model, load_model
+from phrase_scorer.models.storage import Model, load_model
+from phrase_scorer.text.sequences import Ragged
 
 WINDOW = 10_000
 Product = tuple[int, int, int]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from moses_bridge.errors import InputError, StrPath
-from moses_bridge.features import FeatureLayout, Vector, Weights, is_sparse
-from moses_bridge.formats.ini_weights import ini_weights
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import Hypothesis
-from moses_bridge.formats.nbest_totals import Totals, weighted_sums
-from moses_bridge.scoring import Scores
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.features import FeatureLayout, Vector, Weights, is_sparse
+from moses_bridge.core.scoring import Scores
+from moses_bridge.formats.ini.ini_weights import ini_weights
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.nbest.nbest_totals import Totals, weighted_sums
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.core.errors import InputError, StrPath, display_name
 
 Severity = Literal["error", "warning"]
 

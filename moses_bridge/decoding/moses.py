@@ -8,16 +8,16 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from moses_bridge.errors import InputError, RunError, StrPath
-from moses_bridge.features import Weights
-from moses_bridge.formats.ini_paths import with_absolute_paths
-from moses_bridge.formats.ini_weights import with_list_weights
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import Hypothesis
-from moses_bridge.formats.nbest_groups import read_groups
-from moses_bridge.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.text import Words
-from moses_bridge.writing import write_lines
+from moses_bridge.core.errors import InputError, RunError, StrPath
+from moses_bridge.core.features import Weights
+from moses_bridge.core.words import Words
+from moses_bridge.formats.ini.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini.ini_weights import with_list_weights
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_groups import read_groups
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.io.writing import write_lines
 
 _QUOTED_LINES = 8
 

@@ -11,8 +11,8 @@ from itertools import chain, repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.features import Vector
-from moses_bridge.text import Words, canonical
+from moses_bridge.core.features import Vector
+from moses_bridge.core.words import Words, canonical
 
 ORDER = 4
 LENGTH = ORDER

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
-from moses_bridge.text import Words
+from moses_bridge.core.words import Words
 
 ORDER = 4
 

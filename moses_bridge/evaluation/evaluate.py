@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.errors import InputError, StrPath, display_name
-from moses_bridge.evaluation.breakdown import Subsets, by_length, without_unknown_words
+from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.features import Vector
+from moses_bridge.core.words import Pair, Words
+from moses_bridge.evaluation.comparable import comparable
 from moses_bridge.evaluation.metrics import Metric, bootstrap_counts, paired_bootstrap
 from moses_bridge.evaluation.oracle import oracle
-from moses_bridge.evaluation.report import Evaluation, Score, SystemScores
-from moses_bridge.evaluation.texts import comparable
-from moses_bridge.features import Vector
+from moses_bridge.evaluation.score_sheet import Evaluation, Score, SystemScores
+from moses_bridge.evaluation.subsets import Subsets, by_length, without_unknown_words
 from moses_bridge.formats.corpus import read_parallel
-from moses_bridge.formats.nbest_groups import read_groups
-from moses_bridge.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.text import Pair, Words
+from moses_bridge.formats.nbest.nbest_groups import read_groups
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 
 log = logging.getLogger(__name__)
 

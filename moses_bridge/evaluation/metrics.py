@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics import BLEU, CHRF, TER
 
-from moses_bridge.errors import InputError
-from moses_bridge.features import Vector
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import Vector
 
 
 class Significance(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from moses_bridge.core.words import Words
 from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics, sentence_bleu
-from moses_bridge.text import Words
 
 
 def oracle(lists: Iterable[Sequence[Words]], references: Iterable[Sequence[Words]]) -> list[Words]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from moses_bridge.errors import InputError, StrPath
-from moses_bridge.reading import DEFAULT_READING, ReadOptions, read_lines
-from moses_bridge.text import Pair, split_words
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import Pair, split_words
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
 
 Link = tuple[int, int]
 

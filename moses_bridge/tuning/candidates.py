@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from moses_bridge.core.features import Vector
 from moses_bridge.evaluation.bleu_stats import Statistics, bleu
-from moses_bridge.features import Vector
 
 Indices = NDArray[np.int64]
 

@@ -2,9 +2,9 @@
 
 import math
 
-from moses_bridge.compiling import compiled
+from moses_bridge.core.compiling import compiled
+from moses_bridge.core.features import Vector
 from moses_bridge.evaluation.bleu_stats import LENGTH, ORDER, REFERENCE_LENGTH
-from moses_bridge.features import Vector
 
 
 @compiled

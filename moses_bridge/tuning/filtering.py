@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from moses_bridge.augment.filter import SourceFilter
-from moses_bridge.errors import InputError
-from moses_bridge.formats.ini_paths import ini_spelling
-from moses_bridge.formats.ini_tables import text_table
-from moses_bridge.formats.moses_ini import Feature, MosesIni
-from moses_bridge.formats.phrase_table import SEPARATOR, count_columns, read_table
-from moses_bridge.reading import ReadOptions, read_lines
-from moses_bridge.text import Words, split_words
-from moses_bridge.writing import write_lines
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.words import Words, split_words
+from moses_bridge.formats.ini.ini_paths import ini_spelling
+from moses_bridge.formats.ini.ini_tables import text_table
+from moses_bridge.formats.ini.moses_ini import Feature, MosesIni
+from moses_bridge.formats.table.phrase_table import SEPARATOR, count_columns, read_table
+from moses_bridge.formats.table.source_filter import SourceFilter
+from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.io.writing import write_lines
 
 log = logging.getLogger(__name__)
 

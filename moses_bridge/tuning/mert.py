@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.compiling import compiled
+from moses_bridge.core.compiling import compiled
+from moses_bridge.core.features import Vector
+from moses_bridge.core.parallel import ordered_map
 from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics
-from moses_bridge.features import Vector
-from moses_bridge.parallel import ordered_map
 from moses_bridge.tuning.candidates import Candidates, Indices
 from moses_bridge.tuning.compiled_bleu import row_bleu
 

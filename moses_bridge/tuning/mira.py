@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from moses_bridge.compiling import compiled
+from moses_bridge.core.compiling import compiled
+from moses_bridge.core.features import Vector
 from moses_bridge.evaluation.bleu_stats import REFERENCE_LENGTH, WIDTH, Statistics
-from moses_bridge.features import Vector
 from moses_bridge.tuning.candidates import Candidates, Indices
 from moses_bridge.tuning.compiled_bleu import row_bleu
 

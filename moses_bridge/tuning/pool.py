@@ -7,16 +7,16 @@ from itertools import chain, islice
 
 import numpy as np
 
-from moses_bridge.errors import InputError, StrPath, display_name
+from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.features import FeatureLayout, Vector, Weights
+from moses_bridge.core.words import Words
 from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics, bleu, bleu_statistics
-from moses_bridge.features import FeatureLayout, Vector, Weights
 from moses_bridge.formats.corpus import read_parallel
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import Hypothesis, read_nbest
-from moses_bridge.formats.nbest_groups import read_groups
-from moses_bridge.formats.nbest_totals import SAMPLE_LINES, Totals
-from moses_bridge.reading import DEFAULT_READING, ReadOptions, rereadable
-from moses_bridge.text import Words
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_groups import read_groups
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, read_nbest
+from moses_bridge.formats.nbest.nbest_totals import SAMPLE_LINES, Totals
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 from moses_bridge.tuning.candidates import Candidates, SparseValues
 
 
@@ -44,7 +44,7 @@ class AddedList:
 
 
 @dataclass
-class _Sentence:
+class _SentenceRows:
     """One sentence's rows, packed. Only a hash of each hypothesis is kept."""
 
     seen: set[int] = field(default_factory=set)
@@ -54,12 +54,12 @@ class _Sentence:
     sparse: "array[float]" = field(default_factory=lambda: array("d"))  # row, column, value
 
 
-class Pool:
+class HypothesisPool:
     """Grows by `add`; `candidates` gives its rows to an optimiser."""
 
     def __init__(self, references: References) -> None:
         self._references = references
-        self._sentences = [_Sentence() for _ in references.sentences]
+        self._sentences = [_SentenceRows() for _ in references.sentences]
         self._sparse_columns: dict[str, int] = {}
         self._first_path: StrPath | None = None
         self.dense_layout = FeatureLayout()
@@ -140,7 +140,7 @@ class Pool:
         sentence.statistics.append(statistics[new])
         return len(new)
 
-    def _untranslated(self, number: int) -> _Sentence:
+    def _untranslated(self, number: int) -> _SentenceRows:
         statistics = bleu_statistics([()], self._references.sentences[number])
         zeros = array("d", [0.0] * self.dense_layout.width)
-        return _Sentence(dense=zeros, hidden=[0.0], statistics=[statistics])
+        return _SentenceRows(dense=zeros, hidden=[0.0], statistics=[statistics])

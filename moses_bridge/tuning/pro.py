@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from moses_bridge.core.features import Vector
 from moses_bridge.evaluation.bleu_stats import LENGTH, sentence_bleu
-from moses_bridge.features import Vector
 from moses_bridge.tuning.candidates import Candidates, Indices
 from moses_bridge.tuning.mert import Direction, line_search
 

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from moses_bridge.decoding.base import Decoder
-from moses_bridge.features import Weights
-from moses_bridge.formats.ini_weights import ini_weights, with_list_weights
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import format_number, write_nbest
-from moses_bridge.reading import ReadOptions
-from moses_bridge.text import Words
-from moses_bridge.tuning.optimise import Optimiser
-from moses_bridge.tuning.pool import Pool, References
-from moses_bridge.tuning.results import Tuned
-from moses_bridge.tuning.work_folder import digest
+from moses_bridge.core.features import Weights
+from moses_bridge.core.words import Words
+from moses_bridge.decoding.protocol import Decoder
+from moses_bridge.formats.ini.ini_weights import ini_weights, with_list_weights
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import format_number, write_nbest
+from moses_bridge.io.reading import ReadOptions
+from moses_bridge.tuning.optimiser import Optimiser
+from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.seeds import Tuned
+from moses_bridge.tuning.tuning_folder import digest
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Loop:
 
     def run(self, seed: int) -> Tuned:
         """The weights of the round whose translations were best. The first round is the ini's."""
-        pool = Pool(self.references)
+        pool = HypothesisPool(self.references)
         weights = Weights()
         history: list[tuple[float, Weights]] = []
         for number in range(1, self.rounds + 1):
@@ -82,7 +82,7 @@ class Loop:
         return path
 
     def _optimised(
-        self, pool: Pool, weights: Weights, random: np.random.Generator
+        self, pool: HypothesisPool, weights: Weights, random: np.random.Generator
     ) -> Weights | None:
         """The next round's weights, or None if the pool offers nothing better."""
         layout = pool.layout

@@ -54,6 +54,6 @@ def main(**options: Any) -> None:
     Writes phrase-table.gz, reordering-table.gz, lm.arpa.gz and an untuned moses.ini, for Moses or
     hybrid-decoder; and alignment.gz, unless --alignment is given.
     """
-    from moses_bridge.training.system import build_system
+    from moses_bridge.building.build_system import build_system
 
     build_system(**options)

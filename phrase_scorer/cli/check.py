@@ -31,9 +31,9 @@ def main(
     Prints what would break Moses or silently mislead it, with line numbers. The exit status is 2
     if there is an error.
     """
-    from moses_bridge.checks.check import check_file
-    from moses_bridge.reading import ReadOptions
-    from moses_bridge.writing import write_lines
+    from moses_bridge.checks.check_file import check_file
+    from moses_bridge.io.reading import ReadOptions
+    from moses_bridge.io.writing import write_lines
 
     options = ReadOptions(encoding, max_words)
     findings = [f for file in files for f in check_file(file, source=source, options=options)]

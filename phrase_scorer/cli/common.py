@@ -14,7 +14,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from moses_bridge.errors import InputError, RunError
+from moses_bridge.core.errors import InputError, RunError
 
 LOGGERS = ("moses_bridge", "phrase_scorer")
 

@@ -15,6 +15,6 @@ from phrase_scorer.cli.experiment import summarise
 @common.device_option
 def main(output: str, **options: Any) -> None:
     """Run the whole comparison on a small embedded English-French corpus."""
-    from phrase_scorer.experiment.run import run_demo
+    from phrase_scorer.experiment.run_experiment import run_demo
 
     summarise(run_demo(output, **options), output)

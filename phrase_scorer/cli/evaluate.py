@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moses_bridge.text import Pair, canonical
+from moses_bridge.core.words import Pair, canonical
 from phrase_scorer.cli.common import Command, encoding_option, max_words_option, seed_option
 
 if TYPE_CHECKING:
-    from moses_bridge.reading import ReadOptions
+    from moses_bridge.io.reading import ReadOptions
 
 _METRICS = ("bleu", "chrf", "ter")
 
@@ -64,8 +64,8 @@ def main(
 ) -> None:
     """Score each TRANSLATION (by default, standard input) with sacreBLEU."""
     from moses_bridge.evaluation.evaluate import evaluate
-    from moses_bridge.reading import ReadOptions
-    from moses_bridge.writing import write_lines
+    from moses_bridge.io.reading import ReadOptions
+    from moses_bridge.io.writing import write_lines
 
     options = ReadOptions(encoding, max_words)
     if model and train_source:
@@ -83,7 +83,7 @@ def main(
 
 
 def _known_to_model(folder: str) -> Callable[[Pair], bool]:
-    from phrase_scorer.storage import load_model
+    from phrase_scorer.models.storage import load_model
 
     model = load_model(folder, "cpu")
     sides = (model.source.vocabulary, model.target.vocabulary)

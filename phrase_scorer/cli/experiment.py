@@ -10,7 +10,7 @@ import click
 
 from phrase_scorer.cli import common
 from phrase_scorer.experiment.settings import PRESETS, Tree, merged
-from phrase_scorer.presets import ARCHITECTURES
+from phrase_scorer.models.presets import ARCHITECTURES
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def main(context: click.Context, /, output: str, changes: Tree, **options: Any) 
     The same command resumes after an interruption. After a change of data or settings, it redoes
     only what depends on them.
     """
-    from phrase_scorer.experiment.run import run_experiment
+    from phrase_scorer.experiment.run_experiment import run_experiment
 
     direct = {name: options.pop(name) for name in ("config", "architectures", "threads", "device")}
     given = {name: value for name, value in options.items() if common.was_given(context, name)}

@@ -4,10 +4,10 @@ from importlib.metadata import version
 
 import click
 
-from moses_bridge.decoding.builtin.settings import Settings, Switch, parse_switches
-from moses_bridge.errors import InputError
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.core.errors import InputError
+from moses_bridge.decoding.builtin.switches import DecoderSettings, Switch, parse_switches
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from phrase_scorer.cli.common import reporting
 
 _HELP = """\
@@ -80,7 +80,7 @@ def main(arguments: list[str]) -> None:
         own = {name: switches.pop(name) for name in _OWN_SWITCHES if name in switches}
         options = _read_options(own)
         ini = MosesIni.read(own["config"].text(), options)
-        settings = Settings.of(ini, switches)
+        settings = DecoderSettings.of(ini, switches)
         quiet = _is_set(own, "quiet") or not settings.verbose
         show_weights = _is_set(own, "show-weights")
     with reporting(quiet):

@@ -34,6 +34,6 @@ log = logging.getLogger(__name__)
 @common.max_words_option
 def main(**options: Any) -> None:
     """Compare a model with a phrase table, and export its phrase vectors."""
-    from phrase_scorer.report.inspection import inspect_model
+    from phrase_scorer.jobs.inspect_model import inspect_model
 
     log.info(f"Wrote {inspect_model(**options)}.")

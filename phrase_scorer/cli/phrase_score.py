@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from phrase_scorer.cli import common, training_options
-from phrase_scorer.presets import DEFAULT_COLUMN_WEIGHT
+from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
 if TYPE_CHECKING:
     from phrase_scorer.jobs.score_table import TableSummary

@@ -20,7 +20,7 @@ from phrase_scorer.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from phrase_scorer.inference.scorer import StoredScorer
+    from phrase_scorer.scorers.neural_scorer import StoredScorer
 
 log = logging.getLogger(__name__)
 
@@ -75,10 +75,10 @@ def main(**given: Any) -> None:
 
     An interrupted run goes on where it stopped when the same command is given again.
     """
-    from moses_bridge.augment.nbest import rescore_nbest
-    from moses_bridge.language_model import LanguageModelScorer
-    from moses_bridge.reading import ReadOptions
-    from moses_bridge.writing import check_outputs
+    from moses_bridge.augment.rescore_list import rescore_nbest
+    from moses_bridge.io.reading import ReadOptions
+    from moses_bridge.io.writing import check_outputs
+    from moses_bridge.lm.ngram_scorer import LanguageModelScorer
 
     options = ReadOptions(given["encoding"], given["max_words"])
     folders = _named(given["models"], "Neural")
@@ -138,8 +138,8 @@ def _load_neural(
     folders: Sequence[tuple[str, str]], given: dict[str, Any], stack: ExitStack
 ) -> tuple[list["StoredScorer"], int]:
     """The scorers, and how many batches to give them at once. Only this imports torch."""
-    from phrase_scorer.inference.scorer import ScorerSettings, StoredScorer
-    from phrase_scorer.runtime import batch_threads, find_device, torch_threads
+    from phrase_scorer.compute.devices import batch_threads, find_device, torch_threads
+    from phrase_scorer.scorers.neural_scorer import ScorerSettings, StoredScorer
 
     device, in_workers = given["device"], bool(given["workers"] or given["scheduler"])
     if not given["scheduler"]:  # else only the cluster's workers need the device

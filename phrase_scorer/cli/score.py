@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 @common.max_words_option
 def main(output: str, per_word: bool, **options: Any) -> None:
     """Print each sentence pair's natural-log probability, and the perplexity."""
-    from moses_bridge.writing import check_outputs, write_lines
+    from moses_bridge.io.writing import check_outputs, write_lines
     from phrase_scorer.jobs.score_text import score_text
-    from phrase_scorer.storage import model_files
+    from phrase_scorer.models.storage import model_files
 
     stored = chain.from_iterable(map(model_files, options["models"]))
     check_outputs([output], [options["source"], options["target"], *stored])

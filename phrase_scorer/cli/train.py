@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from phrase_scorer.cli import common, training_options
-from phrase_scorer.presets import ARCHITECTURES
+from phrase_scorer.models.presets import ARCHITECTURES
 
 # Flags that are short for `--set NAME=VALUE`.
 _SETTING_FLAGS = (

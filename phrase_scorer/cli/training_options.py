@@ -2,7 +2,7 @@
 
 import click
 
-from phrase_scorer.presets import PRESETS
+from phrase_scorer.models.presets import PRESETS
 
 
 def _parse_settings(

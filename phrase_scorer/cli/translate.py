@@ -61,6 +61,6 @@ def main(context: click.Context, /, **options: Any) -> None:
         is_given = common.was_given(context, name)
         if name in options and name not in ("models", *_FOR_HYBRIDS) and is_given:
             raise click.UsageError(f"{option.opts[0]} is for neural models, not an experiment.")
-    from phrase_scorer.experiment.run import translate_hybrid
+    from phrase_scorer.experiment.run_experiment import translate_hybrid
 
     translate_hybrid(first, **{name: options[name] for name in _FOR_HYBRIDS})

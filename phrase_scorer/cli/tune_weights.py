@@ -76,9 +76,9 @@ def main(ctx: click.Context, /, **given: Any) -> None:
       tune-weights --ini moses.ini --source dev.en --ref dev.fr -o tuned.ini
     """
     _check_usage(ctx)
-    from moses_bridge.parallel import thread_count
-    from moses_bridge.reading import ReadOptions
-    from moses_bridge.tuning.optimise import Optimiser
+    from moses_bridge.core.parallel import thread_count
+    from moses_bridge.io.reading import ReadOptions
+    from moses_bridge.tuning.optimiser import Optimiser
 
     threads = thread_count(given["threads"])
     shared = {
@@ -87,11 +87,11 @@ def main(ctx: click.Context, /, **given: Any) -> None:
         **{name: given[name] for name in ("ini", "output", "seed", "runs")},
     }
     if given["nbest"]:
-        from moses_bridge.tuning.lists import tune_lists
+        from moses_bridge.tuning.tune_lists import tune_lists
 
         tune_lists(given["nbest"], given["ref"], start=given["weights"], **shared)
     else:
-        from moses_bridge.tuning.loop import tune_system
+        from moses_bridge.tuning.tune_system import tune_system
 
         given["decoder_flags"] = _split_flags(given["decoder_flags"] or "")
         tune_system(references=given["ref"], **shared, **{name: given[name] for name in _LOOP_ONLY})

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from moses_bridge.formats.weights import read_weights
-from moses_bridge.writing import atomic_binary
-from phrase_scorer.experiment.corpus import DEV, name_of
-from phrase_scorer.experiment.folder import FORMAT
-from phrase_scorer.experiment.plan import Plan, model_of, weights_of
-from phrase_scorer.experiment.runner import Runner
+from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.io.writing import atomic_binary
+from phrase_scorer.experiment.engine.runner import Runner
+from phrase_scorer.experiment.engine.stage import Output, Record, Stage
+from phrase_scorer.experiment.manifest import FORMAT
 from phrase_scorer.experiment.settings import PHRASE_MODEL
-from phrase_scorer.experiment.stage import Output, Record, Stage
-from phrase_scorer.experiment.steps.text import BEST, DATA, read_data
+from phrase_scorer.experiment.steps.stage_files import BEST, DATA, read_data
+from phrase_scorer.experiment.systems import Plan, model_of, weights_of
+from phrase_scorer.experiment.texts import DEV, name_of
+from phrase_scorer.models.storage import write_json
 from phrase_scorer.report.pages import write_report
-from phrase_scorer.storage import write_json
 from phrase_scorer.training.checkpoint import read_curve
 
 Results = dict[str, Any]

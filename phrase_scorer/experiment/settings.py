@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from moses_bridge.errors import InputError, StrPath
-from moses_bridge.reading import read_lines
-from phrase_scorer.config import Positive, Settings, Size
-from phrase_scorer.presets import phrase_recipe, sentence_recipe
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.reading import read_lines
+from phrase_scorer.models.presets import phrase_recipe, sentence_recipe
+from phrase_scorer.models.recipes import Positive, Settings, Size
 
 PRESETS = ("demo", "quick", "standard")
 PHRASE_MODEL = "phrase"

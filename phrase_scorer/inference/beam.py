@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from phrase_scorer.models.base import StepModel
-from phrase_scorer.sequences import Padded
-from phrase_scorer.vocabulary import END
+from phrase_scorer.models.step_model import StepModel
+from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.vocabulary import END
 
 
-class Hypothesis(NamedTuple):
+class BeamEntry(NamedTuple):
     ids: list[int]
     """Without END."""
     log_prob: float
@@ -62,7 +62,7 @@ def sampled_extensions(temperature: float, generator: torch.Generator) -> Policy
 @torch.inference_mode()
 def search(
     model: StepModel, sources: Padded, limits: Tensor, size: int, policy: Policy = best_extensions
-) -> list[list[Hypothesis]]:
+) -> list[list[BeamEntry]]:
     """Up to `size` hypotheses for each source, of 1 to `limits[source]` ids, in no set order."""
     memory = model.encode(sources)
     state, words = model.start(memory), torch.full_like(limits, END)
@@ -92,7 +92,7 @@ class _History:
     """Back-pointers, from which each hypothesis is read off when it ends."""
 
     def __init__(self, source_lengths: list[int]) -> None:
-        self.finished: list[list[Hypothesis]] = [[] for _ in source_lengths]
+        self.finished: list[list[BeamEntry]] = [[] for _ in source_lengths]
         self._source_lengths = source_lengths
         self._steps: list[list[tuple[int, int]]] = []  # per live row: (row before, word)
         self._attention: list[NDArray[np.float32]] = []
@@ -107,11 +107,11 @@ class _History:
         if attention is not None:
             self._attention.append(attention.cpu().numpy())
 
-    def _read_off(self, row: int, origin: int, log_prob: float) -> Hypothesis:
+    def _read_off(self, row: int, origin: int, log_prob: float) -> BeamEntry:
         ids, looks = [], []
         for depth in reversed(range(len(self._steps))):
             row, word = self._steps[depth][row]
             ids.append(word)
             if self._attention:
                 looks.append(self._attention[depth][row, : self._source_lengths[origin]])
-        return Hypothesis(ids[::-1], log_prob, np.array(looks[::-1]) if looks else None)
+        return BeamEntry(ids[::-1], log_prob, np.array(looks[::-1]) if looks else None)

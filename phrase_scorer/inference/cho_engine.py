@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from phrase_scorer import kernels
-from phrase_scorer.inference.products import Int8Product, Product
+from phrase_scorer.compute import kernels
+from phrase_scorer.compute.kernels import Floats
+from phrase_scorer.compute.products import Int8Product, Product
 from phrase_scorer.inference.trie import Engine, Level, levels_of
-from phrase_scorer.kernels import Floats
 from phrase_scorer.models.cho import Cho
-from phrase_scorer.sequences import Indices, Ragged
-from phrase_scorer.vocabulary import END
+from phrase_scorer.text.sequences import Indices, Ragged
+from phrase_scorer.text.vocabulary import END
 
 
 class ChoEngine(Engine):

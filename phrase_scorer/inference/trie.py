@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from phrase_scorer.inference.products import TiledProducts
-from phrase_scorer.models.base import StepModel
-from phrase_scorer.sequences import Indices, Padded, Ragged
-from phrase_scorer.vocabulary import END
+from phrase_scorer.compute.products import TiledProducts
+from phrase_scorer.models.step_model import StepModel
+from phrase_scorer.text.sequences import Indices, Padded, Ragged
+from phrase_scorer.text.vocabulary import END
 
 
 class Level(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from moses_bridge.errors import InputError, StrPath
+from moses_bridge.core.errors import InputError, StrPath
 
 
 def as_paths(paths: StrPath | Sequence[StrPath]) -> list[Path]:

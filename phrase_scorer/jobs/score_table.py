@@ -7,24 +7,24 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from moses_bridge.augment.filter import SourceFilter, unusable_table
-from moses_bridge.augment.ini import declare_columns
-from moses_bridge.augment.placement import choose_place
-from moses_bridge.augment.table import ColumnWork, add_columns, usable_rows
-from moses_bridge.errors import InputError, StrPath
+from moses_bridge.augment.ini_columns import declare_columns
+from moses_bridge.augment.table_columns import ColumnWork, add_columns, usable_rows
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.scoring import Scorer
 from moses_bridge.formats.corpus import read_sentences
-from moses_bridge.formats.factors import Factors, first_factors
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.phrase_table import open_table
-from moses_bridge.formats.table_rows import read_rows
-from moses_bridge.reading import ReadOptions, rereadable
-from moses_bridge.scoring import Scorer
-from phrase_scorer.inference.scorer import ScorerSettings, StoredScorer
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.table.factors import Factors, first_factors
+from moses_bridge.formats.table.phrase_table import open_table
+from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
+from moses_bridge.formats.table.table_rows import read_rows
+from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.sharding.placement import choose_place
+from phrase_scorer.compute.devices import batch_threads, find_device, torch_threads
 from phrase_scorer.jobs.arguments import as_paths, check_budget
-from phrase_scorer.jobs.phrase_model import PhraseTraining
 from phrase_scorer.jobs.table_files import TableFiles
-from phrase_scorer.presets import DEFAULT_COLUMN_WEIGHT, phrase_recipe
-from phrase_scorer.runtime import batch_threads, find_device, torch_threads
+from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT, phrase_recipe
+from phrase_scorer.scorers.neural_scorer import ScorerSettings, StoredScorer
+from phrase_scorer.training.phrase_training import PhraseTraining
 
 # In characters: about 9,000 lines, which fill a CPU's batches and keep memory flat.
 _SHARD_SIZE, _GPU_SHARD_SIZE = 1 << 20, 1 << 22

@@ -4,17 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from moses_bridge.errors import InputError, StrPath
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.parallel import chunks, ordered_map
+from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import check_parallel
-from moses_bridge.parallel import chunks, ordered_map
-from moses_bridge.progress import counted
-from moses_bridge.reading import ReadOptions
-from moses_bridge.text import Words
-from phrase_scorer.inference.scorer import NeuralScorer
+from moses_bridge.io.progress import counted
+from moses_bridge.io.reading import ReadOptions
+from phrase_scorer.compute.devices import worker_threads
 from phrase_scorer.jobs.arguments import as_paths
 from phrase_scorer.jobs.text import TextFormat
-from phrase_scorer.runtime import worker_threads
-from phrase_scorer.storage import load_ensemble
+from phrase_scorer.models.storage import load_ensemble
+from phrase_scorer.scorers.neural_scorer import NeuralScorer
 
 _CHUNK_PAIRS = 500
 

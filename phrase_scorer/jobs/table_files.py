@@ -6,12 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from moses_bridge.errors import InputError, StrPath
-from moses_bridge.fingerprint import fingerprint
-from moses_bridge.formats.ini_paths import located_files
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.writing import check_outputs, is_stream, same_file
-from phrase_scorer.storage import model_files
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.ini.ini_paths import located_files
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.writing import check_outputs, is_stream, same_file
+from phrase_scorer.models.storage import model_files
 
 
 @dataclass(frozen=True)

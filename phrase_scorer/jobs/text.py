@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from moses_bridge.errors import StrPath
-from moses_bridge.reading import ReadOptions, read_lines
-from moses_bridge.text import Words
-from phrase_scorer.preprocessing import Casing, RawText
+from moses_bridge.core.errors import StrPath
+from moses_bridge.core.words import Words
+from moses_bridge.io.reading import ReadOptions, read_lines
+from phrase_scorer.text.raw_text import Casing, RawText
 
 
 class TextFormat:

@@ -10,25 +10,37 @@ from typing import cast
 
 import msgspec
 
-from moses_bridge.errors import InputError, StrPath
-from moses_bridge.fingerprint import fingerprint
-from moses_bridge.locking import exclusive
-from moses_bridge.phrases import Phrases
-from moses_bridge.reading import ReadOptions, rereadable
-from phrase_scorer.inference.coverage import Coverage
-from phrase_scorer.inference.unknown_words import learn_dictionary
+from moses_bridge.core.encoded_text import Phrases
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.work_folder import exclusive
+from phrase_scorer.compute.devices import find_device, torch_threads
+from phrase_scorer.inference.unknown_replacement import learn_dictionary
+from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.jobs.arguments import check_budget
-from phrase_scorer.jobs.training_text import AlignedText, TextSide, pair_up
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.presets import sentence_recipe
-from phrase_scorer.runtime import find_device, torch_threads
-from phrase_scorer.storage import MANIFEST, Manifest, Model, Side, new_network, save_description
+from phrase_scorer.models.presets import sentence_recipe
+from phrase_scorer.models.storage import (
+    MANIFEST,
+    Model,
+    ModelManifest,
+    ModelSide,
+    new_network,
+    save_description,
+)
+from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
-from phrase_scorer.training.folder import check_model_folder, clear, holds_same_run, is_finished
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
 from phrase_scorer.training.trainer import Trainer
-from phrase_scorer.vocabulary import learn_vocabularies
+from phrase_scorer.training.training_folder import (
+    check_model_folder,
+    clear,
+    holds_same_run,
+    is_finished,
+)
+from phrase_scorer.training.training_text import AlignedText, TextSide, pair_up
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +76,7 @@ def train(
     the processes that torchrun started make this call, and train one model together.
     """
     started, folder = time.monotonic(), Path(output)
-    manifest = Manifest(
+    manifest = ModelManifest(
         recipe=sentence_recipe(architecture, preset, settings or {}),
         unit="sentence",
         inverse=inverse,
@@ -120,7 +132,7 @@ def train(
     return folder
 
 
-def _is_trained(folder: Path, manifest: Manifest) -> bool:
+def _is_trained(folder: Path, manifest: ModelManifest) -> bool:
     """Whether the folder holds this run, finished. Any other run's is refused."""
     if holds_same_run(folder, manifest):
         return is_finished(folder)
@@ -137,7 +149,7 @@ class _Text:
     alignment: StrPath | None
     reading: ReadOptions
 
-    def check(self, manifest: Manifest, raw: bool) -> None:
+    def check(self, manifest: ModelManifest, raw: bool) -> None:
         """Refuse options that do not go together."""
         source, target, translates = self.source, self.target, not manifest.is_language_model
         faults = {
@@ -163,7 +175,7 @@ class _Text:
             if applies:
                 raise InputError(fault)
 
-    def prepare(self, manifest: Manifest) -> tuple[Model, Corpus, Corpus | None]:
+    def prepare(self, manifest: ModelManifest) -> tuple[Model, Corpus, Corpus | None]:
         """An untrained model with its vocabularies, the training data, and the dev data."""
         train_source, dev_source, source_casing = self.source.read(self.reading)
         train_target, dev_target, target_casing = self.target.read(self.reading)
@@ -182,7 +194,7 @@ class _Text:
 
         sources, targets = zip(*text.pairs, strict=True)
         vocabularies = learn_vocabularies(sources, targets, manifest.recipe.vocabulary)
-        source, target = map(Side, vocabularies, casings[:: -1 if inverse else 1])
+        source, target = map(ModelSide, vocabularies, casings[:: -1 if inverse else 1])
         manifest = msgspec.structs.replace(manifest, escaped=text.is_escaped)
         model = Model(manifest, source, target, new_network(manifest, source, target))
         if text.links:
@@ -195,6 +207,6 @@ class _Text:
 
 
 def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
-    coverage = Coverage("predicted dev", model.target.vocabulary, model.source.vocabulary)
+    coverage = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary)
     coverage.count(Phrases.of(target for _, target in dev.pairs))
     coverage.warn("the model")

@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from moses_bridge.errors import InputError, StrPath
-from moses_bridge.features import FeatureLayout
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.features import FeatureLayout
+from moses_bridge.core.parallel import chunks, ordered_map
+from moses_bridge.core.words import Words
 from moses_bridge.formats.alignment import format_links
-from moses_bridge.formats.nbest import Hypothesis, format_hypothesis
-from moses_bridge.formats.phrase_table import SEPARATOR
-from moses_bridge.parallel import chunks, ordered_map
-from moses_bridge.progress import progress
-from moses_bridge.reading import ReadOptions
-from moses_bridge.text import Words
-from moses_bridge.writing import atomic_text, check_outputs
-from phrase_scorer.inference.translator import SearchOptions, Translation, Translator
-from phrase_scorer.inference.unknown_words import read_dictionary
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
+from moses_bridge.formats.table.phrase_table import SEPARATOR
+from moses_bridge.io.progress import progress
+from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.writing import atomic_text, check_outputs
+from phrase_scorer.compute.devices import worker_threads
+from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, Translation
+from phrase_scorer.inference.unknown_replacement import read_dictionary
 from phrase_scorer.jobs.arguments import as_paths
 from phrase_scorer.jobs.text import TextFormat
-from phrase_scorer.runtime import worker_threads
-from phrase_scorer.storage import load_ensemble, model_files
+from phrase_scorer.models.storage import load_ensemble, model_files
 
 _CHUNK_LINES = {"cpu": 256, "cuda": 2048}
 _LAYOUT = FeatureLayout((("Neural0", 1), ("WordPenalty0", 1)))
@@ -58,7 +58,7 @@ def translate(
     if alignments and not model.network.attends:
         raise InputError("--alignments needs a model with attention: rnnsearch or deep-att")
     entries = {**model.dictionary, **(read_dictionary(dictionary, reading) if dictionary else {})}
-    translator = Translator(model, options, entries)
+    translator = NeuralSearch(model, options, entries)
     sentences = TextFormat(model.source.casing).read(source, reading, allow_empty=True)
     target_format = TextFormat(model.target.casing)
 

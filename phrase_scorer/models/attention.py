@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer.models.base import State
+from phrase_scorer.models.step_model import State
 
 
 class Annotations(NamedTuple):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from phrase_scorer.config import ChoConfig
-from phrase_scorer.models.base import State
 from phrase_scorer.models.cells import ResetAfterGRU, ResetBeforeGRU, last
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
-from phrase_scorer.sequences import Padded
+from phrase_scorer.models.recipes import ChoConfig
+from phrase_scorer.models.step_model import State
+from phrase_scorer.text.sequences import Padded
 
 
 class _Summary(NamedTuple):

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from phrase_scorer.config import CslmConfig
-from phrase_scorer.models.base import State
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.sequences import Padded
+from phrase_scorer.models.recipes import CslmConfig
+from phrase_scorer.models.step_model import State
+from phrase_scorer.text.sequences import Padded
 
 
 class Cslm(NetworkModel):

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phrase_scorer.models.base import Memory, State, StepModel
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.sequences import Padded
+from phrase_scorer.models.step_model import Memory, State, StepModel
+from phrase_scorer.text.sequences import Padded
 
 
 class Ensemble(StepModel):

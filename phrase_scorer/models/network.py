@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer.config import Network
-from phrase_scorer.models.base import Memory, State, StepModel
+from phrase_scorer.models.recipes import NetworkConfig
 from phrase_scorer.models.softmax import Softmax
-from phrase_scorer.sequences import Padded
-from phrase_scorer.vocabulary import END
+from phrase_scorer.models.step_model import Memory, State, StepModel
+from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.vocabulary import END
 
 
 class Embedding(nn.Module):
-    def __init__(self, words: int, config: Network) -> None:
+    def __init__(self, words: int, config: NetworkConfig) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(words, config.embedding))
         self.scale = config.embedding**0.5 if config.tied else 1.0
@@ -36,7 +36,7 @@ class NetworkModel(StepModel):
     as large matrix products.
     """
 
-    def __init__(self, config: Network, target_words: int, width: int) -> None:
+    def __init__(self, config: NetworkConfig, target_words: int, width: int) -> None:
         """`width` is that of the vectors that `read_out` returns."""
         super().__init__()
         self.target_embedding = Embedding(target_words, config)
@@ -99,7 +99,7 @@ class NetworkModel(StepModel):
         return self.dropout(self.output_norm(self.bottleneck(self.read_out(outputs, embedded))))
 
 
-def layer_norm(config: Network, width: int) -> nn.Module:
+def layer_norm(config: NetworkConfig, width: int) -> nn.Module:
     return nn.LayerNorm(width) if config.layer_norm else nn.Identity()
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from phrase_scorer.config import RnnSearchConfig
 from phrase_scorer.models.attention import Annotations, Attention
-from phrase_scorer.models.base import State
 from phrase_scorer.models.cells import ResetBeforeGRU, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
-from phrase_scorer.sequences import Padded
+from phrase_scorer.models.recipes import RnnSearchConfig
+from phrase_scorer.models.step_model import State
+from phrase_scorer.text.sequences import Padded
 
 
 class _Encoded(NamedTuple):

@@ -2,11 +2,11 @@
 
 from torch import Tensor, nn
 
-from phrase_scorer.config import Seq2SeqConfig
-from phrase_scorer.models.base import State
 from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel
-from phrase_scorer.sequences import Padded
+from phrase_scorer.models.recipes import Seq2SeqConfig
+from phrase_scorer.models.step_model import State
+from phrase_scorer.text.sequences import Padded
 
 
 class Seq2Seq(NetworkModel):

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer import kernels, tiles
+from phrase_scorer.compute import kernels, tiles
 
 _CPU_BLOCK_ROWS = 512  # whole panels, and few enough to stay in cache
 _GPU_BLOCK_LOGITS = 1 << 27

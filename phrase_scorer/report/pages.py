@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from moses_bridge.writing import write_lines
+from moses_bridge.io.writing import write_lines
 from phrase_scorer.report import plots
 
 _DESCRIPTIONS = {

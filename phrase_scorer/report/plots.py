@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from moses_bridge.text import unescape
+from moses_bridge.core.words import unescape
 
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, so every script has its glyphs

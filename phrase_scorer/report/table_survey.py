@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
-from moses_bridge.errors import InputError, StrPath
-from moses_bridge.formats.factors import first_factors
-from moses_bridge.formats.phrase_table import LOG_FLOOR, NUMBER, Entry, read_table
-from moses_bridge.progress import counted
-from moses_bridge.reading import ReadOptions
-from moses_bridge.text import Words
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import Words
+from moses_bridge.formats.table.factors import first_factors
+from moses_bridge.formats.table.phrase_table import LOG_FLOOR, NUMBER, Entry, read_table
+from moses_bridge.io.progress import counted
+from moses_bridge.io.reading import ReadOptions
 
 _PAIRS, _SOURCES, _TARGETS, _EXAMPLES = 3000, 1000, 200, 6
 _LONG = 3  # words

@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 
-from moses_bridge.text import Words
+from moses_bridge.core.words import Words
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.sequences import Ragged, split_by_area
-from phrase_scorer.storage import Model
+from phrase_scorer.models.storage import Model
+from phrase_scorer.text.sequences import Ragged, split_by_area
 
 Vectors = NDArray[np.float32]
 

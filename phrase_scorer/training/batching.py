@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from phrase_scorer.config import TrainingConfig
-from phrase_scorer.sequences import Indices, Padded, Ragged, split_by_area
+from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.text.sequences import Indices, Padded, Ragged, split_by_area
 
 # A small corpus gets smaller batches, or its epochs would hold too few updates to learn from.
 _MIN_BATCHES = 50

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 from torch import Tensor
 
-from moses_bridge.errors import InputError
-from moses_bridge.reading import read_lines
-from moses_bridge.writing import write_lines
-from phrase_scorer.storage import load_tensors, save_tensors
+from moses_bridge.core.errors import InputError
+from moses_bridge.io.reading import read_lines
+from moses_bridge.io.writing import write_lines
+from phrase_scorer.models.storage import load_tensors, save_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
 CURVE = "learning-curve.tsv"

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from phrase_scorer.config import TrainingConfig
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.sequences import Indices
+from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.text.sequences import Indices
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.losses import output_loss, target_features
 from phrase_scorer.training.precision import WorkingCopy

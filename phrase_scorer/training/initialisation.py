@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from phrase_scorer.config import TrainingConfig
 from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.models.recipes import TrainingConfig
 
 
 def is_recurrent(name: str) -> bool:

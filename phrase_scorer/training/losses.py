@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from phrase_scorer.config import TrainingConfig
 from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.softmax import Softmax
-from phrase_scorer.sequences import Padded
-from phrase_scorer.vocabulary import END
+from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.vocabulary import END
 
 _CPU_TILE_LOGITS = 1 << 20
 _GPU_TILE_LOGITS = 1 << 27

@@ -5,9 +5,9 @@ import os
 
 import torch
 
-from phrase_scorer.config import TrainingConfig
+from phrase_scorer.compute.devices import has_fast_bfloat16
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.runtime import has_fast_bfloat16
+from phrase_scorer.models.recipes import TrainingConfig
 
 
 class WorkingCopy:

@@ -6,8 +6,8 @@ from itertools import chain, compress
 
 import numpy as np
 
-from moses_bridge.phrases import PairBatch
-from moses_bridge.text import Words, canonical, split_words
+from moses_bridge.core.encoded_text import PairBatch
+from moses_bridge.core.words import Words, canonical, split_words
 
 MAX_PAIRS = 1_000_000
 

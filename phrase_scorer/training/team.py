@@ -17,11 +17,11 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from moses_bridge.errors import InputError, RunError
-from phrase_scorer.config import TrainingConfig
+from moses_bridge.core.errors import InputError, RunError
+from phrase_scorer.compute.devices import find_device, flushed_denormals
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.runtime import find_device, flushed_denormals
-from phrase_scorer.sequences import Indices
+from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.text.sequences import Indices
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import torch
 
-from moses_bridge.progress import progress
-from phrase_scorer.config import TrainingConfig
+from moses_bridge.io.progress import progress
+from phrase_scorer.compute.devices import flushed_denormals
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.runtime import flushed_denormals
-from phrase_scorer.sequences import Indices, split_by_area
-from phrase_scorer.storage import WEIGHTS, save_tensors
+from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.models.storage import WEIGHTS, save_tensors
+from phrase_scorer.text.sequences import Indices, split_by_area
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.checkpoint import (
     CHECKPOINT,
@@ -25,7 +25,7 @@ from phrase_scorer.training.checkpoint import (
 from phrase_scorer.training.gradients import Gradients, reseed
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import target_features
-from phrase_scorer.training.optimisers import Updater, rate_factor
+from phrase_scorer.training.updater import Updater, rate_factor
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import sacrebleu
 
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.training.system import build_system
+from moses_bridge.building.build_system import build_system
+from moses_bridge.formats.ini.moses_ini import MosesIni
 from tests.building.builds import build, lines_of, read_arpa
 
 

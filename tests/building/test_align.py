@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.training import align, system
+from moses_bridge.building import align
+from moses_bridge.building import build_system as system
 from tests.building.builds import build, lines_of, models_in
 
 needs_aligner = pytest.mark.skipif(not find_spec("thot"), reason="sil-thot is not installed")

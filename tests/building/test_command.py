@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.training import system
-from moses_bridge.training.workspace import workspace
+from moses_bridge.building import build_system as system
+from moses_bridge.building.workspace import workspace
 from tests.building.builds import (
     LINKS,
     MODELS,

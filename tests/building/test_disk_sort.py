@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.training.disk_sort import DiskSorter, whole_groups
+from moses_bridge.building.disk_sort import DiskSorter, whole_groups
 
 RECORD = np.dtype([("group", ">u4"), ("item", ">u2"), ("counts", np.uint32)])
 numbers = st.sampled_from([0, 1, 255, 256, 257, 65535])  # zero bytes at either end of a key

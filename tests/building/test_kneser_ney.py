@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.training.encoded import EncodedText
-from moses_bridge.training.kneser_ney import possible_order, write_language_model
+from moses_bridge.building.aligned_corpus import EncodedText
+from moses_bridge.lm.kneser_ney import possible_order, write_language_model
 from tests.building.builds import read_arpa
 
 

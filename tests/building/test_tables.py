@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.errors import InputError
-from moses_bridge.training import tables
-from moses_bridge.training.encoded import EncodedText, encode_links
+from moses_bridge.building import table_writer
+from moses_bridge.building.aligned_corpus import EncodedText, encode_links
+from moses_bridge.core.errors import InputError
 from tests.building.builds import lines_of
 
 # Words that sort before and after the separator, and one that begins another.
@@ -85,10 +85,10 @@ def write(corpus, width, sort_bytes):
     sources, targets, links = zip(*corpus, strict=True)
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.multiple(tables, _BATCH_WORDS=25, _BLOCK_RECORDS=20),
+        patch.multiple(table_writer, _BATCH_WORDS=25, _BLOCK_RECORDS=20),
     ):
         paths = Path(folder, "phrases.gz"), Path(folder, "reordering.gz")
-        tables.write_tables(
+        table_writer.write_tables(
             EncodedText.of(sources),
             EncodedText.of(targets),
             encode_links(links),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.checks.check import check_file
+from moses_bridge.checks.check_file import check_file
 from tests.support import run
 
 FILES = {

@@ -9,9 +9,9 @@ import pytest
 
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.formats.corpus import read_sentences
-from moses_bridge.formats.ini_paths import with_absolute_paths
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import read_nbest
+from moses_bridge.formats.ini.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from tests.decoder.toy import ToySystem
 from tests.support import executable, run
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.formats.nbest import read_nbest
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from tests.support import run
 
 INI = """\

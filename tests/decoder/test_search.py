@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.decoding.builtin import translator
+from moses_bridge.core.errors import InputError, RunError
+from moses_bridge.core.features import Weights
+from moses_bridge.decoding.builtin import weighted_search
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
-from moses_bridge.errors import InputError, RunError
-from moses_bridge.features import Weights
-from moses_bridge.formats.nbest import read_nbest
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from tests.decoder.toy import ToySystem
 from tests.support import run
 
@@ -89,9 +89,9 @@ def test_running_out_of_room_changes_nothing(algorithm, monkeypatch):
     sentences = [tuple("abcabcab"), tuple("cab"), tuple("ccbaabcbca")]
     expected = list(decoder.decode(sentences, size=1000))
     assert len(expected[0]) > 300
-    monkeypatch.setattr(translator, "_FIRST_ROOM", 8)
+    monkeypatch.setattr(weighted_search, "_FIRST_ROOM", 8)
     assert list(decoder.decode(sentences, size=1000)) == expected
-    monkeypatch.setattr(translator, "_MOST_ROOM", 16)
+    monkeypatch.setattr(weighted_search, "_MOST_ROOM", 16)
     with pytest.raises(RunError, match="too large for memory"):
         list(decoder.decode(sentences))
 

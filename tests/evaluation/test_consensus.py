@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 
-from moses_bridge.evaluation.breakdown import by_word_frequency
 from moses_bridge.evaluation.consensus import Consensus
+from moses_bridge.evaluation.subsets import by_word_frequency
 
 TEXTS = st.lists(st.sampled_from("abc"), max_size=7).map(tuple)
 

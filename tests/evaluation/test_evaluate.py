@@ -6,7 +6,7 @@ import pytest
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
-from moses_bridge.text import unescape
+from moses_bridge.core.words import unescape
 from tests.support import run
 
 

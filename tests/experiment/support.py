@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from moses_bridge.reading import read_lines
+from moses_bridge.io.reading import read_lines
 from tests.support import SAMPLE, run
 
 HOSTILE = "<script>alert(1)</script> $x^$ &lt;img/src=x&gt; \x01\udcff"

@@ -2,10 +2,10 @@ import json
 import random
 from pathlib import Path
 
-from moses_bridge.features import FeatureLayout
-from moses_bridge.formats.nbest import Hypothesis, write_nbest
-from moses_bridge.formats.weights import read_weights
-from moses_bridge.writing import write_lines
+from moses_bridge.core.features import FeatureLayout
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
+from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.io.writing import write_lines
 from phrase_scorer.experiment.steps import combination
 
 NAMES = ("SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0", "Model0")

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from moses_bridge.augment.filter import SourceFilter
-from moses_bridge.blocks import Block
-from moses_bridge.errors import InputError
-from moses_bridge.formats.phrase_table import EntryParser, open_table, read_table
-from moses_bridge.formats.table_rows import TableRows
-from moses_bridge.phrases import Phrases
-from moses_bridge.reading import ReadOptions
+from moses_bridge.core.encoded_text import Phrases
+from moses_bridge.core.errors import InputError
+from moses_bridge.formats.table.phrase_table import EntryParser, open_table, read_table
+from moses_bridge.formats.table.source_filter import SourceFilter
+from moses_bridge.formats.table.table_rows import TableRows
+from moses_bridge.io.blocks import Block
+from moses_bridge.io.reading import ReadOptions
 
 with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 GAP = st.text(" \t", min_size=1, max_size=2)

@@ -10,11 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sacremoses import MosesTokenizer
 
-from moses_bridge.errors import InputError
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.words import escape, split_words, unescape
 from moses_bridge.formats.corpus import read_parallel
-from moses_bridge.reading import ReadOptions, read_lines, rereadable
-from moses_bridge.text import escape, split_words, unescape
-from moses_bridge.writing import atomic_text, check_outputs, write_lines
+from moses_bridge.io.reading import ReadOptions, read_lines, rereadable
+from moses_bridge.io.writing import atomic_text, check_outputs, write_lines
 
 with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 

@@ -1,6 +1,6 @@
 """Running the neural commands on small networks."""
 
-from phrase_scorer.presets import SENTENCE_RECIPES
+from phrase_scorer.models.presets import SENTENCE_RECIPES
 from tests.support import run
 
 _WIDTHS = (

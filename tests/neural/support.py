@@ -3,7 +3,10 @@
 import numpy as np
 import torch
 
-from phrase_scorer.config import (
+from phrase_scorer.inference.trie import Engine
+from phrase_scorer.models.architectures import build_network
+from phrase_scorer.models.ensemble import Ensemble
+from phrase_scorer.models.recipes import (
     ChoConfig,
     CslmConfig,
     DeepAttConfig,
@@ -11,10 +14,7 @@ from phrase_scorer.config import (
     RnnSearchConfig,
     Seq2SeqConfig,
 )
-from phrase_scorer.inference.trie import Engine
-from phrase_scorer.models.ensemble import Ensemble
-from phrase_scorer.models.factory import build_network
-from phrase_scorer.sequences import Ragged
+from phrase_scorer.text.sequences import Ragged
 
 CPU = torch.device("cpu")
 SOURCE_WORDS, TARGET_WORDS = 7, 4

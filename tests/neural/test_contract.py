@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phrase_scorer.inference.beam import sampled_extensions, search
-from phrase_scorer.sequences import Padded, pad
-from phrase_scorer.vocabulary import END
+from phrase_scorer.text.sequences import Padded, pad
+from phrase_scorer.text.vocabulary import END
 from tests.neural.support import (
     CONFIGS,
     CPU,

@@ -8,14 +8,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.phrases import Phrases
+from moses_bridge.core.encoded_text import Phrases
 from phrase_scorer import RunError, load_scorer
-from phrase_scorer.config import VocabularyConfig
-from phrase_scorer.inference.batches import Batcher
+from phrase_scorer.inference.batcher import Batcher
 from phrase_scorer.inference.cho_engine import ChoEngine
 from phrase_scorer.inference.trie import Engine
-from phrase_scorer.sequences import Ragged, split_by_area
-from phrase_scorer.vocabulary import learn_vocabularies
+from phrase_scorer.models.recipes import VocabularyConfig
+from phrase_scorer.text.sequences import Ragged, split_by_area
+from phrase_scorer.text.vocabulary import learn_vocabularies
 from tests.neural import equations
 from tests.neural.support import CONFIGS, SOURCE_WORDS, TARGET_WORDS, random_network, trie_scores
 from tests.support import ROOT

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from moses_bridge.parallel import chunks
-from moses_bridge.phrases import PairBatch
-from phrase_scorer.models.factory import build_network
-from phrase_scorer.presets import SENTENCE_RECIPES, sentence_recipe
-from phrase_scorer.sequences import Ragged, pad
+from moses_bridge.core.encoded_text import PairBatch
+from moses_bridge.core.parallel import chunks
+from phrase_scorer.models.architectures import build_network
+from phrase_scorer.models.presets import SENTENCE_RECIPES, sentence_recipe
+from phrase_scorer.text.sequences import Ragged, pad
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import (
@@ -18,10 +18,10 @@ from phrase_scorer.training.losses import (
     self_normalising_loss,
     target_features,
 )
-from phrase_scorer.training.optimisers import rate_factor
 from phrase_scorer.training.precision import WorkingCopy
 from phrase_scorer.training.soap import Soap
 from phrase_scorer.training.table_sample import PairSample
+from phrase_scorer.training.updater import rate_factor
 from tests.neural.support import CPU, PAPER
 
 

@@ -11,8 +11,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phrase_scorer import tiles
-from phrase_scorer.inference.products import Int8Product, Product, TiledProducts
+from phrase_scorer.compute import tiles
+from phrase_scorer.compute.products import Int8Product, Product, TiledProducts
 
 SHAPES = st.tuples(st.integers(0, 200), st.integers(1, 70), st.integers(1, 200))
 
@@ -52,7 +52,7 @@ def test_the_sums_of_an_output_layer_of_any_shape(shape, sigmoids):
 def test_the_narrow_strips_of_other_processors_give_the_same_product(tmp_path):
     program = """
 import numpy as np, torch
-from phrase_scorer import tiles
+from phrase_scorer.compute import tiles
 tiles._STRIP = 16
 rows, weight = torch.randn(13, 9).numpy(), torch.randn(70, 9)
 result = tiles.multiply(rows, tiles.as_panels(weight), np.zeros(70, np.float32))

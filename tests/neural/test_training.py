@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import phrase_scorer
-from moses_bridge.writing import write_lines
-from phrase_scorer.presets import ARCHITECTURES
+from moses_bridge.io.writing import write_lines
+from phrase_scorer.models.presets import ARCHITECTURES
 from scripts.reordering_task import exact_matches
 from tests.neural.commands import small, train, translate
 from tests.support import run

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phrase_scorer
-from moses_bridge.formats.nbest import read_nbest
-from moses_bridge.text import canonical
-from moses_bridge.writing import write_lines
-from phrase_scorer.config import VocabularyConfig
-from phrase_scorer.vocabulary import learn_vocabularies
+from moses_bridge.core.words import canonical
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.io.writing import write_lines
+from phrase_scorer.models.recipes import VocabularyConfig
+from phrase_scorer.text.vocabulary import learn_vocabularies
 from tests.neural.commands import small, train, translate
 from tests.support import run
 

@@ -1,7 +1,7 @@
 import math
 from pathlib import Path
 
-from moses_bridge.reading import open_binary
+from moses_bridge.io.reading import open_binary
 
 TINY = {"embedding": 8, "hidden": 16, "maxout": 8}
 TINY_FLAGS = [f"--set={name}={value}" for name, value in TINY.items()]

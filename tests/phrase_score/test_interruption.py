@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.augment.resume import work_folder
+from moses_bridge.sharding.ledger import work_folder
 from phrase_scorer.training import trainer
 from tests.phrase_score.support import TABLE, TINY_FLAGS, contents, has_finished_a_shard, write
 from tests.support import executable, run

@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from moses_bridge.reading import DEFAULT_READING
-from phrase_scorer.presets import ARCHITECTURES
+from moses_bridge.io.reading import DEFAULT_READING
+from phrase_scorer.models.presets import ARCHITECTURES
+from phrase_scorer.models.storage import load_model
 from phrase_scorer.report.table_survey import TableSurvey
 from phrase_scorer.report.vectors import phrase_vectors
-from phrase_scorer.storage import load_model
 from tests.report.pages import Page
 from tests.support import ROOT, run
 

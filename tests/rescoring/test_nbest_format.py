@@ -5,9 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.errors import InputError
-from moses_bridge.features import FeatureLayout
-from moses_bridge.formats.nbest import Hypothesis, LineParser, format_hypothesis, read_nbest
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import FeatureLayout
+from moses_bridge.formats.nbest.nbest_lines import (
+    Hypothesis,
+    LineParser,
+    format_hypothesis,
+    read_nbest,
+)
 
 
 def parse(line):

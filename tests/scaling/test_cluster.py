@@ -21,8 +21,8 @@ import psutil
 import pytest
 from distributed import Client
 
-from moses_bridge.augment.resume import Ledger
-from moses_bridge.formats.nbest import read_nbest
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.sharding.ledger import Ledger
 from phrase_scorer import RunError, load_scorer, rescore_nbest
 from tests.phrase_score.support import contents, has_finished_a_shard, take_columns
 from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, wait_until
@@ -153,13 +153,13 @@ def test_no_thread_still_waits_after_an_interrupted_transfer(cluster, on_cluster
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Client, "_gather", never_arrive)
-    monkeypatch.setattr("moses_bridge.augment.shards.wait", interrupt)
+    monkeypatch.setattr("moses_bridge.sharding.shards.wait", interrupt)
     with pytest.raises(KeyboardInterrupt):
         rescore_nbest(
             NBEST, SOURCE, [load_scorer(MODELS / "cho")], output="out", scheduler=cluster.address
         )
     stacks = (traceback.extract_stack(frame) for frame in sys._current_frames().values())
-    assert not [stack for stack in stacks if any("augment" in call.filename for call in stack)]
+    assert not [stack for stack in stacks if any("sharding" in call.filename for call in stack)]
 
 
 def test_workers_refuse_a_model_that_is_not_the_clients(cluster, on_cluster):

@@ -15,9 +15,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.augment.resume import Result, open_ledger
-from moses_bridge.augment.shards import Shard, Threads, run_shards
-from moses_bridge.blocks import Block, recut
+from moses_bridge.io.blocks import Block, recut
+from moses_bridge.sharding.ledger import Result, open_ledger
+from moses_bridge.sharding.shards import Shard, Threads, run_shards
 from phrase_scorer import InputError, LanguageModelScorer, Weights, rescore_nbest
 from tests.phrase_score.support import contents, has_finished_a_shard
 from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, Length, wait_until
@@ -180,7 +180,7 @@ def test_a_changed_model_is_noticed(monkeypatch, command):
 
 
 def test_rescoring_resumes_after_a_kill(monkeypatch):
-    monkeypatch.setattr("moses_bridge.augment.nbest._BATCH_LINES", 4000)
+    monkeypatch.setattr("moses_bridge.augment.rescore_list._BATCH_LINES", 4000)
     lines = [line.split(b" ", 1) for line in gzip.decompress(NBEST.read_bytes()).splitlines(True)]
     Path("list").write_bytes(
         b"".join(b"%d %s" % (int(n) + 250 * copy, rest) for copy in range(3) for n, rest in lines)

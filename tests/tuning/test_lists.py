@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from sacrebleu.metrics import BLEU
 
-from moses_bridge.errors import InputError
-from moses_bridge.formats.weights import read_weights
-from moses_bridge.tuning.lists import tune_lists
-from moses_bridge.tuning.optimise import Optimiser
+from moses_bridge.core.errors import InputError
+from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.tuning.optimiser import Optimiser
+from moses_bridge.tuning.tune_lists import tune_lists
 from tests.support import ROOT, run
 
 METHODS = ["mira", "mert", "pro"]
@@ -93,7 +93,7 @@ def test_a_start_that_cannot_be_beaten_is_returned(method):
 
 def test_a_worse_result_is_dropped(monkeypatch):
     write_task(lambda errors: f"Neural0= {-errors}")
-    monkeypatch.setattr("moses_bridge.tuning.optimise.pro", lambda _, start, __: start * 0 - 1)
+    monkeypatch.setattr("moses_bridge.tuning.optimiser.pro", lambda _, start, __: start * 0 - 1)
     tuned = tune("pro")
     assert tuned.after == tuned.before
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from sacrebleu.metrics import BLEU
 
-from moses_bridge.errors import InputError
-from moses_bridge.features import FeatureLayout
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import Hypothesis
-from moses_bridge.tuning.loop import tune_system
-from moses_bridge.tuning.work_folder import system_folder
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import FeatureLayout
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.tuning.tune_system import tune_system
+from moses_bridge.tuning.tuning_folder import system_folder
 from tests.support import ROOT, run
 
 INI = """[feature]
@@ -61,7 +61,7 @@ def files():
 @pytest.fixture
 def toy(files, monkeypatch):
     decoder = Toy()
-    monkeypatch.setattr("moses_bridge.tuning.loop.BuiltinDecoder", lambda *_, **__: decoder)
+    monkeypatch.setattr("moses_bridge.tuning.tune_system.BuiltinDecoder", lambda *_, **__: decoder)
     return decoder
 
 
@@ -101,7 +101,7 @@ def test_a_path_that_the_tuned_ini_cannot_hold_is_refused_before_decoding(toy):
 def test_the_best_round_is_kept_not_the_last(toy, monkeypatch):
     steps = iter([[0, 1, 0], [0, -1, 0], [1, -1, 0]])
     monkeypatch.setattr(
-        "moses_bridge.tuning.optimise.Optimiser.optimise", lambda *_: np.array(next(steps), float)
+        "moses_bridge.tuning.optimiser.Optimiser.optimise", lambda *_: np.array(next(steps), float)
     )
     assert tune().weights["TM0"] == (0, 1)
     assert toy.calls >= 3

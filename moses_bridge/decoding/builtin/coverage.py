@@ -8,7 +8,7 @@ serves sentences of any length.
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.decoding.builtin.compiled import inlined, routine
+from moses_bridge.core.compiling import inlined, routine
 
 WINDOW = 62
 """No phrase may end more than this many words past the gap, unless it starts there."""

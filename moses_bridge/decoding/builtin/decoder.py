@@ -5,28 +5,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
+from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.features import Weights
+from moses_bridge.core.parallel import ordered_map, thread_count
+from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.coverage import WINDOW
-from moses_bridge.decoding.builtin.ngram import NgramModel
-from moses_bridge.decoding.builtin.phrases import Phrases, load_phrases
-from moses_bridge.decoding.builtin.report import Reporter
-from moses_bridge.decoding.builtin.settings import (
+from moses_bridge.decoding.builtin.phrase_pairs import PairArrays, load_phrases
+from moses_bridge.decoding.builtin.reporter import Reporter
+from moses_bridge.decoding.builtin.switches import (
+    DecoderSettings,
     NbestRequest,
-    Settings,
     parse_switches,
     warn_of_ignored_sections,
 )
 from moses_bridge.decoding.builtin.system import LM, System
-from moses_bridge.decoding.builtin.translator import Derivation, Translator
-from moses_bridge.errors import InputError, StrPath, display_name
-from moses_bridge.features import Weights
+from moses_bridge.decoding.builtin.weighted_search import Derivation, WeightedSearch
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import Hypothesis, format_hypothesis
-from moses_bridge.parallel import ordered_map, thread_count
-from moses_bridge.progress import progress
-from moses_bridge.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.text import Words
-from moses_bridge.writing import TextOutput, atomic_text, check_outputs
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
+from moses_bridge.io.progress import progress
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.io.writing import TextOutput, atomic_text, check_outputs
+from moses_bridge.lm.automaton import NgramModel
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +47,14 @@ class BuiltinDecoder:
         options: ReadOptions = DEFAULT_READING,
     ) -> None:
         ini = ini if isinstance(ini, MosesIni) else MosesIni.read(ini, options)
-        self._settings = Settings.of(ini, parse_switches(flags))
+        self._settings = DecoderSettings.of(ini, parse_switches(flags))
         warn_of_ignored_sections(ini)
         self._system = System(ini, self._settings.weight_overwrite)
         self._models = self._system.model_files()
         self._reporter = Reporter(self._system, self._settings)
         self._threads = thread_count(threads or self._settings.threads)
         self._options = options
-        self._loaded: tuple[frozenset[Words], Phrases] | None = None
+        self._loaded: tuple[frozenset[Words], PairArrays] | None = None
 
     def decode(
         self, sentences: Sequence[Words], weights: Weights | None = None, size: int = 1
@@ -118,7 +118,7 @@ class BuiltinDecoder:
         sentences = [tuple(sentence) for sentence in sentences]
         self._warn_of_narrower_reordering(sentences)
         phrases = self._phrases(sentences)
-        translator = Translator(self._system, self._settings, self._lm, phrases, vector)
+        translator = WeightedSearch(self._system, self._settings, self._lm, phrases, vector)
         with progress("Decoding", "sentences", len(sentences)) as counter:
             for derivations in ordered_map(
                 lambda words: translator.translate(words, size, distinct), sentences, self._threads
@@ -132,7 +132,7 @@ class BuiltinDecoder:
             return NgramModel.read(self._system.path(feature), self._options)
         return NgramModel.indifferent()
 
-    def _phrases(self, sentences: Sequence[Words]) -> Phrases:
+    def _phrases(self, sentences: Sequence[Words]) -> PairArrays:
         if self._loaded is None or not self._loaded[0].issuperset(sentences):
             phrases = load_phrases(self._system, self._settings, self._lm, sentences, self._options)
             self._loaded = frozenset(sentences), phrases

@@ -1,24 +1,25 @@
 """Extending hypotheses: which spans may come next, and what each option then scores."""
 
-from moses_bridge.decoding.builtin.compiled import Record, check_room, inlined, mix, routine
+from moses_bridge.core.compiling import Record, inlined, mix, routine
+from moses_bridge.decoding.builtin.containers import check_room
 from moses_bridge.decoding.builtin.coverage import WINDOW, cover, future_score, is_free
-from moses_bridge.decoding.builtin.ngram import advance, advance_over
-from moses_bridge.decoding.builtin.workspace import (
+from moses_bridge.decoding.builtin.search_arrays import (
     LEFT,
     MONOTONE,
     NONE,
     RIGHT,
     SWAP,
     Limits,
-    Model,
+    Scratch,
+    SearchModel,
     Sentence,
-    Workspace,
 )
+from moses_bridge.lm.automaton import advance, advance_over
 
 
 @routine
 def find_grids(
-    work: Workspace, model: Model, limits: Limits, sentence: Sentence, covered: int
+    work: Scratch, model: SearchModel, limits: Limits, sentence: Sentence, covered: int
 ) -> None:
     """List every way to reach `covered` translated words by one more phrase."""
     work.status[0].grids = work.status[0].rows = 0
@@ -44,7 +45,7 @@ def find_grids(
 
 
 @inlined
-def _add_rows(work: Workspace, limits: Limits, weight: float, group: Record, grid: Record) -> None:
+def _add_rows(work: Scratch, limits: Limits, weight: float, group: Record, grid: Record) -> None:
     """Give a grid the group's hypotheses that may jump to its span, best after the jump first."""
     status = work.status[0]
     grid.first_row = status.rows
@@ -79,7 +80,13 @@ def orientation_of(previous: Record, grid: Record) -> int:
 
 @inlined
 def extend(
-    work: Workspace, model: Model, grid: Record, row: Record, choice: int, new: Record, last: bool
+    work: Scratch,
+    model: SearchModel,
+    grid: Record,
+    row: Record,
+    choice: int,
+    new: Record,
+    last: bool,
 ) -> None:
     """Make `new` the row's hypothesis followed by option `choice`, the sentence's `last` or not."""
     previous, option = work.hypotheses[row.hypothesis], model.options[choice]
@@ -99,7 +106,7 @@ def extend(
 
 
 @inlined
-def _score_option(work: Workspace, model: Model, state: int, choice: int) -> tuple[float, int]:
+def _score_option(work: Scratch, model: SearchModel, state: int, choice: int) -> tuple[float, int]:
     """The language model's score and next state. Most questions were asked a moment ago."""
     key = state << 32 | choice
     memo = work.lm_memo[mix(0, key) & (len(work.lm_memo) - 1)]

@@ -6,24 +6,16 @@ pruning (Huang and Chiang 2007).
 
 import numpy as np
 
-from moses_bridge.decoding.builtin.compiled import (
-    Record,
-    add_to_set,
-    check_room,
-    entry_point,
-    inlined,
-    pop,
-    push,
-    routine,
-)
+from moses_bridge.core.compiling import Record, entry_point, inlined, routine
+from moses_bridge.decoding.builtin.containers import add_to_set, check_room, pop, push
 from moses_bridge.decoding.builtin.coverage import join_spans
 from moses_bridge.decoding.builtin.expansion import extend, find_grids, orientation_of
+from moses_bridge.decoding.builtin.search_arrays import NONE, Limits, Scratch, SearchModel, Sentence
 from moses_bridge.decoding.builtin.stack import admit, close_stack, new_hypothesis, open_stack
-from moses_bridge.decoding.builtin.workspace import NONE, Limits, Model, Sentence, Workspace
 
 
 @entry_point
-def search(work: Workspace, model: Model, limits: Limits, sentence: Sentence) -> int:
+def search(work: Scratch, model: SearchModel, limits: Limits, sentence: Sentence) -> int:
     """Leave the complete hypotheses in `work.stack`, best first, and return their number."""
     _estimate_spans(model, sentence)
     status = work.status[0]
@@ -45,7 +37,7 @@ def search(work: Workspace, model: Model, limits: Limits, sentence: Sentence) ->
 
 
 @routine
-def _estimate_spans(model: Model, sentence: Sentence) -> None:
+def _estimate_spans(model: SearchModel, sentence: Sentence) -> None:
     words, longest = sentence.sources.shape
     for start in range(words):
         for length in range(1, words - start + 1):
@@ -56,7 +48,7 @@ def _estimate_spans(model: Model, sentence: Sentence) -> None:
 
 
 @inlined
-def _begin(work: Workspace, model: Model) -> None:
+def _begin(work: Scratch, model: SearchModel) -> None:
     """Put the empty hypothesis on the stack. Its other fields are 0 and never written."""
     empty = work.hypotheses[0]
     empty.lm_state, empty.option = model.begin_state, len(model.options) - 1
@@ -66,7 +58,7 @@ def _begin(work: Workspace, model: Model) -> None:
 
 
 @routine
-def _try_all_cells(work: Workspace, model: Model, limits: Limits, last: bool) -> None:
+def _try_all_cells(work: Scratch, model: SearchModel, limits: Limits, last: bool) -> None:
     status = work.status[0]
     for grid in work.grids[: status.grids]:
         for row in work.rows[grid.first_row : grid.stop_row]:
@@ -85,7 +77,7 @@ def _try_all_cells(work: Workspace, model: Model, limits: Limits, last: bool) ->
 
 
 @routine
-def _pop_best_cells(work: Workspace, model: Model, limits: Limits, last: bool) -> None:
+def _pop_best_cells(work: Scratch, model: SearchModel, limits: Limits, last: bool) -> None:
     """Start at the best corner of each grid, and move on from whichever cell scores highest."""
     status = work.status[0]
     status.cells = status.frontier = 0
@@ -107,7 +99,7 @@ def _pop_best_cells(work: Workspace, model: Model, limits: Limits, last: bool) -
 
 
 @inlined
-def _add_neighbours(work: Workspace, cell: Record, stamp: int) -> None:
+def _add_neighbours(work: Scratch, cell: Record, stamp: int) -> None:
     """Add the cells with the next option and with the next hypothesis, unless they were seen."""
     grid = work.grids[cell.grid]
     for down in range(2):
@@ -118,7 +110,7 @@ def _add_neighbours(work: Workspace, cell: Record, stamp: int) -> None:
 
 
 @inlined
-def _add_cell(work: Workspace, grid: int, row: int, option: int) -> None:
+def _add_cell(work: Scratch, grid: int, row: int, option: int) -> None:
     check_room(work.cells, work.status[0].cells)
     cell = work.cells[work.status[0].cells]
     cell.grid, cell.row, cell.option = grid, row, option
@@ -126,7 +118,7 @@ def _add_cell(work: Workspace, grid: int, row: int, option: int) -> None:
 
 
 @inlined
-def _score_cells(work: Workspace, model: Model, first: int, last: bool) -> None:
+def _score_cells(work: Scratch, model: SearchModel, first: int, last: bool) -> None:
     """Build the hypotheses of the cells from `first` on, and add them to the frontier."""
     status = work.status[0]
     for index in range(first, status.cells):

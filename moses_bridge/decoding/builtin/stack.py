@@ -2,21 +2,13 @@
 
 import numpy as np
 
-from moses_bridge.decoding.builtin.compiled import (
-    Record,
-    Records,
-    check_room,
-    inlined,
-    mix,
-    pop,
-    push,
-    routine,
-)
-from moses_bridge.decoding.builtin.workspace import NONE, Limits, Workspace
+from moses_bridge.core.compiling import Record, Records, inlined, mix, routine
+from moses_bridge.decoding.builtin.containers import check_room, pop, push
+from moses_bridge.decoding.builtin.search_arrays import NONE, Limits, Scratch
 
 
 @inlined
-def open_stack(work: Workspace) -> None:
+def open_stack(work: Scratch) -> None:
     status = work.status[0]
     status.stack = 0
     status.stamp += 1
@@ -24,14 +16,14 @@ def open_stack(work: Workspace) -> None:
 
 
 @inlined
-def new_hypothesis(work: Workspace) -> Record:
+def new_hypothesis(work: Scratch) -> Record:
     """The place for the next hypothesis. It is overwritten unless `admit` keeps it."""
     check_room(work.hypotheses, work.status[0].hypotheses)
     return work.hypotheses[work.status[0].hypotheses]
 
 
 @routine
-def admit(work: Workspace, limits: Limits) -> None:
+def admit(work: Scratch, limits: Limits) -> None:
     """Put the new hypothesis, which must reach the threshold, on the stack."""
     status = work.status[0]
     index = status.hypotheses
@@ -52,7 +44,7 @@ def admit(work: Workspace, limits: Limits) -> None:
 
 
 @inlined
-def _slot(work: Workspace, new: Record) -> Record:
+def _slot(work: Scratch, new: Record) -> Record:
     """The slot of the hypothesis that has the same future as `new`, or else a free one."""
     code = mix(mix(new.gap << 32 | new.stop, new.window), new.lm_state << 32 | new.reordering_state)
     while True:
@@ -91,7 +83,7 @@ def _recombine(hypotheses: Records, best: int, new: int) -> int:
 
 
 @routine
-def _prune(work: Workspace, limits: Limits) -> None:
+def _prune(work: Scratch, limits: Limits) -> None:
     """Sort the stack, best first. If it is too large, keep only the best within the beam."""
     status = work.status[0]
     waiting = 0
@@ -111,7 +103,7 @@ def _prune(work: Workspace, limits: Limits) -> None:
 
 
 @routine
-def close_stack(work: Workspace, limits: Limits) -> None:
+def close_stack(work: Scratch, limits: Limits) -> None:
     """Prune the stack, and file its hypotheses in new groups by coverage."""
     _prune(work, limits)
     status = work.status[0]

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.decoding.builtin.settings import USE_MOSES, Switch
-from moses_bridge.errors import InputError
-from moses_bridge.features import FeatureLayout, Vector, Weights
-from moses_bridge.formats.ini_paths import locate
-from moses_bridge.formats.moses_ini import Feature, MosesIni
-from moses_bridge.formats.phrase_table import NUMBER
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import FeatureLayout, Vector, Weights
+from moses_bridge.decoding.builtin.switches import USE_MOSES, Switch
+from moses_bridge.formats.ini.ini_paths import locate
+from moses_bridge.formats.ini.moses_ini import Feature, MosesIni
+from moses_bridge.formats.table.phrase_table import NUMBER
 
 log = logging.getLogger(__name__)
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from phrase_scorer.experiment.steps.text import CHECKED, DATA, sentences_of
-from phrase_scorer.inference.scorer import load_scorer
-from phrase_scorer.report.attention import attention_maps
-from phrase_scorer.report.phrases import analyse
+from phrase_scorer.experiment.steps.stage_files import CHECKED, DATA, sentences_of
+from phrase_scorer.models.storage import load_model, write_json
+from phrase_scorer.report.attention_maps import attention_maps
+from phrase_scorer.report.phrase_analysis import analyse
 from phrase_scorer.report.table_survey import TableSurvey
-from phrase_scorer.storage import load_model, write_json
+from phrase_scorer.scorers.neural_scorer import load_scorer
 
 
 def inspect_attention(folder: Path, model: Path, source: Path, device: str) -> None:

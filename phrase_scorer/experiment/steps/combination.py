@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moses_bridge.core.features import FeatureLayout, Vector, Weights
+from moses_bridge.core.words import Words
 from moses_bridge.evaluation.bleu_stats import bleu
 from moses_bridge.evaluation.consensus import ORDER, Consensus
-from moses_bridge.features import FeatureLayout, Vector, Weights
-from moses_bridge.formats.nbest import Hypothesis, write_nbest
-from moses_bridge.formats.weights import write_weights
-from moses_bridge.text import Words
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
+from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.tuning.candidates import Candidates
-from moses_bridge.tuning.optimise import Method, Optimiser
-from moses_bridge.tuning.pool import Pool, References
-from phrase_scorer.experiment.steps.text import (
+from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.pool import HypothesisPool, References
+from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     DATA,
     NBEST,
@@ -24,7 +24,7 @@ from phrase_scorer.experiment.steps.text import (
     WEIGHTS,
     lists_of,
 )
-from phrase_scorer.storage import write_json
+from phrase_scorer.models.storage import write_json
 
 _FOUND, _CONSENSUS = "SmtFound0", ("SmtConsensus0", "NeuralConsensus0")
 _LAYOUT = FeatureLayout(
@@ -93,7 +93,7 @@ def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
 
 def tune(folder: Path, nbest: Path, text: Path, method: Method, seed: int) -> None:
     """Choose the combination by cross-validation, since more features always fit dev better."""
-    pool = Pool(References.read([text / TARGET], CHECKED))
+    pool = HypothesisPool(References.read([text / TARGET], CHECKED))
     pool.add(nbest, None, CHECKED)
     candidates, layout = pool.candidates()[0], pool.layout
     # Zero weights keep the pool's order, the rescored one, and stay unless tuning beats it.

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from moses_bridge.formats.factors import FIRST_FACTORS
-from moses_bridge.formats.phrase_table import read_table
-from moses_bridge.writing import write_lines
+from moses_bridge.formats.table.factors import FIRST_FACTORS
+from moses_bridge.formats.table.phrase_table import read_table
+from moses_bridge.io.writing import write_lines
 from phrase_scorer.experiment.settings import ModelSettings
 from phrase_scorer.experiment.steps.phrase_based import TABLE
-from phrase_scorer.experiment.steps.text import (
+from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     CHECKED,
     NBEST,
@@ -17,11 +17,11 @@ from phrase_scorer.experiment.steps.text import (
     lists_of,
     sentences_of,
 )
-from phrase_scorer.jobs.phrase_model import PhraseTraining
 from phrase_scorer.jobs.score_table import score_table
 from phrase_scorer.jobs.train import train
 from phrase_scorer.jobs.translate import translate
-from phrase_scorer.presets import phrase_recipe
+from phrase_scorer.models.presets import phrase_recipe
+from phrase_scorer.training.phrase_training import PhraseTraining
 
 MODEL = "model"
 

@@ -4,25 +4,25 @@ import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from moses_bridge.augment.ini import declare_columns
-from moses_bridge.decoding.base import Decoder
+from moses_bridge.augment.ini_columns import declare_columns
+from moses_bridge.building.build_system import build_system
+from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.moses import MosesDecoder
-from moses_bridge.errors import InputError
-from moses_bridge.fingerprint import fingerprint
-from moses_bridge.formats.ini_paths import locate, named_files, with_absolute_paths
-from moses_bridge.formats.ini_tables import text_table
-from moses_bridge.formats.moses_ini import MosesIni
-from moses_bridge.formats.nbest import Hypothesis, write_nbest
-from moses_bridge.formats.phrase_table import count_columns
-from moses_bridge.formats.weights import read_weights, write_weights
-from moses_bridge.training.system import build_system
+from moses_bridge.decoding.protocol import Decoder
+from moses_bridge.formats.ini.ini_paths import locate, named_files, with_absolute_paths
+from moses_bridge.formats.ini.ini_tables import text_table
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
+from moses_bridge.formats.table.phrase_table import count_columns
+from moses_bridge.formats.weights_file import read_weights, write_weights
+from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.writing import write_lines
 from moses_bridge.tuning.filtering import filtered_system
-from moses_bridge.tuning.loop import tune_system
-from moses_bridge.tuning.optimise import Method, Optimiser
-from moses_bridge.tuning.work_folder import model_files
-from moses_bridge.writing import write_lines
-from phrase_scorer.experiment.steps.text import (
+from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.tune_system import tune_system
+from moses_bridge.tuning.tuning_folder import model_files
+from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     CHECKED,
     NBEST,

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from moses_bridge.augment.nbest import rescore_nbest
-from moses_bridge.formats.weights import read_weights
-from moses_bridge.language_model import LanguageModelScorer
-from moses_bridge.scoring import Scorer
-from moses_bridge.tuning.lists import tune_lists
-from moses_bridge.tuning.optimise import Method, Optimiser
+from moses_bridge.augment.rescore_list import rescore_nbest
+from moses_bridge.core.scoring import Scorer
+from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.lm.ngram_scorer import LanguageModelScorer
+from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.tune_lists import tune_lists
 from phrase_scorer.experiment.steps.phrase_based import first_language_model
-from phrase_scorer.experiment.steps.text import BEST, CHECKED, NBEST, SOURCE, TARGET, WEIGHTS
-from phrase_scorer.inference.scorer import load_scorer
+from phrase_scorer.experiment.steps.stage_files import BEST, CHECKED, NBEST, SOURCE, TARGET, WEIGHTS
+from phrase_scorer.scorers.neural_scorer import load_scorer
 
 UNKNOWN_COUNT = "UnknownCount0"
 

@@ -1,0 +1,93 @@
+"""Scoring, reranking and rewriting one shard of an n-best list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import starmap
+
+import numpy as np
+
+from moses_bridge.augment.rerank import Reranker
+from moses_bridge.core.errors import RunError, StrPath
+from moses_bridge.core.scoring import Scorer, Scores, score_all
+from moses_bridge.core.words import Pair, Words
+from moses_bridge.formats.nbest.nbest_groups import NumberedLine
+from moses_bridge.formats.nbest.nbest_lines import LineParser, NbestLine
+from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.writing import as_member
+from moses_bridge.sharding.ledger import Result
+
+_UNKNOWN_MARK = "UNK"
+
+SourceLines = tuple[Words, list[NumberedLine]]
+"""A source and its lines of the list."""
+
+
+@dataclass(frozen=True)
+class ListWork:
+    """Makes a part of the new list, `output`, and of the winners, `best`, where they are wanted."""
+
+    nbest: str
+    first: NumberedLine
+    options: ReadOptions
+    scorers: Sequence[Scorer]
+    reranker: Reranker | None
+    output: StrPath | None
+    best: StrPath | None
+
+    def __call__(self, content: Sequence[SourceLines]) -> Result:
+        parser = LineParser(self.nbest, self.options)
+        parser.parse(*self.first)  # whose features all others must have
+        groups = [list(starmap(parser.parse, lines)) for _, lines in content]
+        scores = _score(self.scorers, [source for source, _ in content], groups)
+        names = [name for scorer in self.scorers for name in scorer.names]
+        new_list: list[str] = []
+        winners, changed = [], 0
+        for lines, added in zip(groups, scores, strict=True):
+            group = [line.hypothesis for line in lines]
+            totals = [hypothesis.total for hypothesis in group]
+            order: Sequence[int] = range(len(group))
+            if self.reranker and group:
+                totals = self.reranker.new_totals(group, added).tolist()
+                order = sorted(order, key=totals.__getitem__, reverse=True)
+                changed += group[order[0]].words != group[0].words
+            if self.output:
+                features = [zip(names, row, strict=True) for row in added.tolist()]
+                new_list += (
+                    lines[row].edited(features[row], totals[row] if self.reranker else None)
+                    for row in order
+                )
+            winners.append(
+                " ".join(group[max(order, key=totals.__getitem__)].words) if group else ""
+            )
+        parts = [
+            as_member("".join(f"{line}\n" for line in text), name, self.options.output_encoding)
+            for name, text in ((self.output, new_list), (self.best, winners))
+            if name
+        ]
+        return Result(parts, {"hypotheses": sum(map(len, groups)), "changed": changed})
+
+
+def _score(
+    scorers: Sequence[Scorer], sources: Sequence[Words], groups: Sequence[Sequence[NbestLine]]
+) -> list[Scores]:
+    """Each sentence's `[lines, features]` scores. Equal pairs are scored once."""
+    distinct: dict[Pair, int] = {}
+    rows = [
+        [
+            distinct.setdefault((source, _unmarked(line.hypothesis.words, source)), len(distinct))
+            for line in lines
+        ]
+        for source, lines in zip(sources, groups, strict=True)
+    ]
+    scores = score_all(scorers if distinct else (), list(distinct))
+    if not np.isfinite(scores).all():
+        raise RunError("a model gave a score that is not finite; its weights may be damaged")
+    return [scores[own] for own in rows]
+
+
+def _unmarked(words: Words, source: Words) -> Words:
+    """Without the prefix that `-mark-unknown` puts on copied source words."""
+    if _UNKNOWN_MARK not in "".join(words):
+        return words
+    copies = {_UNKNOWN_MARK + word: word for word in source}
+    return tuple(word if word in source else copies.get(word, word) for word in words)

@@ -1,0 +1,90 @@
+"""Streaming a phrase table through scorers, each feature becoming a new column."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from moses_bridge.core.encoded_text import Mask
+from moses_bridge.core.errors import RunError, StrPath
+from moses_bridge.core.scoring import Scorer, score_all
+from moses_bridge.formats.table.factors import Factors, first_factor
+from moses_bridge.formats.table.phrase_table import LOG_FLOOR, Entry, EntryParser
+from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
+from moses_bridge.formats.table.table_rows import TableRows
+from moses_bridge.io.blocks import Block, recut
+from moses_bridge.io.progress import progress
+from moses_bridge.io.reading import ReadOptions, warn_of_blank_lines
+from moses_bridge.io.writing import as_member
+from moses_bridge.sharding.ledger import Result, open_ledger
+from moses_bridge.sharding.shards import Place, Shard, run_shards
+
+
+@dataclass(frozen=True)
+class TableCounts:
+    pairs: int
+    at_floor: int
+    """New scores that were raised to Moses's floor."""
+    pairs_per_second: float
+
+
+@dataclass(frozen=True)
+class ColumnWork:
+    """Parses, filters, scores, rewrites and compresses one block of a table."""
+
+    table: str
+    first: Entry
+    options: ReadOptions
+    factors: Factors
+    usable: SourceFilter | None
+    scorers: Sequence[Scorer]
+    output: StrPath
+
+    def __call__(self, content: Block) -> Result:
+        rows, blanks = TableRows.parse(content, EntryParser(self.table, self.options, self.first))
+        if self.usable:
+            rows = rows.select(usable_rows(rows, self.usable))
+        scores = score_all(self.scorers, self.factors.pairs(rows.pairs, rows.lines, self.table))
+        if np.isnan(scores).any():
+            line = rows.lines[np.isnan(scores).any(1).argmax()]
+            raise RunError(f"{self.table}:{line}: a model's score for this pair is not a number")
+        counts = {
+            "pairs": len(scores),
+            "at_floor": int((scores <= LOG_FLOOR).sum()),
+            "blanks": len(blanks),
+            "first_blank": min(blanks, default=0),
+        }
+        text = rows.with_scores(scores)
+        return Result([as_member(text, self.output, self.options.output_encoding)], counts)
+
+
+def usable_rows(rows: TableRows, usable: SourceFilter) -> Mask:
+    """Which sources, by their first factor, are in the filter."""
+    return usable.contains(rows.pairs.sources.respelled(first_factor))
+
+
+def add_columns(
+    blocks: Iterable[Block],
+    work: ColumnWork,
+    place: Place,
+    shard_size: int,
+    fingerprint: str | None,
+    lines: int | None,
+) -> TableCounts:
+    """Write the table whose text is `blocks` with new columns, in shards of so many characters.
+
+    An interrupted run with the same `fingerprint` is continued. `lines` is for the progress bar.
+    """
+    with open_ledger([work.output], fingerprint) as ledger:
+        counts = ledger.counts
+        started, earlier_pairs = time.monotonic(), counts.get("pairs", 0)
+        shards = (Shard((b.start, b.end), b) for b in recut(blocks, shard_size, ledger.done))
+        with progress("Scoring", "lines", lines, ledger.done) as bar:
+            run_shards(work, shards, place, ledger, bar.update)
+        if not counts["pairs"]:
+            raise unusable_table(work.table)
+    blanks, first_blank = counts.get("blanks", 0), counts.get("first_blank", 0)
+    warn_of_blank_lines(work.table, blanks, first_blank, work.options)
+    speed = (counts["pairs"] - earlier_pairs) / (time.monotonic() - started)
+    return TableCounts(counts["pairs"], counts["at_floor"], speed)

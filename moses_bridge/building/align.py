@@ -1,0 +1,96 @@
+"""Word alignment: a model in each direction, joined by grow-diag-final-and (Koehn et al. 2003)."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from moses_bridge.building import sampler
+from moses_bridge.building.aligned_corpus import Ragged, encode_links
+from moses_bridge.core.errors import InputError, RunError
+from moses_bridge.formats.alignment import Link
+from moses_bridge.io.progress import progress
+
+LONGEST_SENTENCE = 1000
+"""Thot passes over sentences of more than 1,024 words without a message."""
+
+_DIRECTIONS = (("source", "target"), ("target", "source"))
+
+
+def require_aligner() -> None:
+    if find_spec("thot") is None:
+        raise InputError(
+            "the word aligner, sil-thot, is not installed: it has no build for some platforms",
+            cure="Give --alignment, a file of 0-0 1-2 links from fast_align, eflomal or GIZA++.",
+        )
+
+
+def align(source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: Path) -> Ragged:
+    """The links of each pair. They depend on the text and the seed, but not on `threads`."""
+    with tempfile.TemporaryDirectory(dir=scratch) as name:
+        folder = Path(name)
+        sampler.save_side(folder, "source", source)
+        sampler.save_side(folder, "target", target)
+        if threads > 1:
+            with (
+                _sampling(folder, *_DIRECTIONS[0], seed) as forward,
+                _sampling(folder, *_DIRECTIONS[1], seed),
+            ):
+                _show_progress(forward, "Aligning")
+        else:
+            for given, explained in _DIRECTIONS:
+                with _sampling(folder, given, explained, seed) as process:
+                    _show_progress(process, f"Aligning {explained} words")
+        of_target = Ragged(sampler.load_partners(folder, "target"), target.lengths)
+        of_source = Ragged(sampler.load_partners(folder, "source"), source.lengths)
+    return encode_links(map(symmetrise, of_target, of_source))
+
+
+def symmetrise(of_target: Sequence[int], of_source: Sequence[int]) -> list[Link]:
+    """Grow-diag-final-and, from each word's partner: a position from 1, or 0 for none."""
+    from thot.common import WordAlignmentMatrix
+
+    forward = WordAlignmentMatrix(len(of_source), len(of_target))
+    forward.put_list(list(of_target))
+    backward = WordAlignmentMatrix(len(of_target), len(of_source))
+    backward.put_list(list(of_source))
+    backward.transpose()
+    forward.grow_diag_final_and(backward)
+    sources, targets = forward.to_numpy().nonzero()
+    return list(zip(sources.tolist(), targets.tolist(), strict=True))
+
+
+@contextmanager
+def _sampling(
+    folder: Path, given: str, explained: str, seed: int
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Start one direction. Leaving the block waits for it, or on an exception ends it."""
+    arguments = [str(folder), given, explained, str(seed)]
+    command = [sys.executable, "-P", "-m", sampler.__name__, *arguments]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, env=environment
+        ) as process,
+    ):
+        try:
+            yield process
+            process.communicate()
+        finally:
+            process.kill()
+        if process.returncode:
+            errors.seek(0)
+            lines = errors.read().decode(errors="replace").strip().splitlines()
+            reason = lines[-1] if lines else "it may have run out of memory"
+            raise RunError(f"the word aligner stopped with status {process.returncode}: {reason}")
+
+
+def _show_progress(process: "subprocess.Popen[bytes]", description: str) -> None:
+    with progress(description, "steps", total=100) as bar:
+        for line in process.stdout or ():
+            bar.update(round(100 * float(line)) - bar.n)

@@ -1,0 +1,113 @@
+"""Reading training text, without the pairs and the spellings that would break a model."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+
+import numpy as np
+
+from moses_bridge.building.aligned_corpus import EncodedText, Flags, Ragged, encode_links
+from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.words import escape
+from moses_bridge.formats.alignment import parse_links
+from moses_bridge.formats.corpus import check_parallel, read_sentences
+from moses_bridge.io.reading import ReadOptions, read_lines
+
+log = logging.getLogger(__name__)
+
+MAX_RATIO = 9
+"""As in Moses's `clean-corpus-n.perl`."""
+
+# Moses reads these as factors, a non-terminal and the language model's own symbols.
+_RESERVED = re.compile(r"\||^\[.*\]$|^<(/?s|unk|UNK)>$")
+
+
+@dataclass(frozen=True)
+class ParallelText:
+    """The pairs fit for training. `kept` says which lines of the files they are."""
+
+    source: EncodedText
+    target: EncodedText
+    links: Ragged | None
+    kept: Flags
+
+
+def read_parallel_text(
+    source_path: StrPath,
+    target_path: StrPath,
+    alignment_path: StrPath | None,
+    max_length: int | None,
+    options: ReadOptions,
+) -> ParallelText:
+    """Drop pairs with an empty side and, given `max_length`, long and lopsided ones too."""
+    paths = (source_path, target_path)
+    source, target = (_read_text([path], options) for path in paths)
+    check_parallel(paths, (source, target))
+    links = None
+    if alignment_path is not None:
+        lines = [line for _, line in read_lines(alignment_path, options)]
+        check_parallel((source_path, alignment_path), (source, lines))
+        links = parse_alignment(lines, source, target, alignment_path)
+    kept = _fit_pairs(source, target, max_length, source_path)
+    links = None if links is None else links.select(kept)
+    return ParallelText(source.select(kept), target.select(kept), links, kept)
+
+
+def read_monolingual_text(paths: Sequence[StrPath], options: ReadOptions) -> EncodedText:
+    """The sentences of several files, one after another, without the empty ones."""
+    text = _read_text(paths, options)
+    kept = text.sentences.lengths > 0
+    if not kept.any():
+        raise InputError("the file is empty but for blank lines", paths[0], 1)
+    if not kept.all():
+        log.warning(f"Dropped {np.sum(~kept):,} empty line(s) of the language model's text.")
+    return text.select(kept)
+
+
+def parse_alignment(
+    lines: Sequence[str], source: EncodedText, target: EncodedText, path: StrPath
+) -> Ragged:
+    """The links of each pair. A pair with an empty side has none, whatever its line says."""
+    return encode_links(
+        parse_links(line, (source_words, target_words), path, number)
+        if source_words and target_words
+        else []
+        for number, line, source_words, target_words in zip(count(1), lines, source, target)
+    )
+
+
+def _read_text(paths: Sequence[StrPath], options: ReadOptions) -> EncodedText:
+    text = EncodedText.of(chain.from_iterable(read_sentences(path, options) for path in paths))
+    reserved = [word for word in text.words if _RESERVED.search(word)]
+    if not reserved:
+        return text
+    log.warning(
+        f"{', '.join(map(display_name, paths))}: {len(reserved):,} distinct word(s) have a special "
+        f"meaning to Moses and are escaped in the models, such as {reserved[0][:40]} "
+        f"(now {escape(reserved[0][:40])}). Escape them in the text to translate too."
+    )
+    spellings = [escape(word) if _RESERVED.search(word) else word for word in text.words]
+    return text.respelled(spellings, list(dict.fromkeys(spellings)))
+
+
+def _fit_pairs(
+    source: EncodedText, target: EncodedText, max_length: int | None, path: StrPath
+) -> Flags:
+    shorter, longer = np.sort([source.sentences.lengths, target.sentences.lengths], axis=0)
+    faults = {"with an empty side": shorter == 0}
+    if max_length is not None:
+        faults[f"over --max-length {max_length}"] = longer > max_length
+        faults[f"with one side over {MAX_RATIO} times the other"] = longer > MAX_RATIO * shorter
+    kept = np.ones(len(source), bool)
+    counts = []
+    for fault, has_fault in faults.items():
+        if len(dropped := np.flatnonzero(kept & has_fault)):
+            counts.append(f"{len(dropped):,} {fault} (first on line {dropped[0] + 1})")
+            kept[dropped] = False
+    if not kept.any():
+        raise InputError(f"no sentence pair is left to train on: {', '.join(counts)}", path)
+    if counts:
+        log.warning(f"Dropped {np.sum(~kept):,} of {len(kept):,} pairs: {', '.join(counts)}.")
+    return kept

@@ -1,0 +1,88 @@
+"""From sorted occurrences to scored phrase pairs. The source is f and the target e, as in Moses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from moses_bridge.building.aligned_corpus import Flags, Integers
+from moses_bridge.building.disk_sort import SortRecords, group_sizes, group_starts
+from moses_bridge.building.lexicon import Lexicon
+from moses_bridge.building.orientations import ORIENTATIONS, occurrences
+
+
+@dataclass(frozen=True)
+class RecordTypes:
+    """The two kinds of record that are sorted on disk. Phrases are padded to `width` word ids."""
+
+    width: int
+    vocabulary_size: int
+
+    @property
+    def occurrence(self) -> np.dtype[np.void]:
+        """A pair under one alignment, sorted by target. `links` is as `Extractor.link_bits`."""
+        return np.dtype([self._phrase("target"), self._phrase("source"), *self._links_and_counts()])
+
+    @property
+    def pair(self) -> np.dtype[np.void]:
+        """A distinct pair, sorted by source, with all that needs the order by target."""
+        phrases = [self._phrase("source"), self._phrase("target")]
+        inverse = [("target_count", np.uint32), ("inverse_lexical", np.float32)]
+        return np.dtype([*phrases, *self._links_and_counts(), *inverse])
+
+    def _phrase(self, name: str) -> tuple[str, np.dtype[np.generic], tuple[int]]:
+        return name, np.min_scalar_type(self.vocabulary_size).newbyteorder(">"), (self.width,)
+
+    def _links_and_counts(self) -> list[tuple[str, np.dtype[np.generic], tuple[int]]]:
+        return [
+            ("links", np.min_scalar_type(2**self.width - 1), (self.width,)),
+            ("counts", np.dtype(np.uint32), (2 * ORIENTATIONS,)),
+        ]
+
+
+def distinct_pairs(seen: SortRecords, types: RecordTypes, inverse_lexicon: Lexicon) -> SortRecords:
+    """`pair` records from the `occurrence` records of whole target phrases."""
+    starts = group_starts(seen, "source")
+    counts = occurrences(seen["counts"])
+    links = link_matrices(seen["links"])
+    inverse_links = links.transpose(0, 2, 1)
+    pairs = np.empty(len(starts), types.pair)
+    pairs["source"] = seen["source"][starts]
+    pairs["target"] = seen["target"][starts]
+    pairs["links"] = seen["links"][_commonest(links, counts, starts)]
+    pairs["counts"] = np.add.reduceat(seen["counts"], starts)
+    pairs["target_count"] = phrase_counts(seen, "target")[starts]
+    pairs["inverse_lexical"] = inverse_lexicon.weights(
+        pairs["target"], pairs["source"], inverse_links[_commonest(inverse_links, counts, starts)]
+    )
+    return pairs
+
+
+def phrase_counts(records: SortRecords, side: str) -> Integers:
+    """For records sorted by `side`, how often each one's phrase on that side was seen in all."""
+    starts = group_starts(records, side)
+    totals = np.add.reduceat(occurrences(records["counts"]), starts)
+    return np.repeat(totals, group_sizes(starts, len(records)))
+
+
+def link_matrices(bits: Integers) -> Flags:
+    """[pairs, target position, source position] from the records' [pairs, target position]."""
+    return bits[:, :, None] & (1 << np.arange(bits.shape[1])).astype(bits.dtype) > 0
+
+
+def _commonest(links: Flags, counts: Integers, starts: Integers) -> Integers:
+    """The row of each pair's most frequent alignment.
+
+    As in Moses, a tie goes to the greatest, when each word's linked positions are listed in rising
+    order and the lists are compared word by word.
+    """
+    sizes = group_sizes(starts, len(counts))
+    contested = sizes > 1
+    rows = np.flatnonzero(np.repeat(contested, sizes))
+    width = links.shape[2]
+    # Positions from 1, followed by zeros: a list is less than any list that continues it.
+    lists = np.sort(np.where(links[rows], np.arange(1, width + 1), width + 1)) % (width + 1)
+    tie_keys = np.frombuffer(lists.astype(np.uint8).tobytes(), f"S{width * width}")
+    order = np.lexsort((tie_keys, counts[rows], np.repeat(starts, sizes)[rows]))
+    best = starts.copy()
+    best[contested] = rows[order[np.cumsum(sizes[contested]) - 1]]
+    return best

@@ -1,0 +1,177 @@
+"""Writing the phrase table and the reordering table, through two sorts on disk.
+
+Occurrences are sorted by target to count each target phrase. The distinct pairs are then sorted by
+source, to count each source phrase and to be written in the order of `LC_ALL=C sort`, which Moses's
+binarisers need.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from moses_bridge.building.aligned_corpus import AlignedCorpus, EncodedText, Integers, Ragged
+from moses_bridge.building.disk_sort import DiskSorter, SortRecords, whole_groups
+from moses_bridge.building.extract import Extractor
+from moses_bridge.building.lexicon import Lexicon, WordSide
+from moses_bridge.building.orientations import format_probabilities, occurrences, orientation_counts
+from moses_bridge.building.phrase_scores import (
+    RecordTypes,
+    distinct_pairs,
+    link_matrices,
+    phrase_counts,
+)
+from moses_bridge.core.errors import InputError
+from moses_bridge.formats.alignment import format_links
+from moses_bridge.formats.table.phrase_table import SEPARATOR
+from moses_bridge.io.progress import progress
+from moses_bridge.io.writing import atomic_text, naming_failures
+
+_BATCH_WORDS = 1 << 15
+_BLOCK_RECORDS = 1 << 13
+# Both sorters are at work at once, each with a few copies of the records that it holds.
+_COPIES = 6
+
+
+def write_tables(
+    source: EncodedText,
+    target: EncodedText,
+    links: Ragged,
+    *,
+    phrase_table: Path,
+    reordering_table: Path,
+    max_phrase_length: int,
+    sort_bytes: int,
+    encoding: str,
+) -> int:
+    """Write both tables and return their number of lines. The sorts use the tables' folder."""
+    scorer = _PairScorer(source, target, links, max_phrase_length, encoding)
+    count = 0
+    with (
+        naming_failures(phrase_table),
+        atomic_text(phrase_table, encoding) as phrases,
+        atomic_text(reordering_table, encoding) as reordering,
+        progress("Writing tables", "pairs") as bar,
+    ):
+        for pairs in scorer.sorted_pairs(phrase_table.parent, sort_bytes):
+            heads = scorer.heads(pairs)
+            phrases.write(_lines(heads, scorer.phrase_fields(pairs)))
+            orientations = map(tuple, pairs["counts"].tolist())
+            reordering.write(_lines(heads, map(format_probabilities, orientations)))
+            count += len(pairs)
+            bar.update(len(pairs))
+        if not count:
+            cause = f"no phrase pair of up to {max_phrase_length} words agrees with the alignment"
+            raise InputError(cause, cure="Check that the alignment has links, or add more text.")
+    return count
+
+
+class _SortedWords:
+    """A text numbered so that padded phrases sort as the lines that they begin.
+
+    The separator is numbered among the words and pads the phrases, since it is what follows a
+    phrase on its line.
+    """
+
+    def __init__(self, text: EncodedText, encoding: str) -> None:
+        words = sorted(
+            [*text.words, SEPARATOR], key=lambda w: f"{w} ".encode(encoding, "surrogateescape")
+        )
+        self.sentences = text.respelled(text.words, words).sentences
+        self.size = len(words)
+        self.padding = words.index(SEPARATOR)
+        self._spellings = np.array([f"{word} " for word in words], object)
+        self._spellings[self.padding] = ""
+
+    def spell(self, phrases: Integers) -> Iterator[str]:
+        """Each phrase's words, every one followed by a space."""
+        return map("".join, self._spellings[phrases].tolist())
+
+
+class _PairScorer:
+    """The phrase pairs of one corpus: finding, counting and spelling them."""
+
+    def __init__(
+        self, source: EncodedText, target: EncodedText, links: Ragged, width: int, encoding: str
+    ) -> None:
+        self._source = _SortedWords(source, encoding)
+        self._target = _SortedWords(target, encoding)
+        self._corpus = AlignedCorpus(self._source.sentences, self._target.sentences, links)
+        self._types = RecordTypes(width, max(self._source.size, self._target.size))
+        source_ends, target_ends = self._corpus.flat_links()
+        source_side = WordSide(self._corpus.source.values, source_ends, self._source.padding)
+        target_side = WordSide(self._corpus.target.values, target_ends, self._target.padding)
+        self._lexicon = Lexicon.estimate(source_side, target_side)
+        self._inverse_lexicon = Lexicon.estimate(target_side, source_side)
+
+    def sorted_pairs(self, folder: Path, sort_bytes: int) -> Iterator[SortRecords]:
+        """Blocks of `pair` records in the table's order, each holding whole source phrases."""
+        capacity = sort_bytes // (_COPIES * self._types.pair.itemsize)
+        with tempfile.TemporaryFile(dir=folder) as pair_file:
+            by_source = DiskSorter(pair_file, self._types.pair, "target", capacity)
+            with tempfile.TemporaryFile(dir=folder) as occurrence_file:
+                by_target = DiskSorter(occurrence_file, self._types.occurrence, "links", capacity)
+                for records in self._occurrences():
+                    by_target.add(records)
+                with progress("Counting phrases", "pairs") as bar:
+                    for seen in whole_groups(by_target.sorted_blocks(), "target", _BLOCK_RECORDS):
+                        pairs = distinct_pairs(seen, self._types, self._inverse_lexicon)
+                        by_source.add(pairs)
+                        bar.update(len(pairs))
+            yield from whole_groups(by_source.sorted_blocks(), "source", _BLOCK_RECORDS)
+
+    def heads(self, pairs: SortRecords) -> list[str]:
+        """The start of each pair's line in both tables."""
+        sources, targets = self._source.spell(pairs["source"]), self._target.spell(pairs["target"])
+        return [f"{f}||| {e}||| " for f, e in zip(sources, targets, strict=True)]
+
+    def phrase_fields(self, pairs: SortRecords) -> Iterator[str]:
+        """p(f|e), lex(f|e), p(e|f), lex(e|f); the alignment; count(e), count(f), count(f, e)."""
+        joint = occurrences(pairs["counts"])
+        source_counts, target_counts = phrase_counts(pairs, "source"), pairs["target_count"]
+        links = link_matrices(pairs["links"])
+        columns = (
+            np.divide(joint, target_counts, dtype=np.float32).tolist(),
+            pairs["inverse_lexical"].tolist(),
+            np.divide(joint, source_counts, dtype=np.float32).tolist(),
+            self._lexicon.weights(pairs["source"], pairs["target"], links).tolist(),
+            map(_format_link_bits, map(tuple, pairs["links"].tolist())),
+            target_counts.tolist(),
+            source_counts.tolist(),
+            joint.tolist(),
+        )
+        return map("%g %g %g %g ||| %s ||| %d %d %d ||| |||".__mod__, zip(*columns, strict=True))
+
+    def _occurrences(self) -> Iterator[SortRecords]:
+        width = self._types.width
+        with progress("Extracting phrases", "sentences", len(self._corpus.source)) as bar:
+            for batch in self._corpus.batches(_BATCH_WORDS):
+                extractor = Extractor(batch, width)
+                for spans in extractor.spans():
+                    records = np.empty(len(spans.source_first), self._types.occurrence)
+                    records["source"] = extractor.source.phrases(
+                        spans.source_first, spans.source_last, width, self._source.padding
+                    )
+                    records["target"] = extractor.target.phrases(
+                        spans.target_first, spans.target_last, width, self._target.padding
+                    )
+                    records["links"] = extractor.link_bits(spans)
+                    records["counts"] = orientation_counts(extractor, spans)
+                    yield records
+                bar.update(len(batch.source))
+
+
+@lru_cache(maxsize=1 << 16)
+def _format_link_bits(bits: Sequence[int]) -> str:
+    return format_links(
+        (source, target)
+        for target, sources in enumerate(bits)
+        for source in range(sources.bit_length())
+        if sources >> source & 1
+    )
+
+
+def _lines(heads: Iterable[str], tails: Iterable[str]) -> str:
+    return "\n".join(map(str.__add__, heads, tails)) + "\n"

@@ -1,0 +1,91 @@
+"""Checking a file of any kind that Moses reads, told by its content."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from moses_bridge.checks.byte_checks import check_storage
+from moses_bridge.checks.findings import Finding, Findings
+from moses_bridge.checks.ini_checks import check_settings
+from moses_bridge.checks.list_checks import check_list
+from moses_bridge.checks.model_checks import check_paths, check_tables
+from moses_bridge.checks.table_checks import TableCheck
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import split_words
+from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_lines import sentence_id
+from moses_bridge.formats.table.phrase_table import (
+    NUMBER,
+    SEPARATOR,
+    ReorderingTableError,
+    read_table,
+)
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, rereadable
+
+
+def check_file(
+    path: StrPath, *, source: StrPath | None = None, options: ReadOptions = DEFAULT_READING
+) -> list[Finding]:
+    """The faults of a moses.ini and its tables, of one table, or of an n-best list.
+
+    `source` is the text that a list translates.
+    """
+    sentences = sum(1 for _ in read_sentences(source, options)) if source else None
+    found = [findings := Findings(path)]
+    with findings.catching(), rereadable(path) as path:
+        found += _check(path, sentences, options)
+    return list(dict.fromkeys(chain.from_iterable(found)))
+
+
+def _check(path: StrPath, sentences: int | None, options: ReadOptions) -> Iterator[Findings]:
+    first = _first_line(path, options)
+    fields = first.split(SEPARATOR)
+    if first.startswith("[") and len(fields) == 1:
+        yield from _check_ini(path, options)
+    elif len(fields) < 3:
+        raise InputError("this is neither a moses.ini, a table nor an n-best list", path)
+    elif _is_list(fields):
+        yield check_list(path, sentences, options)
+    else:
+        table = TableCheck(path, options)
+        if _is_reordering_table(path, options):
+            table.as_reordering_table()
+        else:
+            table.as_phrase_table()
+        yield table.findings
+
+
+def _check_ini(path: StrPath, options: ReadOptions) -> Iterator[Findings]:
+    ini = MosesIni.read(path, options)
+    findings = Findings(path)
+    yield findings
+    check_storage(findings)
+    check_settings(ini, findings)
+    check_paths(ini, findings)
+    with findings.catching():
+        yield from check_tables(ini, findings, options)
+
+
+def _first_line(path: StrPath, options: ReadOptions) -> str:
+    """The first line that is neither blank nor a comment."""
+    try:
+        lines = (line.strip(" \t") for _, line in islice(read_lines(path, options.silent()), 10**4))
+        return next((s for s in lines if s and (s[0] != "#" or SEPARATOR in s)), "")
+    except InputError:
+        read_table(path, options.silent())  # to name a binarised table for what it is
+        raise
+
+
+def _is_list(fields: list[str]) -> bool:
+    """A table can begin with a number too, but has no labels and no total."""
+    has_labels = any(word.endswith(("=", ":")) for word in split_words(fields[2]))
+    has_total = len(fields) > 3 and NUMBER.fullmatch(fields[3].strip(" \t")) is not None
+    return has_labels or (has_total and sentence_id(fields[0]) is not None)
+
+
+def _is_reordering_table(path: StrPath, options: ReadOptions) -> bool:
+    try:
+        read_table(path, options.silent())
+    except InputError as error:
+        return isinstance(error, ReorderingTableError)
+    return False

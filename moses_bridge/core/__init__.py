@@ -1,0 +1,1 @@
+"""Small types that everything else uses: errors, words, features, scorers and arrays."""

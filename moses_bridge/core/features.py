@@ -1,0 +1,97 @@
+"""Feature names, their columns and their weights: what ties inis, lists and vectors together."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moses_bridge.core.errors import InputError
+
+Vector = NDArray[np.float64]
+
+UNKNOWN_WORD_SCORE = -100.0
+"""Moses's UnknownWordPenalty for each source word that it copies."""
+
+TUNEABLE_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9]*")
+"""The dense labels that all of Moses's tuning programs accept."""
+
+
+def is_sparse(name: str, size: int = 1) -> bool:
+    """Moses's rule: a label with an underscore names a sparse feature, which has one value."""
+    return size == 1 and "_" in name
+
+
+@dataclass(frozen=True)
+class FeatureLayout:
+    """Features in a fixed order, as (name, number of columns): the meaning of a vector."""
+
+    features: tuple[tuple[str, int], ...] = ()
+
+    @cached_property
+    def columns(self) -> Mapping[str, slice]:
+        """Where each feature lies in a vector."""
+        columns, start = {}, 0
+        for name, size in self.features:
+            columns[name] = slice(start, start + size)
+            start += size
+        return columns
+
+    @cached_property
+    def width(self) -> int:
+        return sum(size for _, size in self.features)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    def extended(self, names: Iterable[str]) -> Self:
+        """This layout followed by one column for each of `names`."""
+        return type(self)((*self.features, *((name, 1) for name in names)))
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}({size})" for name, size in self.features) or "no dense feature"
+
+
+class Weights(Mapping[str, tuple[float, ...]]):
+    """Immutable weights by feature name, dense or sparse: `Weights({"LM0": [0.5]})`."""
+
+    def __init__(self, values: Mapping[str, Iterable[float]] | None = None) -> None:
+        self._values = {name: tuple(map(float, row)) for name, row in (values or {}).items()}
+
+    @classmethod
+    def from_vector(cls, layout: FeatureLayout, vector: Vector) -> Self:
+        return cls({name: vector[columns] for name, columns in layout.columns.items()})
+
+    def vector(self, layout: FeatureLayout) -> Vector:
+        """The weights in the layout's order. A feature that has none gets zeros."""
+        vector = np.zeros(layout.width)
+        for name, size in layout.features:
+            values = self.get(name, (0.0,) * size)
+            if len(values) != size:
+                raise InputError(f"{name} has {size} value(s) but {len(values)} weight(s)")
+            vector[layout.columns[name]] = values
+        return vector
+
+    def sparse_score(self, values: Mapping[str, float]) -> float:
+        """The weighted sum of sparse features. One that has no weight counts nothing."""
+        return sum(value * self.get(name, (0.0,))[0] for name, value in values.items())
+
+    def updated(self, other: Mapping[str, Iterable[float]]) -> Self:
+        """These weights, with those of `other` added or put in their place."""
+        return type(self)({**self, **other})
+
+    def __getitem__(self, name: str) -> tuple[float, ...]:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Weights({self._values})"

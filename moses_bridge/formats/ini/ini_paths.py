@@ -1,0 +1,104 @@
+"""The files that a moses.ini names: finding them, and naming them so that Moses finds them."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.ini.moses_ini import MosesIni
+
+log = logging.getLogger(__name__)
+
+# Sections whose lines end with the name of a file to load. All but the first are the old format's.
+_PATH_SECTIONS = (
+    "weight-file",
+    "ttable-file",
+    "lmodel-file",
+    "distortion-file",
+    "generation-file",
+    "global-lexical-file",
+)
+# What Moses adds to a path when it looks for a compressed or binarised model.
+_IMPLIED_SUFFIXES = ("", ".gz", ".minphr", ".minlexr", ".binphr.idx", ".binlexr.idx")
+_UNWRITABLE = re.compile(r"[ \t\r\n#]")
+
+
+class NamedFile(NamedTuple):
+    """A path in an ini: its line, which word of the line it is, and its `key=` if it has one."""
+
+    line: int
+    position: int
+    prefix: str
+    path: str
+
+
+def named_files(ini: MosesIni) -> Iterator[NamedFile]:
+    """Every file that Moses would load for this ini."""
+    for line, words in ini.settings("feature"):
+        for position, word in enumerate(words):
+            key, _, value = word.partition("=")
+            if value and key.endswith(("path", "-file")):
+                yield NamedFile(line, position, f"{key}=", value)
+    for section in _PATH_SECTIONS:
+        for line, words in ini.settings(section):
+            yield NamedFile(line, len(words) - 1, "", words[-1])
+
+
+def located_files(ini: MosesIni | None) -> list[Path]:
+    """Those of the ini's files that are found, which no output may replace."""
+    return [path for file in named_files(ini) if (path := locate(ini, file.path))] if ini else []
+
+
+def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path | None:
+    """The absolute form of a path in the ini, or None if there is no such model.
+
+    Moses resolves a relative path against its working directory. An ini is often written to be run
+    from its own folder, so that is tried next. `first_folder` goes before both.
+    """
+    for folder in filter(None, (first_folder, Path.cwd(), Path(ini.path).absolute().parent)):
+        file = folder / path
+        if any(Path(f"{file}{suffix}").exists() for suffix in _IMPLIED_SUFFIXES):
+            return file if Path(path).is_absolute() else _absolute(file)
+    return None
+
+
+def ini_spelling(path: StrPath) -> str:
+    """A path as an ini can hold it: absolute, unless only the relative form is free of spaces."""
+    absolute = Path(path) if Path(path).is_absolute() else _absolute(Path(path))
+    if not _UNWRITABLE.search(str(absolute)):
+        return str(absolute)
+    if absolute.is_relative_to(Path.cwd()):
+        relative = str(absolute.relative_to(Path.cwd()))
+        if not _UNWRITABLE.search(relative):
+            log.warning(
+                "moses.ini cannot hold the working directory's name, so its paths are relative: "
+                "run Moses from here."
+            )
+            return relative
+    cause = "moses.ini cannot name a path that holds a space or '#'"
+    raise InputError(cause, absolute, cure="Use a folder and a name without them.")
+
+
+def with_absolute_paths(
+    ini: MosesIni, first_folder: Path | None = None, keep: str | None = None
+) -> MosesIni:
+    """A copy that Moses can run from any folder.
+
+    Files that are not found stay as they are, with a warning; `keep` is one yet to be written.
+    """
+    for line, position, prefix, path in [file for file in named_files(ini) if file.path != keep]:
+        file = locate(ini, path, first_folder)
+        if file is None:
+            log.warning(f"{ini.path}: {path} was not found, and Moses will need it.")
+            continue
+        words = list(ini.words(line))
+        words[position] = prefix + ini_spelling(file)
+        ini = ini.with_words(line, words)
+    return ini
+
+
+def _absolute(path: Path) -> Path:
+    """Resolve the folders but keep the file's own name, whose suffix tells Moses how to read it."""
+    return path.parent.resolve() / path.name

@@ -1,0 +1,175 @@
+"""moses.ini, read as Moses reads it and edited without disturbing any other character."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import Words, split_words
+from moses_bridge.formats.table.phrase_table import NUMBER
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
+from moses_bridge.io.writing import write_lines
+
+_WORD = re.compile(r"[^ \t\r]+")
+
+
+class Setting(NamedTuple):
+    """One line under a section heading, without its comment."""
+
+    line: int
+    words: Words
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One line of `[feature]`. `name` is the one Moses gives it, stated or not."""
+
+    line: int
+    kind: str
+    name: str
+    arguments: Mapping[str, str]
+
+    @property
+    def is_phrase_table(self) -> bool:
+        return self.kind.startswith("PhraseDictionary") or self.kind in ("ProbingPT", "Mmsapt")
+
+
+@dataclass(frozen=True)
+class MosesIni:
+    """An immutable ini. Every `with_` method returns an edited copy; lines count from 1."""
+
+    path: str
+    lines: tuple[str, ...]
+    encoding: str = "utf-8"
+
+    @classmethod
+    def read(cls, path: StrPath, options: ReadOptions = DEFAULT_READING) -> Self:
+        lines = tuple(line for _, line in read_lines(path, options, keep_cr=True))
+        ini = cls(str(path), lines, options.output_encoding)
+        if not ini.features and not ini.settings("ttable-file"):
+            raise InputError("not a moses.ini: it has neither [feature] nor [ttable-file]", path)
+        if ini.features and ini.is_old_format:
+            cause = "[ttable-file] of the old format cannot be mixed with [feature]"
+            raise InputError(cause, path, ini.settings("ttable-file")[0].line)
+        return ini
+
+    def write(self, path: StrPath) -> None:
+        write_lines(path, self.lines, self.encoding)
+
+    @cached_property
+    def sections(self) -> Mapping[str, Sequence[Setting]]:
+        """The settings under each heading; repeated sections accumulate."""
+        sections: dict[str, list[Setting]] = {}
+        current: list[Setting] = []
+        for number, line in enumerate(self.lines, 1):
+            content = _split_comment(line)[1]
+            if content.startswith("["):
+                if "]" not in content:
+                    raise InputError("the section heading lacks its ']'", self.path, number)
+                current = sections.setdefault(content[1 : content.index("]")], [])
+            elif content:
+                current.append(Setting(number, split_words(content)))
+        return sections
+
+    def settings(self, section: str) -> Sequence[Setting]:
+        return self.sections.get(section, ())
+
+    def words(self, line: int) -> Words:
+        return split_words(_split_comment(self.lines[line - 1])[1])
+
+    @property
+    def is_old_format(self) -> bool:
+        return bool(self.settings("ttable-file"))
+
+    @cached_property
+    def features(self) -> Sequence[Feature]:
+        """The lines of `[feature]`, in order. An old-format ini has none."""
+        return list(self._parse_features())
+
+    def _parse_features(self) -> Iterator[Feature]:
+        unnamed: Counter[str] = Counter()
+        for line, (kind, *words) in self.settings("feature"):
+            arguments: dict[str, str] = {}
+            for word in words:
+                key, equals, value = word.partition("=")
+                if not equals:
+                    cure = "Moses allows no spaces in values, paths included."
+                    raise InputError(f"{word!r} is not key=value", self.path, line, cure)
+                if key in arguments:
+                    raise InputError(f"{key}= is given twice", self.path, line)
+                arguments[key] = value
+            name = arguments.get("name", f"{kind}{unnamed[kind]}")
+            unnamed[kind] += "name" not in arguments
+            yield Feature(line, kind, name, arguments)
+
+    @cached_property
+    def weight_settings(self) -> Mapping[str, Setting]:
+        """The line of `[weight]` that counts for each name: the last."""
+        for line, words in self.settings("weight"):
+            if not words[0].endswith("="):
+                cause = f"{words[0]!r} is not a name, '=' and a space, as in 'LM0= 0.5'"
+                raise InputError(cause, self.path, line)
+        return {setting.words[0][:-1]: setting for setting in self.settings("weight")}
+
+    @property
+    def weights(self) -> dict[str, list[float]]:
+        """The weights that are stated. Moses gives a feature without any 1.0 throughout."""
+        return {
+            name: [self.number(word, line) for word in words[1:]]
+            for name, (line, words) in self.weight_settings.items()
+        }
+
+    def number(self, word: str, line: int) -> float:
+        if not NUMBER.fullmatch(word):
+            raise InputError(f"{word!r} is not a number", self.path, line)
+        return float(word)
+
+    def integer(self, word: str, line: int) -> int:
+        if not re.fullmatch("-?[0-9]{1,18}", word):
+            raise InputError(f"{word!r} is not a whole number", self.path, line)
+        return int(word)
+
+    def with_words(self, line: int, words: Sequence[str]) -> Self:
+        """Put `words` in place of a line's words, keeping its spacing and its comment."""
+        indent, content, comment = _split_comment(self.lines[line - 1])
+        gaps = _WORD.split(content)[:-1] or [""]
+        gaps += [" "] * (len(words) - len(gaps))
+        text = indent + "".join(map(str.__add__, gaps, words)) + comment
+        return replace(self, lines=(*self.lines[: line - 1], text, *self.lines[line:]))
+
+    def with_lines_after(self, line: int, texts: Sequence[str]) -> Self:
+        end = "\r" if self.lines[0].endswith("\r") else ""
+        added = [text + end for text in texts]
+        return replace(self, lines=(*self.lines[:line], *added, *self.lines[line:]))
+
+    def with_feature(self, feature: Feature) -> Self:
+        """Write a changed feature back to its line."""
+        arguments = [f"{key}={value}" for key, value in feature.arguments.items()]
+        return self.with_words(feature.line, [feature.kind, *arguments])
+
+    def with_setting(self, section: str, words: Sequence[str]) -> Self:
+        """Add a line at the end of a section, creating the section if need be."""
+        if settings := self.settings(section):
+            return self.with_lines_after(settings[-1].line, [" ".join(words)])
+        return self.with_lines_after(len(self.lines), ["", f"[{section}]", " ".join(words)])
+
+    def with_weights(self, weights: Mapping[str, Sequence[float]]) -> Self:
+        """Set the weights of the named features, adding the lines that are missing."""
+        ini = self
+        for name, values in weights.items():
+            words = [f"{name}=", *(f"{value:.9g}" for value in values)]
+            stated = ini.weight_settings.get(name)
+            ini = (
+                ini.with_words(stated.line, words) if stated else ini.with_setting("weight", words)
+            )
+        return ini
+
+
+def _split_comment(line: str) -> tuple[str, str, str]:
+    """A line as (indent, content, trailing space and comment)."""
+    before = line.partition("#")[0].rstrip(" \t\r")
+    content = before.lstrip(" \t")
+    return before[: len(before) - len(content)], content, line[len(before) :]

@@ -1,0 +1,76 @@
+"""An n-best list lined up with a text: one group of lines for each of its sentences."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import groupby, starmap
+
+from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.formats.nbest.nbest_lines import LineParser, NbestLine, read_unparsed, sentence_id
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
+
+log = logging.getLogger(__name__)
+
+NumberedLine = tuple[int, str]
+
+
+def read_groups(
+    path: StrPath, text: StrPath, sentences: int, options: ReadOptions = DEFAULT_READING
+) -> Iterator[list[NbestLine]]:
+    """Yield a group, perhaps empty, for each of the `sentences` lines of the file `text`.
+
+    All ids are checked before the first group. Only a list out of order is held in memory.
+    """
+    parser = LineParser(path, options)
+    for group in read_unparsed_groups(path, text, sentences, options):
+        yield list(starmap(parser.parse, group))
+
+
+def read_unparsed_groups(
+    path: StrPath, text: StrPath, sentences: int, options: ReadOptions
+) -> Iterator[list[NumberedLine]]:
+    """The same groups, with nothing but the ids checked."""
+    with rereadable(path) as path:
+        is_ordered = _check_ids(path, text, sentences, options)
+        lines: Iterable[NumberedLine] = read_unparsed(path, options)
+        if not is_ordered:
+            lines = sorted(lines, key=_sentence)
+        expected = missing = first_missing = 0
+        groups = groupby(lines, _sentence)
+        while expected < sentences:
+            sentence, group = next(groups, (sentences, iter(())))
+            if not missing:
+                first_missing = expected
+            missing += sentence - expected
+            yield from ([] for _ in range(sentence - expected))
+            if sentence < sentences:
+                yield list(group)
+            expected = sentence + 1
+    if missing and options.warn:
+        log.warning(
+            f"{display_name(path)}: no entry for {missing:,} of the {sentences:,} sentences of "
+            f"{display_name(text)}, first id {first_missing}. Their translation is an empty line."
+        )
+
+
+def _sentence(line: NumberedLine) -> int:
+    return int(line[1].partition("|")[0])
+
+
+def _check_ids(path: StrPath, text: StrPath, sentences: int, options: ReadOptions) -> bool:
+    """Refuse ids past the end of the text, and tell whether the ids ascend."""
+    is_ordered, previous = True, 0
+    for number, line in read_unparsed(path, options.silent()):
+        sentence = sentence_id(line.partition("|")[0])
+        if sentence is None:  # the parser names the fault
+            sentence = LineParser(path, options).parse(number, line).hypothesis.sentence
+        if sentence >= sentences:
+            raise InputError(
+                f"sentence id {sentence} is past the end of {display_name(text)}, "
+                f"which has {sentences:,} line(s)",
+                path,
+                number,
+                "Ids count from 0; give the text that this list belongs to.",
+            )
+        is_ordered &= sentence >= previous
+        previous = sentence
+    return is_ordered

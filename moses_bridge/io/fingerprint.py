@@ -1,0 +1,28 @@
+"""Telling whether half-done work was made from the same inputs and settings."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from moses_bridge.core.errors import InputError, StrPath
+
+
+def fingerprint(files: Iterable[StrPath], settings: object) -> str:
+    """A digest of the files' contents, not their names or dates, and of JSON-like settings."""
+    digest = hashlib.sha256(json.dumps(msgspec.to_builtins(settings), sort_keys=True).encode())
+    for file in files:
+        try:
+            with Path(file).open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}", file) from None
+    return digest.hexdigest()
+
+
+def check_unchanged(path: StrPath, found: str | None, expected: str | None) -> None:
+    """Refuse a model that is not the one that another process found under its name."""
+    if found != expected:
+        raise InputError("this differs from what the run began with", path)

@@ -1,0 +1,238 @@
+"""The one way in for text: compression, encodings, line ends and size limits."""
+
+import codecs
+import io
+import logging
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import IO, Literal, Self
+
+from xopen import xopen
+
+from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.words import Words, split_words
+from moses_bridge.io.blocks import Block
+
+log = logging.getLogger(__name__)
+
+Compression = Literal["gz", "bz2", "xz", "zst"]
+
+_MAGIC: dict[Compression, re.Pattern[bytes]] = {
+    "gz": re.compile(rb"\x1f\x8b"),
+    "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    "xz": re.compile(rb"\xfd7zXZ\x00"),
+    "zst": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
+}
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it begins with
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+_BLOCK_BYTES = 1 << 16
+
+
+class BinaryFileError(InputError):
+    """A file is not text. Readers of one format catch this to say what it probably is."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read text. Bytes that `encoding` cannot decode survive as lone surrogates."""
+
+    encoding: str = "utf-8"
+    max_words: int = 1000
+    warn: bool = True
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"unknown encoding {self.encoding!r}") from None
+
+    @property
+    def max_line_length(self) -> int:
+        """1 MiB, growing in step with a raised word limit."""
+        return max(1 << 20, (1 << 20) * self.max_words // 1000)
+
+    @property
+    def output_encoding(self) -> str:
+        """The encoding of an edited copy: the input's, unless Moses could not read that."""
+        return self.encoding if "a\n".encode(self.encoding) == b"a\n" else "utf-8"
+
+    def silent(self) -> Self:
+        """These options for a second pass over a file, whose warnings were already given."""
+        return replace(self, warn=False)
+
+    def words(self, text: str, path: StrPath, line: int) -> Words:
+        """The words of a sentence or phrase, refusing more than `max_words`."""
+        words = split_words(text)
+        if len(words) > self.max_words:
+            raise InputError(
+                f"{len(words):,} words, over the limit of {self.max_words:,}",
+                path,
+                line,
+                "Split the line, or raise --max-words.",
+            )
+        return words
+
+
+DEFAULT_READING = ReadOptions()
+
+
+def warn_of_blank_lines(path: StrPath, count: int, first: int, options: ReadOptions) -> None:
+    if count and options.warn:
+        log.warning(
+            f"{display_name(path)}: skipped {count:,} blank line(s), first on line {first}."
+        )
+
+
+def read_lines(
+    path: StrPath,
+    options: ReadOptions = DEFAULT_READING,
+    *,
+    keep_cr: bool = False,
+    allow_empty: bool = False,
+) -> Iterator[tuple[int, str]]:
+    """Yield (line number from 1, line without its end). Only LF and CRLF end a line.
+
+    `-` is standard input. `keep_cr` leaves the CR of a CRLF on the line, for exact copies.
+    """
+    for block in read_blocks(path, options, allow_empty=allow_empty):
+        if keep_cr or "\r" not in block.text:
+            yield from block.lines()
+        else:
+            yield from ((number, line.removesuffix("\r")) for number, line in block.lines())
+
+
+def read_blocks(
+    path: StrPath, options: ReadOptions = DEFAULT_READING, *, allow_empty: bool = False
+) -> Iterator[Block]:
+    """Yield the text in runs of whole lines, as it arrives."""
+    damaged = first_damaged = 0
+    block = None
+    for block in _whole_lines(path, options):
+        if _holds_undecoded_bytes(block.text):
+            numbers = [number for number, line in block.lines() if _holds_undecoded_bytes(line)]
+            damaged, first_damaged = damaged + len(numbers), first_damaged or numbers[0]
+        yield block
+    if block is None and not allow_empty:
+        raise InputError("the file is empty", path, 1)
+    if damaged and options.warn:
+        log.warning(
+            f"{display_name(path)}: {damaged:,} line(s) hold bytes that are not "
+            f"{options.encoding.upper()}, first on line {first_damaged}. They are kept as they "
+            "are; --encoding names the real encoding."
+        )
+
+
+def _holds_undecoded_bytes(text: str) -> bool:
+    try:
+        text.encode()  # much faster than searching for surrogates
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
+    rest, number, limit = "", 1, options.max_line_length
+    try:
+        for arrived in _decode(path, options.encoding):
+            # Less than the limit arrives at a time, so only a continued line can exceed it.
+            if len(rest) + len(arrived.partition("\n")[0]) > limit:
+                cause = f"the line is longer than {limit / (1 << 20):g} MiB"
+                raise InputError(cause, path, number, "Check its line ends, or raise --max-words.")
+            text, newline, rest = (rest + arrived).rpartition("\n")
+            if newline:
+                block = Block.at(number, text + newline)
+                number = block.end
+                yield block
+    except InputError:
+        raise
+    except UnicodeError as error:
+        cause = f"the text cannot be decoded at or after this line ({error})"
+        raise InputError(cause, path, number) from None
+    except Exception as error:  # each decompressor has an exception type of its own
+        if isinstance(error, OSError) and error.errno:
+            raise
+        cause = f"the archive is truncated or corrupt at or after this line ({error})"
+        raise InputError(cause, path, number, "Copy or create it again.") from None
+    if rest:
+        yield Block.at(number, rest + "\n")
+
+
+def _decode(path: StrPath, encoding: str) -> Iterator[str]:
+    with open_binary(path) as stream:
+        head = stream.read(4)
+        marked = next((e for mark, e in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+        decoder = codecs.getincrementaldecoder(marked or encoding)("surrogateescape")
+        blocks = iter(lambda: stream.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
+        first = decoder.decode(head + next(blocks, b"")).removeprefix("\ufeff")
+        if "\0" in first.partition("\n")[0] or first[:256].count("\0") > 8:
+            cure = "If it is UTF-16 without a byte order mark, give --encoding utf-16-le."
+            raise BinaryFileError("this is a binary file, not text", path, 1, cure)
+        yield from chain([first], map(decoder.decode, blocks))
+        yield decoder.decode(b"", final=True)
+
+
+@contextmanager
+def open_binary(path: StrPath) -> Iterator[IO[bytes]]:
+    """The file's bytes, decompressed according to its content, whatever its name."""
+    with ExitStack() as stack:
+        stream = stack.enter_context(_open_raw(path))
+        if not hasattr(stream, "peek"):
+            stream = io.BufferedReader(stream)  # type: ignore[type-var]
+            stack.callback(stream.detach)
+        head = stream.peek(10)
+        compression = next((name for name, magic in _MAGIC.items() if magic.match(head)), None)
+        if compression:
+            stream = stack.enter_context(xopen(stream, "rb", format=compression, threads=0))
+        yield stream
+
+
+@contextmanager
+def _open_raw(path: StrPath) -> Iterator[IO[bytes]]:
+    if path == "-" or path == Path("-"):
+        yield sys.stdin.buffer
+        return
+    try:
+        stream = Path(path).open("rb")  # noqa: SIM115 (only a failure to open is the user's)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+    with stream:
+        yield stream
+
+
+@dataclass(frozen=True)
+class _Spooled:
+    """A path that opens a temporary copy but prints as the original."""
+
+    original: str
+    copy: Path
+
+    def __fspath__(self) -> str:
+        return str(self.copy)
+
+    def __str__(self) -> str:
+        return self.original
+
+
+@contextmanager
+def rereadable(path: StrPath) -> Iterator[StrPath]:
+    """A path that can be read twice: standard input and pipes are copied to a temporary file."""
+    if Path(path) != Path("-") and (Path(path).is_file() or Path(path).is_dir()):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder, _open_raw(path) as stream:
+        copy = Path(folder, "input")
+        with copy.open("wb") as output:
+            shutil.copyfileobj(stream, output)
+        yield _Spooled(str(path), copy)

@@ -1,0 +1,142 @@
+"""The one way out: no partial file ever bears an output's name."""
+
+import io
+import os
+import sys
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from xopen import xopen
+
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.reading import Compression
+
+_SUFFIXES: dict[str, Compression] = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
+
+
+def is_stream(path: StrPath) -> bool:
+    """Whether the path is `-`, a pipe or a device, none of which can be renamed into place."""
+    file = Path(path)
+    return file == Path("-") or (file.exists() and not file.is_file() and not file.is_dir())
+
+
+def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
+    """Before any work, refuse output files that cannot be written or would replace an input."""
+    taken = [(Path(path), "an input") for path in inputs if path and not is_stream(path)]
+    for output in (Path(path) for path in outputs if path and not is_stream(path)):
+        for other, role in taken:
+            if same_file(output, other):
+                raise InputError(f"this output is also {role}", output, cure="Give another name.")
+        if output.is_dir():
+            raise InputError("this output is a folder", output, cure="Give a file name.")
+        folder = output.resolve().parent
+        if not folder.is_dir():
+            raise InputError(f"the folder {folder} does not exist", output)
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"the folder {folder} is not writable", output)
+        taken.append((output, "another output"))
+
+
+def check_output_folder(folder: Path) -> None:
+    """Refuse a stream or a file where a folder is to be written."""
+    if folder == Path("-") or (folder.exists() and not folder.is_dir()):
+        raise InputError("the output must be a folder", cure=f"Give another name than {folder}.")
+
+
+def same_file(first: Path, second: Path) -> bool:
+    """Whether two paths, existing or not, name one file, through links too."""
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()
+
+
+@contextmanager
+def compressed(stream: IO[bytes], name: StrPath) -> Iterator[IO[bytes]]:
+    """Append one member to `stream`, in the compression that `name`'s suffix asks for."""
+    compression = _SUFFIXES.get(Path(name).suffix)
+    if compression is None:
+        yield stream
+        return
+    with xopen(stream, "wb", format=compression, threads=0) as member:
+        yield member
+
+
+@contextmanager
+def atomic_binary(path: StrPath) -> Iterator[IO[bytes]]:
+    """Write raw bytes to a hidden file that takes the name `path` only once it is whole."""
+    if Path(path) == Path("-"):
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    if is_stream(path):
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
+    final = Path(path).resolve()
+    partial = _hidden_beside(final)
+    try:
+        with naming_failures(path), partial.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(final)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class TextOutput:
+    """Encodes text onto a byte stream, restoring any bytes that reading could not decode."""
+
+    def __init__(self, stream: IO[bytes], encoding: str) -> None:
+        self._stream = stream
+        self._encoding = encoding
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text.encode(self._encoding, "surrogateescape"))
+        except UnicodeEncodeError as error:
+            cause = f"{text[error.start : error.end]!r} cannot be written as {self._encoding}"
+            raise InputError(cause, cure="Convert the input to UTF-8.") from None
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+
+def as_member(text: str, name: StrPath, encoding: str) -> bytes:
+    """Text as bytes to append to the file `name`. Joined members are one valid archive."""
+    buffer = io.BytesIO()
+    with compressed(buffer, name) as stream:
+        TextOutput(stream, encoding).write(text)
+    return buffer.getvalue()
+
+
+@contextmanager
+def atomic_text(path: StrPath, encoding: str = "utf-8") -> Iterator[TextOutput]:
+    """Write text atomically, compressed as the suffix says. `-` is standard output."""
+    with atomic_binary(path) as raw, compressed(raw, path) as stream:
+        yield TextOutput(stream, encoding)
+
+
+def write_lines(path: StrPath, lines: Iterable[str], encoding: str = "utf-8") -> None:
+    """Write a whole file atomically, ending each line with LF."""
+    with atomic_text(path, encoding) as output:
+        for line in lines:
+            output.write(line + "\n")
+
+
+@contextmanager
+def naming_failures(path: StrPath) -> Iterator[None]:
+    """Put the output's name on system errors that lack one, such as a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = str(path)
+        raise
+
+
+def _hidden_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")

@@ -1,0 +1,216 @@
+"""Running shards on Dask. Text and results travel through it; workers open only the models."""
+
+import ctypes
+import logging
+import os
+import pickle
+import platform
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing import resource_tracker
+from typing import Any, cast
+
+import cloudpickle
+import dask
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_worker
+from distributed.comm.core import CommClosedError
+from distributed.utils import silence_logging_cmgr
+
+from moses_bridge.core.errors import InputError, RunError
+from moses_bridge.core.tally import Seen, tallies_of
+from moses_bridge.sharding.ledger import Result
+from moses_bridge.sharding.shards import Work, Workers
+
+log = logging.getLogger(__name__)
+
+_PLUGIN_PREFIX = "phrase-scorer-"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+@dataclass(frozen=True)
+class LocalWorkers:
+    """New processes on this machine."""
+
+    number: int
+    threads: int
+
+    @contextmanager
+    def start(self, work: Work) -> Iterator[Workers]:
+        with silence_logging_cmgr(logging.CRITICAL), ExitStack() as stack:
+            for name in dask.config.get("distributed.nanny.pre-spawn-environ").keys() - os.environ:
+                stack.callback(os.environ.pop, name, None)  # Dask sets them in this process too
+            with _ctrl_c_blocked():
+                cluster = stack.enter_context(self._cluster())
+            yield _pool(stack.enter_context(Client(cluster, set_as_default=False)), work)
+
+    def _cluster(self) -> LocalCluster:
+        try:
+            return LocalCluster(
+                n_workers=self.number,
+                threads_per_worker=self.threads,
+                host="127.0.0.1",
+                # Dask runs any code it is sent; throw-away TLS keys keep other users out.
+                security=True,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+        except (OSError, RuntimeError) as error:
+            cure = 'A Python script must ask for them under `if __name__ == "__main__":`.'
+            raise RunError(f"cannot start the workers ({error}). {cure}") from None
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Threads started meanwhile, and all processes that those start, never see Ctrl-C.
+
+    A terminal sends it to the workers too, each of which would print a traceback.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # whose start would unblock it
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    """A running cluster, which is left running."""
+
+    address: str
+
+    @contextmanager
+    def start(self, work: Work) -> Iterator[Workers]:
+        try:
+            client = Client(self.address, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise RunError(f"cannot join a Dask scheduler at {self.address}: {error}") from None
+        with silence_logging_cmgr(logging.CRITICAL), client:
+            try:
+                yield _pool(client, work)
+            finally:
+                with suppress(Exception):  # or else the next run removes it
+                    if client.status == "running":
+                        client.unregister_worker_plugin(_PLUGIN_PREFIX + client.id)
+
+
+class _WorkPlugin(WorkerPlugin):
+    """Brings the work to each worker, also to those that join later or are restarted.
+
+    It stays pickled until a task needs it. Unpickling loads models, which would block the
+    worker's event loop, and a plugin's own failures do not reach the client.
+    """
+
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
+        self._work: Work | None = None
+
+    def setup(self, worker: object) -> None:
+        self._lock = threading.Lock()
+
+    def work(self) -> Work:
+        with self._lock:
+            if self._work is None:
+                _reuse_freed_memory()
+                try:
+                    self._work = pickle.loads(self._pickled)
+                except (InputError, ImportError, OSError) as error:
+                    raise RunError(
+                        f"the worker at {get_worker().address} cannot load the models: {error}"
+                    ) from None
+            return self._work
+
+
+def _reuse_freed_memory() -> None:
+    """Give glibc's malloc the thresholds that it reaches by itself outside Dask.
+
+    Dask's workers return every large array to the system, so the next one faults on each page.
+    That takes longer than the fast mode's arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+def _run(plugin: str, content: bytes) -> tuple[Result, list[Seen]]:
+    work = cast(_WorkPlugin, get_worker().plugins[plugin]).work()
+    return work(pickle.loads(content)), [tally.take() for tally in tallies_of(work.scorers)]
+
+
+def _abandoned_plugins(dask_scheduler: Any) -> list[str]:
+    """Those of runs that were killed, whose models would otherwise stay in the workers."""
+    ours = (name for name in dask_scheduler.worker_plugins if name.startswith(_PLUGIN_PREFIX))
+    return [n for n in ours if n.removeprefix(_PLUGIN_PREFIX) not in dask_scheduler.clients]
+
+
+def _pool(client: Client, work: Work) -> Workers:
+    plugin, tallies = _PLUGIN_PREFIX + client.id, tallies_of(work.scorers)
+
+    async def deliver(outcome: Future[Result], remote: Any) -> None:
+        """On the client's loop, so that it ends with the client.
+
+        Dask's callbacks share one thread, which would wait for ever if the client closed meanwhile.
+        """
+        try:
+            with _in_contact(client):
+                result, seen = await remote
+            for tally, part in zip(tallies, seen, strict=True):
+                tally.add(part)
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(result)
+
+    @_in_contact(client)
+    def submit(content: Any) -> Future[Result]:
+        outcome: Future[Result] = Future()
+        remote = client.submit(_run, plugin, pickle.dumps(content), pure=False)
+        assert client.loop is not None  # a connected client has one
+        client.loop.add_callback(deliver, outcome, remote)
+        return outcome
+
+    @_in_contact(client)
+    def capacity() -> int:
+        """Two shards for each thread, so that the next is at hand. Workers come and go."""
+        return max(2 * sum(client.nthreads().values()), 1)
+
+    _install(client, _WorkPlugin(cloudpickle.dumps(work)), plugin)
+    with _in_contact(client):
+        if not client.nthreads():
+            log.info("Waiting for Dask workers.")
+    return Workers(submit, capacity)
+
+
+def _install(client: Client, plugin: _WorkPlugin, name: str) -> None:
+    try:
+        for abandoned in client.run_on_scheduler(_abandoned_plugins):
+            client.unregister_worker_plugin(abandoned)
+        client.register_plugin(plugin, name=name)
+    except Exception as error:  # whatever was raised over there
+        cure = "The scheduler and every worker need this release of phrase-scorer."
+        raise RunError(f"the cluster cannot take the work ({error}). {cure}") from None
+
+
+@contextmanager
+def _in_contact(client: Client) -> Iterator[None]:
+    """Word the cluster's own failures for the user."""
+    try:
+        yield
+    except KilledWorker:
+        raise RunError("one shard ended several workers in turn; they may lack memory") from None
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        cure = "The same command goes on from the finished shards."
+        raise RunError(f"lost contact with the Dask scheduler. {cure}") from None

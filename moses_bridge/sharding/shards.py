@@ -1,0 +1,126 @@
+"""Running one piece of work over every shard of an input, here or on a cluster."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Protocol
+
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.scoring import Scorer
+from moses_bridge.sharding.ledger import Ledger, Result, Span
+
+log = logging.getLogger(__name__)
+
+
+class Shard(NamedTuple):
+    span: Span
+    content: Any
+
+
+class Work(Protocol):
+    """Turns a shard's content into its result. Several threads may call it at once."""
+
+    @property
+    def scorers(self) -> Sequence[Scorer]: ...
+
+    def __call__(self, content: Any) -> Result: ...
+
+
+class Workers(NamedTuple):
+    """Workers that have been given their work."""
+
+    submit: Callable[[Any], Future[Result]]
+    capacity: Callable[[], int]
+    """How many unfinished shards keep them busy."""
+
+
+class Place(Protocol):
+    """Where shards are run."""
+
+    def start(self, work: Work) -> AbstractContextManager[Workers]: ...
+
+
+class Threads(NamedTuple):
+    """This process. With several threads, the calling one reads and writes while they score."""
+
+    number: int
+
+    @contextmanager
+    def start(self, work: Work) -> Iterator[Workers]:
+        def run_at_once(content: Any) -> Future[Result]:
+            future: Future[Result] = Future()
+            future.set_result(work(content))
+            return future
+
+        if self.number == 1:
+            yield Workers(run_at_once, lambda: 1)
+            return
+        executor = ThreadPoolExecutor(self.number)
+        try:
+            yield Workers(lambda content: executor.submit(work, content), lambda: self.number + 1)
+        finally:
+            executor.shutdown(cancel_futures=True)
+
+
+def run_shards(
+    work: Work,
+    shards: Iterable[Shard],
+    place: Place,
+    ledger: Ledger,
+    advance: Callable[[int], object],
+) -> None:
+    """Put every shard's result in the ledger, telling `advance` how many lines each one holds.
+
+    `shards` begin after `ledger.done`. Of several failures, the earliest in the input is raised.
+    """
+    if ledger.done:
+        log.info(f"Resuming after line {ledger.done:,}.")
+    order: deque[Span] = deque()
+    running: dict[Future[Result], Span] = {}
+    failed: dict[Span, BaseException] = {}
+
+    def append_next(result: Result) -> None:
+        span = order.popleft()
+        ledger.append(span, result)
+        advance(span[1] - span[0])
+
+    def append_waiting() -> None:
+        while order and ledger.has_aside(order[0]):
+            append_next(ledger.aside(order[0]))
+        if order and order[0] in failed:
+            raise failed[order[0]]
+
+    def collect() -> None:
+        finished = wait(running, return_when=FIRST_COMPLETED).done
+        for future in sorted(finished, key=running.__getitem__):
+            span = running.pop(future)
+            if error := future.exception():
+                failed[span] = error
+            elif span == order[0]:
+                append_next(future.result())
+            else:
+                ledger.set_aside(span, future.result())
+            append_waiting()
+
+    def finish() -> None:
+        while running:
+            collect()
+
+    def reading() -> Iterator[Shard]:
+        try:
+            yield from shards
+        except InputError:
+            finish()  # an earlier line may be at fault too
+            raise
+
+    with place.start(work) as pool:
+        for shard in reading():
+            order.append(shard.span)
+            if not ledger.has_aside(shard.span):
+                running[pool.submit(shard.content)] = shard.span
+            append_waiting()
+            while len(running) >= pool.capacity():
+                collect()
+        finish()

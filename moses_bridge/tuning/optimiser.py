@@ -1,0 +1,150 @@
+"""One optimisation: freezing and scaling features, running a method, and guarding its result."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import UNKNOWN_WORD_SCORE, FeatureLayout, Vector
+from moses_bridge.tuning.candidates import Candidates, SparseValues
+from moses_bridge.tuning.mert import mert
+from moses_bridge.tuning.mira import mira
+from moses_bridge.tuning.pro import pro
+
+log = logging.getLogger(__name__)
+
+Method = Literal["mira", "mert", "pro"]
+Mask = NDArray[np.bool_]
+
+_LEAST_FIXED_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    """How to tune. `frozen` holds names, patterns such as `TM_*`, or columns such as `LM0:1`."""
+
+    method: Method = "mira"
+    frozen: Sequence[str] = ()
+    restarts: int = 20
+    threads: int = 1
+
+    def __post_init__(self) -> None:
+        if self.method not in get_args(Method):
+            raise InputError(f"unknown method {self.method!r}", cure="Choose mira, mert or pro.")
+
+    def optimise(
+        self,
+        candidates: Candidates,
+        hidden: Vector,
+        layout: FeatureLayout,
+        start: Vector,
+        random: np.random.Generator,
+    ) -> Vector:
+        """Weights whose BLEU, with `hidden` added to each row's score, is at least `start`'s."""
+        free = self._free_columns(layout, candidates.dense.shape[1])
+        problem = _Problem.of(candidates, hidden, start, free)
+        if not problem.free.any():
+            return start
+        if self.method == "mert":
+            found = mert(problem.candidates, problem.start, random, self.threads, self.restarts)
+        else:
+            method = mira if self.method == "mira" else pro
+            found = method(problem.candidates, problem.start, random)
+        return max(
+            (start, problem.restored(found, start)),
+            key=lambda weights: candidates.bleu(candidates.scores(weights) + hidden),
+        )
+
+    def _free_columns(self, layout: FeatureLayout, dense_width: int) -> Mask:
+        free = np.ones(layout.width, dtype=np.bool_)
+        for pattern in self.frozen:
+            free[_columns(pattern, layout)] = False
+        if self.method == "mert" and free[dense_width:].any():
+            log.warning("MERT leaves sparse features at their starting weights; MIRA tunes them.")
+            free[dense_width:] = False
+        if not free.any():
+            raise InputError("no feature is left to tune")
+        return free
+
+
+def _columns(pattern: str, layout: FeatureLayout) -> list[int]:
+    everything = range(layout.width)
+    if found := [
+        column
+        for name, columns in layout.columns.items()
+        if name == pattern or fnmatchcase(name, pattern)
+        for column in everything[columns]
+    ]:
+        return found
+    name, _, position = pattern.rpartition(":")
+    own = everything[layout.columns.get(name, slice(0))]
+    if position not in map(str, range(len(own))):
+        shown = FeatureLayout(layout.features[:20])
+        cure = "Give a name, a pattern, or NAME:COLUMN with columns counted from 0."
+        raise InputError(f"cannot freeze {pattern}: the features are {shown}", cure=cure)
+    return [own[int(position)]]
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The same ranking in a form that suits every method: all weights free, of arbitrary scale.
+
+    Dense columns are centred and scaled within sentences, so that no feature's unit decides how far
+    its weight can move. Whatever must keep its weight becomes one column, the first; dividing by
+    that column's weight afterwards restores it.
+    """
+
+    candidates: Candidates
+    start: Vector
+    free: Mask
+    scales: Vector
+    has_fixed_column: bool
+
+    @classmethod
+    def of(cls, candidates: Candidates, hidden: Vector, start: Vector, free: Mask) -> Self:
+        # A row with more unknown words than its rivals cannot win, so it must not steer the search.
+        highest = np.maximum.reduceat(hidden, candidates.starts[:-1])[candidates.sentences]
+        keep = hidden - highest > UNKNOWN_WORD_SCORE / 2
+        candidates = candidates.selected(keep)
+        width = candidates.dense.shape[1]
+        spreads = np.concatenate(
+            [candidates.centred(candidates.dense).std(axis=0), np.ones(candidates.sparse.width)]
+        )
+        fixed = candidates.scores(np.where(free, 0.0, start)) + hidden[keep]
+        has_fixed_column = bool(np.any(start[~free]) or np.any((hidden - highest)[keep]))
+        free = free & (spreads > 0)  # the lists say nothing about a feature that never varies
+        dense, scales = candidates.dense[:, free[:width]], spreads[free]
+        inner_start = start[free]
+        if has_fixed_column:
+            dense = np.column_stack([fixed, dense])
+            scales = np.append(candidates.centred(fixed[:, None]).std() or 1.0, scales)
+            inner_start = np.append(1.0, inner_start)
+        dense = np.ascontiguousarray(candidates.centred(dense) / scales[: dense.shape[1]])
+        inner = replace(candidates, dense=dense, sparse=_kept(candidates.sparse, free[width:]))
+        return cls(inner, inner_start * scales, free, scales, has_fixed_column)
+
+    def restored(self, found: Vector, start: Vector) -> Vector:
+        """`found` as weights of the original features: with an absolute sum of 1, if it can be."""
+        weights = start.copy()
+        if not found.any():
+            return weights
+        if self.has_fixed_column:
+            # The fixed part may be unwanted, but it cannot change sign.
+            share = max(found[0], _LEAST_FIXED_SHARE * float(np.linalg.norm(found)))
+            weights[self.free] = (found / self.scales)[1:] * self.scales[0] / share
+            return weights
+        tuned = found / self.scales
+        size = np.abs(start[self.free]).sum() or 1.0
+        weights[self.free] = tuned * size / np.abs(tuned).sum()
+        return weights / np.abs(weights).sum()
+
+
+def _kept(sparse: SparseValues, free: Mask) -> SparseValues:
+    entries = free[sparse.columns]
+    columns = (np.cumsum(free) - 1)[sparse.columns[entries]]
+    return SparseValues(sparse.rows[entries], columns, sparse.values[entries], int(free.sum()))

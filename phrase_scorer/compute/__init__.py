@@ -1,0 +1,1 @@
+"""Devices and threads, and compiled arithmetic for scoring on a CPU."""

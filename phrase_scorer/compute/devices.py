@@ -1,0 +1,81 @@
+"""Where torch computes: the device, and how the cores are shared out."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from moses_bridge.core.errors import InputError, RunError
+from moses_bridge.core.parallel import thread_count
+
+
+def find_device(name: str) -> torch.device:
+    """The device that `--device` names, or an error that says why it cannot be used."""
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
+        raise InputError(f"unknown device {name!r}", cure="Give cpu, cuda or cuda:N.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        reason = (
+            f"torch finds {torch.cuda.device_count()} CUDA GPU(s)"
+            if torch.version.cuda
+            else "this torch is built without CUDA, so it can use no GPU"
+        )
+        raise InputError(f"cannot use --device {name}: {reason}", cure="Use --device cpu.")
+    return device
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether this is a CPU with bfloat16 instructions. Without them it is slower than float32."""
+    return device.type == "cpu" and _cpu_has("avx512_bf16")
+
+
+def has_fast_int8() -> bool:
+    """Whether torch has a fast int8 product for this CPU. Its other one is a plain loop."""
+    return _cpu_has("avx512_vnni") and torch.backends.mkldnn.is_available()
+
+
+def _cpu_has(instructions: str) -> bool:
+    # Older releases of torch cannot tell.
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(capabilities.get(instructions))
+
+
+@contextmanager
+def torch_threads(threads: int | None) -> Iterator[None]:
+    """Let each torch operation use this many threads, by default one per core."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(thread_count(threads))
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise RunError("the GPU ran out of memory. Free it, or use --device cpu.") from None
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """Tiny gradients slow many processors severalfold."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def batch_threads(threads: int | None, device: str, in_workers: bool = False) -> int:
+    """How many batches this process, or each worker process, works on side by side.
+
+    Whole batches per core scale better than small products split over cores, and one thread's
+    Python overlaps with another's arithmetic. Two threads are enough to feed a GPU.
+    """
+    count = (threads or 1) if in_workers else thread_count(threads)
+    return count if device == "cpu" else min(count, 2)
+
+
+@contextmanager
+def worker_threads(threads: int | None, device: str) -> Iterator[int]:
+    """Make torch single-threaded, and yield `batch_threads`."""
+    with torch_threads(1):
+        yield batch_threads(threads, device)

@@ -1,0 +1,152 @@
+"""The arithmetic between matrix products on a CPU, with look-ups and gates fused into one pass.
+
+In torch, each step of these loops is a pass over memory of its own, and together they cost more
+than int8 products do. Inner loops are written so that the compiler vectorises them. Arrays are
+float32 and contiguous, with one row for each hypothesis.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moses_bridge.core.compiling import Function, compiled
+
+Floats = NDArray[np.float32]
+Rows = NDArray[np.int64]
+
+_ONE, _TWO = np.float32(1), np.float32(2)
+_LOG2_E = np.float32(1 / np.log(2))
+_LOWEST, _HIGHEST = np.float32(-126), np.float32(126)
+# 2^x on [-1/2, 1/2], interpolated at Chebyshev points: the error is below float32's rounding.
+_C0, _C1, _C2, _C3, _C4, _C5 = np.polynomial.Polynomial.cast(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5])
+).coef.astype(np.float32)
+_INT8_MAX = np.float32(127)
+
+
+def kernel(function: Function) -> Function:
+    """Compile with the freedom to reorder sums, which vectorising them needs."""
+    return compiled(function, fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")
+
+
+@kernel
+def exp(x: np.float32) -> np.float32:
+    """e^x, held between 2^-126 and 2^126. A call of the C library would not vectorise."""
+    power = min(max(x * _LOG2_E, _LOWEST), _HIGHEST)
+    whole = np.rint(power)
+    f = power - whole
+    scale = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return scale * (_C0 + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5)))))
+
+
+@kernel
+def sigmoid(x: np.float32) -> np.float32:
+    return _ONE / (_ONE + exp(-x))
+
+
+@kernel
+def _tanh(x: np.float32) -> np.float32:
+    return _TWO * sigmoid(_TWO * x) - _ONE
+
+
+@kernel
+def pick(features: Floats, rows: Rows, weight: Floats, bias: Floats, words: Rows) -> Floats:
+    """`(features @ weight.T + bias)[rows, words]`."""
+    logits = np.empty(len(rows), np.float32)
+    for index in range(len(rows)):
+        left, right, total = features[rows[index]], weight[words[index]], bias[words[index]]
+        for unit in range(len(left)):
+            total += left[unit] * right[unit]
+        logits[index] = total
+    return logits
+
+
+@kernel
+def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Each row as whole numbers up to 127, and the factor that restores it."""
+    rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), np.float32)
+    for row in range(len(values)):
+        own, bits = values[row], np.int32(1 << 23)
+        for unit in range(len(own)):  # magnitudes are ordered as their bits, which vectorises
+            bits = max(bits, np.int32(np.float32(own[unit]).view(np.int32) & 0x7FFFFFFF))
+        largest = max(np.int32(bits).view(np.float32), np.float32(1e-30))
+        scales[row], factor = largest / _INT8_MAX, _INT8_MAX / largest
+        for unit in range(len(own)):
+            rounded[row, unit] = np.int32(np.rint(own[unit] * factor))
+    return rounded, scales
+
+
+@kernel
+def restore(sums: Floats, row_scales: Floats, column_scales: Floats, bias: Floats) -> None:
+    """In place, turn the bits of an int32 product into its float32 values, and add `bias`."""
+    for row in range(len(sums)):
+        own, scale = sums[row], row_scales[row]
+        for unit in range(len(own)):
+            whole = np.float32(own[unit]).view(np.int32)
+            own[unit] = np.float32(whole) * scale * column_scales[unit] + bias[unit]
+
+
+@kernel
+def reset_states(
+    inputs: Floats, words: Rows, gates: Floats, states: Floats, parents: Rows
+) -> Floats:
+    """r * h of a `ResetBeforeGRU`. Row i reads `words[i]` in the state `parents[i]`."""
+    size = states.shape[1]
+    result = np.empty((len(words), size), np.float32)
+    for row in range(len(words)):
+        x, g, h = inputs[words[row]], gates[parents[row]], states[parents[row]]
+        for unit in range(size):
+            result[row, unit] = sigmoid(x[unit] + g[unit]) * h[unit]
+    return result
+
+
+@kernel
+def finish_reset_before(
+    inputs: Floats, words: Rows, gates: Floats, states: Floats, parents: Rows, candidates: Floats
+) -> None:
+    """Replace `candidates`, U (r * h), by the new states. z weights the old state."""
+    size = states.shape[1]
+    for row in range(len(words)):
+        x_z, x_n = inputs[words[row], size:], inputs[words[row], 2 * size :]
+        g_z, h, own = gates[parents[row], size:], states[parents[row]], candidates[row]
+        for unit in range(size):
+            new = _tanh(x_n[unit] + own[unit])
+            own[unit] = new + sigmoid(x_z[unit] + g_z[unit]) * (h[unit] - new)
+
+
+@kernel
+def step_reset_after(
+    inputs: Floats,
+    words: Rows,
+    held: Floats,
+    states: Floats,
+    parents: Rows,
+    context: Floats,
+    origins: Rows,
+) -> Floats:
+    """The new states of a `ResetAfterGRU`. `held` is U h, and `context` has a row per source."""
+    size = states.shape[1]
+    result = np.empty((len(words), size), np.float32)
+    for row in range(len(words)):
+        x, u, c = inputs[words[row]], held[parents[row]], context[origins[row]]
+        x_z, u_z, c_z = x[size:], u[size:], c[size:]
+        x_n, u_n, c_n = x[2 * size :], u[2 * size :], c[2 * size :]
+        h, own = states[parents[row]], result[row]
+        for unit in range(size):
+            reset = sigmoid(x[unit] + u[unit] + c[unit])
+            new = _tanh(x_n[unit] + reset * (u_n[unit] + c_n[unit]))
+            own[unit] = new + sigmoid(x_z[unit] + u_z[unit] + c_z[unit]) * (h[unit] - new)
+    return result
+
+
+@kernel
+def maxout_of_sum(
+    units: Floats, by_word: Floats, words: Rows, by_source: Floats, origins: Rows
+) -> Floats:
+    """`maxout(units + by_word[words] + by_source[origins])`."""
+    result = np.empty((len(units), units.shape[1] // 2), np.float32)
+    for row in range(len(units)):
+        a, b, c, own = units[row], by_word[words[row]], by_source[origins[row]], result[row]
+        for unit in range(len(own)):
+            i, j = 2 * unit, 2 * unit + 1
+            own[unit] = max(a[i] + b[i] + c[i], a[j] + b[j] + c[j])
+    return result

@@ -1,0 +1,1 @@
+"""Running stages in worker processes. Nothing here knows what the stages do."""

@@ -1,0 +1,130 @@
+"""Sentences in, ranked translations out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from moses_bridge.core.encoded_text import Phrases
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.words import Words, escape
+from moses_bridge.formats.alignment import Link
+from moses_bridge.formats.table.phrase_table import SEPARATOR
+from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
+from phrase_scorer.inference.unknown_replacement import replacement
+from phrase_scorer.inference.unknown_tally import UnknownTally
+from phrase_scorer.models.storage import Model
+from phrase_scorer.text.sequences import Ragged, split_by_area
+from phrase_scorer.text.vocabulary import UNKNOWN_WORD
+
+# Hypotheses times source length, per batch.
+_BATCH_AREA = {"cpu": 5_000, "cuda": 100_000}
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    size: int = 5
+    """The beam's width, or the number of samples."""
+    length_penalty: float = 1.0
+    """Finished hypotheses are ranked by log-probability / (ids, END included) ** this."""
+    sample: bool = False
+    temperature: float = 1.0
+    replace_unknown: bool = True
+
+    def __post_init__(self) -> None:
+        if self.size < 1 or not 0 < self.temperature < 1e6 or not 0 <= self.length_penalty <= 10:
+            raise InputError(
+                "the beam must be at least 1, the temperature positive and finite, "
+                "and the length penalty between 0 and 10"
+            )
+
+
+class Translation(NamedTuple):
+    words: Words
+    log_prob: float
+    score: float
+    """What the translations are ranked by."""
+    attention: Sequence[NDArray[np.float32]] = ()
+    """For each word, its weight on each source word. Empty if the model does not attend."""
+
+    @property
+    def links(self) -> list[Link]:
+        """Each word with the source word that it attended to most."""
+        return [(int(weights.argmax()), word) for word, weights in enumerate(self.attention)]
+
+
+class NeuralSearch:
+    def __init__(self, model: Model, options: SearchOptions, dictionary: Mapping[str, str]) -> None:
+        self.coverage = UnknownTally("source", model.source.vocabulary, model.target.vocabulary)
+        self._model = model
+        self._options = options
+        self._dictionary = dictionary
+
+    def translate(self, sentences: Sequence[Words], seed: int = 1) -> list[list[Translation]]:
+        """Best first, or as drawn when sampling. An empty sentence gets one empty translation."""
+        self.coverage.count(Phrases.of(sentences))
+        network, options = self._model.network, self._options
+        policy = best_extensions
+        if options.sample:
+            generator = torch.Generator(network.device).manual_seed(seed)
+            policy = sampled_extensions(options.temperature, generator)  # type: ignore[assignment]
+        sources = Ragged.of(map(self._model.source.vocabulary.encode, sentences))
+        order = np.argsort(sources.lengths, kind="stable")
+        area = _BATCH_AREA[network.device.type] // options.size
+        results = [[Translation((), 0.0, 0.0)] for _ in sentences]
+        for rows in split_by_area(order[sources.lengths[order] > 1], sources.lengths, area):
+            batch = sources.padded(rows, network.device)
+            found = search(network, batch, 3 * batch.lengths + 5, options.size, policy)
+            for row, hypotheses in zip(rows, found, strict=True):
+                results[row] = self._rank(sentences[row], hypotheses)
+        return results
+
+    def _rank(self, source: Words, hypotheses: list[BeamEntry]) -> list[Translation]:
+        translations = [self._spell(source, hypothesis) for hypothesis in hypotheses]
+        if self._options.sample:
+            return translations
+        distinct: dict[Words, Translation] = {}  # different pieces can spell the same words
+        for translation in sorted(translations, key=lambda translation: -translation.score):
+            distinct.setdefault(translation.words, translation)
+        return list(distinct.values())
+
+    def _spell(self, source: Words, hypothesis: BeamEntry) -> Translation:
+        vocabulary, manifest = self._model.target.vocabulary, self._model.manifest
+        direction = -1 if manifest.right_to_left else 1
+        ids = hypothesis.ids[::direction]
+        groups = vocabulary.group(ids)
+        focus: list[NDArray[np.float32]] = []
+        if hypothesis.attention is not None:
+            focus = self._focus(source, hypothesis.attention[::direction], groups)
+        words: list[str] = []
+        attention = []
+        for position, group in enumerate(groups):
+            word = vocabulary.spell(ids[group.start : group.stop])
+            if word is None and self._options.replace_unknown:
+                offset = vocabulary.offset_of(ids[group.start])
+                if offset is not None:
+                    word = replacement(source, position + offset, self._dictionary)
+                elif focus:
+                    word = replacement(source, int(focus[position].argmax()), self._dictionary)
+            if word == "":  # a word-start piece with nothing after it
+                continue
+            if word and SEPARATOR in word:  # copied from the source; bare, it would divide fields
+                word = word if manifest.escaped else word.replace("|", escape("|"))
+            attention += focus[position : position + 1]
+            words.append(
+                UNKNOWN_WORD if word is None else escape(word) if manifest.escaped else word
+            )
+        score = hypothesis.log_prob / (len(ids) + 1) ** self._options.length_penalty
+        return Translation(tuple(words), hypothesis.log_prob, score, attention)
+
+    def _focus(
+        self, source: Words, attention: np.ndarray, groups: list[range]
+    ) -> list[NDArray[np.float32]]:
+        """Attention between words: summed over source pieces, averaged over target pieces."""
+        sizes = [len(self._model.source.vocabulary.word_ids(word)) for word in source]
+        by_source = np.add.reduceat(attention[:, :-1], np.cumsum([0, *sizes[:-1]]), axis=1)
+        summed = np.add.reduceat(by_source, [group.start for group in groups])
+        return list(summed / np.array([[len(group)] for group in groups], np.float32))

@@ -1,0 +1,83 @@
+"""The job behind `hybrid-mt inspect`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import Words
+from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
+from phrase_scorer.compute.devices import torch_threads
+from phrase_scorer.jobs.text import TextFormat
+from phrase_scorer.models.storage import Model
+from phrase_scorer.report.attention_maps import attention_maps
+from phrase_scorer.report.pages import write_inspection
+from phrase_scorer.report.phrase_analysis import analyse, frequent_phrases
+from phrase_scorer.report.table_survey import TableSurvey
+from phrase_scorer.report.vectors import nearest, phrase_vectors
+from phrase_scorer.scorers.neural_scorer import load_scorer
+
+_PAGE, _VECTORS, _NEIGHBOURS = "inspection.html", "vectors.tsv", "neighbours.tsv"
+
+
+def inspect_model(
+    model: StrPath,
+    table: StrPath,
+    output: StrPath,
+    *,
+    column: int | None = None,
+    phrases: StrPath | None = None,
+    neighbours: int = 10,
+    source: StrPath | None = None,
+    seed: int = 1,
+    threads: int | None = None,
+    device: str = "cpu",
+    encoding: str = "utf-8",
+    max_words: int = 1000,
+) -> Path:
+    """Write a page of analyses, and phrase vectors, into the folder `output`. Returns the page.
+
+    The options are those of `hybrid-mt inspect`; see docs/inspection.md.
+    """
+    folder, reading = Path(output), ReadOptions(encoding, max_words)
+    check_output_folder(folder)
+    scorer = load_scorer(model, device=device)
+    stored = scorer.model
+    if phrases and stored.manifest.is_language_model:
+        raise InputError("a language model has no vectors for --phrases", model)
+    if source and not stored.network.attends:
+        raise InputError("attention maps need a model with attention: rnnsearch or deep-att", model)
+    given = list(read_sentences(phrases, reading)) if phrases else []
+    sentences = list(TextFormat(stored.source.casing).read(source, reading)) if source else []
+    with rereadable(table) as table:
+        survey = TableSurvey.read(table, reading, column, stored.manifest.inverse, seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    check_outputs([folder / n for n in (_PAGE, _VECTORS, _NEIGHBOURS)], [table, phrases, source])
+    with torch_threads(threads):
+        if not stored.manifest.is_language_model:
+            exported = given or frequent_phrases(stored, survey)
+            _export(stored, exported, neighbours, folder, reading.output_encoding)
+        maps = attention_maps(stored, sentences) if sentences else []
+        write_inspection(
+            folder / _PAGE, str(model), str(table), maps, analyse(scorer, survey, seed)
+        )
+    scorer.warn_of_unknown_words()
+    return folder / _PAGE
+
+
+def _export(
+    model: Model, phrases: Sequence[Words], count: int, folder: Path, encoding: str
+) -> None:
+    labels, vectors = list(map(" ".join, phrases)), phrase_vectors(model, phrases)
+    rows = (
+        "\t".join([label, *(f"{value:.6g}" for value in vector.tolist())])
+        for label, vector in zip(labels, vectors, strict=True)
+    )
+    write_lines(folder / _VECTORS, rows, encoding)
+    pairs = (
+        f"{label}\t{labels[row]}\t{cosine:.4f}"
+        for label, others in zip(labels, nearest(vectors, count), strict=True)
+        for row, cosine in others
+    )
+    write_lines(folder / _NEIGHBOURS, pairs, encoding)

@@ -1,0 +1,160 @@
+"""The settings of models and of training. Model folders store them, so their defaults are fixed."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from moses_bridge.core.errors import InputError
+
+Size = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Immutable, validated when read, and strict about names.
+
+    A setting whose default is UNSET stays out of files and fingerprints until it is given.
+    """
+
+
+class NetworkConfig(Settings, frozen=True, kw_only=True, tag_field="architecture"):
+    """What all architectures share."""
+
+    embedding: Size
+    hidden: Size
+    dropout: Share = 0.0
+    word_dropout: Share = 0.0
+    """The share of whole input embeddings that training blanks out."""
+    tied: bool = False
+    """Use the target embeddings as the output matrix, and scale embeddings by sqrt(width)."""
+    layer_norm: bool = False
+    """Normalise what the encoder hands over and what the softmax reads."""
+    self_normalised: bool | UnsetType = UNSET
+    """Give each word a sigmoid and train their sum to be 1, as the fast mode needs."""
+
+    @property
+    def architecture(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class ChoConfig(NetworkConfig, frozen=True, kw_only=True, tag="cho"):
+    maxout: Size
+
+
+class Seq2SeqConfig(NetworkConfig, frozen=True, kw_only=True, tag="seq2seq"):
+    layers: Size
+    reverse_source: bool = True
+
+
+class RnnSearchConfig(NetworkConfig, frozen=True, kw_only=True, tag="rnnsearch"):
+    encoder_hidden: Size
+    attention: Size
+    maxout: Size
+    conditional: bool = False
+    """Update the state before attending as well as after (Sennrich et al. 2017)."""
+
+
+class DeepConfig(NetworkConfig, frozen=True, kw_only=True):
+    encoder_layers: Size
+    decoder_layers: Size
+    fast_forward: bool = True
+    interleave: bool = True
+
+
+class DeepEdConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-ed"):
+    pass
+
+
+class DeepAttConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-att"):
+    context: Size
+    attention: Size
+    shortcuts: bool = False
+    """Attention also sees the previous word, and the output layer that word and the context."""
+
+
+class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
+    second_hidden: Size
+    order: Annotated[int, Meta(ge=2)] = 7
+
+
+ModelConfig = (
+    ChoConfig | Seq2SeqConfig | RnnSearchConfig | DeepEdConfig | DeepAttConfig | CslmConfig
+)
+
+
+class VocabularyConfig(Settings, frozen=True, kw_only=True):
+    source_words: Size
+    target_words: Size
+    min_count: Size = 1
+    subwords: Count = 0
+    """Pieces per side, at most; 0 keeps whole words."""
+    posunk: bool = False
+    """Give unknown target words ids that point at their source word."""
+
+    def __post_init__(self) -> None:
+        if self.posunk and self.subwords:
+            raise ValueError("PosUnk needs whole words, not subwords")
+
+
+class TrainingConfig(Settings, frozen=True, kw_only=True):
+    optimiser: Literal["adam", "soap", "adadelta", "sgd"]
+    learning_rate: Positive
+    recurrent_rate_factor: Positive = 1.0
+    max_axis: Count = 400
+    """SOAP rotates the axes of a matrix that are no longer than this."""
+    weight_decay: NonNegative = 0.0
+    schedule: Literal["constant", "linear", "halving"] = "constant"
+    initialisation: Literal["scaled", "gaussian", "uniform", "zero-recurrent"] = "scaled"
+    initial_scale: Positive = 0.01
+    clip: NonNegative = 0.0
+    """The largest gradient norm; 0 for no limit."""
+    loss_per: Literal["word", "pair"] = "word"
+    label_smoothing: Share = 0.0
+    sampled_words: Count = 0
+    """Estimate the softmax from about this many words beyond a batch's own; 0 uses them all."""
+    averaging: Share = 0.0
+    """The decay of a moving average of the weights, which is what gets validated and saved."""
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    """Of the forward and backward passes; `auto` is bfloat16 on a CPU that has it."""
+    batch_words: Size = 1500
+    batch_pairs: Count = 0
+    """A fixed number of pairs per batch, in place of `batch_words`."""
+    sorted_batches: Size = 100
+    """How many batches are drawn together and sorted by length."""
+    max_length: Size = 100
+    epochs: Positive
+    updates: Count = 0
+    """A further cap on training; 0 for none."""
+    patience: Size = 10
+    """Stop after this many validations without a new best."""
+
+
+class Recipe(Settings, frozen=True):
+    """Everything that decides what a training run does with its data."""
+
+    model: ModelConfig
+    vocabulary: VocabularyConfig
+    training: TrainingConfig
+
+    def updated(self, settings: Mapping[str, object]) -> Self:
+        """A copy with some settings changed, each named without its group; strings are parsed."""
+        groups = msgspec.to_builtins(self)
+        owners = {
+            name: groups[group]
+            for group in groups
+            for name in getattr(self, group).__struct_fields__
+        }
+        for name, value in settings.items():
+            if name not in owners:
+                cause = f"{self.model.architecture} has no setting {name!r}"
+                raise InputError(cause, cure=f"It has: {', '.join(owners)}.")
+            owners[name][name] = value
+        try:
+            return msgspec.convert(groups, type(self), strict=False)
+        except msgspec.ValidationError as error:
+            raise InputError(f"bad setting: {error}") from None

@@ -1,0 +1,78 @@
+"""The interface between the networks and everything that uses them."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from phrase_scorer.text.sequences import Padded
+
+Memory = Any
+"""What a model's `encode` returns. Only that model looks inside."""
+
+
+class State(NamedTuple):
+    """The decoder after some target words: immutable, with one row for each hypothesis."""
+
+    parts: tuple[Any, ...]
+    """Tensors with the rows first, or the States of an ensemble's members."""
+    origins: Tensor | None = None
+    """The row of the memory that each row translates; None while they are still the same."""
+    attention: Tensor | None = None
+    """Where the last step looked, `[rows, source_len]`, in models that attend."""
+
+    def select(self, rows: Tensor) -> "State":
+        """The state of these rows, which may repeat: a trie branching, or a beam reordering."""
+        parts = tuple(
+            part.select(rows) if isinstance(part, State) else part.index_select(0, rows)
+            for part in self.parts
+        )
+        return State(parts, rows if self.origins is None else self.origins[rows])
+
+    def gather(self, per_source: Tensor) -> Tensor:
+        """A tensor of the memory, with one row for each of this state's."""
+        return per_source if self.origins is None else per_source.index_select(0, self.origins)
+
+
+class StepModel(nn.Module, ABC):
+    """p(target | source), a word at a time. The caller holds all state; the model holds none."""
+
+    attends: bool = False
+    """Whether the states from `step` carry attention weights."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @abstractmethod
+    def encode(self, source: Padded) -> Memory:
+        """All that can be computed from the sources alone."""
+
+    @abstractmethod
+    def start(self, memory: Memory) -> State:
+        """The state before the first target word, one row per source."""
+
+    @abstractmethod
+    def step(self, memory: Memory, state: State, previous: Tensor) -> tuple[Tensor, State]:
+        """Read the `previous` words (END at first); return `[rows, width]` features."""
+
+    @abstractmethod
+    def log_probs(self, features: Tensor) -> Tensor:
+        """The natural-log distribution over the next word, `[..., words]`."""
+
+    @abstractmethod
+    def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        """`log_probs(features)[rows, words]`, computed more cheaply."""
+
+    def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        """`pick`, but free to assume that the softmax's normaliser is 1."""
+        return self.pick(features, rows, words)
+
+    def unroll(self, memory: Memory, previous: Tensor) -> Tensor:
+        """The features of every step, `[rows, length, width]`, given all the previous words."""
+        state, steps = self.start(memory), []
+        for words in previous.unbind(1):
+            features, state = self.step(memory, state, words)
+            steps.append(features)
+        return torch.stack(steps, 1)

@@ -1,0 +1,235 @@
+"""Model folders: JSON, sentencepiece and safetensors files, none of which can run code."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import Pair, Words
+from moses_bridge.io.writing import atomic_binary
+from phrase_scorer.compute.devices import find_device
+from phrase_scorer.models.architectures import build_network
+from phrase_scorer.models.ensemble import Ensemble
+from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.models.recipes import CslmConfig, Recipe, Settings
+from phrase_scorer.models.step_model import StepModel
+from phrase_scorer.text.raw_text import Casing
+from phrase_scorer.text.vocabulary import SubwordVocabulary, Vocabulary
+
+FORMAT = 1
+MANIFEST = "model.json"
+WEIGHTS = "weights.safetensors"
+DICTIONARY = "dictionary.json"
+_SIDES = ("source", "target")
+FILES = (
+    MANIFEST,
+    WEIGHTS,
+    DICTIONARY,
+    *(f"{side}.{suffix}" for side in _SIDES for suffix in ("json", "spm")),
+)
+
+Stored = TypeVar("Stored")
+
+
+class ModelManifest(Settings, frozen=True, kw_only=True):
+    format: int = FORMAT
+    recipe: Recipe
+    unit: Literal["phrase", "sentence"]
+    inverse: bool = False
+    """The network reads the system's target language and predicts its source language."""
+    right_to_left: bool = False
+    escaped: bool = True
+    """Whether translations spell Moses's special characters as entities."""
+    fingerprint: str = ""
+    """Of the training data and settings."""
+    max_minutes: float | None = None
+
+    @property
+    def is_language_model(self) -> bool:
+        return isinstance(self.recipe.model, CslmConfig)
+
+
+class _SideFile(Settings, frozen=True):
+    words: list[str]
+    subwords: bool
+    positional_unknowns: bool
+    casing: Casing | None
+
+
+@dataclass(frozen=True)
+class ModelSide:
+    """One language of a model. `casing` is set if the model takes raw text."""
+
+    vocabulary: Vocabulary
+    casing: Casing | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network with all that it needs. `source` is what it reads, `target` what it predicts."""
+
+    manifest: ModelManifest
+    source: ModelSide
+    target: ModelSide
+    network: StepModel
+    dictionary: Mapping[str, str] = field(default_factory=dict)
+    """The usual translation of each source word, in canonical spelling."""
+
+    def orient(self, pair: Pair) -> Pair:
+        """A (source, target) pair of the system as (what the network reads, what it predicts)."""
+        source, target = pair[::-1] if self.manifest.inverse else pair
+        return () if self.manifest.is_language_model else source, target
+
+    def target_ids(self, words: Words) -> list[int]:
+        ids = self.target.vocabulary.encode(words)
+        return ids[::-1] if self.manifest.right_to_left else ids
+
+
+def new_network(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> NetworkModel:
+    with torch.random.fork_rng(devices=[]):  # leave the caller's random numbers alone
+        return build_network(manifest.recipe.model, len(source.vocabulary), len(target.vocabulary))
+
+
+def save_description(model: Model, folder: Path) -> None:
+    """Write all but the weights, beginning with the manifest, which marks the folder as ours."""
+    write_json(folder / MANIFEST, model.manifest)
+    for name, side in zip(_SIDES, (model.source, model.target), strict=True):
+        vocabulary = side.vocabulary
+        if vocabulary.pieces:
+            _write(folder / f"{name}.spm", vocabulary.pieces)
+        stored = _SideFile(
+            vocabulary.words, bool(vocabulary.pieces), vocabulary.positional_unknowns, side.casing
+        )
+        write_json(folder / f"{name}.json", stored)
+    write_json(folder / DICTIONARY, dict(model.dictionary))
+
+
+def save_tensors(
+    tensors: Mapping[str, Tensor], file: Path, metadata: dict[str, str] | None = None
+) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    _write(file, safetensors.torch.save(plain, metadata))
+
+
+def load_tensors(file: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors of a safetensors file, and its metadata."""
+    try:
+        with safetensors.safe_open(file, "pt") as stored:
+            names = stored.keys()
+            return {
+                name: stored.get_tensor(name).clone() for name in names
+            }, stored.metadata() or {}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"missing or damaged ({error})", file) from None
+
+
+@torch.no_grad()
+def set_weights(network: nn.Module, tensors: Mapping[str, Tensor], file: Path) -> None:
+    parameters = dict(network.named_parameters())
+    for name in sorted(parameters.keys() | tensors.keys()):
+        if (
+            name not in tensors
+            or name not in parameters
+            or tensors[name].shape != parameters[name].shape
+        ):
+            raise InputError(f"{name} does not fit the settings and vocabularies beside it", file)
+        if not tensors[name].isfinite().all():
+            raise InputError(f"{name} holds values that are not finite", file)
+        parameters[name].copy_(tensors[name])
+
+
+def read_manifest(folder: StrPath) -> ModelManifest:
+    file = Path(folder, MANIFEST)
+    if not file.is_file():
+        cure = "Give a folder written by phrase-score or hybrid-mt train."
+        raise InputError(f"not a model: there is no {MANIFEST} in it", folder, cure=cure)
+    version = read_json(file, dict[str, Any]).get("format")
+    if version != FORMAT:
+        cause = f"the model has format {version}, and this release reads format {FORMAT}"
+        raise InputError(cause, file, cure="Upgrade phrase-scorer.")
+    return read_json(file, ModelManifest)
+
+
+def model_files(folder: StrPath) -> list[Path]:
+    return [Path(folder, name) for name in FILES if Path(folder, name).exists()]
+
+
+def load_model(folder: StrPath, device: str = "cpu") -> Model:
+    manifest = read_manifest(folder)
+    if not Path(folder, WEIGHTS).exists():
+        cure = "If its training was interrupted, run that command again."
+        raise InputError(f"the model has no {WEIGHTS}", folder, cure=cure)
+    source, target = (_load_side(Path(folder), name) for name in _SIDES)
+    network = new_network(manifest, source, target)
+    set_weights(network, load_tensors(Path(folder, WEIGHTS))[0], Path(folder, WEIGHTS))
+    network.to(find_device(device)).eval().requires_grad_(False)
+    dictionary = read_json(Path(folder, DICTIONARY), dict[str, str])
+    return Model(manifest, source, target, network, dictionary)
+
+
+def load_ensemble(folders: Sequence[StrPath], device: str = "cpu") -> Model:
+    """One model, or several that predict together. Language models may join translation models."""
+    if not folders:
+        raise InputError("no model was given")
+    models = [load_model(folder, device) for folder in folders]
+    if len(models) == 1:
+        return models[0]
+    lead = min(models, key=lambda model: model.manifest.is_language_model)
+    for folder, model in zip(folders, models, strict=True):
+        if difference := _difference(model, lead):
+            cause = f"cannot join an ensemble with {folders[models.index(lead)]}: {difference}"
+            raise InputError(cause, folder, cure="Train members on the same text and options.")
+    dictionary = next((model.dictionary for model in models if model.dictionary), {})
+    network = Ensemble([model.network for model in models])  # type: ignore[misc]
+    return Model(lead.manifest, lead.source, lead.target, network, dictionary)
+
+
+def _difference(model: Model, lead: Model) -> str:
+    if model.manifest.right_to_left != lead.manifest.right_to_left:
+        return "only one of them is right-to-left"
+    if not model.target.vocabulary.matches(lead.target.vocabulary):
+        return "their target vocabularies differ"
+    if model.manifest.is_language_model:
+        return ""
+    if model.manifest.inverse != lead.manifest.inverse:
+        return "only one of them is inverse"
+    if not model.source.vocabulary.matches(lead.source.vocabulary):
+        return "their source vocabularies differ"
+    return ""
+
+
+def _load_side(folder: Path, name: str) -> ModelSide:
+    stored = read_json(folder / f"{name}.json", _SideFile)
+    if not stored.subwords:
+        return ModelSide(Vocabulary(stored.words, stored.positional_unknowns), stored.casing)
+    file = folder / f"{name}.spm"
+    try:
+        return ModelSide(SubwordVocabulary(stored.words, file.read_bytes()), stored.casing)
+    except (OSError, RuntimeError):
+        raise InputError("missing or damaged", file) from None
+
+
+# Unlike msgspec, the standard library keeps the surrogates that stand for undecoded bytes.
+def write_json(file: Path, value: object) -> None:
+    _write(file, json.dumps(msgspec.to_builtins(value), indent=1, allow_nan=False).encode() + b"\n")
+
+
+def read_json(file: Path, kind: type[Stored]) -> Stored:
+    try:
+        return msgspec.convert(json.loads(file.read_bytes()), kind)
+    except json.JSONDecodeError as error:
+        raise InputError(f"damaged JSON ({error.msg})", file, error.lineno) from None
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise InputError(f"missing or damaged ({error})", file) from None
+
+
+def _write(file: Path, data: bytes) -> None:
+    with atomic_binary(file) as stream:
+        stream.write(data)

@@ -1,0 +1,168 @@
+"""Stored models as `Scorer`s: words in, natural logs out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from moses_bridge.core.encoded_text import PairBatch, Phrases
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.scoring import Scores
+from moses_bridge.core.words import Pair, Words
+from moses_bridge.io.fingerprint import check_unchanged, fingerprint
+from phrase_scorer.inference.batcher import Batcher
+from phrase_scorer.inference.unknown_tally import UnknownTally
+from phrase_scorer.models.storage import Model, load_model, model_files
+from phrase_scorer.text.sequences import Indices, Ragged
+
+
+class NeuralScorer:
+    """log p(target | source), end of sequence included; for an inverse model, the reverse.
+
+    `normalize` divides by the number of words predicted, the end counting as one. `fast` trusts a
+    self-normalised model's outputs to sum to 1.
+    """
+
+    fingerprint: str | None = None
+
+    def __init__(
+        self,
+        model: Model,
+        name: str,
+        normalize: bool = False,
+        origin: StrPath = "the model",
+        fast: bool = False,
+    ) -> None:
+        if fast and not model.manifest.recipe.model.self_normalised:
+            cure = "Train one with phrase-score --fast, or with --set self_normalised=true."
+            raise InputError("--fast needs a self-normalised model", origin, cure=cure)
+        self.model = model
+        self.names = (name,)
+        self._normalize = normalize
+        self._origin = origin
+        self._batcher = Batcher(model.network, fast)
+        reads, predicts = model.source.vocabulary, model.target.vocabulary
+        sides = ("target", "source") if model.manifest.inverse else ("source", "target")
+        self._read = UnknownTally(sides[0], reads, predicts)
+        self._predicted = UnknownTally(sides[1], predicts, reads)
+        self.word_tallies = (self._read, self._predicted)
+
+    def score(self, pairs: Sequence[Pair]) -> Scores:
+        read, predicted = _oriented(self.model, pairs)
+        totals = np.empty(len(pairs))
+        for rows, scores in self._score_ids(read, predicted):
+            totals[rows] = scores.sum(1, dtype=np.float64)
+        if self._normalize:
+            totals /= predicted.lengths + 1
+        return totals[:, None]
+
+    def word_scores(self, pairs: Sequence[Pair]) -> list[list[float]]:
+        """The log-probability of each predicted word, in reading order, and last of the end."""
+        read, predicted = _oriented(self.model, pairs)
+        result: list[list[float]] = [[] for _ in pairs]
+        for rows, scores in self._score_ids(read, predicted):
+            for row, id_scores in zip(rows, scores.astype(np.float64), strict=True):
+                result[row] = self._per_word(predicted[row], id_scores)
+        return result
+
+    def unknown_counter(self, name: str) -> "UnknownCounter":
+        return UnknownCounter(self, (name,))
+
+    @property
+    def unknown_rate(self) -> float:
+        """The share of all words scored so far, on both sides, that the model does not know."""
+        sides = self.word_tallies
+        return sum(side.unknown for side in sides) / max(sum(side.words for side in sides), 1)
+
+    def warn_of_unknown_words(self) -> None:
+        self._read.warn(self._origin)
+        self._predicted.warn(self._origin)
+
+    def _per_word(self, words: Words, id_scores: Scores) -> list[float]:
+        bounds = np.cumsum([0, *(len(self.model.target.vocabulary.word_ids(w)) for w in words)])
+        pieces = id_scores[: bounds[-1]][:: -1 if self.model.manifest.right_to_left else 1]
+        return [*np.add.reduceat(pieces, bounds[:-1]).tolist(), float(id_scores[bounds[-1]])]
+
+    def _score_ids(
+        self, read: Phrases, predicted: Phrases
+    ) -> Iterator[tuple[Indices, NDArray[np.float32]]]:
+        self._read.count(read)
+        self._predicted.count(predicted)
+        model = self.model
+        return self._batcher.score(
+            Ragged.encoding(read, model.source.vocabulary),
+            Ragged.encoding(predicted, model.target.vocabulary, model.manifest.right_to_left),
+        )
+
+
+def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[Phrases, Phrases]:
+    """`Model.orient` for many pairs."""
+    batch = PairBatch.of(pairs)
+    read, predicted = (batch.sources, batch.targets)[:: -1 if model.manifest.inverse else 1]
+    return Phrases.of([()] * len(batch)) if model.manifest.is_language_model else read, predicted
+
+
+@dataclass(frozen=True)
+class UnknownCounter:
+    """Minus the number of predicted words outside a model's shortlist (Cho et al., section 4.2).
+
+    p(unknown) pools all rare words and so flatters each one; this feature lets tuning undo that.
+    """
+
+    scorer: NeuralScorer
+    names: tuple[str, ...]
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.scorer.fingerprint and f"unknown words of {self.scorer.fingerprint}"
+
+    def score(self, pairs: Sequence[Pair]) -> Scores:
+        model = self.scorer.model
+        predicted = _oriented(model, pairs)[1]
+        known = predicted.total(model.target.vocabulary.knows)
+        return (known - predicted.lengths).astype(np.float64)[:, None]
+
+
+@dataclass(frozen=True)
+class ScorerSettings:
+    device: str = "cpu"
+    normalize: bool = False
+    fast: bool = False
+    only_for_workers: bool = False
+    """The scorer is to be sent elsewhere, so this process need not have its device."""
+
+
+class StoredScorer(NeuralScorer):
+    """A scorer from a folder. It is pickled as that path, for a worker process to load."""
+
+    def __init__(self, folder: StrPath, name: str, settings: ScorerSettings) -> None:
+        model = load_model(folder, "cpu" if settings.only_for_workers else settings.device)
+        super().__init__(model, name, settings.normalize, folder, settings.fast)
+        self.fingerprint = fingerprint(model_files(folder), [settings.normalize, settings.fast])
+        self._stored = Path(folder).absolute(), name, replace(settings, only_for_workers=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (*self._stored, self.fingerprint)
+
+
+def _reopen(folder: Path, name: str, settings: ScorerSettings, expected: str) -> StoredScorer:
+    torch.set_num_threads(1)  # a worker's threads each take a batch
+    scorer = StoredScorer(folder, name, settings)
+    check_unchanged(folder, scorer.fingerprint, expected)
+    return scorer
+
+
+def load_scorer(
+    folder: StrPath,
+    *,
+    name: str = "Neural0",
+    device: str = "cpu",
+    normalize: bool = False,
+    fast: bool = False,
+) -> NeuralScorer:
+    """A scorer for the model in `folder`, whatever its architecture and direction."""
+    return StoredScorer(folder, name, ScorerSettings(device, normalize, fast))

@@ -1,0 +1,1 @@
+"""From text to words, from words to ids, and from ids to batches."""

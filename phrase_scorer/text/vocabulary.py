@@ -1,0 +1,150 @@
+"""Words to ids and back, through a shortlist of whole words or through subword pieces."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
+
+import sentencepiece
+
+from moses_bridge.core.words import Words, canonical
+from phrase_scorer.models.recipes import VocabularyConfig
+
+END = 0
+"""Ends every sequence. It also pads, and stands for the word before the first."""
+UNKNOWN = 1
+MAX_OFFSET = 7
+"""PosUnk ids follow UNKNOWN, one for each offset from -MAX_OFFSET to MAX_OFFSET."""
+UNKNOWN_WORD = "<unk>"
+
+_WORD_START = "\u2581"
+
+
+class Vocabulary:
+    """Whole words, most frequent first. Each word is looked up in its canonical spelling."""
+
+    pieces: bytes | None = None
+
+    def __init__(self, words: Sequence[str], positional_unknowns: bool = False) -> None:
+        self.words = list(words)
+        self.positional_unknowns = positional_unknowns
+        self._first_word = UNKNOWN + 1 + positional_unknowns * (2 * MAX_OFFSET + 1)
+        self._ids = {word: number for number, word in enumerate(words, self._first_word)}
+
+    def __len__(self) -> int:
+        return self._first_word + len(self.words)
+
+    def matches(self, other: "Vocabulary") -> bool:
+        """Whether both give every word the same ids."""
+        return (self.words, self.pieces, len(self)) == (other.words, other.pieces, len(other))
+
+    def knows(self, word: str) -> bool:
+        """Whether the whole word is on the shortlist, whatever pieces could spell it."""
+        return canonical(word) in self._ids
+
+    def word_ids(self, word: str) -> tuple[int, ...]:
+        return (self._ids.get(canonical(word), UNKNOWN),)
+
+    def encode(self, words: Words) -> list[int]:
+        """The ids of a phrase or sentence, without END."""
+        return [self._ids.get(word, UNKNOWN) for word in map(canonical, words)]
+
+    def group(self, ids: Sequence[int]) -> list[range]:
+        """The positions that make up each word."""
+        return [range(position, position + 1) for position in range(len(ids))]
+
+    def spell(self, ids: Sequence[int]) -> str | None:
+        """The canonical word of one group of ids, or None for an unknown word."""
+        return self.words[ids[0] - self._first_word] if ids[0] >= self._first_word else None
+
+    def unknown_at(self, offset: int) -> int:
+        """The id of an unknown word that translates the source word `offset` places further on."""
+        return UNKNOWN + 1 + MAX_OFFSET + offset if abs(offset) <= MAX_OFFSET else UNKNOWN
+
+    def offset_of(self, token: int) -> int | None:
+        """The inverse of `unknown_at`; None for every other id."""
+        return token - self.unknown_at(0) if UNKNOWN < token < self._first_word else None
+
+
+class SubwordVocabulary(Vocabulary):
+    """Sentencepiece units, applied word by word so that a phrase splits as its sentence does."""
+
+    def __init__(self, words: Sequence[str], pieces: bytes) -> None:
+        super().__init__(words)
+        self.pieces = pieces
+        self._processor = sentencepiece.SentencePieceProcessor()
+        self._processor.LoadFromSerializedProto(pieces)
+        self._spellings: list[str] = self._processor.id_to_piece(list(range(len(self))))
+        self._split = lru_cache(maxsize=1 << 16)(self._split_uncached)
+
+    def __len__(self) -> int:
+        return self._processor.get_piece_size()
+
+    def _split_uncached(self, word: str) -> tuple[int, ...]:
+        return tuple(self._processor.encode(_valid_unicode(canonical(word)))) or (UNKNOWN,)
+
+    def word_ids(self, word: str) -> tuple[int, ...]:
+        return self._split(word)
+
+    def encode(self, words: Words) -> list[int]:
+        return list(chain.from_iterable(map(self._split, words)))
+
+    def group(self, ids: Sequence[int]) -> list[range]:
+        starts = [
+            i for i, token in enumerate(ids) if not i or self._spellings[token][0] == _WORD_START
+        ]
+        return list(map(range, starts, [*starts[1:], len(ids)]))
+
+    def spell(self, ids: Sequence[int]) -> str | None:
+        if UNKNOWN in ids:
+            return None
+        return "".join(self._spellings[token] for token in ids).removeprefix(_WORD_START)
+
+    def offset_of(self, token: int) -> int | None:
+        return None
+
+
+def learn_vocabularies(
+    sources: Iterable[Words], targets: Iterable[Words], config: VocabularyConfig
+) -> tuple[Vocabulary, Vocabulary]:
+    """Each side's most frequent words, and byte-pair pieces if asked. No seed is involved."""
+    return (
+        _learn(sources, config.source_words, config, positional_unknowns=False),
+        _learn(targets, config.target_words, config, config.posunk),
+    )
+
+
+def _learn(
+    sentences: Iterable[Words], size: int, config: VocabularyConfig, positional_unknowns: bool
+) -> Vocabulary:
+    counts = Counter(map(canonical, chain.from_iterable(sentences)))
+    ranked = sorted(counts, key=lambda word: (-counts[word], word))
+    words = [word for word in ranked[:size] if counts[word] >= config.min_count]
+    if not config.subwords or not counts:
+        return Vocabulary(words, positional_unknowns)
+    characters = set(chain.from_iterable(counts))
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(f"{_valid_unicode(word)}\t{counts[word]}" for word in ranked),
+        input_format="tsv",
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=max(config.subwords, len(characters) + 4),
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",
+        split_by_unicode_script=False,
+        split_by_number=False,
+        eos_id=END,
+        unk_id=UNKNOWN,
+        bos_id=-1,
+        num_threads=1,
+        minloglevel=2,
+    )
+    return SubwordVocabulary(words, model.getvalue())
+
+
+def _valid_unicode(word: str) -> str:
+    """Sentencepiece takes only valid text, so undecoded bytes become U+FFFD."""
+    return word.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
