@@ -4,8 +4,8 @@ import torch
 
 from phrase_scorer.models.cells import PeepholeLSTM, ResetAfterGRU, ResetBeforeGRU
 from phrase_scorer.models.softmax import Softmax
-from tests.neural import equations
-from tests.neural.support import PAPER, random_network, trie_scores
+from tests.models import equations
+from tests.models.support import PAPER, random_network, trie_scores
 
 
 @pytest.mark.parametrize(

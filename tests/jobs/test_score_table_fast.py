@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from phrase_scorer.models.softmax import Softmax
-from tests.phrase_score.support import TINY_FLAGS, take_columns, write
+from tests.jobs.support import TINY_FLAGS, take_columns, write
 from tests.support import ROOT, run
 
 FROZEN = ROOT / "tests" / "frozen" / "models-1" / "self-normalised"

@@ -14,8 +14,8 @@ from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.recipes import VocabularyConfig
 from phrase_scorer.text.vocabulary import learn_vocabularies
-from tests.neural.commands import small, train, translate
 from tests.support import run
+from tests.training.commands import small, train, translate
 
 SOURCE, TARGET = "a1 a2 n0 v1 n2", "N0 A2 A1 N2 V1"
 

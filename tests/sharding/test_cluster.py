@@ -24,8 +24,8 @@ from distributed import Client
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.sharding.ledger import Ledger
 from phrase_scorer import RunError, load_scorer, rescore_nbest
-from tests.phrase_score.support import contents, has_finished_a_shard, take_columns
-from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, wait_until
+from tests.jobs.support import contents, has_finished_a_shard, take_columns
+from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, wait_until
 from tests.support import SAMPLE, executable, run
 
 SCORING = ["--model", MODELS / "phrase", "--model", MODELS / "cho", "--unknown-count"]

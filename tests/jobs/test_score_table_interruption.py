@@ -10,7 +10,7 @@ import pytest
 
 from moses_bridge.sharding.ledger import work_folder
 from phrase_scorer.training import trainer
-from tests.phrase_score.support import TABLE, TINY_FLAGS, contents, has_finished_a_shard, write
+from tests.jobs.support import TABLE, TINY_FLAGS, contents, has_finished_a_shard, write
 from tests.support import executable, run
 
 LONG_TABLE = TABLE * 12_000

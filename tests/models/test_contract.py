@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from phrase_scorer.inference.beam import sampled_extensions, search
 from phrase_scorer.text.sequences import Padded, pad
 from phrase_scorer.text.vocabulary import END
-from tests.neural.support import (
+from tests.models.support import (
     CONFIGS,
     CPU,
     SOURCE_WORDS,

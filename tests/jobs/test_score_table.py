@@ -9,8 +9,8 @@ import pytest
 import phrase_scorer
 from moses_bridge.formats.table.phrase_table import read_table
 from phrase_scorer.models.storage import load_model
-from tests.neural import equations
-from tests.phrase_score.support import LINES, TABLE, TINY_FLAGS, contents, take_columns, write
+from tests.jobs.support import LINES, TABLE, TINY_FLAGS, contents, take_columns, write
+from tests.models import equations
 from tests.support import run
 
 

@@ -10,8 +10,8 @@ import phrase_scorer
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.presets import ARCHITECTURES
 from scripts.reordering_task import exact_matches
-from tests.neural.commands import small, train, translate
 from tests.support import run
+from tests.training.commands import small, train, translate
 
 
 def curve(folder):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from tests.phrase_score.support import TABLE, contents, write
+from tests.jobs.support import TABLE, contents, write
 from tests.support import run
 
 NEW = """# tuned by hand

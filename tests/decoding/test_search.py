@@ -12,7 +12,7 @@ from moses_bridge.core.features import Weights
 from moses_bridge.decoding.builtin import weighted_search
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
-from tests.decoder.toy import ToySystem
+from tests.decoding.toy import ToySystem
 from tests.support import run
 
 NO_PRUNING = ["-s", "0", "-b", "0", "-cbp", "1000000"]

@@ -19,8 +19,8 @@ from moses_bridge.io.blocks import Block, recut
 from moses_bridge.sharding.ledger import Result, open_ledger
 from moses_bridge.sharding.shards import Shard, Threads, run_shards
 from phrase_scorer import InputError, LanguageModelScorer, Weights, rescore_nbest
-from tests.phrase_score.support import contents, has_finished_a_shard
-from tests.scaling.support import MODELS, NBEST, SOURCE, TABLE, Length, wait_until
+from tests.jobs.support import contents, has_finished_a_shard
+from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, Length, wait_until
 from tests.support import executable, run
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from phrase_scorer.jobs.score_table import score_table
-from tests.phrase_score.support import LINES, TINY
+from tests.jobs.support import LINES, TINY
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.lm.automaton import NgramModel
-from tests.decoder.toy import lm_score, random_lm, write_arpa
+from tests.decoding.toy import lm_score, random_lm, write_arpa
 
 ARPA = """\
 \\data\\

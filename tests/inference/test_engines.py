@@ -16,8 +16,8 @@ from phrase_scorer.inference.trie import Engine
 from phrase_scorer.models.recipes import VocabularyConfig
 from phrase_scorer.text.sequences import Ragged, split_by_area
 from phrase_scorer.text.vocabulary import learn_vocabularies
-from tests.neural import equations
-from tests.neural.support import CONFIGS, SOURCE_WORDS, TARGET_WORDS, random_network, trie_scores
+from tests.models import equations
+from tests.models.support import CONFIGS, SOURCE_WORDS, TARGET_WORDS, random_network, trie_scores
 from tests.support import ROOT
 
 PAIRS = st.lists(

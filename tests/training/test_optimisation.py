@@ -22,7 +22,7 @@ from phrase_scorer.training.precision import WorkingCopy
 from phrase_scorer.training.soap import Soap
 from phrase_scorer.training.table_sample import PairSample
 from phrase_scorer.training.updater import rate_factor
-from tests.neural.support import CPU, PAPER
+from tests.models.support import CPU, PAPER
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.1])

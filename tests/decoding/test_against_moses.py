@@ -12,7 +12,7 @@ from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.ini_paths import with_absolute_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
-from tests.decoder.toy import ToySystem
+from tests.decoding.toy import ToySystem
 from tests.support import executable, run
 
 DETAILS = ["-include-segmentation-in-n-best", "-print-alignment-info-in-n-best"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from moses_bridge.io.writing import write_lines
-from tests.phrase_score.support import LINES, TABLE, TINY_FLAGS, contents, take_columns, write
+from tests.jobs.support import LINES, TABLE, TINY_FLAGS, contents, take_columns, write
 from tests.support import run
 
 TEXT = TABLE.decode()
