@@ -1,13 +1,12 @@
 import shutil
-import subprocess
 import tarfile
-import time
 from pathlib import Path
 
 import pytest
 import sacrebleu
 
 from tests.experiment.support import experiment, findings, results_of, started, write_inputs
+from tests.interruptions import interrupt
 from tests.report.pages import Page
 from tests.support import ROOT, executable, run
 
@@ -118,12 +117,12 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
 
 def test_killed_again_and_again_it_gives_the_same_results(config, finished):
     command = [executable("hybrid-mt"), "experiment", "--config", config, "-o", "out", "--quiet"]
-    for sign in ("tune.smt/*.work/*/nbest*", "model.twin/model/checkpoint*", "tune.hybrid.log"):
-        with subprocess.Popen([*command, "--threads", "1"]) as process:
-            while not any(Path("out/stages").glob(sign)):
-                assert process.poll() is None
-                time.sleep(0.005)
-            process.kill()
+    for before, number in [
+        ("tune.smt/*.work/*/nbest*", 2),  # with the list of one round stored
+        ("model.twin/model/weights.safetensors", 1),  # with a checkpoint stored
+        ("tune.hybrid/*", 1),
+    ]:
+        interrupt([*command, "--threads", "1"], before=before, number=number)
         assert (
             "has not finished" in run("hybrid-mt", "translate", "--model", "out", status=2).stderr
         )

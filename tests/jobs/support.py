@@ -26,11 +26,6 @@ def contents(path):
         return stream.read()
 
 
-def has_finished_a_shard():
-    journal = Path(".out.partial/journal.json")
-    return journal.exists() and "line" in journal.read_text()
-
-
 def take_columns(path, count=1):
     """The last `count` scores of each line as logs, and the file's bytes without them."""
     logs, rest = [], []

@@ -3,14 +3,14 @@
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from moses_bridge.sharding.ledger import work_folder
 from phrase_scorer.training import trainer
-from tests.jobs.support import TABLE, TINY_FLAGS, contents, has_finished_a_shard, write
+from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
+from tests.jobs.support import TABLE, TINY_FLAGS, contents, write
 from tests.support import executable, run
 
 LONG_TABLE = TABLE * 12_000
@@ -34,16 +34,9 @@ def check_resumes(arguments):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_scoring_resumes_after_a_signal(arguments, how):
-    def listen_for_ctrl_c():  # a test run in the background inherits it ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     command = [executable("phrase-score"), *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen_for_ctrl_c) as process:
-        while not has_finished_a_shard():
-            assert process.poll() is None
-            time.sleep(0.005)
-        process.send_signal(how)
-        assert b"Traceback" not in process.stderr.read()
+    messages = interrupt(command, **IN_THE_SECOND_SHARD, how=how)
+    assert messages.strip() == ("Aborted!" if how == signal.SIGINT else "")
     check_resumes(arguments)
 
 

@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 
 from tests.support import ROOT, SAMPLE
@@ -20,10 +18,3 @@ class Length:
     def score(self, pairs):
         self.sources.update(source for source, _ in pairs)
         return np.array([[len(target)] for _, target in pairs], float)
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)

@@ -1,7 +1,6 @@
 """Real Dask schedulers and worker processes, on loopback."""
 
 import asyncio
-import json
 import os
 import platform
 import resource
@@ -24,8 +23,9 @@ from distributed import Client
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.sharding.ledger import Ledger
 from phrase_scorer import RunError, load_scorer, rescore_nbest
-from tests.jobs.support import contents, has_finished_a_shard, take_columns
-from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, wait_until
+from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
+from tests.jobs.support import contents, take_columns
+from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE
 from tests.support import SAMPLE, executable, run
 
 SCORING = ["--model", MODELS / "phrase", "--model", MODELS / "cho", "--unknown-count"]
@@ -35,14 +35,19 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 class Cluster(ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.folder, file = folder, folder / "scheduler.json"
-        self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", file)
-        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
-        self.address = json.loads(file.read_text())["address"]
+        self.folder = folder
+        announce = "def dask_setup(scheduler):\n    print(scheduler.address, flush=True)"
+        self.scheduler = self.start(
+            "scheduler", "--port", "0", "--preload", announce, stdout=subprocess.PIPE
+        )
+        self.address = self.scheduler.stdout.readline().decode().strip()
+        assert self.address.startswith("tcp://127.0.0.1:")
 
-    def start(self, *arguments):
+    def start(self, *arguments, stdout=None):
         command = [executable("dask"), *arguments, *LOOPBACK]
-        process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            command, cwd=self.folder, stdout=stdout, stderr=subprocess.DEVNULL
+        )
         self.enter_context(process)
         self.callback(process.kill)
         return process
@@ -99,7 +104,7 @@ def test_a_worker_may_be_killed_half_way(cluster, on_cluster, monkeypatch):
     after_shard(10, monkeypatch, victim.kill)
     result = run("phrase-score", TABLE, *SCORING, "-o", "out", *on_cluster)
     cluster.workers.append(cluster.add_worker())
-    assert victim.wait(0.1) == -9
+    assert victim.wait(60) == -signal.SIGKILL
     check_table(result)
 
 
@@ -141,6 +146,16 @@ def test_a_fault_found_by_a_worker_names_its_line(on_cluster):
     assert "table:30001: the score 'x' is not a number" in result.stderr
 
 
+def threads_in_our_code():
+    """The threads that are inside a call of any module of this project."""
+    return {
+        thread
+        for thread, innermost in sys._current_frames().items()
+        for frame, _ in traceback.walk_stack(innermost)
+        if frame.f_globals.get("__name__", "").split(".")[0] in ("moses_bridge", "phrase_scorer")
+    }
+
+
 def test_no_thread_still_waits_after_an_interrupted_transfer(cluster, on_cluster, monkeypatch):
     transferring = threading.Event()
 
@@ -148,18 +163,18 @@ def test_no_thread_still_waits_after_an_interrupted_transfer(cluster, on_cluster
         transferring.set()
         await asyncio.Event().wait()
 
-    def interrupt(*arguments, **options):
-        wait_until(transferring.is_set)
+    def press_ctrl_c(*arguments, **options):
+        assert transferring.wait(120)
+        assert threading.get_ident() in threads_in_our_code()
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Client, "_gather", never_arrive)
-    monkeypatch.setattr("moses_bridge.sharding.shards.wait", interrupt)
+    monkeypatch.setattr("moses_bridge.sharding.shards.wait", press_ctrl_c)
     with pytest.raises(KeyboardInterrupt):
         rescore_nbest(
             NBEST, SOURCE, [load_scorer(MODELS / "cho")], output="out", scheduler=cluster.address
         )
-    stacks = (traceback.extract_stack(frame) for frame in sys._current_frames().values())
-    assert not [stack for stack in stacks if any("sharding" in call.filename for call in stack)]
+    assert threads_in_our_code() == set()
 
 
 def test_workers_refuse_a_model_that_is_not_the_clients(cluster, on_cluster):
@@ -173,9 +188,7 @@ def test_workers_refuse_a_model_that_is_not_the_clients(cluster, on_cluster):
 def test_a_killed_client_leaves_its_shards_and_nothing_on_the_cluster(cluster, on_cluster):
     Path("table").write_bytes(contents(TABLE) * 3)
     arguments = ["table", "--model", MODELS / "phrase", "-o", "out", *on_cluster]
-    with subprocess.Popen([executable("phrase-score"), *arguments]) as process:
-        wait_until(has_finished_a_shard)
-        process.kill()
+    interrupt([executable("phrase-score"), *arguments], **IN_THE_SECOND_SHARD)
     assert "Resuming after line" in run("phrase-score", *arguments).stderr
     assert take_columns("out")[1] == contents("table")
     with Client(cluster.address) as client:
@@ -220,16 +233,9 @@ def test_workers_reuse_the_memory_of_large_arrays():
 
 
 def test_ctrl_c_ends_local_workers_quietly():
-    def as_in_a_terminal():
-        os.setsid()
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     Path("table").write_bytes(contents(TABLE) * 6)
     command = [executable("phrase-score"), "table", *SCORING, "-o", "out", "--workers", "1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=as_in_a_terminal) as process:
-        wait_until(has_finished_a_shard)
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.stderr.read().strip() == b"Aborted!"
+    assert interrupt(command, **IN_THE_SECOND_SHARD, how=signal.SIGINT).strip() == "Aborted!"
 
 
 def test_an_absent_scheduler_is_named():

@@ -6,7 +6,6 @@ import itertools
 import os
 import pickle
 import shutil
-import subprocess
 import threading
 from contextlib import nullcontext
 from pathlib import Path
@@ -16,11 +15,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.io.blocks import Block, recut
-from moses_bridge.sharding.ledger import Result, open_ledger
+from moses_bridge.sharding.ledger import Ledger, Result, open_ledger
 from moses_bridge.sharding.shards import Shard, Threads, run_shards
 from phrase_scorer import InputError, LanguageModelScorer, Weights, rescore_nbest
-from tests.jobs.support import contents, has_finished_a_shard
-from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, Length, wait_until
+from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
+from tests.jobs.support import contents
+from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, Length
 from tests.support import executable, run
 
 
@@ -45,18 +45,26 @@ def run_numbers(work, fingerprint="same"):
         run_shards(work, shards, Threads(2), ledger, lambda lines: None)
 
 
-def fail_in_the_second_shard_once_all_others_are_done(number):
-    if number == 2:
-        wait_until(Path(".out.partial/early/6-7").exists)
-        raise MemoryError
-    return Result([b"old%d " % number], {})
-
-
 @pytest.mark.parametrize(
     ("fingerprint", "expected"),
     [("same", "old1 new2 old3 old4 old5 old6 "), ("other", "new1 new2 new3 new4 new5 new6 ")],
 )
-def test_shards_that_finished_out_of_turn_survive(fingerprint, expected):
+def test_shards_that_finished_out_of_turn_survive(monkeypatch, fingerprint, expected):
+    set_aside, waiting, all_stored = Ledger.set_aside, {3, 4, 5, 6}, threading.Event()
+
+    def set_aside_and_tell(ledger, span, result):
+        set_aside(ledger, span, result)
+        waiting.discard(span[0])
+        if not waiting:
+            all_stored.set()
+
+    def fail_in_the_second_shard_once_all_others_are_done(number):
+        if number == 2:
+            assert all_stored.wait(120)
+            raise MemoryError
+        return Result([b"old%d " % number], {})
+
+    monkeypatch.setattr(Ledger, "set_aside", set_aside_and_tell)
     with pytest.raises(MemoryError):
         run_numbers(fail_in_the_second_shard_once_all_others_are_done)
     run_numbers(lambda number: Result([b"new%d " % number], {}), fingerprint)
@@ -160,7 +168,7 @@ def test_rescoring_starts_again_after_any_change(monkeypatch, change):
     ids=lambda command: command[0],
 )
 def test_a_changed_model_is_noticed(monkeypatch, command):
-    def interrupt():
+    def fail():
         fill_the_disk_after(6, monkeypatch, score_in_this_process)
 
     def score_in_this_process():
@@ -169,10 +177,10 @@ def test_a_changed_model_is_noticed(monkeypatch, command):
             run(*command)
 
     command = [*command, "--model", shutil.copytree(MODELS / "cho", "model"), "-o", "out"]
-    interrupt()
+    fail()
     assert "Resuming after line" in run(*command).stderr
     before = contents("out")
-    interrupt()
+    fail()
     shutil.rmtree("model")
     shutil.copytree(MODELS / "phrase", "model")
     assert "Resuming" not in run(*command).stderr
@@ -187,9 +195,7 @@ def test_rescoring_resumes_after_a_kill(monkeypatch):
     )
     Path("source").write_text(SOURCE.read_text() * 3)
     arguments = ["list", "--source", "source", "--model", str(MODELS / "rnnsearch"), "--average"]
-    with subprocess.Popen([executable("rescore-nbest"), *arguments, "-o", "out"]) as process:
-        wait_until(has_finished_a_shard)
-        process.kill()
+    interrupt([executable("rescore-nbest"), *arguments, "-o", "out"], **IN_THE_SECOND_SHARD)
     assert not Path("out").exists()
     assert "Resuming after line" in run("rescore-nbest", *arguments, "-o", "out").stderr
     assert contents("out") == run("rescore-nbest", *arguments).stdout_bytes

@@ -1,6 +1,4 @@
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +8,7 @@ import phrase_scorer
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.presets import ARCHITECTURES
 from scripts.reordering_task import exact_matches
+from tests.interruptions import interrupt
 from tests.support import run
 from tests.training.commands import small, train, translate
 
@@ -77,18 +76,16 @@ def test_a_killed_run_resumes_to_the_same_bytes(task):
     files = ["--source", task / "train.source", "--target", task / "train.target"]
     arguments = ["train", *small("rnnsearch", 8), *files, "--epochs", "3", "--threads", "1", "-o"]
     program = (
-        "from phrase_scorer.training import trainer; trainer.CHECKPOINT_SECONDS = 0.1\n"
+        "from phrase_scorer.training import trainer; trainer.CHECKPOINT_SECONDS = 0\n"
         "from phrase_scorer.cli.hybrid_mt import main; main()"
     )
-    with subprocess.Popen([sys.executable, "-c", program, *arguments, "killed"]) as process:
-        while not Path("killed/learning-curve.tsv").exists():
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.kill()
+    command = [sys.executable, "-c", program, *arguments, "killed"]
+    interrupt(command, before="learning-curve.tsv", number=2)
     message = run("hybrid-mt", *arguments, "killed").stderr
-    assert "Resuming training" in message
-    assert "update 0." not in message
     run("hybrid-mt", *arguments, "unbroken")
+    updates = curve("unbroken")["update"]
+    assert f"Resuming training at update {updates[1] - 1:.0f}." in message
+    assert curve("killed")["update"] == updates
     assert (
         Path("killed/weights.safetensors").read_bytes()
         == Path("unbroken/weights.safetensors").read_bytes()
