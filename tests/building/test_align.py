@@ -7,6 +7,7 @@ import pytest
 from moses_bridge.building import align
 from moses_bridge.building import build_system as system
 from tests.building.builds import build, lines_of, models_in
+from tests.support import run
 
 needs_aligner = pytest.mark.skipif(not find_spec("thot"), reason="sil-thot is not installed")
 
@@ -59,7 +60,7 @@ def test_a_rerun_keeps_the_alignment(monkeypatch):
     build(**texts, output="whole")
     with monkeypatch.context() as patch:
         patch.setattr(system, "write_tables", lambda *_, **__: signal_interrupt())
-        build(**texts, status=1)
+        assert build(**texts, status=1).stderr.endswith("Aborted!\n")
     monkeypatch.delattr(system, "align")
     assert "Keeping alignment.gz" in build(**texts).stderr
     assert models_in("system") == models_in("whole")
@@ -102,4 +103,5 @@ def test_without_the_aligner_an_alignment_is_asked_for_and_suffices(monkeypatch)
     monkeypatch.setattr(align, "find_spec", lambda _: None)
     assert "Give --alignment" in build(links=None, status=2).stderr
     build()
-    assert Path("system/moses.ini").exists()
+    translated = run("hybrid-decoder", "-f", "system/moses.ini", stdin="the black cat\n")
+    assert translated.stdout.split() == ["le", "chat", "noir"]

@@ -173,13 +173,18 @@ def fail_late(monkeypatch, error):
     monkeypatch.setattr(system, "write_language_model", fail)
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
-def test_a_failure_spares_the_earlier_system_and_a_rerun_goes_on(clean, monkeypatch, error):
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [(KeyboardInterrupt(), "Aborted!"), (OSError(errno.ENOSPC, "No space left"), "No space left")],
+)
+def test_a_failure_spares_the_earlier_system_and_a_rerun_goes_on(
+    clean, monkeypatch, error, message
+):
     build("--max-phrase-length", 1)
     earlier = models_in("system")
     with monkeypatch.context() as patch:
         fail_late(patch, error)
-        build(status=1)
+        assert message in build(status=1).stderr.splitlines()[-1]
     assert models_in("system") == earlier != clean
     monkeypatch.delattr(system, "write_tables")
     assert "Keeping phrase-table.gz" in build().stderr
@@ -198,7 +203,7 @@ def test_a_failure_spares_the_earlier_system_and_a_rerun_goes_on(clean, monkeypa
 def test_stages_of_another_build_are_not_reused(clean, monkeypatch, options, texts):
     with monkeypatch.context() as patch:
         fail_late(patch, KeyboardInterrupt())
-        build(*options, **texts, status=1)
+        assert build(*options, **texts, status=1).stderr.endswith("Aborted!\n")
     build()
     assert models_in("system") == clean
     assert files_in("system") == files_in("clean")

@@ -139,7 +139,10 @@ def test_a_stale_binarised_reordering_table_is_noticed():
 
 def test_statuses_json_and_recurrences():
     table = "b ||| x ||| 0\na ||| x ||| 0\n"
-    run("hybrid-mt", "check", "-", stdin=table)
+    assert (
+        "standard input:2: warning: out of order"
+        in run("hybrid-mt", "check", "-", stdin=table).stdout
+    )
     findings = json.loads(
         run("hybrid-mt", "check", "-", "--strict", "--json", stdin=table, status=2).stdout
     )

@@ -4,6 +4,7 @@ import gzip
 import math
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -216,11 +217,18 @@ def test_an_ini_is_required():
     assert "-f FILE" in run("hybrid-decoder", "moses.ini", status=2).stderr
 
 
-@pytest.mark.parametrize("switch", ["--help", "--version", "-show-weights"])
-def test_quick_questions_do_not_load_the_compiler(switch):
+@pytest.mark.parametrize(
+    ("switch", "answer"),
+    [
+        ("--help", "-f FILE"),
+        ("--version", f"version {version('phrase-scorer')}\n"),
+        ("-show-weights", "LR= 1 1 1\n"),
+    ],
+)
+def test_quick_questions_do_not_load_the_compiler(switch, answer):
     program = (
         "import sys; from phrase_scorer.cli.hybrid_decoder import main; "
         "main(standalone_mode=False); assert 'numba' not in sys.modules"
     )
     command = [sys.executable, "-c", program, "-f", "moses.ini", switch]
-    assert subprocess.run(command, capture_output=True, check=True).stdout
+    assert answer in subprocess.run(command, capture_output=True, check=True, text=True).stdout

@@ -107,8 +107,8 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
     Path("my #2.json.en").write_text("zzz qqq\n")  # no line of the table matches
     options = ["--set", "hybrid.candidates=1", "--test", "my #2.json"]
     Path("my #2.json.fr").write_text("one line\ntoo many\n")
-    experiment(config, "out", *options, status=2)
-    run("hybrid-mt", "translate", "--model", "out", stdin="\n")
+    assert "my #2.json.fr: 2 lines, but" in experiment(config, "out", *options, status=2).stderr
+    assert run("hybrid-mt", "translate", "--model", "out", stdin="\n").stdout == "\n"
     Path("my #2.json.fr").write_text("zzz qqq\n")
     assert all(".test-my" in name for name in started(experiment(config, "out", *options)))
     names = {file.name for file in Path("out/outputs").iterdir()}

@@ -157,7 +157,8 @@ def test_standard_streams(phrase_model):
     run("phrase-score", write("table"), "-o", "out", "--model", phrase_model)
     result = run("phrase-score", "-", "--model", phrase_model, "--quiet", stdin=TABLE)
     assert (result.stdout_bytes, result.stderr) == (contents("out"), "")
-    assert run("phrase-score", "-", *TINY_FLAGS, stdin=TABLE).stdout.count("\n") == len(LINES)
+    write("trained", run("phrase-score", "-", *TINY_FLAGS, stdin=TABLE).stdout_bytes)
+    assert take_columns("trained")[1] == TABLE
 
 
 def test_max_minutes_cuts_training_short():

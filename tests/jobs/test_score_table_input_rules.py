@@ -99,8 +99,10 @@ def test_blank_lines_are_skipped_with_one_warning():
 
 
 def test_empty_sides_are_scored_and_kept(score):
-    score(" ||| le ||| 1\nthe |||  ||| 1\n")
-    assert len(take_columns("out")[0]) == 2
+    score(table := b" ||| le ||| 1\nthe |||  ||| 1\n")
+    logs, rest = take_columns("out")
+    assert rest == table
+    assert [-100 < log < 0 for log in logs] == [True, True]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_interrupted_training_leaves_no_model_and_resumes_exactly(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
         patch.setattr(trainer, "save_checkpoint", save_then_stop)
-        run("phrase-score", *options, status=1)
+        assert run("phrase-score", *options, status=1).stderr.endswith("Aborted!\n")
     assert not Path("table.model").exists()
     assert "Resuming training at update 35" in run("phrase-score", *options).stderr
     assert contents("table.scored.gz") == contents("unbroken")

@@ -38,7 +38,12 @@ def test_any_model_gets_a_page_on_which_the_table_stays_text(model):
     page = Page("out/inspection.html")
     page.check_is_inert()
     assert "<b>chat</b> $^$" in page.text
-    assert Path("out/vectors.tsv").exists() == (model != "cslm")
+    if model == "cslm":  # it reads no source
+        assert not Path("out/vectors.tsv").exists()
+    else:
+        vectors = {label: np.array(row, float) for label, *row in rows_of("vectors.tsv")}
+        assert vectors.keys() == {"the red cat", "a cat", "a dog", "cat"}
+        assert np.isfinite(list(vectors.values())).all()
 
 
 def test_exported_neighbours_are_the_nearest_by_cosine():

@@ -58,7 +58,7 @@ def test_two_processes_take_the_steps_of_one(task, tmp_path):
 
 def test_a_refusal_ends_every_process():
     result = torchrun("train", "--arch", "cslm", "--target", "absent", "-o", "model")
-    assert result.returncode
+    assert result.returncode == 1  # that of torchrun, for any failure
     assert result.stderr.count("Error: absent: cannot be read") == 1
     assert "lost contact" not in result.stderr
 
