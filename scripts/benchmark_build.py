@@ -1,20 +1,18 @@
-"""Time `hybrid-mt build` beside Moses's `train-model.perl` from step 4, and compare their files.
+"""Time `hybrid-mt build` against Moses's `train-model.perl`, and compare their files.
 
-Both start from the same alignment. Our time includes the language model, which `train-model.perl`
-does not make; `lmplz` is timed apart. MOSES_ROOT names a built Moses.
+Both start from the same word alignment, so `train-model.perl` starts at step 4. Our time includes
+the language model. Moses makes that with `lmplz`, which is timed separately.
 """
 
 import math
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import kenlm
+from corpora import FILE
+from processes import installed, measure, moses_root_option
 
 from moses_bridge.core.parallel import thread_count
 from moses_bridge.formats.table.phrase_table import read_entries
@@ -22,25 +20,10 @@ from moses_bridge.io.reading import read_lines
 from moses_bridge.io.writing import write_lines
 
 ORDER = 5
-FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 
 
 def timed(name: str, command: Sequence[object], folder: Path) -> None:
-    """Run a command and print its times, and the memory of the largest of its processes."""
-    started = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            raise click.ClickException(f"{name}:\n{log.read()[-2000:].decode(errors='replace')}")
-    megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
-    print(
-        f"{name:18} {time.perf_counter() - started:6.1f} s wall"
-        f" {usage.ru_utime + usage.ru_stime:6.1f} s CPU {megabytes:6.0f} MiB",
-        flush=True,
-    )
+    print(f"{name:18} {measure(command, cwd=folder).summary()}", flush=True)
 
 
 def run_moses(root: Path, folder: Path) -> None:
@@ -55,7 +38,7 @@ def run_moses(root: Path, folder: Path) -> None:
 
 
 def compare_tables(ours: Path, theirs: Path) -> None:
-    """Both tables are sorted alike, so their lines can be compared in step."""
+    """Compare two tables line by line. They must be sorted in the same order."""
     total = close = identical = 0
     for our, their in zip(read_entries(ours), read_entries(theirs), strict=True):
         total += 1
@@ -69,7 +52,7 @@ def compare_tables(ours: Path, theirs: Path) -> None:
 
 
 def perplexity(model_path: Path, text: Path) -> float:
-    """With unknown words, and the end of each sentence, counted."""
+    """Perplexity per word, counting unknown words and the end of each sentence."""
     config = kenlm.Config()
     config.show_progress = False
     config.arpa_complain = kenlm.ARPALoadComplain.NONE
@@ -83,16 +66,16 @@ def perplexity(model_path: Path, text: Path) -> float:
 @click.option("--target", type=FILE, required=True)
 @click.option("--alignment", type=FILE, required=True)
 @click.option("--held-out", type=FILE, required=True, help="Target text, for perplexity.")
-@click.option("--moses-root", type=click.Path(exists=True), envvar="MOSES_ROOT", required=True)
-def main(source: Path, target: Path, alignment: Path, held_out: Path, moses_root: str) -> None:
+@moses_root_option
+def main(source: Path, target: Path, alignment: Path, held_out: Path, moses_root: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for path, suffix in ((source, "f"), (target, "e"), (alignment, "align")):
             write_lines(folder / f"train.{suffix}", (line for _, line in read_lines(path)))
-        build = [Path(sys.executable).with_name("hybrid-mt"), "build", "--order", ORDER]
+        build = [installed("hybrid-mt"), "build", "--order", ORDER]
         build += ["--source", "train.f", "--target", "train.e", "--alignment", "train.align"]
         timed("hybrid-mt build", [*build, "-o", "ours"], folder)
-        run_moses(Path(moses_root).resolve(), folder)
+        run_moses(moses_root, folder)
         ours, theirs = folder / "ours", folder / "model"
         compare_tables(ours / "phrase-table.gz", theirs / "phrase-table.gz")
         compare_tables(ours / "reordering-table.gz", next(theirs.glob("reordering-table*.gz")))

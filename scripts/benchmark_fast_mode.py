@@ -1,7 +1,8 @@
-"""What the fast mode costs: its agreement with exact scores, and BLEU with each column.
+"""Compare `phrase-score --fast` with exact scoring, by the scores and by BLEU.
 
-TEXTS holds SET.SOURCE and SET.TARGET. Each system starts from the tuned INI, is tuned again on the
-development set, and is decoded by the built-in decoder.
+The table is scored three ways: by the default model, and by the self-normalised model with and
+without --fast. Each time, the system is tuned on the dev set, starting from the weights of --ini,
+and the built-in decoder translates the test sets.
 """
 
 import tempfile
@@ -10,13 +11,14 @@ from pathlib import Path
 
 import click
 import numpy as np
+from corpora import bleu, set_options
 from scipy.stats import spearmanr
 
 from moses_bridge.formats.table.phrase_table import read_table
-from phrase_scorer import BuiltinDecoder, evaluate, score_table, tune_system
+from phrase_scorer import BuiltinDecoder, score_table, tune_system
 
 
-def compare(table: Path, model: str, folder: Path) -> None:
+def compare_scores(table: Path, model: str, folder: Path) -> None:
     columns = []
     for fast in (False, True):
         output = score_table(table, folder / "whole.gz", models=model, fast=fast).output
@@ -32,12 +34,9 @@ def compare(table: Path, model: str, folder: Path) -> None:
 @click.command(help=__doc__)
 @click.option("--table", type=Path, required=True)
 @click.option("--ini", type=Path, required=True)
-@click.option("--model", required=True, metavar="DIR", help="The default model.")
-@click.option("--fast-model", required=True, metavar="DIR", help="The self-normalised one.")
-@click.option("--texts", type=Path, required=True)
-@click.option("--languages", nargs=2, default=("en", "fr"), metavar="SOURCE TARGET")
-@click.option("--dev", default="val", metavar="SET")
-@click.option("--test", "tests", multiple=True, default=("test2016", "test2017"), metavar="SET")
+@click.option("--model", required=True, metavar="DIR", help="A model trained without --fast.")
+@click.option("--fast-model", required=True, metavar="DIR", help="A model trained with --fast.")
+@set_options
 @click.option("--seeds", default=3)
 @click.option("--rounds", default=4)
 def main(
@@ -59,7 +58,8 @@ def main(
         "self-normalised, fast": (fast_model, True),
     }
     with tempfile.TemporaryDirectory() as scratch:
-        compare(table, fast_model, folder := Path(scratch))
+        folder = Path(scratch)
+        compare_scores(table, fast_model, folder)
         every_source, scored, tuned, output = (folder / n for n in ("all", "in", "tuned", "out"))
         every_source.write_bytes(b"".join(source.read_bytes() for source, _ in sets.values()))
         for name, (scorer, fast) in columns.items():
@@ -72,8 +72,7 @@ def main(
                 decoder, results = BuiltinDecoder(tuned, flags=["-threads", "all"]), []
                 for test in tests:
                     decoder.translate_file(sets[test][0], output)
-                    (system,) = evaluate([output], sets[test][1:], metrics=["bleu"]).systems
-                    results.append(f"{test} {system.scores['BLEU']}")
+                    results.append(f"{test} {bleu(output, sets[test][1])}")
                 print(f"{name}, seed {seed}: {', '.join(results)}", flush=True)
 
 

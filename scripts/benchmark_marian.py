@@ -1,20 +1,16 @@
-"""Training and beam-5 speed of `rnnsearch` beside Marian's `s2s`, as whole processes.
+"""Time training and beam search with `rnnsearch` and with Marian's `s2s`, as whole processes.
 
-    python scripts/benchmark_marian.py --pymarian PATH --source F --target F --test F
-
-Both are a bidirectional GRU and a conditional GRU with tied output embeddings, at the same widths,
-trained for one pass over the same subword pieces in batches of the same size. `pip install
-pymarian` provides Marian.
+Both models are a bidirectional GRU and a conditional GRU of the same widths, with tied output
+embeddings. Each trains for one epoch on the same subwords, in batches of the same size, and then
+translates with beam 5. `pip install pymarian` provides Marian.
 """
 
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import islice
 from pathlib import Path
 
 import click
+from processes import installed, measure
 
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.io.writing import write_lines
@@ -22,11 +18,11 @@ from phrase_scorer.models.recipes import VocabularyConfig
 from phrase_scorer.text.vocabulary import learn_vocabularies
 
 EMBEDDING, HIDDEN, BATCH_WORDS = 192, 256, 1000
-HYBRID_MT = Path(sys.executable).with_name("hybrid-mt")
+HYBRID_MT = installed("hybrid-mt")
 
 
 def write_pieces(folder: Path, source: str, target: str, test: str, lines: int) -> int:
-    """Write the texts as piece numbers, and return how many the target has."""
+    """Write the texts as subword ids, and return the number of subwords in the target."""
     sources, targets = (list(islice(read_sentences(path), lines)) for path in (source, target))
     config = VocabularyConfig(source_words=1, target_words=1, subwords=4000)
     source_pieces, target_pieces = learn_vocabularies(sources, targets, config)
@@ -37,12 +33,6 @@ def write_pieces(folder: Path, source: str, target: str, test: str, lines: int) 
     ):
         write_lines(folder / name, (" ".join(map(str, pieces.encode(s))) for s in sentences))
     return len((folder / "target").read_text().split())
-
-
-def seconds(folder: Path, program: object, arguments: str) -> float:
-    started = time.perf_counter()
-    subprocess.run([str(program), *arguments.split()], cwd=folder, check=True)
-    return time.perf_counter() - started
 
 
 @click.command(help=__doc__)
@@ -77,13 +67,13 @@ def main(pymarian: str, source: str, target: str, test: str, lines: int, threads
             ("ours", HYBRID_MT, our_training),
             ("Marian", pymarian, marian_training),
         ):
-            taken = seconds(folder, program, arguments)
+            taken = measure([program, *arguments.split()], cwd=folder).wall_seconds
             print(f"training, {label}: {taken:.1f} s, {pieces / taken:,.0f} pieces/s", flush=True)
         for label, program, arguments in (
             ("ours", HYBRID_MT, our_search),
             *((f"Marian, batches of {n}", pymarian, f"{marian_search} {n}") for n in (8, 32)),
         ):
-            taken = seconds(folder, program, arguments)
+            taken = measure([program, *arguments.split()], cwd=folder).wall_seconds
             written = len((folder / "out").read_text().split())
             print(f"beam 5, {label}: {taken:.1f} s, {written:,} pieces, {written / taken:,.0f}/s")
 

@@ -1,15 +1,14 @@
-"""BLEU of the translation models and of the papers' ablations, on the Multi30k files in DATA.
+"""Train the translation models or the papers' ablations on Multi30k, and print their BLEU.
 
-    python scripts/benchmark_models.py DATA -o FOLDER --max-minutes 5 cho seq2seq rnnsearch
-    python scripts/benchmark_models.py DATA -o FOLDER --epochs 5 seq2seq seq2seq-forward
-
-Models are kept in FOLDER, so a rerun trains only those that are missing.
+DATA holds train.en.gz and train.fr.gz, and val and test2016 as .en and .fr files. The models are
+kept in the output folder, so a second run trains only those that are missing.
 """
 
 import logging
 from pathlib import Path
 
 import click
+from corpora import FOLDER, bleu
 
 import phrase_scorer
 
@@ -28,18 +27,19 @@ def report(label: str, model: Path, data: Path, **options: object) -> None:
     for name in ("val", "test2016"):
         output = model.with_name(f"{label}.{name}")
         phrase_scorer.translate(model, data / f"{name}.en", output, **options)
-        result = phrase_scorer.evaluate([output], [data / f"{name}.fr"], metrics=["bleu"])
-        scores.append(f"{name} {result.systems[0].scores['BLEU']}")
+        scores.append(f"{name} {bleu(output, data / f'{name}.fr')}")
     print(f"{label:28} BLEU {', '.join(scores)}", flush=True)
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("data", type=FOLDER)
 @click.argument("variants", nargs=-1, required=True, type=click.Choice(list(VARIANTS)))
 @click.option("-o", "--output", required=True, type=Path)
 @click.option("--epochs", type=float)
 @click.option("--max-minutes", type=float)
-@click.option("--alignment", help="Of the training text: gives whole-word models a dictionary.")
+@click.option(
+    "--alignment", help="The training text's word alignment, for unknown-word replacement."
+)
 @click.option("--threads", default=1)
 @click.option("--device", default="cpu")
 def main(
@@ -55,7 +55,7 @@ def main(
     logging.getLogger("phrase_scorer").setLevel(logging.INFO)
     for name in variants:
         architecture, settings = VARIANTS[name]
-        has_words = settings.get("subwords") == 0
+        whole_words = settings.get("subwords") == 0
         model = phrase_scorer.train(
             architecture,
             output / name,
@@ -63,13 +63,13 @@ def main(
             target=data / "train.fr.gz",
             dev_source=data / "val.en",
             dev_target=data / "val.fr",
-            alignment=alignment if has_words else None,
+            alignment=alignment if whole_words else None,
             settings=settings | ({"epochs": epochs} if epochs else {}),
             max_minutes=max_minutes,
             **runtime,
         )
         report(name, model, data, **runtime)
-        if has_words:
+        if whole_words:
             report(f"{name}-unreplaced", model, data, replace_unknown=False, **runtime)
 
 

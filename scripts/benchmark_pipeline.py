@@ -1,47 +1,39 @@
-"""BLEU from parallel text alone, without Moses: build, tune, translate, score.
+"""Build and tune a phrase-based system without Moses, and print its BLEU on the test sets.
 
-Each step's output is kept in the work folder, and the same command goes on after the last finished
+Each step's output is kept in the work folder, so the same command resumes after the last finished
 step. Use a new folder for other data or settings.
 """
 
-import subprocess
-import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-from sacrebleu.metrics import BLEU
+from corpora import FILE, bleu
+from processes import installed, measure
 
-from moses_bridge.io.reading import read_lines
-from moses_bridge.io.writing import atomic_binary, write_lines
+from moses_bridge.io.writing import write_lines
 
 CUBE_PRUNING = ("-search-algorithm", "1", "-cube-pruning-pop-limit", "400")
-FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 PAIR: dict[str, Any] = {"type": (FILE, FILE), "required": True, "metavar": "SOURCE TARGET"}
 
 Files = tuple[Path, Path]
 
 
-def step(product: Path, program: str, *arguments: object, captures_output: bool = False) -> None:
-    """Run one of our commands, unless `product` is there from an earlier run."""
-    if product.exists():
-        print(f"{program}: keeping {product}", flush=True)
+def step(output: Path, program: str, *arguments: object, to_stdout: bool = False) -> None:
+    """Run one of our commands unless `output` exists. With `to_stdout`, it prints its output."""
+    if output.exists():
+        print(f"{program}: keeping {output}", flush=True)
         return
-    command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    started = time.perf_counter()
-    result = subprocess.run(command, stdout=subprocess.PIPE if captures_output else None)
-    if result.returncode:
-        raise click.ClickException(f"{program} failed with status {result.returncode}")
-    if captures_output:
-        with atomic_binary(product) as stream:
-            stream.write(result.stdout)
-    print(f"{program}: {product} in {time.perf_counter() - started:.0f} s", flush=True)
+    partial = output.with_name(f"{output.name}.partial") if to_stdout else None
+    run = measure([installed(program), *arguments], stdout=partial, capture=False)
+    if partial:
+        partial.replace(output)
+    print(f"{program}: {output} {run.summary()}", flush=True)
 
 
 def claim(work: Path, settings: str) -> None:
-    """Refuse a folder whose files came from other settings."""
+    """Record the settings in the work folder, and refuse one that was made with others."""
     record = work / "settings.txt"
     if record.exists() and record.read_text("utf-8") != settings + "\n":
         raise click.UsageError(f"{work} holds a run with other settings; give a new folder.")
@@ -49,19 +41,12 @@ def claim(work: Path, settings: str) -> None:
     write_lines(record, [settings])
 
 
-def report_bleu(translation: Path, reference: Path) -> None:
-    hypotheses, references = ([text for _, text in read_lines(p)] for p in (translation, reference))
-    metric = BLEU(tokenize="none", force=True)
-    score = metric.corpus_score(hypotheses, [references])
-    print(f"{reference.name}: {score}  {metric.get_signature()}", flush=True)
-
-
 @click.command(help=__doc__)
 @click.option("--train", **PAIR)
 @click.option("--dev", **PAIR)
 @click.option("--test", "tests", multiple=True, help="May be repeated.", **PAIR)
 @click.option("--work", type=click.Path(file_okay=False, path_type=Path), required=True)
-@click.option("--rounds", default=6, show_default=True, help="Most rounds of tuning.")
+@click.option("--rounds", default=6, show_default=True, help="The limit on tuning rounds.")
 @click.option("--seed", default=1, show_default=True)
 def main(
     train: Files, dev: Files, tests: Sequence[Files], work: Path, rounds: int, seed: int
@@ -78,8 +63,8 @@ def main(
     for source, reference in tests:
         translation = work / f"{source.name}.translated"
         decode = ["-f", tuned, "-i", source, *CUBE_PRUNING]
-        step(translation, "hybrid-decoder", *decode, captures_output=True)
-        report_bleu(translation, reference)
+        step(translation, "hybrid-decoder", *decode, to_stdout=True)
+        print(f"{reference.name}: BLEU {bleu(translation, reference)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How well each default preset learns a synthetic reordering task within a time cap."""
+"""Train each default preset on a synthetic reordering task, and count exact translations."""
 
 import tempfile
 import time

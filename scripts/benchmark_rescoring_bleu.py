@@ -1,7 +1,6 @@
-"""BLEU after rescoring: add models to the development list, tune, and rerank each test list.
+"""Rescore n-best lists with MODELS, and print BLEU before and after reranking.
 
-LISTS holds moses.ini and SET.nbest.gz; TEXTS holds SET.SOURCE and SET.TARGET. Only the development
-set decides the weights.
+The weights are tuned on the dev set's list alone.
 """
 
 import logging
@@ -10,32 +9,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from corpora import FOLDER, set_options
 
-from moses_bridge.augment.rescore_list import rescore_nbest
-from moses_bridge.evaluation.evaluate import evaluate
-from moses_bridge.tuning.optimiser import Optimiser
-from moses_bridge.tuning.tune_lists import tune_lists
+from phrase_scorer import Optimiser, evaluate, load_scorer, rescore_nbest, tune_lists
 from phrase_scorer.compute.devices import worker_threads
-from phrase_scorer.scorers.neural_scorer import load_scorer
-
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def report(name: str, baseline: Path, systems: Sequence[Path], reference: Path) -> None:
-    result = evaluate(systems, [reference], baseline=baseline, metrics=["bleu"])
-    for system in result.systems:
-        print(
-            f"{name:10} {Path(system.name).suffix[1:]:8} BLEU {system.scores['BLEU']}", flush=True
-        )
+def report(name: str, baseline: Path, reranked: Path, reference: Path) -> None:
+    result = evaluate([reranked], [reference], baseline=baseline, metrics=["bleu"])
+    for label, system in zip(("moses", "tuned"), result.systems, strict=True):
+        print(f"{name:10} {label:8} BLEU {system.scores['BLEU']}", flush=True)
 
 
 @click.command(help=__doc__)
 @click.argument("models", nargs=-1, required=True, type=FOLDER)
-@click.option("--lists", type=FOLDER, required=True)
-@click.option("--texts", type=FOLDER, required=True)
-@click.option("--languages", nargs=2, default=("en", "fr"), metavar="SOURCE TARGET")
-@click.option("--dev", default="val", metavar="SET")
-@click.option("--test", "tests", multiple=True, default=("test2016", "test2017"), metavar="SET")
+@click.option("--lists", type=FOLDER, required=True, help="Has moses.ini and SET.nbest.gz.")
+@set_options
 @click.option("--method", default=Optimiser().method)
 @click.option("--threads", type=int)
 @click.option("--keep", type=FOLDER, help="Leave the rescored lists and the weights here.")
@@ -64,7 +53,7 @@ def main(
                 optimiser = Optimiser(method, threads=workers)  # type: ignore[arg-type]
                 tune_lists([rescored], [reference], ini=ini, output=weights, optimiser=optimiser)
             rescore_nbest(rescored, source, best=tuned, ini=ini, weights=weights)
-            report(name, moses, [tuned], reference)
+            report(name, moses, tuned, reference)
 
 
 if __name__ == "__main__":

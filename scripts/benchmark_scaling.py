@@ -1,7 +1,8 @@
-"""How scoring scales with cores and with a table's length, and training with processes."""
+"""Measure how scoring scales with cores and table length, and training with processes."""
 
 import statistics
 import tempfile
+from collections.abc import Sequence
 from itertools import count, islice
 from pathlib import Path
 
@@ -18,21 +19,21 @@ def main() -> None:
     pass
 
 
-def score(table: Path, options: list[object], cores: int, label: str) -> float:
+def score(table: Path, options: Sequence[object], cores: int, label: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         output = ["-o", Path(folder, "scored.gz"), "--quiet"]
-        usage = measure([installed("phrase-score"), table, *output, *options], cores)
-    print(f"{label}: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB", flush=True)
-    return usage.seconds
+        run = measure([installed("phrase-score"), table, *output, *options], cores=cores)
+    print(f"{label}: {run.wall_seconds:.1f} s, {run.peak_bytes / 1e6:.0f} MB", flush=True)
+    return run.wall_seconds
 
 
 @main.command(context_settings={"ignore_unknown_options": True})
 @click.argument("table", type=Path)
 @click.argument("options", nargs=-1)
 @click.option("--cores", "number", default=2)
-@click.option("--repeats", default=1, help="Of all three, in turn; the median counts.")
+@click.option("--repeats", default=1, help="Runs of each setting. The ratios use their medians.")
 def cores(table: Path, options: tuple[str, ...], number: int, repeats: int) -> None:
-    """One core against several, as threads and as Dask workers. OPTIONS go to phrase-score."""
+    """Time scoring on one core, on threads and on Dask workers. OPTIONS go to phrase-score."""
     ways = [("--threads", 1), ("--threads", number), ("--workers", number)]
     rounds = [
         [score(table, [*options, flag, used], used, f"{flag} {used}") for flag, used in ways]
@@ -48,18 +49,17 @@ def cores(table: Path, options: tuple[str, ...], number: int, repeats: int) -> N
 @click.option("--lines", default=10_000_000)
 @click.option("--cores", "number", default=2)
 def length(table: Path, options: tuple[str, ...], lines: int, number: int) -> None:
-    """The table against so many lines of it, repeated. OPTIONS go to phrase-score.
+    """Time scoring TABLE, and TABLE repeated up to --lines lines. OPTIONS go to phrase-score.
 
     Nothing is shared between shards, so a repeated line costs as much as a new one.
     """
     with tempfile.TemporaryDirectory() as folder:
-        long, own = Path(folder, "long.gz"), sum(1 for _ in read_lines(table))
+        long, own_lines = Path(folder, "long.gz"), sum(1 for _ in read_lines(table))
         write_lines(long, islice((line for _ in count() for _, line in read_lines(table)), lines))
-        short_seconds = score(table, [*options], number, f"{own:,} lines")
-        long_seconds = score(long, [*options], number, f"{lines:,} lines")
-    print(
-        f"{lines / own:.1f} times the lines take {long_seconds / short_seconds:.1f} times as long"
-    )
+        short_seconds = score(table, options, number, f"{own_lines:,} lines")
+        long_seconds = score(long, options, number, f"{lines:,} lines")
+    slowdown = long_seconds / short_seconds
+    print(f"{lines / own_lines:.1f} times the lines take {slowdown:.1f} times as long")
 
 
 @main.command(context_settings={"ignore_unknown_options": True})
@@ -67,14 +67,14 @@ def length(table: Path, options: tuple[str, ...], lines: int, number: int) -> No
 @click.option("--processes", default=2)
 @click.option("--seeds", default=3)
 def training(options: tuple[str, ...], processes: int, seeds: int) -> None:
-    """One process against several under torchrun. OPTIONS go to hybrid-mt train."""
+    """Train in one process, and in several under torchrun. OPTIONS go to hybrid-mt train."""
     launcher = [installed("torchrun"), "--nproc-per-node", processes, "--no-python"]
     for number, prefix in ((1, []), (processes, launcher)):
         losses = []
         for seed in range(1, seeds + 1):
             with tempfile.TemporaryDirectory() as folder:
                 train = [installed("hybrid-mt"), "train", *options, "--threads", 1, "-o", folder]
-                seconds = measure([*prefix, *train, "--seed", seed], number).seconds
+                seconds = measure([*prefix, *train, "--seed", seed], cores=number).wall_seconds
                 losses.append(read_curve(Path(folder))[-1].dev_loss)
             print(
                 f"{number} process(es), seed {seed}: dev loss {losses[-1]}, {seconds:.0f} s",

@@ -1,11 +1,8 @@
-"""Scoring speed and memory beside Marian, plain torch and the bare matrix products.
+"""Compare our scoring's time and memory with Marian's, plain torch's and a lower bound.
 
-\b
-    python scripts/benchmark_scoring.py --pymarian PATH --source TEXT \\
-        --table TABLE --phrase-model DIR --fast-model DIR --nbest LIST --sentence-model DIR
-
-The workloads are the table, the part of it that TEXT can use, and TEXT's n-best list. Each
-contestant is a whole process on the same cores. `pip install pymarian` provides Marian.
+The workloads are the table, the part of it that TEXT can use, and TEXT's n-best list. Every scorer
+runs as a whole process on the same cores. The lower bound is the time of the unavoidable matrix
+products alone. `pip install pymarian` provides Marian.
 """
 
 import json
@@ -14,12 +11,11 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import click
 import numpy as np
-from processes import Usage, installed, measure
+from processes import Run, installed, measure
 from scoring_baselines import unavoidable_products
 
 from moses_bridge.core.words import Pair
@@ -33,13 +29,10 @@ from phrase_scorer.models.storage import Model, load_model
 BASELINES = [sys.executable, Path(__file__).with_name("scoring_baselines.py")]
 BATCH_SIZES = (16, 32, 64, 128)
 TRIAL_WORDS = 15_000
-DIFFERENCES = """
-Marian's s2s has the embedding, hidden and vocabulary sizes of our model, and untrained weights. It
-is a bidirectional GRU, a conditional GRU and attention twice as wide as `hidden`, so it does more
-arithmetic for each word: cho has one encoder GRU, one decoder GRU and no attention, and rnnsearch
-has its own, narrower encoder and attention. Marian and plain torch read uncompressed parallel text
-and print bare scores, while ours reads, checks and writes the gzipped Moses file. The limit counts
-only the seconds inside its products. The fast model has the same sizes."""
+CAVEATS = """
+Marian's model has our embedding, hidden and vocabulary sizes, but does more arithmetic for each
+word. Marian and plain torch read plain text and print bare scores, while our commands read, check
+and write gzipped Moses files. See docs/speed.md."""
 
 Command = list[object]
 
@@ -52,21 +45,22 @@ class Workload:
     command: Command
     scores: Callable[[Path], list[float]]
     """Reads the new scores from our output."""
+    fast_model: str | None = None
 
 
-def table_workload(name: str, table: Path, model: str) -> Workload:
+def table_workload(name: str, table: Path, model: str, fast_model: str | None) -> Workload:
     def scores(output: Path) -> list[float]:
         return np.log([entry.scores[-1] for entry in read_table(output)]).tolist()
 
     pairs = [(entry.source, entry.target) for entry in read_table(table)]
-    return Workload(name, pairs, model, [installed("phrase-score"), table], scores)
+    return Workload(name, pairs, model, [installed("phrase-score"), table], scores, fast_model)
 
 
-def filtered_workload(table: Path, source: str, model: str, folder: Path) -> Workload:
+def filter_table(table: Path, source: str, output: Path) -> Path:
     usable = SourceFilter(read_sentences(source))
     kept = (entry for entry in read_table(table) if entry.source in usable)
-    write_lines(folder / "filtered.gz", (SEPARATOR.join(entry.fields) for entry in kept))
-    return table_workload("filtered table", folder / "filtered.gz", model)
+    write_lines(output, (SEPARATOR.join(entry.fields) for entry in kept))
+    return output
 
 
 def list_workload(nbest: str, source: str, model: str) -> Workload:
@@ -88,7 +82,7 @@ def as_words(pairs: list[Pair], stem: Path) -> list[Path]:
 
 
 def as_ids(pairs: list[Pair], model: Model, stem: Path) -> list[Path]:
-    """For Marian, so that it sees our model's own words or pieces."""
+    """Write the pairs as our model's ids, so that Marian scores the same words or subwords."""
     sides = (model.source.vocabulary, model.target.vocabulary)
     spelt = [
         tuple(
@@ -111,80 +105,82 @@ def marian_scorer(
     sizes = model.manifest.recipe.model
     common = ["-m", folder / "marian.npz", "-v", *vocabularies, "-w", 256, "--quiet"]
     training = f"--type s2s --after 1u --dim-emb {sizes.embedding} --dim-rnn {sizes.hidden}"
-    measure([pymarian, "train", *common, *training.split(), "--cpu-threads", 1, "-t", *text], 1)
+    command = [pymarian, "train", *common, *training.split(), "--cpu-threads", 1, "-t", *text]
+    measure(command, cores=1)
     return [pymarian, "score", *common, "--cpu-threads", threads, "--maxi-batch", 100]
 
 
-def contest(
-    work: Workload,
-    fast_model: str | None,
-    pymarian: str | None,
-    threads: int,
-    repeats: int,
-    folder: Path,
-) -> Iterator[tuple[str, Usage]]:
-    model, output = load_model(work.model), folder / "output.gz"
+def at_best_batch_size(
+    command: Callable[[list[Pair]], Command], pairs: list[Pair], cores: int
+) -> tuple[int, Run]:
+    """Find the fastest batch size on a sample of the pairs, then score them all with it.
+
+    `command` writes the pairs and returns a command line that lacks only the batch size.
+    """
+    count = int(TRIAL_WORDS / np.mean([len(target) + 1 for _, target in pairs]))
+    middle = len(pairs) // 2
+    trial = command(pairs[middle : middle + count])
+    size = min(BATCH_SIZES, key=lambda size: measure([*trial, size], cores=cores).wall_seconds)
+    return size, measure([*command(pairs), size], cores=cores)
+
+
+def compare(work: Workload, pymarian: str | None, threads: int, repeats: int, folder: Path) -> None:
+    """Print a row for each scorer. A repeated one has its median time and its largest memory."""
+    model, output, stem = load_model(work.model), folder / "output.gz", folder / "text"
     products = json.dumps(unavoidable_products(model, work.pairs))
     ours = [*work.command, "--threads", threads, "--quiet", "-o"]
+    exact, bounds, fast = [], [], []
+    for _ in range(repeats):
+        exact.append(measure([*ours, output, "--model", work.model], cores=threads))
+        bound = measure([*BASELINES, "lower-bound", products, threads], cores=threads)
+        bounds.append(float(bound.stdout))
+        if work.fast_model:
+            command = [*ours, folder / "fast.gz", "--model", work.fast_model, "--fast"]
+            fast.append(measure(command, cores=threads))
 
-    def limit() -> Usage:
-        return Usage(
-            float(measure([*BASELINES, "limit", products, threads], threads).printed), 0, ""
-        )
+    def print_row(name: str, seconds: list[float], memory: str = "") -> None:
+        median = statistics.median(seconds)
+        ratio = median / statistics.median(run.wall_seconds for run in exact)
+        each = f" ({', '.join(f'{value:.1f}' for value in seconds)})" if len(seconds) > 1 else ""
+        print(f"{median:8.1f} s {ratio:6.2f} x ours {memory:>8}  {name}{each}", flush=True)
 
-    quick = {
-        "ours": lambda: measure([*ours, output, "--model", work.model], threads),
-        "limit": limit,
-    }
-    if fast_model:
-        fast = [*ours, folder / "fast.gz", "--model", fast_model, "--fast"]
-        quick["ours, --fast"] = lambda: measure(fast, threads)
-    rounds = [[run() for run in quick.values()] for _ in range(repeats)]
-    for name, runs in zip(quick, zip(*rounds, strict=True), strict=True):
-        yield (
-            f"{name} ({', '.join(f'{run.seconds:.1f}' for run in runs)})",
-            Usage(
-                statistics.median(run.seconds for run in runs),
-                max(run.megabytes for run in runs),
-                "",
-            ),
-        )
+    def print_runs(name: str, *runs: Run) -> None:
+        peak = max(run.peak_bytes for run in runs)
+        print_row(name, [run.wall_seconds for run in runs], f"{peak / 1e6:.0f} MB")
 
-    def at_best_size(
-        command: Callable[[list[Path]], Command], text: Callable[..., list[Path]]
-    ) -> tuple[int, Usage]:
-        count = int(TRIAL_WORDS / np.mean([len(target) + 1 for _, target in work.pairs]))
-        trial = text(list(islice(work.pairs, len(work.pairs) // 2, None))[:count], folder / "trial")
-        size = min(BATCH_SIZES, key=lambda size: measure([*command(trial), size], threads).seconds)
-        return size, measure([*command(text(work.pairs, folder / "all")), size], threads)
-
-    size, usage = at_best_size(
-        lambda text: [*BASELINES, "plain", work.model, *text, threads], as_words
+    print_runs("ours", *exact)
+    print_row("lower bound", bounds)
+    if fast:
+        print_runs("ours, --fast", *fast)
+    plain = [*BASELINES, "plain", work.model]
+    size, run = at_best_batch_size(
+        lambda pairs: [*plain, *as_words(pairs, stem), threads], work.pairs, threads
     )
-    difference = np.abs(np.array(usage.printed.split(), float) - work.scores(output)).max()
-    yield f"plain torch (batches of {size}; scores within {difference:.0e})", usage
+    difference = np.abs(np.array(run.stdout.split(), float) - work.scores(output)).max()
+    print_runs(f"plain torch (batches of {size}; scores within {difference:.0e})", run)
     if pymarian:
-        seed_text = as_ids(work.pairs[:100], model, folder / "seed")
-        marian = marian_scorer(pymarian, model, seed_text, folder, threads)
-        size, usage = at_best_size(
-            lambda text: [*marian, "-t", *text, "--mini-batch"],
-            lambda pairs, stem: as_ids(pairs, model, stem),
+        seed_text = as_ids(work.pairs[:100], model, stem)
+        marian = [*marian_scorer(pymarian, model, seed_text, folder, threads), "-t"]
+        size, run = at_best_batch_size(
+            lambda pairs: [*marian, *as_ids(pairs, model, stem), "--mini-batch"],
+            work.pairs,
+            threads,
         )
-        if len(usage.printed.split()) != len(work.pairs):
+        if len(run.stdout.split()) != len(work.pairs):
             raise click.ClickException("Marian did not score every pair")
-        yield f"Marian (batches of {size})", usage
+        print_runs(f"Marian (batches of {size})", run)
 
 
 @click.command(help=__doc__)
 @click.option("--pymarian", metavar="PATH")
-@click.option("--source", metavar="TEXT", help="For the filtered table and the list.")
+@click.option("--source", metavar="TEXT", help="The text to filter by, and the list's source.")
 @click.option("--table", type=Path)
 @click.option("--phrase-model", metavar="DIR", help="A cho model, for the tables.")
-@click.option("--fast-model", metavar="DIR", help="A self-normalised one.")
+@click.option("--fast-model", metavar="DIR", help="A self-normalised cho model, for --fast.")
 @click.option("--nbest", metavar="LIST")
 @click.option("--sentence-model", metavar="DIR", help="An rnnsearch model, for the list.")
 @click.option("--threads", default=2)
-@click.option("--repeats", default=3, help="Of ours and the limit, in turn; the median counts.")
+@click.option("--repeats", default=3, help="Runs of our commands and of the lower bound.")
 def main(
     pymarian: str | None,
     source: str | None,
@@ -196,26 +192,20 @@ def main(
     threads: int,
     repeats: int,
 ) -> None:
-    def workloads(folder: Path) -> Iterator[tuple[Workload, str | None]]:
+    def workloads(folder: Path) -> Iterator[Workload]:
         if table and source:
-            yield filtered_workload(table, source, phrase_model, folder), fast_model
+            filtered = filter_table(table, source, folder / "filtered.gz")
+            yield table_workload("filtered table", filtered, phrase_model, fast_model)
         if nbest and source:
-            yield list_workload(nbest, source, sentence_model), None
+            yield list_workload(nbest, source, sentence_model)
         if table:
-            yield table_workload("whole table", table, phrase_model), fast_model
+            yield table_workload("whole table", table, phrase_model, fast_model)
 
     with tempfile.TemporaryDirectory() as scratch:
-        for work, fast in workloads(Path(scratch)):
+        for work in workloads(Path(scratch)):
             print(f"\n{work.name}: {len(work.pairs):,} pairs, {threads} thread(s)")
-            folder, ours = Path(tempfile.mkdtemp(dir=scratch)), 0.0
-            for name, usage in contest(work, fast, pymarian, threads, repeats, folder):
-                ours = ours or usage.seconds
-                memory = f"{usage.megabytes:5.0f} MB" if usage.megabytes else " " * 8
-                print(
-                    f"{usage.seconds:8.1f} s {usage.seconds / ours:6.2f} x ours {memory}  {name}",
-                    flush=True,
-                )
-    print(DIFFERENCES)
+            compare(work, pymarian, threads, repeats, Path(tempfile.mkdtemp(dir=scratch)))
+    print(CAVEATS)
 
 
 if __name__ == "__main__":

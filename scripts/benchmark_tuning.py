@@ -1,17 +1,15 @@
-"""Compare the optimisers on one n-best list: with Moses's own, or by cross-validation."""
+"""Compare our optimisers on one n-best list, against Moses's or by cross-validation."""
 
-import os
 import re
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
 import click
 import numpy as np
+from corpora import FILE
+from processes import installed, measure, moses_root_option
 
 from moses_bridge.core.features import Weights
 from moses_bridge.evaluation.bleu_stats import bleu
@@ -20,8 +18,7 @@ from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
 
-FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
-# What train-model.perl writes for each column.
+# The weight that train-model.perl gives to each column of a feature.
 UNTUNED = {
     "LexicalReordering0": 0.3,
     "Distortion0": 0.3,
@@ -37,34 +34,34 @@ def main() -> None:
     pass
 
 
-def measure(name: str, command: Sequence[object], folder: str, pattern: str = "") -> None:
-    """Print a command's times, and the BLEU that `pattern` finds in its messages."""
-    started, before = time.perf_counter(), os.times()
-    result = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
-    wall, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
-    if result.returncode:
-        raise click.ClickException(f"{name}:\n{result.stderr[-2000:]}")
-    score = float(re.findall(pattern, result.stdout + result.stderr)[-1]) if pattern else 0
-    shown = f"  BLEU {score * (100 if score < 1 else 1):.2f}" if pattern else ""
-    print(f"{name:18} {wall:6.1f} s wall {cpu:6.1f} s CPU{shown}", flush=True)
+def report(name: str, command: Sequence[object], folder: Path, bleu_pattern: str = "") -> None:
+    """Run a command, and print its usage and the last BLEU that the pattern finds in its output."""
+    run = measure(command, cwd=folder)
+    line = f"{name:18} {run.summary()}"
+    if bleu_pattern:
+        score = float(re.findall(bleu_pattern, run.stdout + run.stderr)[-1])
+        percent = score * 100 if score < 1 else score  # Moses's programs print a fraction
+        line += f"  BLEU {percent:.2f}"
+    print(line, flush=True)
 
 
 @main.command()
 @click.argument("nbest", type=FILE)
 @click.argument("reference", type=FILE)
-@click.option("--moses-root", type=click.Path(exists=True), envvar="MOSES_ROOT", required=True)
-def against_moses(nbest: Path, reference: Path, moses_root: str) -> None:
-    """Tune from untuned weights, on one thread. Our times include reading the list."""
+@moses_root_option
+def against_moses(nbest: Path, reference: Path, moses_root: Path) -> None:
+    """Tune from Moses's default weights, on one thread. Our times include reading the list."""
     layout = next(read_nbest(nbest)).hypothesis.layout
     columns = [(n, UNTUNED.get(n, 0.0)) for n, size in layout.features for _ in range(size)]
     start = np.array([weight for _, weight in columns])
-    programs = Path(moses_root).resolve() / "bin"
-    with tempfile.TemporaryDirectory() as folder:
-        write_weights(Path(folder, "start"), Weights.from_vector(layout, start))
+    programs = moses_root / "bin"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        write_weights(folder / "start", Weights.from_vector(layout, start))
         for method in get_args(Method):
-            command = [Path(sys.executable).with_name("tune-weights"), "--nbest", nbest]
+            command = [installed("tune-weights"), "--nbest", nbest]
             command += ["--ref", reference, "--weights=start", "--threads=1", "--method", method]
-            measure(f"tune-weights {method}", command, folder, r"after ([0-9]+\.[0-9]+)")
+            report(f"tune-weights {method}", command, folder, r"after ([0-9]+\.[0-9]+)")
 
         start /= np.abs(start).sum()  # as mert-moses.pl does
         lines = (f"{name}= {weight}\n" for (name, _), weight in zip(columns, start, strict=True))
@@ -72,30 +69,20 @@ def against_moses(nbest: Path, reference: Path, moses_root: str) -> None:
         bounds = [" ".join(map(str, row)) for row in (start, start * 0, start * 0 + 1)]
         Path(folder, "init.opt").write_text("\n".join(bounds) + "\n")
         data = ["--ffile", "features", "--scfile", "scores"]
-        measure("extractor", [programs / "extractor", *data, "-r", reference, "-n", nbest], folder)
-        mert = [
-            programs / "mert",
-            *data,
-            "-d",
-            len(start),
-            "--ifile",
-            "init.opt",
-            "-n",
-            20,
-            "-r",
-            1,
-        ]
-        measure("mert -n 20", mert, folder, r"Best point:.*=> ([0-9.]+)")
+        report("extractor", [programs / "extractor", *data, "-r", reference, "-n", nbest], folder)
+        mert = [programs / "mert", *data, "--ifile", "init.opt"]
+        mert += ["-d", len(start), "-n", 20, "-r", 1]
+        report("mert -n 20", mert, folder, r"Best point:.*=> ([0-9.]+)")
         kbmira = [programs / "kbmira", *data, "--dense-init", "dense", "-r", 1, "-o", "tuned"]
-        measure("kbmira", kbmira, folder, r"Best BLEU = ([0-9.]+)")
+        report("kbmira", kbmira, folder, r"Best BLEU = ([0-9.]+)")
 
 
 @main.command()
 @click.argument("nbest", type=FILE)
 @click.argument("reference", type=FILE)
-@click.option("--splits", default=4, help="Random splits into halves.")
+@click.option("--splits", default=4, help="The number of random splits into halves.")
 def cross_validate(nbest: Path, reference: Path, splits: int) -> None:
-    """Tune on each half of the sentences from the list's own weights, and translate the other."""
+    """Tune on each half of the sentences, from the list's own weights, and rerank the other."""
     pool = HypothesisPool(References.read([reference]))
     added = pool.add(nbest)
     start = added.weights.vector(pool.layout)

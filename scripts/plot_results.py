@@ -1,4 +1,7 @@
-"""Draw the README's figure from an experiment's results.json, without groups of under 20."""
+"""Print the README's SVG figure for the test set TEST, from an experiment's results.json.
+
+Groups of fewer than 20 sentences are left out.
+"""
 
 import json
 from pathlib import Path

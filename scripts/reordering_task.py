@@ -1,7 +1,7 @@
 """A synthetic language pair: every word has one translation, and the order changes.
 
-A source is a subject, a verb and an object, where a noun phrase is a noun after up to two
-adjectives. Its translation puts the verb last, and each noun before its adjectives in reverse.
+A source sentence is a subject, a verb and an object. A noun phrase is up to two adjectives and then
+a noun. The translation moves the verb to the end and reverses each noun phrase.
 """
 
 import random
@@ -11,7 +11,7 @@ from moses_bridge.io.writing import write_lines
 
 
 def write_task(folder: Path, sizes: dict[str, int], words: int = 8, seed: int = 0) -> None:
-    """Write NAME.source and NAME.target for each named size. No source occurs twice."""
+    """Write NAME.source and NAME.target with `sizes[NAME]` lines each. No source occurs twice."""
     generator = random.Random(seed)
 
     def noun_phrase() -> list[str]:

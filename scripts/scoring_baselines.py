@@ -1,4 +1,4 @@
-"""Two of the contestants of benchmark_scoring.py, which starts each as a process of its own."""
+"""The plain-torch baseline and the lower bound, which benchmark_scoring.py runs as processes."""
 
 import json
 import time
@@ -21,7 +21,7 @@ from phrase_scorer.text.sequences import Ragged
 
 WINDOW = 10_000
 Product = tuple[int, int, int]
-"""So many rows, times a matrix of so many inputs and outputs."""
+"""The shape of a matrix product, as `(rows, inputs, outputs)`."""
 
 
 @click.group(help=__doc__)
@@ -61,7 +61,11 @@ def plain(folder: str, source: str, target: str, threads: int, batch_size: int) 
 
 
 def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
-    """With every shared prefix computed once, and no product that a look-up table could hold."""
+    """The matrix products that any exact scorer of these pairs has to compute.
+
+    A prefix that several pairs share counts once. Products of a word's embedding do not count,
+    because a scorer could compute them ahead for the whole vocabulary.
+    """
     targets: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
     for source, target in pairs:
         ids = tuple(model.source.vocabulary.encode(source))
@@ -74,7 +78,7 @@ def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
     steps = sum(map(prefixes, targets.values()))
     parents = sources + sum(prefixes(own, whole=False) for own in targets.values())
     if isinstance(net, Cho):
-        states = prefixes(targets) - 1  # the empty prefix's is zero
+        states = prefixes(targets) - 1  # the empty prefix has the zero state
         first_words = len({ids[:1] for ids in targets})
         per_source = (net.summary, net.initial, net.decoder_context, net.output_context)
         uses = [
@@ -97,7 +101,7 @@ def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
             *((steps, layer.weight) for layer in per_step),
         ]
     else:
-        raise click.ClickException("the limit is known for cho and the conditional rnnsearch")
+        raise click.ClickException("the lower bound needs cho, or rnnsearch with a conditional GRU")
     return [(rows, weight.shape[1], weight.shape[0]) for rows, weight in uses]
 
 
@@ -122,11 +126,11 @@ if torch.backends.mkldnn.is_available():
 
 
 def multiply(work: Product, library: str, tile: tuple[int, int]) -> float:
-    """The seconds for `work`, as one tile multiplied over and over, with all of it in cache."""
+    """Time `work` by repeating the product of one tile, whose operands stay in cache."""
     (rows, inputs, outputs), (height, width) = work, tile
     width = min(width, outputs)
     once = LIBRARIES[library](torch.randn(height, inputs), torch.randn(width, inputs))
-    once()  # which may compile
+    once()  # untimed, because the first call may compile
     started = time.perf_counter()
     for _ in range(round(rows * outputs / (height * width))):
         once()
@@ -137,8 +141,8 @@ def multiply(work: Product, library: str, tile: tuple[int, int]) -> float:
 @click.argument("products")
 @click.argument("threads", type=int)
 @click.option("--library", "libraries", multiple=True, default=list(LIBRARIES))
-def limit(products: str, threads: int, libraries: list[str]) -> None:
-    """Print the seconds of these products alone, in float32, each in the fastest way tried."""
+def lower_bound(products: str, threads: int, libraries: list[str]) -> None:
+    """Print the seconds that PRODUCTS take in float32, each with its fastest library and tile."""
     torch.set_num_threads(1)
     ways = list(product(libraries, [(192, 1024), (384, 256), (384, 1024), (768, 512)]))
     plan = []
