@@ -1,0 +1,155 @@
+"""Work that a release left behind is continued by every later one, and not done again.
+
+Each archive was made by running release 0.1.0 (a580bf5) with the command that its test gives, and
+sending it SIGKILL just before a chosen file was renamed into place. It holds the inputs, all that
+the run left, and under `expected` what the same command wrote when it was left alone. Logs were
+removed, and absolute paths in inis and in an experiment's settings were made relative. The text is
+made up, unless a test says otherwise. Never regenerate an archive.
+
+Interrupted training was first held up for a minute, so that it wrote a checkpoint. It uses Adam in
+float32 without dropout, whose results differ least between machines.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import phrase_scorer
+from tests.promises.support import assert_alike, assert_as_expected, contents, text_of, unpack
+from tests.support import run
+
+TINY = ["--set=embedding=4", "--set=hidden=4", "--set=maxout=2", "--set=precision=float32"]
+
+
+def hidden_work(folder="."):
+    return [path.name for path in Path(folder).glob(".*") if path.is_dir()]
+
+
+def mark(path):
+    """Respell kept text at the same length, so that the result shows what was taken from it."""
+    Path(path).write_bytes(Path(path).read_bytes().replace(b"ch", b"CH"))
+
+
+def test_tuning_decodes_only_the_round_that_has_no_list():
+    """Killed as it stored the third list. The system was built from 60 lines of the sample."""
+    unpack("tuning-work-2")
+    files = ["--ini", "moses.ini", "--source", "dev.en", "--ref", "dev.fr", "-o", "tuned.ini"]
+    options = ["--work-dir", "work", "--rounds", 3, "--nbest-size", 10, "--threads", 1]
+    result = run("tune-weights", *files, *options)
+    steps = re.findall(r"Reusing|Round \d", result.stderr)
+    assert steps == ["Reusing", "Round 1", "Reusing", "Round 2", "Round 3"]
+    assert_as_expected("tuned.ini")
+
+
+def test_a_build_keeps_its_tables():
+    """Killed as it stored the language model."""
+    unpack("unfinished-build-1")
+    kept = {file.name: file.read_bytes() for file in Path("system").rglob("*-table.gz")}
+    files = ["--source", "train.en", "--target", "train.fr", "--alignment", "train.align"]
+    result = run("hybrid-mt", "build", *files, "--order", 3, "-o", "system", "--threads", 1)
+    assert "Keeping" in result.stderr and "Extracted" not in result.stderr
+    for name in ("phrase-table.gz", "reordering-table.gz"):
+        assert Path("system", name).read_bytes() == kept[name]
+    assert_as_expected("system/phrase-table.gz", "system/reordering-table.gz", "system/lm.arpa.gz")
+    ini = text_of("system/moses.ini").replace(f"{Path.cwd()}/", "")
+    assert ini == text_of("expected/system/moses.ini")
+    assert not hidden_work("system")
+
+
+def test_scoring_a_table_keeps_the_shards_that_were_written_or_finished_early():
+    """Run on two threads, and killed as it was about to enter the second shard in the journal.
+
+    So the output holds that shard past the journal's size, and the last two are in `early`.
+    """
+    unpack("partial-table-1")
+    for file in (".scored.partial/output", *Path(".scored.partial/early").iterdir()):
+        mark(file)
+    result = run("phrase-score", "table", "--model", "model", "-o", "scored", "--threads", 1)
+    assert "Resuming after line 258." in result.stderr
+    assert "Scored 9,599 pairs" in result.stderr
+    lines, second = text_of("expected/scored").splitlines(keepends=True), slice(258, 9337)
+    marked = [line.replace("ch", "CH") for line in lines]
+    marked[second] = lines[second]
+    assert_alike(text_of("scored"), "".join(marked))
+    assert not hidden_work()
+
+
+def test_rescoring_goes_on_with_both_outputs():
+    """Killed as it was about to enter the second of three shards in the journal."""
+    unpack("partial-list-1")
+    mark(".rescored.gz.partial/output1")
+    inputs = ["nbest", "--source", "source", "--model", "model", "--weights", "weights"]
+    result = run("rescore-nbest", *inputs, "-o", "rescored.gz", "--best", "best", "--threads", 1)
+    assert "Resuming after line 40." in result.stderr
+    assert "9,000 hypotheses of 90 sentences" in result.stderr
+    assert_as_expected("rescored.gz")
+    best = text_of("expected/best").splitlines()
+    marked = [line.replace("ch", "CH") for line in best[:40]]
+    assert marked != best[:40]
+    assert text_of("best").splitlines() == marked + best[40:]
+    assert not hidden_work()
+
+
+def train_and_score():
+    settings = ["optimiser=adam", "learning_rate=0.05", "epochs=20", "dropout=0"]
+    options = [*TINY, *(f"--set={setting}" for setting in settings), "--threads", 1]
+    return run("phrase-score", "table", "-o", "scored", *options)
+
+
+def test_a_phrase_model_is_trained_on_from_its_checkpoint():
+    """Killed as it stored the learning curve of update 14 of 20."""
+    unpack("partial-phrase-model-1")
+    assert "Resuming training at update 11." in train_and_score().stderr
+    assert_as_expected("scored")
+    assert Path("table.model").is_dir() and not hidden_work()
+
+
+def test_a_finished_phrase_model_is_reused():
+    """The model is that of the uninterrupted run."""
+    unpack("partial-phrase-model-1", "archive")
+    shutil.copy("archive/table", "table")
+    shutil.copytree("archive/expected/table.model", "table.model")
+    result = train_and_score()
+    assert "Reusing table.model" in result.stderr and "Training" not in result.stderr
+    assert contents("table.model") == contents("archive/expected/table.model")
+    assert_alike(text_of("scored"), text_of("archive/expected/scored"))
+
+
+def test_a_finished_model_is_not_trained_again():
+    """This run was not interrupted."""
+    unpack("trained-model-1")
+    before = contents("model")
+    files = ["--source", "train.en", "--target", "train.fr", "-o", "model"]
+    dev = ["--dev-source", "dev.en", "--dev-target", "dev.fr"]
+    result = run("hybrid-mt", "train", "--arch", "cho", *files, *dev, *TINY, "--epochs", 2)
+    assert "already trained" in result.stderr and "Training" not in result.stderr
+    assert contents("model") == before
+
+
+def keys_of(tree, path=()):
+    if not isinstance(tree, dict):
+        return {path}
+    return {path}.union(*(keys_of(value, (*path, key)) for key, value in tree.items()))
+
+
+def test_an_experiment_goes_on_inside_the_stage_that_was_running():
+    """Killed as the stage model.rnnsearch stored the learning curve of epoch 24 of 30."""
+    unpack("unfinished-experiment-1")
+    options = ["--config", "experiment.toml", "-o", "out", "--threads", 1]
+    started = set(re.findall(r"Starting (\S+)", run("hybrid-mt", "experiment", *options).stderr))
+    assert "model.rnnsearch" in started
+    assert not started & {"text.train", "text.dev", "text.test-test", "system", "tune.smt"}
+    assert "Resuming training at update 41." in text_of("out/stages/model.rnnsearch.log")
+
+    model, text = "out/stages/model.rnnsearch/model", {"source": "test.en", "target": "test.fr"}
+    found, expected = (
+        phrase_scorer.score_text(folder, **text, threads=1).sentences
+        for folder in (model, f"expected/{model}")
+    )
+    assert found == pytest.approx(expected, rel=1e-3)
+    assert contents("expected/out/outputs").items() <= contents("out/outputs").items()
+    found, expected = (json.loads(text_of(f"{at}/results.json")) for at in ("out", "expected/out"))
+    assert keys_of(expected) <= keys_of(found)
