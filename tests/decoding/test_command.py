@@ -220,9 +220,9 @@ def test_an_ini_is_required():
 @pytest.mark.parametrize(
     ("switch", "answer"),
     [
-        ("--help", "-f FILE"),
+        ("--help", "Usage: hybrid-decoder -f moses.ini"),
         ("--version", f"version {version('phrase-scorer')}\n"),
-        ("-show-weights", "LR= 1 1 1\n"),
+        ("-show-weights", "TM= 1.000000\n"),
     ],
 )
 def test_quick_questions_do_not_load_the_compiler(switch, answer):

@@ -117,12 +117,12 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
 
 def test_killed_again_and_again_it_gives_the_same_results(config, finished):
     command = [executable("hybrid-mt"), "experiment", "--config", config, "-o", "out", "--quiet"]
-    for before, number in [
-        ("tune.smt/*.work/*/nbest*", 2),  # with the list of one round stored
-        ("model.twin/model/weights.safetensors", 1),  # with a checkpoint stored
-        ("tune.hybrid/*", 1),
-    ]:
-        interrupt([*command, "--threads", "1"], before=before, number=number)
+    for before in (
+        "tune.smt/*tuned.ini",  # its lists are stored by then
+        "model.twin/model/weights.safetensors",  # its first checkpoint is stored by then
+        "tune.hybrid/weights",
+    ):
+        interrupt([*command, "--threads", "1"], before=before)
         assert (
             "has not finished" in run("hybrid-mt", "translate", "--model", "out", status=2).stderr
         )

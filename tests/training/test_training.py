@@ -74,6 +74,7 @@ def test_training_stops_early_and_keeps_the_best_weights(task):
 
 def test_a_killed_run_resumes_to_the_same_bytes(task):
     files = ["--source", task / "train.source", "--target", task / "train.target"]
+    files += ["--dev-source", task / "dev.source", "--dev-target", task / "dev.target"]
     arguments = ["train", *small("rnnsearch", 8), *files, "--epochs", "3", "--threads", "1", "-o"]
     program = (
         "from phrase_scorer.training import trainer; trainer.CHECKPOINT_SECONDS = 0\n"
