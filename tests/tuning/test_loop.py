@@ -15,7 +15,7 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.tuning.tune_system import tune_system
 from moses_bridge.tuning.tuning_folder import system_folder
-from tests.support import ROOT, run
+from tests.support import ROOT, executable, run
 
 INI = """[feature]
 UnknownWordPenalty
@@ -192,17 +192,19 @@ def test_bad_input_is_refused_before_decoding(files, file, text, message):
     assert message in tune_around("raise SystemExit(1)", status=2)
 
 
-@pytest.mark.parametrize("is_real", [False, True], ids=["built-in", "moses"])
-def test_the_tuned_ini_translates_as_well_as_reported(sample, request, is_real):
+@pytest.mark.parametrize("decoder", ["built-in", "built-in as a program", "moses"])
+def test_the_tuned_ini_translates_as_well_as_reported(sample, request, decoder):
     for end in ("en", "fr"):
         lines = (sample / f"dev.{end}").read_text().splitlines(keepends=True)
         Path(end).write_text("".join([*lines[:30], "\n"]))
     flags = "-search-algorithm 1 -cube-pruning-pop-limit 50 -cube-pruning-deterministic-search"
-    moses = request.getfixturevalue("moses_root") / "bin/moses" if is_real else None
+    moses = None if decoder == "built-in" else executable("hybrid-decoder")
+    if decoder == "moses":
+        moses = request.getfixturevalue("moses_root") / "bin/moses"
     settings = {"moses": moses, "decoder_flags": flags.split(), "rounds": 3, "nbest_size": 20}
     tuned = tune_system(sample / "moses.ini", "en", ["fr"], output="tuned.ini", **settings)
     arguments = ["-f", "tuned.ini", "-i", "en", *flags.split()]
-    if moses:
+    if decoder == "moses":
         output = subprocess.run(
             [moses, *arguments], check=True, capture_output=True
         ).stdout.decode()
