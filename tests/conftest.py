@@ -1,11 +1,11 @@
 import os
-from pathlib import Path
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
 
 from scripts.reordering_task import write_task
+from tests.moses import MOSES_ROOT
 from tests.support import ROOT, SAMPLE
 from tests.training.commands import train
 
@@ -33,10 +33,10 @@ def shared():
 
 @pytest.fixture(scope="session")
 def moses_root():
-    root = os.environ.get("MOSES_ROOT")
-    if not root:
+    """For tests that no stored answer can serve. The others use `tests.moses.moses_answer`."""
+    if not MOSES_ROOT:
         pytest.skip("MOSES_ROOT does not name a built Moses")
-    return Path(root)
+    return MOSES_ROOT
 
 
 @pytest.fixture(autouse=True)

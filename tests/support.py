@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLE = ROOT / "phrase_scorer" / "experiment" / "sample"
+SAMPLE_MODELS = [SAMPLE / name for name in ("phrase-table.gz", "reordering-table.gz", "lm.arpa.gz")]
 
 
 def run(command, *arguments, stdin=None, status=0):

@@ -1,7 +1,6 @@
 import gzip
 import math
 import random
-import subprocess
 import tracemalloc
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from moses_bridge.augment.rescore_list import rescore_nbest
 from moses_bridge.core.errors import RunError
 from moses_bridge.core.features import Weights
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from tests.moses import moses_answer, run_moses
 from tests.support import run
 
 INI = """[feature]
@@ -27,6 +27,24 @@ LIST = """0 ||| a b  ||| LM0= -8 WordPenalty0= -2 ||| -2
 0 ||| a b c  ||| LM0= -12 WordPenalty0= -3 ||| -3
 0 ||| b  ||| LM0= -9 WordPenalty0= -1 ||| -3.5
 0 ||| a b c x  ||| LM0= -1 WordPenalty0= -4 ||| -96.5
+"""
+ARPA = """\\data\\
+ngram 1=5
+ngram 2=3
+
+\\1-grams:
+-2\t<unk>
+-99\t<s>\t-0.5
+-0.7\t</s>
+-0.6\ta\t-0.25
+-0.8\tb\t-0.4
+
+\\2-grams:
+-0.1\t<s> a
+-0.2\ta b
+-0.3\tb </s>
+
+\\end\\
 """
 
 
@@ -274,12 +292,20 @@ class TestLanguageModels:
         columns = self.columns(sample, sample / "lm.arpa.gz")
         assert columns["Ngram0"] == pytest.approx(columns["LM0"], abs=2e-3)
 
-    def test_binary(self, sample, moses_root):
+    def test_binary(self, files):
         pytest.importorskip("kenlm")
-        command = [moses_root / "bin/build_binary", sample / "lm.arpa.gz", "binary"]
-        subprocess.run(command, check=True, capture_output=True)
-        columns = self.columns(sample, "binary")
-        assert columns["Ngram0"] == pytest.approx(columns["LM0"], abs=2e-3)
+        Path("lm").write_text(ARPA)
+
+        def ask():
+            run_moses("build_binary", "lm", "built")
+            return Path("built").read_bytes().hex()
+
+        Path("binary").write_bytes(bytes.fromhex(moses_answer("binary-lm", ask, given=[ARPA])))
+        rescore("--lm", "binary", "-o", "out")
+        # By hand: "a b" has its three bigrams. "b" backs off from <s>. "c" and "x" are unknown.
+        expected = {"a b": -0.6, "b": -1.6, "a b c": -3.4, "a b c x": -5.4}
+        scores = {" ".join(h.words): h.dense[-1] / math.log(10) for h in hypotheses("out")}
+        assert scores == pytest.approx(expected, abs=1e-4)
 
     @pytest.mark.parametrize(
         ("name", "message"), [("LM0", "already has a feature LM0"), ("my_lm", "for sparse")]
@@ -295,21 +321,28 @@ class TestLanguageModels:
         assert result.stdout == "Völlig Andere Wörter\n"
 
 
-def test_moses_tunes_the_added_feature(sample, moses_root):
+def test_moses_tunes_the_added_feature(sample):
     rescore_nbest(sample / "dev.nbest.gz", sample / "dev.en", [Length()], output="out")
     layout = hypotheses("out")[0].layout
     Path("init").write_text("".join(f"{name}= 0\n" * size for name, size in layout.features))
     files = ["--ffile", "features", "--scfile", "scores"]
-    for program, arguments in {
-        "extractor": ["-r", sample / "dev.fr", "-n", "out"],
-        "kbmira": ["--dense-init", "init", "-J", "5", "-r", "1", "-o", "tuned"],
-    }.items():
-        command = [moses_root / "bin" / program, *files, *arguments]
-        subprocess.run(command, check=True, capture_output=True)
-    assert Path("features").read_text().splitlines()[0].split()[-1] == "Length_0"
-    weights = dict(line.split() for line in Path("tuned").read_text().splitlines())
-    assert len(weights) == 15
-    assert float(weights["F14"]) != 0
+
+    def ask():
+        run_moses("extractor", *files, "-r", sample / "dev.fr", "-n", "out")
+        run_moses("kbmira", *files, "--dense-init", "init", "-J", 5, "-r", 1, "-o", "tuned")
+        weights = dict(line.split() for line in Path("tuned").read_text().splitlines())
+        return {
+            "last feature": Path("features").read_text().splitlines()[0].split()[-1],
+            "weights": len(weights),
+            "last weight moved": float(weights["F14"]) != 0,
+        }
+
+    given = [Path("out"), Path("init"), sample / "dev.fr"]
+    assert moses_answer("tuning-an-added-feature", ask, given=given) == {
+        "last feature": "Length_0",
+        "weights": 15,
+        "last weight moved": True,
+    }
 
 
 @pytest.mark.parametrize(

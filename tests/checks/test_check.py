@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from moses_bridge.checks.check_file import check_file
+from tests.moses import moses_answer, run_moses
 from tests.support import run
 
 FILES = {
@@ -109,12 +110,28 @@ def test_each_fault_is_found_on_its_line(file, old, new, expected):
     assert any(line.startswith(expected) for line in report("moses.ini", "list").splitlines())
 
 
-@pytest.mark.parametrize("fault", FATAL + SILENT, ids=lambda fault: fault[3])
-def test_moses_agrees_on_what_is_fatal(moses_root, fault):
-    file, old, new, _ = fault
-    Path(file).write_text(FILES[file].replace(old, new))
-    command = [moses_root / "bin/moses", "-f", "moses.ini", "-i", "source"]
-    assert bool(subprocess.run(command, capture_output=True).returncode) == (fault in FATAL)
+def test_moses_agrees_on_what_is_fatal():
+    systems = {"sound": FILES} | {
+        fault: FILES | {file: FILES[file].replace(old, new)}
+        for file, old, new, fault in FATAL + SILENT
+    }
+
+    def stops(files):
+        for name, text in files.items():
+            Path(name).write_text(text)
+        try:
+            run_moses("moses", "-f", "moses.ini", "-i", "source")
+        except subprocess.CalledProcessError:
+            return True
+        return False
+
+    verdicts = moses_answer(
+        "fatal-faults",
+        lambda: [stops(files) for files in systems.values()],
+        given=[text for files in systems.values() for text in files.values()],
+    )
+    fatal = [fault for fault, verdict in zip(systems, verdicts, strict=True) if verdict]
+    assert fatal == [fault for *_, fault in FATAL]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from moses_bridge.formats.ini.ini_paths import with_absolute_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from tests.decoding.toy import ToySystem
-from tests.support import executable, run
+from tests.moses import moses_answer, run_moses
+from tests.support import SAMPLE_MODELS, executable, run
 
 DETAILS = ["-include-segmentation-in-n-best", "-print-alignment-info-in-n-best"]
 
@@ -56,45 +57,43 @@ def test_weights_are_shown_as_moses_did(shared):
     assert result.stdout.strip() == (shared / "moses-run/show-weights.txt").read_text().strip()
 
 
-def compare_with_moses(moses_root, flags, share):
-    def arguments(name):
-        outputs = [
-            "-n-best-list",
-            name,
-            "20",
-            "distinct",
-            "-alignment-output-file",
-            f"{name}.links",
-        ]
-        return ["-f", "moses.ini", "-i", "input", *flags, *DETAILS, *outputs]
+def compare_with_moses(name, models, flags, share):
+    arguments = ["-f", "moses.ini", "-i", "input", *flags, *DETAILS]
+    arguments += ["-n-best-list", "list", "20", "distinct", "-alignment-output-file", "links"]
 
-    result = run("hybrid-decoder", *arguments("ours"))
-    moses = moses_root / "bin/moses"
-    best = subprocess.run([moses, *arguments("theirs")], capture_output=True, check=True)
-    assert result.stdout_bytes == best.stdout
-    assert Path("ours.links").read_bytes() == Path("theirs.links").read_bytes()
-    assert_same_lists("ours", "theirs", share)
+    def ask():
+        best = run_moses("moses", *arguments)
+        return {"best": best} | {file: Path(file).read_bytes().decode() for file in outputs}
+
+    outputs = ("list", "links")
+    result = run("hybrid-decoder", *arguments)
+    ours = {file: Path(file).rename(f"our-{file}") for file in outputs}
+    theirs = moses_answer(name, ask, given=[Path("moses.ini"), Path("input"), *models, *arguments])
+    assert result.stdout_bytes == theirs["best"].encode()
+    assert ours["links"].read_bytes() == theirs["links"].encode()
+    Path("their-list").write_bytes(theirs["list"].encode())
+    assert_same_lists(ours["list"], "their-list", share)
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "-search-algorithm 1 -cbp 100 -t -mu",
-        "-search-algorithm 1 -cbp 50 -s 10 -dl -1 -print-alignment-info",
-        "-s 20 -dl 3 -max-phrase-length 2 -weight-overwrite 'LM0= 0.2'",
-    ],
-)
-def test_switches_act_as_in_moses(moses_root, sample, flags):
+SWITCHES = {
+    "cube-pruning": "-search-algorithm 1 -cbp 100 -t -mu",
+    "any-distortion": "-search-algorithm 1 -cbp 50 -s 10 -dl -1 -print-alignment-info",
+    "short-phrases": "-s 20 -dl 3 -max-phrase-length 2 -weight-overwrite 'LM0= 0.2'",
+}
+
+
+@pytest.mark.parametrize("name", SWITCHES)
+def test_switches_act_as_in_moses(sample, name):
     with_absolute_paths(MosesIni.read(sample / "moses.ini")).write("moses.ini")
     write_head("input", sample / "test.en", 20)
-    compare_with_moses(moses_root, shlex.split(flags), share=0.9)
+    compare_with_moses(f"switches-{name}", SAMPLE_MODELS, shlex.split(SWITCHES[name]), share=0.9)
 
 
 @pytest.mark.parametrize(
     "reordering",
     ["mslr-bidirectional-fe", "leftright-forward-f", "monotonicity-bidirectional-fe"],
 )
-def test_reordering_types_and_feature_options_act_as_in_moses(moses_root, reordering):
+def test_reordering_types_and_feature_options_act_as_in_moses(reordering):
     toy = ToySystem(3, reordering, order=2)  # KenLM refuses longer n-grams pruned at random
     width = toy.reordering_size
     lines = Path("table").read_text().splitlines(keepends=True)
@@ -105,10 +104,13 @@ def test_reordering_types_and_feature_options_act_as_in_moses(moses_root, reorde
     text = text.replace("type=", f"default-scores={','.join(['0.3'] * width)} type=")
     Path("moses.ini").write_text(text)
     Path("input").write_text("a b c a\n\nc q b\nb b a c c\n")
-    compare_with_moses(moses_root, [], share=0.9)
+    models = [Path(name) for name in ("table", "reordering", "lm")]
+    compare_with_moses(f"reordering-{reordering}", models, [], share=0.9)
     arguments = ["-f", "moses.ini", "-show-weights"]
-    shown = subprocess.run([moses_root / "bin/moses", *arguments], capture_output=True, check=True)
-    assert run("hybrid-decoder", *arguments).stdout.split() == shown.stdout.decode().split()
+    shown = moses_answer(
+        f"weights-{reordering}", lambda: run_moses("moses", *arguments), given=[text, *arguments]
+    )
+    assert run("hybrid-decoder", *arguments).stdout.split() == shown.split()
 
 
 def test_mert_moses_tunes_with_the_built_in_decoder(moses_root, sample):

@@ -1,13 +1,13 @@
+import math
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from tests.jobs.support import TABLE, contents, write
-from tests.support import run
+from tests.jobs.support import TABLE, contents, take_columns, write
+from tests.moses import MOSES_ROOT, moses_answer, run_moses
+from tests.support import SAMPLE_MODELS, run
 
 NEW = """# tuned by hand
 [feature]
@@ -138,45 +138,63 @@ def test_other_peoples_inis_change_in_two_places(shared, phrase_model, name, col
     assert len(after) == len(before) + (name == "old-format")
 
 
-def moses(root, ini, text, *options, cwd=None):
-    command = [root / "bin" / "moses", "-f", ini, "-i", text, "-v", "0", *options]
-    return subprocess.run(command, cwd=cwd, check=True, capture_output=True).stdout.decode()
+def without_the_new_scores(table):
+    """The table as Moses is given it, but for the digits that depend on a trained model."""
+    logs, rest = take_columns(table)
+    assert all(-101 < log <= 0 for log in logs)
+    return rest
 
 
-def test_moses_reads_the_column_and_ignores_it_at_weight_zero(moses_root, sample, phrase_model):
-    text = Path(
-        write("text", "".join((sample / "dev.en").read_text().splitlines(True)[:40]))
-    ).resolve()
-    options = ["--ini", sample / "moses.ini", "--weight", 0, "--filter", text]
+def test_moses_reads_the_column_and_ignores_it_at_weight_zero(sample, phrase_model):
+    text = "".join((sample / "dev.en").read_text().splitlines(True)[:40])
+    options = ["--ini", sample / "moses.ini", "--weight", 0, "--filter", write("text", text)]
     run("phrase-score", sample / "phrase-table.gz", "--model", phrase_model, *options)
-    ini = Path("moses.scored.ini").resolve()
-    assert moses(moses_root, ini, text, cwd="/") == moses(moses_root, "moses.ini", text, cwd=sample)
+    ini, table = Path("moses.scored.ini").resolve(), "phrase-table.scored.gz"
 
-    best = moses(moses_root, ini, write("word", "add\n"), "-n-best-list", "-", "1").split(" ||| ")
-    line = next(
-        x
-        for x in contents("phrase-table.scored.gz").decode().split("\n")
-        if x.startswith(f"add ||| {best[1]}|||")
-    )
-    written = float(line.split(" ||| ")[2].split()[-1])
-    assert 2.718281828 ** float(best[2].split()[-1]) == pytest.approx(written, rel=1e-3)
+    def ask():
+        nbest = run_moses("moses", "-f", ini, "-n-best-list", "-", 1, stdin="add\n")
+        _, target, features, *_ = nbest.split(" ||| ")
+        lines = contents(table).decode().split("\n")
+        line = next(line for line in lines if line.startswith(f"add ||| {target}|||"))
+        written = float(line.split(" ||| ")[2].split()[-1])
+        return {
+            "before": run_moses("moses", "-f", "moses.ini", stdin=text, cwd=sample),
+            "after": run_moses("moses", "-f", ini, stdin=text, cwd="/"),
+            "read / written": round(math.exp(float(features.split()[-1])) / written, 3),
+        }
+
+    given = [ini, without_the_new_scores(table), sample / "moses.ini", *SAMPLE_MODELS, text]
+    answer = moses_answer("added-column", ask, given=given)
+    assert answer["after"] == answer["before"]
+    assert answer["after"].count("\n") == 40
+    assert answer["read / written"] == 1
 
 
 @pytest.mark.parametrize("has_alignments", [True, False])
-def test_the_printed_binariser_commands_work(moses_root, phrase_model, has_alignments):
+@pytest.mark.parametrize(
+    ("program", "feature"),
+    [
+        ("processPhraseTableMin", "PhraseDictionaryCompact path=scored"),
+        ("CreateProbingPT", "ProbingPT path=scored.probing"),
+    ],
+    ids=["compact", "probing"],
+)
+def test_the_printed_binariser_commands_work(phrase_model, program, feature, has_alignments):
+    if MOSES_ROOT and not (MOSES_ROOT / "bin" / program).exists():
+        pytest.skip(f"this Moses was built without {program}")
     lines = sorted(TABLE.splitlines())
     lines = [line if has_alignments else b" ||| ".join(line.split(b" ||| ")[:3]) for line in lines]
     advice = run("phrase-score", write("table", b"\n".join(lines)), "--model", phrase_model).stderr
-    for line in advice.splitlines()[-2:]:
-        program, *arguments = line.split()
-        if not shutil.which(moses_root / "bin" / program):
-            pytest.skip(f"this Moses was built without {program}")
-        subprocess.run([moses_root / "bin" / program, *arguments], check=True, capture_output=True)
-    for table in ("PhraseDictionaryCompact path=scored", "ProbingPT path=scored.probing"):
-        ini = (
-            "[input-factors]\n0\n[mapping]\n0 T 0\n[feature]\nUnknownWordPenalty\nWordPenalty\n"
-            f"Distortion\n{table} num-features=3 input-factor=0 output-factor=0\n"
-        )
-        assert (
-            moses(moses_root, write("binary.ini", ini), write("text", "a café\n")) == "un café \n"
-        )
+    [command] = [line.split() for line in advice.splitlines() if program in line]
+    ini = (
+        "[input-factors]\n0\n[mapping]\n0 T 0\n[feature]\nUnknownWordPenalty\nWordPenalty\n"
+        f"Distortion\n{feature} num-features=3 input-factor=0 output-factor=0\n"
+    )
+
+    def ask():
+        run_moses(*command)
+        return run_moses("moses", "-f", write("binary.ini", ini), stdin="a café\n")
+
+    name = f"{program}-{'with' if has_alignments else 'without'}-alignments"
+    given = [*command, without_the_new_scores("table.scored.gz"), ini]
+    assert moses_answer(name, ask, given=given) == "un café \n"

@@ -1,4 +1,3 @@
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from moses_bridge.building.aligned_corpus import EncodedText
 from moses_bridge.lm.kneser_ney import possible_order, write_language_model
 from tests.building.builds import read_arpa
+from tests.moses import moses_answer, run_moses
 
 
 def estimate(sentences, order):
@@ -54,11 +54,18 @@ def test_a_model_worked_out_by_hand(caplog):
 
 
 @pytest.mark.parametrize("order", [2, 5])
-def test_other_orders_equal_lmplz(sample, moses_root, order):
-    text = (sample / "train.fr").read_bytes()
-    command = [moses_root / "bin" / "lmplz", "-o", str(order), "-S", "50M", "-T", "."]
-    subprocess.run([*command, "--arpa", "lm.arpa"], input=text, capture_output=True, check=True)
-    theirs = read_arpa("lm.arpa")
-    ours = estimate([line.split(" ") for line in text.decode().splitlines()], order)
+def test_other_orders_equal_lmplz(sample, order):
+    lines = (sample / "train.fr").read_text("utf-8").splitlines()[::8]
+    text = "".join(f"{line}\n" for line in lines)
+    arguments = ["-o", order, "-S", "50M", "-T", "."]
+
+    def ask():
+        run_moses("lmplz", *arguments, "--arpa", "lm.arpa", stdin=text)
+        model = sorted(read_arpa("lm.arpa").items())
+        return {" ".join(ngram): [round(x, 4) for x in numbers] for ngram, numbers in model}
+
+    answer = moses_answer(f"lmplz-order-{order}", ask, given=[text, *arguments])
+    theirs = {tuple(ngram.split(" ")): numbers for ngram, numbers in answer.items()}
+    ours = estimate([line.split(" ") for line in lines], order)
     assert ours.keys() == theirs.keys()
     np.testing.assert_allclose([ours[ngram] for ngram in theirs], list(theirs.values()), atol=1e-3)
