@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from moses_bridge.augment.rescore_list import rescore_nbest as rescore_nbest
     from moses_bridge.building.build_system import build_system as build_system
     from moses_bridge.checks.check_file import check_file as check_file
     from moses_bridge.core.errors import InputError as InputError
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from moses_bridge.core.features import Weights as Weights
     from moses_bridge.core.scoring import Scorer as Scorer
     from moses_bridge.decoding.builtin.decoder import BuiltinDecoder as BuiltinDecoder
-    from moses_bridge.evaluation.evaluate import evaluate as evaluate
     from moses_bridge.io.reading import ReadOptions as ReadOptions
     from moses_bridge.lm.ngram_scorer import LanguageModelScorer as LanguageModelScorer
     from moses_bridge.tuning.optimiser import Optimiser as Optimiser
@@ -24,12 +22,14 @@ if TYPE_CHECKING:
     from moses_bridge.tuning.tune_system import tune_system as tune_system
     from phrase_scorer.experiment.run_experiment import run_experiment as run_experiment
     from phrase_scorer.experiment.run_experiment import translate_hybrid as translate_hybrid
+    from phrase_scorer.jobs.evaluate import evaluate as evaluate
     from phrase_scorer.jobs.inspect_model import inspect_model as inspect_model
+    from phrase_scorer.jobs.rescore_nbest import rescore_nbest as rescore_nbest
     from phrase_scorer.jobs.score_table import score_table as score_table
     from phrase_scorer.jobs.score_text import score_text as score_text
     from phrase_scorer.jobs.train import train as train
     from phrase_scorer.jobs.translate import translate as translate
-    from phrase_scorer.scorers.neural_scorer import load_scorer as load_scorer
+    from phrase_scorer.scorers.loader import load_scorer as load_scorer
 
 _MODULES = {
     "BuiltinDecoder": "moses_bridge.decoding.builtin.decoder",
@@ -42,10 +42,10 @@ _MODULES = {
     "Weights": "moses_bridge.core.features",
     "build_system": "moses_bridge.building.build_system",
     "check_file": "moses_bridge.checks.check_file",
-    "evaluate": "moses_bridge.evaluation.evaluate",
+    "evaluate": "phrase_scorer.jobs.evaluate",
     "inspect_model": "phrase_scorer.jobs.inspect_model",
-    "load_scorer": "phrase_scorer.scorers.neural_scorer",
-    "rescore_nbest": "moses_bridge.augment.rescore_list",
+    "load_scorer": "phrase_scorer.scorers.loader",
+    "rescore_nbest": "phrase_scorer.jobs.rescore_nbest",
     "run_experiment": "phrase_scorer.experiment.run_experiment",
     "score_table": "phrase_scorer.jobs.score_table",
     "score_text": "phrase_scorer.jobs.score_text",

@@ -6,7 +6,8 @@ the language model. Moses makes that with `lmplz`, which is timed separately.
 
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 
 import click
@@ -15,7 +16,7 @@ from corpora import FILE
 from processes import installed, measure, moses_root_option
 
 from moses_bridge.core.parallel import thread_count
-from moses_bridge.formats.table.phrase_table import read_entries
+from moses_bridge.formats.table.phrase_table import Entry, EntryParser
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.writing import write_lines
 
@@ -35,6 +36,11 @@ def run_moses(root: Path, folder: Path) -> None:
     trainer += ["-reordering", "msd-bidirectional-fe", "-lm", f"0:{ORDER}:{folder / 'lm.arpa'}:8"]
     (folder / "model").mkdir()
     timed("train-model.perl", trainer, folder)
+
+
+def read_entries(table: Path) -> Iterator[Entry]:
+    """Unlike `read_table`, this takes a reordering table too."""
+    return filter(None, starmap(EntryParser(table).parse, read_lines(table)))
 
 
 def compare_tables(ours: Path, theirs: Path) -> None:

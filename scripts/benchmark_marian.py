@@ -14,8 +14,7 @@ from processes import installed, measure
 
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.models.recipes import VocabularyConfig
-from phrase_scorer.text.vocabulary import learn_vocabularies
+from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
 
 EMBEDDING, HIDDEN, BATCH_WORDS = 192, 256, 1000
 HYBRID_MT = installed("hybrid-mt")

@@ -8,7 +8,7 @@ import click
 from reordering_task import exact_matches, write_task
 
 import phrase_scorer
-from phrase_scorer.models.presets import ARCHITECTURES
+from phrase_scorer.models.architectures import ARCHITECTURES
 
 
 @click.command(help=__doc__)

@@ -12,7 +12,7 @@ import click
 from corpora import FOLDER, set_options
 
 from phrase_scorer import Optimiser, evaluate, load_scorer, rescore_nbest, tune_lists
-from phrase_scorer.compute.devices import worker_threads
+from phrase_scorer.compute.devices import torch_threads
 
 
 def report(name: str, baseline: Path, reranked: Path, reference: Path) -> None:
@@ -41,16 +41,16 @@ def main(
 ) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     scorers = [load_scorer(folder, name=f"Neural{n}") for n, folder in enumerate(models)]
-    with tempfile.TemporaryDirectory() as scratch, worker_threads(threads, "cpu") as workers:
+    with tempfile.TemporaryDirectory() as scratch, torch_threads(1):
         folder, ini = keep or Path(scratch), lists / "moses.ini"
         weights = folder / "weights"
         for name in (dev, *tests):
             source, reference = (texts / f"{name}.{language}" for language in languages)
             rescored, moses, tuned = (folder / f"{name}.{end}" for end in ("gz", "moses", "tuned"))
             nbest = lists / f"{name}.nbest.gz"
-            rescore_nbest(nbest, source, scorers, output=rescored, best=moses, threads=workers)
+            rescore_nbest(nbest, source, scorers, output=rescored, best=moses, threads=threads)
             if name == dev:
-                optimiser = Optimiser(method, threads=workers)  # type: ignore[arg-type]
+                optimiser = Optimiser(method, threads=threads)  # type: ignore[arg-type]
                 tune_lists([rescored], [reference], ini=ini, output=weights, optimiser=optimiser)
             rescore_nbest(rescored, source, best=tuned, ini=ini, weights=weights)
             report(name, moses, tuned, reference)

@@ -18,10 +18,10 @@ import numpy as np
 from processes import Run, installed, measure
 from scoring_baselines import unavoidable_products
 
-from moses_bridge.core.words import Pair
+from moses_bridge.core.words import SEPARATOR, Pair
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
-from moses_bridge.formats.table.phrase_table import SEPARATOR, read_table
+from moses_bridge.formats.table.phrase_table import read_table
 from moses_bridge.formats.table.source_filter import SourceFilter
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.storage import Model, load_model

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from moses_bridge.core.parallel import chunks
-from moses_bridge.core.words import Pair, split_words
+from moses_bridge.core.words import Pair, Words, split_words
 from phrase_scorer.compute import tiles
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.models.storage import Model, load_model
-from phrase_scorer.text.sequences import Ragged
+from phrase_scorer.text.sequences import IdSequences
 
 WINDOW = 10_000
 Product = tuple[int, int, int]
@@ -27,6 +27,11 @@ Product = tuple[int, int, int]
 @click.group(help=__doc__)
 def main() -> None:
     pass
+
+
+def target_ids(model: Model, words: Words) -> list[int]:
+    ids = model.target.vocabulary.encode(words)
+    return ids[::-1] if model.manifest.right_to_left else ids
 
 
 def read_pairs(source: str, target: str) -> Iterator[Pair]:
@@ -48,8 +53,8 @@ def plain(folder: str, source: str, target: str, threads: int, batch_size: int) 
     model = load_model(folder)
     network = model.network
     for pairs in chunks(read_pairs(source, target), WINDOW):
-        sources = Ragged.of(model.source.vocabulary.encode(source) for source, _ in pairs)
-        targets = Ragged.of(model.target_ids(target) for _, target in pairs)
+        sources = IdSequences.of(model.source.vocabulary.encode(source) for source, _ in pairs)
+        targets = IdSequences.of(target_ids(model, target) for _, target in pairs)
         order = np.lexsort((sources.lengths, targets.lengths))
         scores = np.empty(len(pairs))
         for rows in np.split(order, range(batch_size, len(order), batch_size)):
@@ -69,7 +74,7 @@ def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
     targets: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
     for source, target in pairs:
         ids = tuple(model.source.vocabulary.encode(source))
-        targets.setdefault(ids, []).append(tuple(model.target_ids(target)))
+        targets.setdefault(ids, []).append(tuple(target_ids(model, target)))
 
     def prefixes(sequences: Iterable[tuple[int, ...]], whole: bool = True) -> int:
         return len({ids[:end] for ids in sequences for end in range(len(ids) + whole)})

@@ -6,8 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-# A job's journal is stored once at the start, and then after each shard's output is appended.
-IN_THE_SECOND_SHARD = {"before": "journal.json", "number": 3}
+# A job's record is stored twice at the start, and then after each shard's output is appended.
+IN_THE_SECOND_SHARD = {"before": ".work.json", "number": 4}
 
 
 def interrupt(command, *, before, number=1, how=signal.SIGKILL):

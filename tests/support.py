@@ -6,6 +6,8 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
+from moses_bridge.formats.ini.ini_weights import stated_weights
+
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLE = ROOT / "phrase_scorer" / "experiment" / "sample"
 SAMPLE_MODELS = [SAMPLE / name for name in ("phrase-table.gz", "reordering-table.gz", "lm.arpa.gz")]
@@ -22,3 +24,7 @@ def run(command, *arguments, stdin=None, status=0):
 def executable(command):
     """The installed program, for tests that need a process of its own."""
     return str(Path(sys.executable).with_name(command))
+
+
+def weights_in(ini):
+    return {name: list(stated.values) for name, stated in stated_weights(ini).items()}

@@ -1,22 +1,26 @@
 """Scoring, reranking and rewriting one shard of an n-best list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import islice, starmap
+from pathlib import Path
 
 import numpy as np
 
 from moses_bridge.augment.rerank import Reranker
 from moses_bridge.core.errors import RunError, StrPath
-from moses_bridge.core.scoring import Scorer, Scores, score_all
+from moses_bridge.core.scoring import Scorer, Scores, feature_names, score_all
 from moses_bridge.core.words import Pair, Words
-from moses_bridge.formats.nbest.nbest_groups import NumberedLine
 from moses_bridge.formats.nbest.nbest_lines import LineParser, NbestLine
+from moses_bridge.io.blocks import NumberedLine
+from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import as_member
-from moses_bridge.sharding.ledger import Result
+from moses_bridge.sharding.ledger import ShardResult
+from moses_bridge.sharding.shards import Shard
 
 _UNKNOWN_MARK = "UNK"
+_SHARD_LINES = 4000
 
 SourceLines = tuple[Words, list[NumberedLine]]
 """A source and its lines of the list."""
@@ -34,12 +38,12 @@ class ListWork:
     output: StrPath | None
     best: StrPath | None
 
-    def __call__(self, content: Sequence[SourceLines]) -> Result:
+    def __call__(self, content: Sequence[SourceLines]) -> ShardResult:
         parser = LineParser(self.nbest, self.options)
         parser.parse(*self.first)  # whose features all others must have
         groups = [list(starmap(parser.parse, lines)) for _, lines in content]
         scores = _score(self.scorers, [source for source, _ in content], groups)
-        names = [name for scorer in self.scorers for name in scorer.names]
+        names = feature_names(self.scorers)
         new_list: list[str] = []
         winners, changed = [], 0
         for lines, added in zip(groups, scores, strict=True):
@@ -64,7 +68,30 @@ class ListWork:
             for name, text in ((self.output, new_list), (self.best, winners))
             if name
         ]
-        return Result(parts, {"hypotheses": sum(map(len, groups)), "changed": changed})
+        return ShardResult(parts, {"hypotheses": sum(map(len, groups)), "changed": changed})
+
+    def fingerprint(self, inputs: Sequence[StrPath]) -> str | None:
+        """What a rerun must share with this run. None unless every scorer has a fingerprint."""
+        scorers = [(each.names, getattr(each, "fingerprint", None)) for each in self.scorers]
+        if not all(isinstance(identity, str) for _, identity in scorers):
+            return None
+        suffixes = [path and Path(path).suffix for path in (self.output, self.best)]
+        reranking = self.reranker and self.reranker.settings
+        return fingerprint(inputs, [scorers, reranking, suffixes, self.options.encoding])
+
+
+def list_shards(sentences: Iterable[SourceLines], done: int) -> Iterator[Shard]:
+    """Runs of whole sentences, so that a scorer sees all that share a source at once."""
+    batch: list[SourceLines] = []
+    start, size = done + 1, 0
+    for sentence in islice(sentences, done, None):
+        batch.append(sentence)
+        size += len(sentence[1]) + 1
+        if size >= _SHARD_LINES:
+            yield Shard((start, start + len(batch)), batch)
+            start, batch, size = start + len(batch), [], 0
+    if batch:
+        yield Shard((start, start + len(batch)), batch)
 
 
 def _score(

@@ -3,15 +3,18 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout, Vector, Weights, is_sparse
 from moses_bridge.core.scoring import Scores
-from moses_bridge.formats.ini.ini_weights import ini_weights
+from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis
-from moses_bridge.formats.nbest.nbest_totals import Totals, weighted_sums
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, read_nbest
+from moses_bridge.formats.nbest.nbest_totals import SAMPLE_LINES, Totals, weighted_sums
+from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +56,33 @@ class Reranker:
         return decoder + scores @ self.added + hidden
 
 
-def reranking_weights(
+def choose_reranker(
+    nbest: StrPath,
+    names: Sequence[str],
+    ini: MosesIni | None,
+    weights: StrPath | Weights | None,
+    average: Sequence[str],
+    options: ReadOptions,
+) -> Reranker | None:
+    """The reranker that the options ask for, or None to leave totals and order alone."""
+    if average and weights is not None:
+        raise InputError("give either weights or the even average, not both")
+    if not (ini or average) and weights is None:
+        return None
+    sample = [line.hypothesis for line in islice(read_nbest(nbest, options.silent()), SAMPLE_LINES)]
+    totals = Totals.explain(sample, ini, nbest)
+    if average:
+        return Reranker.averaging(totals, names, average)
+    if weights is None or isinstance(weights, Weights):
+        tuned, path = weights, None
+    else:
+        tuned, path = read_weights(weights, options), weights
+    return Reranker.weighing(
+        totals, names, _reranking_weights(sample[0].layout, names, ini, tuned, path)
+    )
+
+
+def _reranking_weights(
     layout: FeatureLayout,
     added: Sequence[str],
     ini: MosesIni | None,
@@ -61,7 +90,7 @@ def reranking_weights(
     path: StrPath | None,
 ) -> Weights:
     """The tuned weights, read from `path`, over those of the ini, checked against a list."""
-    weights = (ini_weights(ini, layout) if ini else Weights()).updated(tuned or {})
+    weights = (list_weights(ini, layout) if ini else Weights()).updated(tuned or {})
     whole = layout.extended(added)
     check_weights(tuned or Weights(), whole, path)
     if missing := [name for name in whole.names if name not in weights]:

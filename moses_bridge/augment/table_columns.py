@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.core.encoded_text import Mask
 from moses_bridge.core.errors import RunError, StrPath
+from moses_bridge.core.ragged import Mask
 from moses_bridge.core.scoring import Scorer, score_all
 from moses_bridge.formats.table.factors import Factors, first_factor
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR, Entry, EntryParser
@@ -17,12 +18,15 @@ from moses_bridge.io.blocks import Block, recut
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, warn_of_blank_lines
 from moses_bridge.io.writing import as_member
-from moses_bridge.sharding.ledger import Result, open_ledger
-from moses_bridge.sharding.shards import Place, Shard, run_shards
+from moses_bridge.sharding.ledger import ShardResult, open_ledger
+from moses_bridge.sharding.placement import Resources
+from moses_bridge.sharding.shards import Shard, run_shards
+
+# In characters: about 9,000 lines, which fill a CPU's batches and keep memory flat.
+_SHARD_SIZE, _GPU_SHARD_SIZE = 1 << 20, 1 << 22
 
 
-@dataclass(frozen=True)
-class TableCounts:
+class TableCounts(NamedTuple):
     pairs: int
     at_floor: int
     """New scores that were raised to Moses's floor."""
@@ -41,7 +45,7 @@ class ColumnWork:
     scorers: Sequence[Scorer]
     output: StrPath
 
-    def __call__(self, content: Block) -> Result:
+    def __call__(self, content: Block) -> ShardResult:
         rows, blanks = TableRows.parse(content, EntryParser(self.table, self.options, self.first))
         if self.usable:
             rows = rows.select(usable_rows(rows, self.usable))
@@ -56,7 +60,7 @@ class ColumnWork:
             "first_blank": min(blanks, default=0),
         }
         text = rows.with_scores(scores)
-        return Result([as_member(text, self.output, self.options.output_encoding)], counts)
+        return ShardResult([as_member(text, self.output, self.options.output_encoding)], counts)
 
 
 def usable_rows(rows: TableRows, usable: SourceFilter) -> Mask:
@@ -67,21 +71,21 @@ def usable_rows(rows: TableRows, usable: SourceFilter) -> Mask:
 def add_columns(
     blocks: Iterable[Block],
     work: ColumnWork,
-    place: Place,
-    shard_size: int,
+    resources: Resources,
     fingerprint: str | None,
     lines: int | None,
 ) -> TableCounts:
-    """Write the table whose text is `blocks` with new columns, in shards of so many characters.
+    """Write the table whose text is `blocks` with new columns.
 
     An interrupted run with the same `fingerprint` is continued. `lines` is for the progress bar.
     """
+    size = _SHARD_SIZE if resources.device == "cpu" else _GPU_SHARD_SIZE
     with open_ledger([work.output], fingerprint) as ledger:
         counts = ledger.counts
         started, earlier_pairs = time.monotonic(), counts.get("pairs", 0)
-        shards = (Shard((b.start, b.end), b) for b in recut(blocks, shard_size, ledger.done))
+        shards = (Shard((b.start, b.end), b) for b in recut(blocks, size, ledger.done))
         with progress("Scoring", "lines", lines, ledger.done) as bar:
-            run_shards(work, shards, place, ledger, bar.update)
+            run_shards(work, shards, resources.place(), ledger, bar.update)
         if not counts["pairs"]:
             raise unusable_table(work.table)
     blanks, first_blank = counts.get("blanks", 0), counts.get("first_blank", 0)

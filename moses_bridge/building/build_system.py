@@ -1,26 +1,26 @@
 """A whole phrase-based system from parallel text: tables, language model and moses.ini."""
 
+import hashlib
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from os import PathLike
+from itertools import compress
 from pathlib import Path
 
+import numpy as np
+
 from moses_bridge.building.align import LONGEST_SENTENCE, align, require_aligner
-from moses_bridge.building.aligned_corpus import EncodedText, Ragged
-from moses_bridge.building.cleaning import (
-    ParallelText,
-    parse_alignment,
-    read_monolingual_text,
-    read_parallel_text,
-)
-from moses_bridge.building.table_writer import write_tables
-from moses_bridge.building.workspace import fingerprint, workspace
+from moses_bridge.building.aligned_corpus import encode_links
+from moses_bridge.building.cleaning import ParallelText, read_monolingual_text, read_parallel_text
+from moses_bridge.building.table_writer import TableOptions, write_tables
+from moses_bridge.core.arguments import Paths, as_list, check_range
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import thread_count
-from moses_bridge.formats.alignment import format_links
+from moses_bridge.core.ragged import Ragged
+from moses_bridge.formats.alignment import format_links, parse_links
 from moses_bridge.formats.ini.ini_paths import ini_spelling
 from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.io.work_folder import WorkFolder, keyed_work_folder, locked_until_done
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from moses_bridge.lm.kneser_ney import possible_order, write_language_model
 
@@ -34,6 +34,7 @@ _MODELS = (_PHRASE_TABLE, _REORDERING_TABLE, _LANGUAGE_MODEL)
 _INI = "moses.ini"
 
 _DEFAULT_MAX_LENGTH = 80
+_VERSION = 1  # raise it when the same text and settings come to give other files
 
 _INI_TEMPLATE = """\
 [input-factors]
@@ -72,7 +73,7 @@ def build_system(
     output: StrPath,
     *,
     alignment: StrPath | None = None,
-    lm_text: StrPath | Sequence[StrPath] = (),
+    lm_text: Paths = (),
     order: int = 5,
     max_phrase_length: int = 7,
     max_length: int | None = None,
@@ -89,77 +90,70 @@ def build_system(
     An interrupted build keeps its finished stages for the same call to go on from.
     """
     folder, options = Path(output), ReadOptions(encoding, max_words)
-    lm_paths = [lm_text] if isinstance(lm_text, str | PathLike) else list(lm_text)
-    _check_range("order", order, 2, 6)  # what KenLM loads, as Moses builds it
-    _check_range("max_phrase_length", max_phrase_length, 1, 20)  # the longest that Moses looks up
+    lm_paths = as_list(lm_text)
+    check_range("order", order, 2, 6)  # what KenLM loads, as Moses builds it
+    check_range("max_phrase_length", max_phrase_length, 1, 20)  # the longest that Moses looks up
     if alignment is None:
         require_aligner()
         max_length = _DEFAULT_MAX_LENGTH if max_length is None else max_length
-        _check_range("max_length", max_length, 1, LONGEST_SENTENCE)
-    names = _MODELS if alignment is not None else (_ALIGNMENT, *_MODELS)
-    _check_files(folder, [*names, _INI], [source, target, alignment, *lm_paths])
+        check_range("max_length", max_length, 1, LONGEST_SENTENCE)
+    names = (*_MODELS, _INI) if alignment is not None else (_ALIGNMENT, *_MODELS, _INI)
+    _check_files(folder, names, [source, target, alignment, *lm_paths])
 
     text = read_parallel_text(source, target, alignment, max_length, options)
     lm_sentences = read_monolingual_text(lm_paths, options) if lm_paths else text.target
-    order = possible_order(lm_sentences, order)
-    settings = (order, max_phrase_length, seed, options.output_encoding, text.kept.tobytes().hex())
-    key = fingerprint(text.source, text.target, text.links, lm_sentences, *settings)
-    with workspace(folder, key, names) as work:
-        stages = _Stages(work, options.output_encoding)
-        links = text.links or stages.alignment(text, seed, thread_count(threads))
-        stages.tables(text, links, max_phrase_length, sort_memory)
-        stages.language_model(lm_sentences, order)
-        ini = _INI_TEMPLATE.format(*_model_paths(folder), order=order)
-        write_lines(work / _INI, ini.split("\n"))
-        (folder / _INI).unlink(missing_ok=True)  # no ini names a mixture of old and new models
-        for name in (*names, _INI):
-            (work / name).replace(folder / name)
+    order, encoding = possible_order(lm_sentences, order), options.output_encoding
+    settings = (order, max_phrase_length, seed, encoding, text.kept.tobytes().hex())
+    key = _fingerprint(text.source, text.target, text.links, lm_sentences, *settings)
+    with locked_until_done(folder / ".unfinished-build", folder) as root:
+        work = keyed_work_folder(root, "", key)
+        links = text.links or _alignment(work, text, seed, thread_count(threads))
+        if not _is_kept(work, _PHRASE_TABLE, _REORDERING_TABLE):
+            sizes = TableOptions(max_phrase_length, sort_memory << 20, encoding)
+            with work.making(_PHRASE_TABLE) as table, work.making(_REORDERING_TABLE) as reordering:
+                count = write_tables(text.source, text.target, links, table, reordering, sizes)
+            log.info(f"Extracted {count:,} phrase pairs from {len(links):,} sentence pairs.")
+        if not _is_kept(work, _LANGUAGE_MODEL):
+            with work.making(_LANGUAGE_MODEL) as file:
+                count = write_language_model(lm_sentences, file, order=order, encoding=encoding)
+            log.info(f"Estimated a {order}-gram language model of {count:,} n-grams.")
+        write_lines(work.path / _INI, [_INI_TEMPLATE.format(*_model_paths(folder), order=order)])
+        # The old ini goes first and the new one last, so none names a mixture of both systems.
+        work.publish({name: folder / name for name in names}, outdated=[folder / _INI])
     log.info(f"Wrote {folder / _INI}. Its weights are untuned: tune-weights comes next.")
     return folder / _INI
 
 
-@dataclass(frozen=True)
-class _Stages:
-    """Each stage writes its files into `work`, unless an interrupted build left them there."""
+def _fingerprint(*parts: EncodedText | Ragged | int | str | None) -> str:
+    """A digest of the cleaned text and the settings, which is all that the models depend on."""
+    digest = hashlib.sha256()
+    for part in (_VERSION, *parts):
+        if isinstance(part, EncodedText):
+            digest.update(ascii(part.words).encode())
+            part = part.ids
+        if isinstance(part, Ragged):
+            digest.update(part.lengths.astype(np.int32).tobytes() + part.values.tobytes())
+        else:
+            digest.update(f"{part!r},".encode())
+    return digest.hexdigest()[:32]
 
-    work: Path
-    encoding: str
 
-    def alignment(self, text: ParallelText, seed: int, threads: int) -> Ragged:
-        path = self.work / _ALIGNMENT
-        if self._is_done(_ALIGNMENT):
-            lines = [line for number, line in read_lines(path) if text.kept[number - 1]]
-            return parse_alignment(lines, text.source, text.target, path)
-        log.info(f"Aligning the words of {len(text.source):,} sentence pairs.")
-        sides = text.source.sentences, text.target.sentences
-        links = align(*sides, seed=seed, threads=threads, scratch=self.work)
-        write_lines(path, _alignment_lines(text, links))
-        return links
+def _is_kept(work: WorkFolder, *names: str) -> bool:
+    if is_kept := all(map(work.has, names)):
+        log.info(f"Keeping {' and '.join(names)} from an interrupted build.")
+    return is_kept
 
-    def tables(self, text: ParallelText, links: Ragged, width: int, sort_memory: int) -> None:
-        if not self._is_done(_PHRASE_TABLE, _REORDERING_TABLE):
-            count = write_tables(
-                text.source,
-                text.target,
-                links,
-                phrase_table=self.work / _PHRASE_TABLE,
-                reordering_table=self.work / _REORDERING_TABLE,
-                max_phrase_length=width,
-                sort_bytes=sort_memory << 20,
-                encoding=self.encoding,
-            )
-            log.info(f"Extracted {count:,} phrase pairs from {len(links):,} sentence pairs.")
 
-    def language_model(self, text: EncodedText, order: int) -> None:
-        if not self._is_done(_LANGUAGE_MODEL):
-            path = self.work / _LANGUAGE_MODEL
-            count = write_language_model(text, path, order=order, encoding=self.encoding)
-            log.info(f"Estimated a {order}-gram language model of {count:,} n-grams.")
-
-    def _is_done(self, *names: str) -> bool:
-        if done := all((self.work / name).exists() for name in names):
-            log.info(f"Keeping {' and '.join(names)} from an interrupted build.")
-        return done
+def _alignment(work: WorkFolder, text: ParallelText, seed: int, threads: int) -> Ragged:
+    if _is_kept(work, _ALIGNMENT):
+        path = work.path / _ALIGNMENT
+        lines = zip(compress(read_lines(path), text.kept), text.source, text.target, strict=True)
+        return encode_links(parse_links(line, (f, e), path, n) for (n, line), f, e in lines)
+    log.info(f"Aligning the words of {len(text.source):,} sentence pairs.")
+    links = align(text.source.ids, text.target.ids, seed=seed, threads=threads, scratch=work.path)
+    with work.making(_ALIGNMENT) as file:
+        write_lines(file, _alignment_lines(text, links))
+    return links
 
 
 def _alignment_lines(text: ParallelText, links: Ragged) -> Iterator[str]:
@@ -168,16 +162,10 @@ def _alignment_lines(text: ParallelText, links: Ragged) -> Iterator[str]:
     return (next(lines) if kept else "" for kept in text.kept)
 
 
-def _check_range(name: str, value: int, lowest: int, highest: int) -> None:
-    if not lowest <= value <= highest:
-        option = "--" + name.replace("_", "-")
-        raise InputError(f"{option} must be from {lowest} to {highest:,}, not {value}")
-
-
 def _check_files(folder: Path, names: Sequence[str], inputs: Sequence[StrPath | None]) -> None:
     if sum(str(path) == "-" for path in inputs) > 1:
         raise InputError("only one input can be standard input")
-    check_output_folder(folder)
+    check_output_folder(folder, "a system")
     if folder.is_dir():
         check_outputs([folder / name for name in names], inputs)
 

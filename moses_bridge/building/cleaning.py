@@ -4,16 +4,18 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import EncodedText, Flags, Ragged, encode_links
+from moses_bridge.building.aligned_corpus import encode_links
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.ragged import Mask, Ragged
 from moses_bridge.core.words import escape
-from moses_bridge.formats.alignment import parse_links
+from moses_bridge.formats.alignment import read_alignment
 from moses_bridge.formats.corpus import check_parallel, read_sentences
-from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ class ParallelText:
     source: EncodedText
     target: EncodedText
     links: Ragged | None
-    kept: Flags
+    kept: Mask
 
 
 def read_parallel_text(
@@ -47,9 +49,7 @@ def read_parallel_text(
     check_parallel(paths, (source, target))
     links = None
     if alignment_path is not None:
-        lines = [line for _, line in read_lines(alignment_path, options)]
-        check_parallel((source_path, alignment_path), (source, lines))
-        links = parse_alignment(lines, source, target, alignment_path)
+        links = encode_links(read_alignment(alignment_path, (source, target), source_path, options))
     kept = _fit_pairs(source, target, max_length, source_path)
     links = None if links is None else links.select(kept)
     return ParallelText(source.select(kept), target.select(kept), links, kept)
@@ -58,24 +58,12 @@ def read_parallel_text(
 def read_monolingual_text(paths: Sequence[StrPath], options: ReadOptions) -> EncodedText:
     """The sentences of several files, one after another, without the empty ones."""
     text = _read_text(paths, options)
-    kept = text.sentences.lengths > 0
+    kept = text.lengths > 0
     if not kept.any():
         raise InputError("the file is empty but for blank lines", paths[0], 1)
     if not kept.all():
         log.warning(f"Dropped {np.sum(~kept):,} empty line(s) of the language model's text.")
     return text.select(kept)
-
-
-def parse_alignment(
-    lines: Sequence[str], source: EncodedText, target: EncodedText, path: StrPath
-) -> Ragged:
-    """The links of each pair. A pair with an empty side has none, whatever its line says."""
-    return encode_links(
-        parse_links(line, (source_words, target_words), path, number)
-        if source_words and target_words
-        else []
-        for number, line, source_words, target_words in zip(count(1), lines, source, target)
-    )
 
 
 def _read_text(paths: Sequence[StrPath], options: ReadOptions) -> EncodedText:
@@ -88,14 +76,14 @@ def _read_text(paths: Sequence[StrPath], options: ReadOptions) -> EncodedText:
         f"meaning to Moses and are escaped in the models, such as {reserved[0][:40]} "
         f"(now {escape(reserved[0][:40])}). Escape them in the text to translate too."
     )
-    spellings = [escape(word) if _RESERVED.search(word) else word for word in text.words]
-    return text.respelled(spellings, list(dict.fromkeys(spellings)))
+    text = text.respelled(lambda word: escape(word) if _RESERVED.search(word) else word)
+    return text.renumbered(text.words)
 
 
 def _fit_pairs(
     source: EncodedText, target: EncodedText, max_length: int | None, path: StrPath
-) -> Flags:
-    shorter, longer = np.sort([source.sentences.lengths, target.sentences.lengths], axis=0)
+) -> Mask:
+    shorter, longer = np.sort([source.lengths, target.lengths], axis=0)
     faults = {"with an empty side": shorter == 0}
     if max_length is not None:
         faults[f"over --max-length {max_length}"] = longer > max_length

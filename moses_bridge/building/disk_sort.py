@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.building.aligned_corpus import Integers
+from moses_bridge.core.ragged import Integers
 
 SortRecords = NDArray[np.void]
 """A structured array. Its leading fields are big-endian, so that byte order is numeric order."""

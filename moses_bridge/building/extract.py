@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import AlignedCorpus, Flags, Integers, Ragged
+from moses_bridge.building.aligned_corpus import AlignedCorpus
+from moses_bridge.core.ragged import Integers, Mask, Ragged
 
 
 class Spans(NamedTuple):
@@ -21,7 +22,7 @@ class Spans(NamedTuple):
     target_first: Integers
     target_last: Integers
 
-    def select(self, kept: Flags) -> "Spans":
+    def select(self, kept: Mask) -> "Spans":
         return Spans(*(positions[kept] for positions in self))
 
 
@@ -86,7 +87,7 @@ class Extractor:
         bits = self._bits.take(positions, mode="clip") << shifts.clip(0, self._width)
         return np.where(positions <= spans.target_last[:, None], bits, 0)
 
-    def is_linked(self, sources: Integers, targets: Integers) -> Flags:
+    def is_linked(self, sources: Integers, targets: Integers) -> Mask:
         """Whether each pair of positions is a link. Either may lie one step outside the batch."""
         keys = self._link_keys(sources, targets)
         return self._links.take(np.searchsorted(self._links, keys), mode="clip") == keys

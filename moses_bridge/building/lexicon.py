@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import Flags, Floats, Integers
+from moses_bridge.core.ragged import Integers, Mask, Reals
 
 _DECIMALS = 7  # Moses's word tables are text, with this many
 
@@ -30,7 +30,7 @@ class Lexicon:
     """
 
     keys: Integers
-    probabilities: Floats
+    probabilities: Reals
     given_null: int
     explained_null: int
 
@@ -47,7 +47,7 @@ class Lexicon:
         probabilities = np.round(counts / totals, _DECIMALS)
         return cls(keys, probabilities, given.null, explained.null)
 
-    def weights(self, given: Integers, explained: Integers, links: Flags) -> Floats:
+    def weights(self, given: Integers, explained: Integers, links: Mask) -> Reals:
         """The product, over explained words, of the mean probability given their linked words.
 
         The phrases are [pairs, width], and `links` is [pairs, explained position, given position].
@@ -62,7 +62,7 @@ class Lexicon:
         factors[unaligned] = self._look_up(self.given_null, explained[unaligned])
         return factors.prod(axis=1).astype(np.float32)  # as Moses rounds before it prints
 
-    def _look_up(self, given: Integers | int, explained: Integers) -> Floats:
+    def _look_up(self, given: Integers | int, explained: Integers) -> Reals:
         return self.probabilities[np.searchsorted(self.keys, _keys(given, explained))]
 
 

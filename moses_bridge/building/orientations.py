@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import Flags, Integers
 from moses_bridge.building.extract import Extractor, Spans
+from moses_bridge.core.ragged import Integers, Mask
 
 ORIENTATIONS = 3
 """Monotone, swap and discontinuous. Counts hold them towards the previous phrase, then the next."""
@@ -14,7 +14,7 @@ ORIENTATIONS = 3
 _SMOOTHING = 0.5
 
 
-def orientation_counts(extractor: Extractor, spans: Spans) -> Flags:
+def orientation_counts(extractor: Extractor, spans: Spans) -> Mask:
     """[spans, 6], with one orientation set in each direction.
 
     The target word next to the phrase decides, by its links to the source words just outside the
@@ -51,5 +51,5 @@ def format_probabilities(counts: Sequence[int]) -> str:
     return " ".join(f"{(count + _SMOOTHING) / total:g}" for count in counts)
 
 
-def _orientations(in_order: Flags, crossed: Flags) -> tuple[Flags, Flags, Flags]:
+def _orientations(in_order: Mask, crossed: Mask) -> tuple[Mask, Mask, Mask]:
     return in_order & ~crossed, crossed & ~in_order, in_order == crossed

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import Flags, Integers
 from moses_bridge.building.disk_sort import SortRecords, group_sizes, group_starts
 from moses_bridge.building.lexicon import Lexicon
 from moses_bridge.building.orientations import ORIENTATIONS, occurrences
+from moses_bridge.core.ragged import Integers, Mask
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ def phrase_counts(records: SortRecords, side: str) -> Integers:
     return np.repeat(totals, group_sizes(starts, len(records)))
 
 
-def link_matrices(bits: Integers) -> Flags:
+def link_matrices(bits: Integers) -> Mask:
     """[pairs, target position, source position] from the records' [pairs, target position]."""
     return bits[:, :, None] & (1 << np.arange(bits.shape[1])).astype(bits.dtype) > 0
 
 
-def _commonest(links: Flags, counts: Integers, starts: Integers) -> Integers:
+def _commonest(links: Mask, counts: Integers, starts: Integers) -> Integers:
     """The row of each pair's most frequent alignment.
 
     As in Moses, a tie goes to the greatest, when each word's linked positions are listed in rising

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import Integers, Ragged
+from moses_bridge.core.ragged import Integers, Ragged
 
 _CHAINS = 3
 

@@ -9,10 +9,11 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import AlignedCorpus, EncodedText, Integers, Ragged
+from moses_bridge.building.aligned_corpus import AlignedCorpus
 from moses_bridge.building.disk_sort import DiskSorter, SortRecords, whole_groups
 from moses_bridge.building.extract import Extractor
 from moses_bridge.building.lexicon import Lexicon, WordSide
@@ -23,9 +24,11 @@ from moses_bridge.building.phrase_scores import (
     link_matrices,
     phrase_counts,
 )
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
+from moses_bridge.core.ragged import Integers, Ragged
+from moses_bridge.core.words import SEPARATOR
 from moses_bridge.formats.alignment import format_links
-from moses_bridge.formats.table.phrase_table import SEPARATOR
 from moses_bridge.io.progress import progress
 from moses_bridge.io.writing import atomic_text, naming_failures
 
@@ -35,18 +38,22 @@ _BLOCK_RECORDS = 1 << 13
 _COPIES = 6
 
 
+class TableOptions(NamedTuple):
+    max_phrase_length: int
+    sort_bytes: int
+    encoding: str
+
+
 def write_tables(
     source: EncodedText,
     target: EncodedText,
     links: Ragged,
-    *,
     phrase_table: Path,
     reordering_table: Path,
-    max_phrase_length: int,
-    sort_bytes: int,
-    encoding: str,
+    options: TableOptions,
 ) -> int:
     """Write both tables and return their number of lines. The sorts use the tables' folder."""
+    max_phrase_length, sort_bytes, encoding = options
     scorer = _PairScorer(source, target, links, max_phrase_length, encoding)
     count = 0
     with (
@@ -79,7 +86,7 @@ class _SortedWords:
         words = sorted(
             [*text.words, SEPARATOR], key=lambda w: f"{w} ".encode(encoding, "surrogateescape")
         )
-        self.sentences = text.respelled(text.words, words).sentences
+        self.sentences = text.renumbered(words).ids
         self.size = len(words)
         self.padding = words.index(SEPARATOR)
         self._spellings = np.array([f"{word} " for word in words], object)

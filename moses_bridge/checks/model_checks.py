@@ -6,10 +6,10 @@ from pathlib import Path
 
 from moses_bridge.checks.findings import Findings
 from moses_bridge.checks.table_checks import TableCheck
-from moses_bridge.formats.ini.ini_paths import locate, named_files
-from moses_bridge.formats.ini.ini_tables import named_table, text_table
-from moses_bridge.formats.ini.moses_ini import Feature, MosesIni
-from moses_bridge.formats.ini.old_ini import old_models
+from moses_bridge.formats.ini.ini_features import Feature
+from moses_bridge.formats.ini.ini_paths import locate, named_files, named_table, text_table
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.ini.old_ini import all_features
 from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
@@ -28,39 +28,27 @@ def check_paths(ini: MosesIni, findings: Findings) -> None:
 
 def check_tables(ini: MosesIni, findings: Findings, options: ReadOptions) -> Iterator[Findings]:
     """The findings of each text table. A disagreement with the ini goes to the ini's."""
-    for feature in ini.features or _old_features(ini):
-        file = _table_to_check(ini, feature, findings)
-        if file is None:
-            continue
-        log.info(f"Checking {file}")
-        arguments = feature.arguments
-        sides = [
-            arguments.get(f"{side}-factor", "0").count(",") + 1 for side in ("input", "output")
-        ]
-        table = TableCheck(file, options, None if ini.is_old_format else (sides[0], sides[1]))
-        kind = arguments.get("type", "").split("-")
-        if feature.is_phrase_table:
-            table.as_phrase_table()
-        else:
-            table.as_reordering_table(2 if "f" in kind else 3)
-        declared = arguments.get("num-features")
-        if (
-            table.columns
-            and declared not in (None, str(table.columns))
-            and "collapseff" not in kind
-        ):
-            message = (
-                f"{declared} features are declared, but {file.name} has {table.columns} scores"
-            )
-            findings.error(feature.line, message)
-        yield table.findings
+    for feature in all_features(ini):
+        if file := _table_to_check(ini, feature, findings):
+            log.info(f"Checking {file}")
+            keys = ("input-factor", "output-factor")
+            source, target = (feature.arguments.get(key, "0").count(",") + 1 for key in keys)
+            table = TableCheck(file, options, None if ini.is_old_format else (source, target))
+            with findings.catching():
+                _check_table(table, feature, findings)
+            yield table.findings
 
 
-def _old_features(ini: MosesIni) -> Iterator[Feature]:
-    types = {line: words[1] for line, words in ini.settings("distortion-file") if len(words) > 1}
-    for line, kind, size, _, path in old_models(ini):
-        arguments = {"path": path, "num-features": str(size), "type": types.get(line, "")}
-        yield Feature(line, kind, kind, arguments)
+def _check_table(table: TableCheck, feature: Feature, findings: Findings) -> None:
+    if feature.is_phrase_table:
+        table.as_phrase_table()
+        declared = feature.size
+    else:
+        table.as_reordering_table(3 if feature.reordering_type.has_targets else 2)
+        declared = feature.reordering_type.table_columns
+    if table.columns not in (0, declared):
+        found = f"{Path(table.path).name} has {table.columns} scores"
+        findings.error(feature.line, f"{declared} features are declared, but {found}")
 
 
 def _table_to_check(ini: MosesIni, feature: Feature, findings: Findings) -> Path | None:

@@ -1,27 +1,25 @@
 """Checking text phrase tables and reordering tables, line by line."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from moses_bridge.checks.byte_checks import check_storage
 from moses_bridge.checks.findings import Findings
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import split_words
+from moses_bridge.core.features import LARGEST_NUMBER
+from moses_bridge.core.words import NUMBER, SEPARATOR, split_words
 from moses_bridge.formats.alignment import parse_links
 from moses_bridge.formats.table.phrase_table import (
     LOG_FLOOR,
-    NUMBER,
-    SEPARATOR,
+    SCORES,
     WrongKindError,
     read_table,
     refuse_joined_lines,
 )
 from moses_bridge.io.reading import ReadOptions, read_lines
 
-_NUMBERS = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\Z))+")
-_SMALLEST, _LARGEST = math.exp(LOG_FLOOR) * 0.999, 3.4e38
+_SMALLEST = math.exp(LOG_FLOOR) * 0.999
 
 
 @dataclass
@@ -80,7 +78,7 @@ class TableCheck:
             self.findings.error(None, "the table has no entries")
 
     def _check_scores(self, text: str, line: int) -> None:
-        if not _NUMBERS.fullmatch(text):
+        if not SCORES.fullmatch(text):
             junk = next((t for t in split_words(text) if not NUMBER.fullmatch(t)), "")
             self.findings.error(line, f"the score {junk[:40]!r} is not a number", "number")
             return
@@ -89,7 +87,7 @@ class TableCheck:
         if len(scores) != self.columns:
             message = f"{len(scores)} scores, but the first entry has {self.columns}"
             self.findings.error(line, message, "count")
-        if min(scores) >= _SMALLEST and max(scores) <= _LARGEST:
+        if min(scores) >= _SMALLEST and max(scores) <= LARGEST_NUMBER:
             return
         for column, score in enumerate(scores):
             what = f"the score {score:g} in column {column} (from 0)"
@@ -97,7 +95,7 @@ class TableCheck:
                 message = f"{what} is negative, so Moses silently never uses this entry"
                 cure = "Tables hold probabilities, not their logs."
                 self.findings.error(line, f"{message}. {cure}", f"negative {column}")
-            elif score > _LARGEST:
+            elif score > LARGEST_NUMBER:
                 self.findings.error(line, f"{what} is infinite to Moses", f"infinite {column}")
             elif score < _SMALLEST:
                 self.findings.warning(line, f"{what} counts as exp(-100)", f"floor {column}")

@@ -1,82 +1,90 @@
-"""Many phrases as arrays over their distinct words, so that work on a word is done once."""
+"""Sentences or phrases as arrays of word numbers, so that work on a word is done only once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from moses_bridge.core.ragged import Integers, Mask, Ragged
 from moses_bridge.core.words import Pair, Words
-
-Mask = NDArray[np.bool_]
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
-class Phrases:
-    """`ids` holds all phrases end to end, as positions in `words`."""
+class EncodedText(Sequence[Words]):
+    """`ids` has a sequence for each sentence or phrase, of positions in the list `words`."""
 
     words: Sequence[str]
-    ids: Integers
-    lengths: Integers
+    ids: Ragged
 
     @classmethod
-    def of(cls, phrases: Iterable[Words]) -> Self:
-        listed = list(phrases)
-        tokens = list(chain.from_iterable(listed))
-        numbers = {word: number for number, word in enumerate(dict.fromkeys(tokens))}
-        ids = np.fromiter(map(numbers.__getitem__, tokens), np.int64, len(tokens))
-        return cls(list(numbers), ids, np.fromiter(map(len, listed), np.int64, len(listed)))
+    def of(cls, sentences: Iterable[Words]) -> Self:
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        ids = Ragged.of(map(numbers.__getitem__, sentence) for sentence in sentences)
+        return cls(list(numbers), ids)
 
-    @cached_property
-    def _bounds(self) -> Integers:
-        return np.concatenate([[0], np.cumsum(self.lengths)])
+    @property
+    def lengths(self) -> Integers:
+        return self.ids.lengths
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self.ids)
 
-    def __getitem__(self, row: int) -> Words:
-        start, end = self._bounds[:-1][row], self._bounds[1:][row]
-        return tuple(map(self.words.__getitem__, self.ids[start:end].tolist()))
+    def __getitem__(self, row: Any) -> Any:
+        return tuple(map(self.words.__getitem__, self.ids[row]))
 
-    def counts(self) -> list[int]:
+    def __iter__(self) -> Iterator[Words]:
+        return map(self.__getitem__, range(len(self)))
+
+    def counts(self) -> Integers:
         """How often each of `words` occurs."""
-        return np.bincount(self.ids, minlength=len(self.words)).tolist()
+        return np.bincount(self.ids.values, minlength=len(self.words))
 
     def total(self, value: Callable[[str], int]) -> Integers:
-        """For each phrase, the sum of its words' values."""
+        """For each sentence, the sum of its words' values."""
         values = np.fromiter(map(value, self.words), np.int64, len(self.words))
-        return np.diff(np.concatenate([[0], np.cumsum(values[self.ids])])[self._bounds])
-
-    def respelled(self, spelling: Callable[[str], str]) -> Self:
-        return replace(self, words=list(map(spelling, self.words)))
+        return np.diff(np.concatenate([[0], np.cumsum(values[self.ids.values])])[self.ids.starts])
 
     def texts(self) -> list[str]:
-        """Each phrase's words, joined by spaces."""
+        """Each sentence's words, joined by spaces."""
         spelt = np.array([*(f" {word}" for word in self.words), "\n"], object)
-        tokens = spelt[np.insert(self.ids, self._bounds[1:], len(self.words))]
+        tokens = spelt[np.insert(self.ids.values, self.ids.starts[1:], len(self.words))]
         return [line[1:] for line in "".join(tokens.tolist()).split("\n")[:-1]]
 
+    def respelled(self, spelling: Callable[[str], str]) -> Self:
+        """Change each word's spelling but not its number, so `words` may then hold repeats."""
+        return replace(self, words=list(map(spelling, self.words)))
+
+    def renumbered(self, words: Iterable[str]) -> Self:
+        """The same text, with its words numbered by their first occurrence in `words`."""
+        numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+        new_ids = np.array([numbers[word] for word in self.words], np.int32)
+        return type(self)(list(numbers), Ragged(new_ids[self.ids.values], self.lengths))
+
     def select(self, kept: Mask) -> Self:
-        used, ids = np.unique(self.ids[np.repeat(kept, self.lengths)], return_inverse=True)
-        return type(self)([self.words[i] for i in used.tolist()], ids, self.lengths[kept])
+        """The sentences that `kept` marks, without the words that only the others hold."""
+        ids = self.ids.select(kept)
+        occurs = np.zeros(len(self.words), bool)
+        occurs[ids.values] = True
+        words = [self.words[index] for index in np.flatnonzero(occurs).tolist()]
+        new_ids = np.cumsum(occurs, dtype=np.int32) - 1
+        return type(self)(words, Ragged(new_ids[ids.values], ids.lengths))
 
 
 @dataclass(frozen=True, eq=False)
 class PairBatch(Sequence[Pair]):
-    """A sequence of pairs to any scorer, and two `Phrases` to one that knows of them."""
+    """A sequence of pairs. A scorer may use the arrays of its two sides, which is faster."""
 
-    sources: Phrases
-    targets: Phrases
+    sources: EncodedText
+    targets: EncodedText
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "PairBatch":
         if isinstance(pairs, PairBatch):
             return pairs
-        return cls(Phrases.of(pair[0] for pair in pairs), Phrases.of(pair[1] for pair in pairs))
+        return cls(*(EncodedText.of(pair[side] for pair in pairs) for side in (0, 1)))
 
     def __len__(self) -> int:
         return len(self.sources)

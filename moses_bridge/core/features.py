@@ -16,6 +16,9 @@ Vector = NDArray[np.float64]
 UNKNOWN_WORD_SCORE = -100.0
 """Moses's UnknownWordPenalty for each source word that it copies."""
 
+LARGEST_NUMBER = 3.4e38
+"""Moses computes in float32, so anything larger is infinite to it."""
+
 TUNEABLE_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 """The dense labels that all of Moses's tuning programs accept."""
 

@@ -1,7 +1,9 @@
-"""The line between Moses's files and whatever scores their contents."""
+"""What a scorer of sentence pairs must do, and how it counts the words that it does not know."""
 
-from collections.abc import Sequence
-from typing import Protocol
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,10 @@ from numpy.typing import NDArray
 from moses_bridge.core.words import Pair
 
 Scores = NDArray[np.float64]
+
+WORRYING_RATE = 0.2
+"""A greater share of unknown words suggests that the model was made for other text."""
+_KEPT_EXAMPLES = 5000
 
 
 class Scorer(Protocol):
@@ -22,6 +28,48 @@ class Scorer(Protocol):
         """Finite natural-log scores, `[pairs, names]`, in input order. A side may be empty."""
 
 
+def feature_names(scorers: Sequence[Scorer]) -> list[str]:
+    return [name for scorer in scorers for name in scorer.names]
+
+
 def score_all(scorers: Sequence[Scorer], pairs: Sequence[Pair]) -> Scores:
     """The columns of every scorer, side by side."""
     return np.hstack([np.empty((len(pairs), 0)), *(scorer.score(pairs) for scorer in scorers)])
+
+
+class Seen(NamedTuple):
+    words: int
+    unknown: int
+    examples: Mapping[str, int]
+
+
+class Tally:
+    """May be added to from any thread, and handed from one process to another."""
+
+    def __init__(self) -> None:
+        self.words = self.unknown = 0
+        self.examples: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    @property
+    def rate(self) -> float:
+        return self.unknown / max(self.words, 1)
+
+    def add(self, seen: Seen) -> None:
+        with self._lock:
+            self.words += seen.words
+            self.unknown += seen.unknown
+            if len(self.examples) < _KEPT_EXAMPLES:
+                self.examples.update(seen.examples)
+
+    def take(self) -> Seen:
+        """What was added since the last call."""
+        with self._lock:
+            seen = Seen(self.words, self.unknown, self.examples)
+            self.words, self.unknown, self.examples = 0, 0, Counter()
+        return seen
+
+
+def tallies_of(scorers: Iterable[object]) -> list[Tally]:
+    """Those of every scorer that keeps some, as `word_tallies`."""
+    return [tally for scorer in scorers for tally in getattr(scorer, "word_tallies", ())]

@@ -7,6 +7,10 @@ from functools import lru_cache
 Words = tuple[str, ...]
 Pair = tuple[Words, Words]
 
+SEPARATOR = "|||"
+"""Divides the fields of tables and n-best lists."""
+NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+
 _ENTITIES = {
     "&": "&amp;",
     "|": "&#124;",

@@ -60,8 +60,7 @@ class MosesDecoder:
             files = ["-f", ini, "-input-file", source, "-n-best-list", nbest, str(size), "distinct"]
             self._run([self._program, *files, *self._flags], messages)
             try:
-                for lines in read_groups(nbest, source, len(sentences), self._options):
-                    yield [line.hypothesis for line in lines]
+                yield from read_groups(nbest, source, len(sentences), self._options)
             except InputError as error:
                 raise self._failure(f"wrote no usable list ({error.cause})", messages) from None
 

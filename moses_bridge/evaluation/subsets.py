@@ -1,13 +1,15 @@
 """Subsets of a test set: by source length, by word frequency, and without unknown words."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
+from moses_bridge.core.ragged import Mask
 from moses_bridge.core.words import Pair, Words, canonical
 
-Subsets = dict[str, NDArray[np.bool_]]
+Subsets = dict[str, Mask]
 
 
 def by_length(sources: Sequence[Words], step: int) -> Subsets:
@@ -29,7 +31,20 @@ def by_word_frequency(sources: Sequence[Words], counts: Mapping[str, int]) -> Su
     }
 
 
-def without_unknown_words(pairs: Sequence[Pair], is_known: Callable[[Pair], bool]) -> Subsets:
+def word_counts(sentences: Iterable[Words]) -> Counter[str]:
+    return Counter(map(canonical, chain.from_iterable(sentences)))
+
+
+def known_from(counts: Sequence[Mapping[str, int]]) -> Callable[[Pair], bool]:
+    """A test that all of a pair's words occur in the counts of the source, or of each side."""
+    return lambda pair: all(
+        canonical(word) in seen for words, seen in zip(pair, counts, strict=False) for word in words
+    )
+
+
+def without_unknown_words(
+    sources: Sequence[Words], references: Sequence[Words], is_known: Callable[[Pair], bool]
+) -> Subsets:
     """The (source, reference) pairs whose words are all known, if there are any."""
-    known = np.array([is_known(pair) for pair in pairs])
+    known = np.array([is_known(pair) for pair in zip(sources, references, strict=True)])
     return {"no unknown words": known} if known.any() else {}

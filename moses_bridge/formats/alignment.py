@@ -1,11 +1,12 @@
 """Word alignments in Pharaoh format: `0-0 2-1`, source position first, counted from 0."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Pair, split_words
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
+from moses_bridge.core.words import Pair, Words, split_words
+from moses_bridge.formats.corpus import check_parallel
+from moses_bridge.io.reading import ReadOptions, read_lines
 
 Link = tuple[int, int]
 
@@ -36,14 +37,10 @@ def parse_links(text: str, pair: Pair, path: StrPath, line: int) -> list[Link]:
 
 
 def read_alignment(
-    path: StrPath, pairs: Sequence[Pair], options: ReadOptions = DEFAULT_READING
-) -> list[list[Link]]:
-    """The links of each of `pairs`, from a file with a line for each."""
+    path: StrPath, sides: Sequence[Collection[Words]], source: StrPath, options: ReadOptions
+) -> Iterator[list[Link]]:
+    """The links of each pair of `sides`, whose file is `source`. An empty side has no links."""
     lines = list(read_lines(path, options))
-    if len(lines) != len(pairs):
-        cause = f"{len(lines):,} lines, but the parallel text has {len(pairs):,}"
-        raise InputError(cause, path, cure="The files must correspond line by line.")
-    return [
-        parse_links(text, pair, path, number)
-        for (number, text), pair in zip(lines, pairs, strict=True)
-    ]
+    check_parallel([source, path], [sides[0], lines])
+    for (number, text), pair in zip(lines, zip(*sides, strict=True), strict=True):
+        yield parse_links(text, pair, path, number) if all(pair) else []

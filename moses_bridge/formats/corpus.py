@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence, Sized
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.words import Words
-from moses_bridge.formats.table.phrase_table import SEPARATOR
+from moses_bridge.core.words import SEPARATOR, Words
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
 
 

@@ -1,14 +1,12 @@
 """Weights files: a version comment, then `name= value ...` lines as in `[weight]`."""
 
-import math
 import re
 from collections.abc import Iterable
 from itertools import takewhile
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import Weights
-from moses_bridge.core.words import split_words
-from moses_bridge.formats.table.phrase_table import NUMBER
+from moses_bridge.core.features import LARGEST_NUMBER, Weights
+from moses_bridge.core.words import NUMBER, split_words
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
 from moses_bridge.io.writing import write_lines
 
@@ -54,6 +52,6 @@ def read_weights(
 
 
 def _weight(word: str, path: StrPath, line: int) -> float:
-    if not NUMBER.fullmatch(word) or not abs(float(word)) < math.ldexp(1, 128):
+    if not NUMBER.fullmatch(word) or abs(float(word)) > LARGEST_NUMBER:
         raise InputError(f"the weight {word[:40]!r} is not a finite number", path, line)
     return float(word)

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
+NumberedLine = tuple[int, str]
+"""A line's number, from 1, and its text without the LF."""
+
 
 class Block(NamedTuple):
     """The lines from number `start` up to but excluding `end`, each ended by LF."""
@@ -15,7 +18,7 @@ class Block(NamedTuple):
     def at(cls, start: int, text: str) -> Self:
         return cls(start, start + text.count("\n"), text)
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self) -> Iterator[NumberedLine]:
         return enumerate(self.text.split("\n")[:-1], self.start)
 
 

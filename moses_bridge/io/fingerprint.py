@@ -22,6 +22,11 @@ def fingerprint(files: Iterable[StrPath], settings: object) -> str:
     return digest.hexdigest()
 
 
+def short_digest(*values: object) -> str:
+    """A fingerprint of JSON-like values that is short enough for a file's name."""
+    return fingerprint([], values)[:16]
+
+
 def check_unchanged(path: StrPath, found: str | None, expected: str | None) -> None:
     """Refuse a model that is not the one that another process found under its name."""
     if found != expected:

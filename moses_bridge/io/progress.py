@@ -3,16 +3,18 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from typing import NoReturn, TypeVar
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
 
-class _Lines:
+class _LineWriter:
     """Gives each redraw of a bar a line of its own."""
 
     def write(self, text: str) -> None:
@@ -27,6 +29,8 @@ def progress(
     description: str, unit: str, total: int | None = None, done: int = 0
 ) -> "tqdm[NoReturn]":
     """A counter to `update`, shown when the `moses_bridge` logger is at INFO or below."""
+    from tqdm import tqdm  # not at the top, which would slow every --help
+
     terminal = sys.stderr.isatty()
     return tqdm(
         desc=description,
@@ -36,7 +40,7 @@ def progress(
         unit_scale=total is None or total >= 1000,
         disable=not log.isEnabledFor(logging.INFO),
         leave=False,
-        file=sys.stderr if terminal else _Lines(),
+        file=sys.stderr if terminal else _LineWriter(),
         ncols=None if terminal else 0,
         delay=0 if terminal else 30,
         mininterval=0.2 if terminal else 30,
@@ -50,3 +54,18 @@ def counted(items: Iterable[Item], description: str, unit: str) -> Iterator[Item
         for item in items:
             yield item
             bar.update()
+
+
+@contextmanager
+def logging_to(handlers: list[logging.Handler], level: int) -> Iterator[None]:
+    """Send the messages of both packages to `handlers`."""
+    loggers = [logging.getLogger(name) for name in ("moses_bridge", "phrase_scorer")]
+    for logger in loggers:
+        logger.setLevel(level)
+        logger.handlers += handlers
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.setLevel(logging.NOTSET)
+            logger.handlers = [other for other in logger.handlers if other not in handlers]

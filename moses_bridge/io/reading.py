@@ -3,33 +3,26 @@
 import codecs
 import io
 import logging
-import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import IO, Literal, Self
+from typing import IO, Self
 
 from xopen import xopen
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import Words, split_words
-from moses_bridge.io.blocks import Block
+from moses_bridge.io.blocks import Block, NumberedLine
 
 log = logging.getLogger(__name__)
 
-Compression = Literal["gz", "bz2", "xz", "zst"]
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
-_MAGIC: dict[Compression, re.Pattern[bytes]] = {
-    "gz": re.compile(rb"\x1f\x8b"),
-    "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
-    "xz": re.compile(rb"\xfd7zXZ\x00"),
-    "zst": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
-}
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it begins with
     codecs.BOM_UTF32_BE: "utf-32",
@@ -95,13 +88,28 @@ def warn_of_blank_lines(path: StrPath, count: int, first: int, options: ReadOpti
         )
 
 
+def without_blank_lines(
+    lines: Iterable[NumberedLine], path: StrPath, options: ReadOptions
+) -> Iterator[NumberedLine]:
+    """Skip the blank lines of a table or list with one warning, and refuse one without others."""
+    blanks = first_blank = number = 0
+    for number, line in lines:
+        if line.strip(" \t\r"):
+            yield number, line
+        else:
+            blanks, first_blank = blanks + 1, first_blank or number
+    if blanks == number:
+        raise InputError("the file is empty but for blank lines", path, 1)
+    warn_of_blank_lines(path, blanks, first_blank, options)
+
+
 def read_lines(
     path: StrPath,
     options: ReadOptions = DEFAULT_READING,
     *,
     keep_cr: bool = False,
     allow_empty: bool = False,
-) -> Iterator[tuple[int, str]]:
+) -> Iterator[NumberedLine]:
     """Yield (line number from 1, line without its end). Only LF and CRLF end a line.
 
     `-` is standard input. `keep_cr` leaves the CR of a CRLF on the line, for exact copies.
@@ -186,28 +194,23 @@ def _decode(path: StrPath, encoding: str) -> Iterator[str]:
 @contextmanager
 def open_binary(path: StrPath) -> Iterator[IO[bytes]]:
     """The file's bytes, decompressed according to its content, whatever its name."""
-    with ExitStack() as stack:
-        stream = stack.enter_context(_open_raw(path))
-        if not hasattr(stream, "peek"):
-            stream = io.BufferedReader(stream)  # type: ignore[type-var]
-            stack.callback(stream.detach)
-        head = stream.peek(10)
-        compression = next((name for name, magic in _MAGIC.items() if magic.match(head)), None)
-        if compression:
-            stream = stack.enter_context(xopen(stream, "rb", format=compression, threads=0))
-        yield stream
+    with _open_raw(path) as raw:
+        stream = xopen(raw, "rb", threads=0)
+        with nullcontext(raw) if stream is raw else stream as opened:
+            yield opened
 
 
 @contextmanager
 def _open_raw(path: StrPath) -> Iterator[IO[bytes]]:
-    if path == "-" or path == Path("-"):
+    if Path(path) == Path("-"):
         yield sys.stdin.buffer
         return
     try:
-        stream = Path(path).open("rb")  # noqa: SIM115 (only a failure to open is the user's)
+        file = io.FileIO(path)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
-    with stream:
+    file.name = ""  # given a name, xopen would trust its suffix instead of the content
+    with io.BufferedReader(file) as stream:
         yield stream
 
 

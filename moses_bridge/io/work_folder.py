@@ -1,27 +1,239 @@
-"""Keeping two runs from working in one folder."""
+"""The folder in which a long job keeps its finished pieces, so that a rerun can go on from them.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+Every resumable job uses it: scoring tables and lists, building, tuning, training, and the stages of
+an experiment. A record in the folder holds the job's fingerprint and each piece's checksum. A rerun
+uses a piece only if both still match. Outputs get their names last, from `publish`.
+"""
+
+import logging
+import os
+import re
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.json_files import read_json, write_json
+from moses_bridge.io.reading import open_binary
+from moses_bridge.io.writing import hidden_beside
 
-LOCK = ".lock"
+log = logging.getLogger(__name__)
+
+LOCK, RECORD = ".lock", ".work.json"
+
+Checksum = tuple[int, int]
+"""A piece's size and CRC-32. Unlike a hash, a stored CRC can be continued as the piece grows."""
+
+
+class WorkRecord(msgspec.Struct):
+    """What a work folder holds. A job whose fingerprint is None is never resumed."""
+
+    fingerprint: str | None
+    files: list[str] | None = None  # the results, once the job has finished
+    seconds: float = 0.0
+    counts: dict[str, int] = msgspec.field(default_factory=dict)  # the job's own progress
+    # While a piece is being replaced it has two checksums. The first release stored none.
+    checksums: dict[str, list[Checksum]] | None = None
+
+
+class WorkFolder:
+    """Opening one changes nothing on disk. Hold `locked` before calling a method that writes.
+
+    The first release kept no record in most folders, so the caller passes as `earlier` what such a
+    folder is known to hold. Its files are then taken as they are, apart from broken archives.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        fingerprint: str | None,
+        earlier: WorkRecord | None = None,
+        record_file: Path | None = None,
+    ) -> None:
+        self.path = path
+        self._record_file = record_file or path / RECORD
+        found = read_record(self._record_file) if self._record_file.exists() else earlier
+        self.resumes = bool(fingerprint and found and found.fingerprint == fingerprint)
+        self.record = found if found and self.resumes else WorkRecord(fingerprint, checksums={})
+        if self.record.checksums is None:
+            self.record.checksums = self._measure(filter(_is_whole, visible_files(path)))
+        self._checksums = self.record.checksums
+
+    def has(self, name: str) -> bool:
+        """Whether the piece `name` was finished and is undamaged."""
+        file = self.path / name
+        if name not in self._checksums or not file.is_file():
+            return False
+        if (found := _checksum(file)) not in self._checksums[name]:
+            log.warning(f"{file} is damaged, so that part of the work is done again.")
+            del self._checksums[name]
+            return False
+        self._checksums[name] = [found]
+        return True
+
+    def has_finished(self) -> bool:
+        return self.record.files is not None and all(map(self.has, self.record.files))
+
+    def begin(self, own_files: Iterable[str] | None = None) -> None:
+        """Go on with an unfinished run of this job, or else `restart`."""
+        if self.resumes and self.record.files is None and self.path.is_dir():
+            self._save()
+        else:
+            self.restart(own_files)
+
+    def restart(self, own_files: Iterable[str] | None = None) -> None:
+        """Delete all earlier work. In a folder that the user shares, only `own_files` go."""
+        self._checksums.clear()
+        self.record = WorkRecord(self.record.fingerprint, checksums=self._checksums)
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._record_file.unlink(missing_ok=True)
+        for name in own_files or {file.name for file in self.path.iterdir()} - {LOCK}:
+            shutil.rmtree(self.path / name, ignore_errors=True)
+            (self.path / name).unlink(missing_ok=True)
+        self._save()
+
+    @contextmanager
+    def making(self, name: str) -> Iterator[Path]:
+        """Yield a path to write to. When the block ends, that file becomes the piece `name`."""
+        file = self.path / name
+        file.parent.mkdir(exist_ok=True)
+        new = file.with_name(f".new-{file.name}")
+        yield new
+        self._checksums[name] = [*self._checksums.get(name, [])[-1:], _checksum(new)]
+        self._save()
+        new.replace(file)
+
+    def discard(self, name: str) -> None:
+        self._checksums.pop(name, None)
+        (self.path / name).unlink(missing_ok=True)
+
+    def append(self, parts: Mapping[str, bytes]) -> None:
+        """Extend some pieces, and record their new ends together with `record.counts`."""
+        for name, part in parts.items():
+            size, crc = self._checksums.get(name, [(0, 0)])[-1]
+            with (self.path / name).open("ab") as stream:
+                stream.write(part)
+                stream.flush()
+                os.fsync(stream.fileno())
+            self._checksums[name] = [(size + len(part), zlib.crc32(part, crc))]
+        self._save()
+
+    def rewind(self, name: str) -> bool:
+        """Cut off what an interrupted `append` left unrecorded, and say if the rest is sound."""
+        with suppress(KeyError, FileNotFoundError):
+            os.truncate(self.path / name, self._checksums[name][-1][0])
+        return self.has(name)
+
+    def finish(self, results: Iterable[Path], seconds: float = 0.0) -> None:
+        """Record that the job has ended, and which files of the folder it made."""
+        measured = self._measure(results)
+        self._checksums.update(measured)
+        self.record.files, self.record.seconds = list(measured), seconds
+        self._save()
+
+    def publish(self, destinations: Mapping[str, StrPath], outdated: Iterable[Path] = ()) -> None:
+        """Give pieces their final names, in order, just after deleting the `outdated` files.
+
+        Pieces are linked where the file system allows, so a rerun can repeat this after a kill.
+        """
+        finals = {name: Path(path).resolve() for name, path in destinations.items()}
+        ready = {name: hidden_beside(final) for name, final in finals.items()}
+        try:
+            for name, file in ready.items():
+                try:
+                    file.hardlink_to(self.path / name)
+                except OSError:
+                    shutil.move(self.path / name, file)
+            for file in outdated:
+                file.unlink(missing_ok=True)
+            for name, file in ready.items():
+                file.replace(finals[name])
+        finally:
+            for file in ready.values():
+                file.unlink(missing_ok=True)
+
+    def _measure(self, files: Iterable[Path]) -> dict[str, list[Checksum]]:
+        return {file.relative_to(self.path).as_posix(): [_checksum(file)] for file in files}
+
+    def _save(self) -> None:
+        write_json(self._record_file, self.record)
+
+
+def keyed_work_folder(root: Path, prefix: str, fingerprint: str) -> WorkFolder:
+    """Begin work in a subfolder named after the fingerprint, deleting those of other runs."""
+    path = root / f"{prefix}{fingerprint}"
+    for other in root.iterdir():
+        if other != path and re.fullmatch(prefix + "[0-9a-f]{16,}", other.name):
+            shutil.rmtree(other)
+    work = WorkFolder(path, fingerprint, earlier=WorkRecord(fingerprint))
+    work.begin()
+    return work
 
 
 @contextmanager
-def exclusive(folder: Path, name: StrPath) -> Iterator[None]:
-    """Create `folder` if need be, and hold it. A refusal calls it `name`. A kill frees it."""
+def locked(folder: Path, shown_as: StrPath) -> Iterator[None]:
+    """Create `folder` if need be, and keep other runs out of it. A kill releases the lock."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK, blocking=False)
     try:
-        lock.acquire()
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         cure = "Wait for it, or give another name."
-        raise InputError("another run is writing here", name, cure=cure) from None
-    try:
+        raise InputError("another run is writing here", shown_as, cure=cure) from None
+    with lock:
         yield
-    finally:
-        lock.release()
+
+
+@contextmanager
+def locked_until_done(folder: Path, shown_as: StrPath) -> Iterator[Path]:
+    """Like `locked`, but delete the folder afterwards, unless a rerun could use what it holds."""
+    with locked(folder, shown_as):
+        try:
+            yield folder
+        except BaseException as error:
+            if isinstance(error, InputError) or not visible_files(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def partial_folder(output: StrPath) -> Path:
+    """The hidden folder, beside `output`, for the work that leads to it."""
+    final = Path(output).resolve()
+    return final.with_name(f".{final.name}.partial")
+
+
+def visible_files(path: Path) -> list[Path]:
+    """The file itself, or those below the folder, without locks, records and unfinished work."""
+    if not path.is_dir():
+        return [path]
+    files = (file for file in path.rglob("*") if file.is_file())
+    return sorted(f for f in files if not any(p[0] == "." for p in f.relative_to(path).parts))
+
+
+def read_record(file: Path) -> WorkRecord | None:
+    """None if the record is missing or damaged."""
+    with suppress(InputError):
+        return read_json(file, WorkRecord)
+    return None
+
+
+def _checksum(file: Path) -> Checksum:
+    size = crc = 0
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            size, crc = size + len(block), zlib.crc32(block, crc)
+    return size, crc
+
+
+def _is_whole(file: Path) -> bool:
+    """Test an archive against its own checksum. Other files have none."""
+    with suppress(Exception), open_binary(file) as stream:
+        while stream.read(1 << 20):
+            pass
+        return True
+    return False

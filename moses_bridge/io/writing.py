@@ -5,16 +5,14 @@ import os
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
 from xopen import xopen
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.reading import Compression
-
-_SUFFIXES: dict[str, Compression] = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
+from moses_bridge.io.reading import COMPRESSED_SUFFIXES
 
 
 def is_stream(path: StrPath) -> bool:
@@ -40,10 +38,18 @@ def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | 
         taken.append((output, "another output"))
 
 
-def check_output_folder(folder: Path) -> None:
-    """Refuse a stream or a file where a folder is to be written."""
+def check_output_folder(folder: Path, contents: str, marker: str = "") -> None:
+    """Refuse a stream or a file as the folder for `contents`, such as "a model".
+
+    With a `marker`, also refuse a folder that holds visible files but none of that name.
+    """
     if folder == Path("-") or (folder.exists() and not folder.is_dir()):
-        raise InputError("the output must be a folder", cure=f"Give another name than {folder}.")
+        found = "standard output" if folder == Path("-") else "a file"
+        cure = f"{contents.capitalize()} needs a folder of its own."
+        raise InputError(f"{folder}: this is {found}, but the output must be a folder", cure=cure)
+    if marker and not (folder / marker).exists() and any(folder.glob("[!.]*")):
+        cause = f"this is not {contents}: the folder holds files but no {marker}"
+        raise InputError(cause, folder, cure="Give a new or empty folder.")
 
 
 def same_file(first: Path, second: Path) -> bool:
@@ -53,15 +59,11 @@ def same_file(first: Path, second: Path) -> bool:
     return first.resolve() == second.resolve()
 
 
-@contextmanager
-def compressed(stream: IO[bytes], name: StrPath) -> Iterator[IO[bytes]]:
+def _compressed(stream: IO[bytes], name: StrPath) -> AbstractContextManager[IO[bytes]]:
     """Append one member to `stream`, in the compression that `name`'s suffix asks for."""
-    compression = _SUFFIXES.get(Path(name).suffix)
-    if compression is None:
-        yield stream
-        return
-    with xopen(stream, "wb", format=compression, threads=0) as member:
-        yield member
+    if (suffix := Path(name).suffix) in COMPRESSED_SUFFIXES:
+        return xopen(stream, "wb", format=suffix[1:], threads=0)
+    return nullcontext(stream)
 
 
 @contextmanager
@@ -76,7 +78,7 @@ def atomic_binary(path: StrPath) -> Iterator[IO[bytes]]:
             yield stream
         return
     final = Path(path).resolve()
-    partial = _hidden_beside(final)
+    partial = hidden_beside(final)
     try:
         with naming_failures(path), partial.open("xb") as stream:
             yield stream
@@ -85,6 +87,11 @@ def atomic_binary(path: StrPath) -> Iterator[IO[bytes]]:
         partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: StrPath, data: bytes) -> None:
+    with atomic_binary(path) as stream:
+        stream.write(data)
 
 
 class TextOutput:
@@ -108,7 +115,7 @@ class TextOutput:
 def as_member(text: str, name: StrPath, encoding: str) -> bytes:
     """Text as bytes to append to the file `name`. Joined members are one valid archive."""
     buffer = io.BytesIO()
-    with compressed(buffer, name) as stream:
+    with _compressed(buffer, name) as stream:
         TextOutput(stream, encoding).write(text)
     return buffer.getvalue()
 
@@ -116,7 +123,7 @@ def as_member(text: str, name: StrPath, encoding: str) -> bytes:
 @contextmanager
 def atomic_text(path: StrPath, encoding: str = "utf-8") -> Iterator[TextOutput]:
     """Write text atomically, compressed as the suffix says. `-` is standard output."""
-    with atomic_binary(path) as raw, compressed(raw, path) as stream:
+    with atomic_binary(path) as raw, _compressed(raw, path) as stream:
         yield TextOutput(stream, encoding)
 
 
@@ -138,5 +145,5 @@ def naming_failures(path: StrPath) -> Iterator[None]:
         raise
 
 
-def _hidden_beside(path: Path) -> Path:
+def hidden_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks
 from moses_bridge.core.words import split_words
+from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.reading import DEFAULT_READING, BinaryFileError, ReadOptions, read_lines
 
 BEGIN, END, UNKNOWN = "<s>", "</s>", "<unk>"
@@ -20,9 +21,7 @@ _IMPOSSIBLE = -100.0  # log10; KenLM gives this to unknown words if the model ha
 _COUNT = re.compile(r"ngram[ \t]+([0-9]{1,3})[ \t]*=[ \t]*([0-9]{1,18})")
 _BATCH = 500
 _CHECK_COUNTS = "Check that the counts after \\data\\ are right."
-_GIVE_ARPA = "Give the ARPA file that it was built from."
-
-Line = tuple[int, str]
+_GIVE_ARPA = "Give its ARPA file. Only rescoring reads a whole KenLM binary, and needs kenlm."
 
 
 class Ngrams(NamedTuple):
@@ -65,7 +64,7 @@ def read_arpa(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Arpa:
     return model
 
 
-def _read_header(lines: Iterator[Line], path: StrPath) -> tuple[list[int], Line]:
+def _read_header(lines: Iterator[NumberedLine], path: StrPath) -> tuple[list[int], NumberedLine]:
     """The number of n-grams of each order, and the line after these."""
     for _, text in islice(lines, 100):  # comments may come first
         if text.startswith("mmap lm "):
@@ -84,14 +83,16 @@ def _read_header(lines: Iterator[Line], path: StrPath) -> tuple[list[int], Line]
     raise InputError("not an ARPA model: it lacks '\\data\\', the counts or the n-grams", path, 1)
 
 
-def _expect(line: Line, heading: str, path: StrPath) -> None:
+def _expect(line: NumberedLine, heading: str, path: StrPath) -> None:
     if line[1].strip(" \t") != heading:
         raise InputError(
             f"expected '{heading}', not '{line[1][:40]}'", path, line[0], _CHECK_COUNTS
         )
 
 
-def _parse(lines: Sequence[Line], order: int, vocabulary: dict[str, int], path: StrPath) -> Ngrams:
+def _parse(
+    lines: Sequence[NumberedLine], order: int, vocabulary: dict[str, int], path: StrPath
+) -> Ngrams:
     numbers = [number for number, _ in lines]
     log_probs, *words, backoffs = _columns(lines, order, path)
     if order == 1:
@@ -112,7 +113,7 @@ def _parse(lines: Sequence[Line], order: int, vocabulary: dict[str, int], path: 
     )
 
 
-def _columns(lines: Sequence[Line], order: int, path: StrPath) -> list[list[str]]:
+def _columns(lines: Sequence[NumberedLine], order: int, path: StrPath) -> list[list[str]]:
     """The probabilities, the words at each position, and the back-off weights."""
     # Most batches are regular, and one split of the whole is far quicker than one for each line.
     tokens = " \n ".join([text for _, text in lines]).replace("\t", " ").split(" ")

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from moses_bridge.core.compiling import Record, Records, entry_point, inlined, mix, record
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.lm.arpa import BEGIN, END, UNKNOWN, Arpa, Ngrams, read_arpa
+from moses_bridge.lm.arpa import BEGIN, END, UNKNOWN, Arpa, Ngrams
 
 _ARC = record(key=np.int64, log_prob=np.float32, state=np.int32)
 _STATE = record(backoff=np.float32, shorter=np.int32)
@@ -126,10 +125,6 @@ class NgramModel:
         self.end_word = arpa.vocabulary[END]
         arcs = self.automaton.arcs
         self.begin_state = int(arcs["state"][arcs["key"] == arpa.vocabulary[BEGIN]][0])
-
-    @classmethod
-    def read(cls, path: StrPath, options: ReadOptions = DEFAULT_READING) -> Self:
-        return cls(read_arpa(path, options), path)
 
     @classmethod
     def indifferent(cls) -> Self:

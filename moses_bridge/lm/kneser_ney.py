@@ -7,20 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import EncodedText, Floats, Integers
+from moses_bridge.core.encoded_text import EncodedText
+from moses_bridge.core.ragged import Integers, Reals
 from moses_bridge.io.progress import progress
 from moses_bridge.io.writing import atomic_text
+from moses_bridge.lm.arpa import BEGIN, END, UNKNOWN
 
 log = logging.getLogger(__name__)
 
-_SYMBOLS = ("<unk>", "<s>", "</s>")
+_SYMBOLS = (UNKNOWN, BEGIN, END)
 _START, _END = 1, 2
 _FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)  # those of `lmplz --discount_fallback`
 _BLOCK_LINES = 1 << 14
 
 
 @dataclass(frozen=True)
-class _Ngrams:
+class _CountedNgrams:
     """The distinct n-grams of one order. `context` and `suffix` are rows of the order below."""
 
     context: Integers
@@ -33,14 +35,14 @@ class _Ngrams:
 
 def possible_order(text: EncodedText, order: int) -> int:
     """`order`, or less if even the longest sentence, with its two ends, holds no such n-gram."""
-    return min(order, int(text.sentences.lengths.max()) + 2)
+    return min(order, int(text.lengths.max()) + 2)
 
 
 def write_language_model(text: EncodedText, path: Path, *, order: int, encoding: str) -> int:
     """Write an ARPA file and return its number of n-grams."""
     # A carriage return is part of a word to Moses, but would divide the word in an ARPA file.
-    spellings = [word.replace("\r", "&#13;") for word in text.words]
-    text = text.respelled(spellings, list(dict.fromkeys([*_SYMBOLS, *spellings])))
+    text = text.respelled(lambda word: word.replace("\r", "&#13;"))
+    text = text.renumbered([*_SYMBOLS, *text.words])
     orders = _count(text, order)
     total = sum(len(ngrams.counts) for ngrams in orders)
     words = np.array(text.words, object)
@@ -61,13 +63,13 @@ def write_language_model(text: EncodedText, path: Path, *, order: int, encoding:
     return total
 
 
-def _count(text: EncodedText, order: int) -> list[_Ngrams]:
+def _count(text: EncodedText, order: int) -> list[_CountedNgrams]:
     """Number the n-grams of each order in turn: an n-gram is a numbered context and a word."""
-    sentences, size = text.sentences, len(text.words)
+    sentences, size = text.ids, len(text.words)
     boundaries = np.repeat(sentences.starts, 2)[1:-1]
     tokens = np.insert(sentences.values, boundaries, np.tile([_START, _END], len(sentences)))
     empty = np.zeros(size, np.int64)
-    orders = [_Ngrams(empty, empty, np.arange(size), np.bincount(tokens, minlength=size))]
+    orders = [_CountedNgrams(empty, empty, np.arange(size), np.bincount(tokens, minlength=size))]
     # Each occurrence of the current order: where it ends, and the row of its n-gram.
     ends, rows = np.arange(len(tokens)), tokens.astype(np.int64)
     for _ in range(1, order):
@@ -80,11 +82,11 @@ def _count(text: EncodedText, order: int) -> list[_Ngrams]:
             return_inverse=True,
             return_counts=True,
         )
-        orders.append(_Ngrams(keys // size, suffixes[first], keys % size, counts))
+        orders.append(_CountedNgrams(keys // size, suffixes[first], keys % size, counts))
     return orders
 
 
-def _adjusted_counts(orders: Sequence[_Ngrams], length: int) -> Integers:
+def _adjusted_counts(orders: Sequence[_CountedNgrams], length: int) -> Integers:
     """Below the highest order, the number of distinct words seen before each n-gram.
 
     Nothing precedes `<s>`, so the n-grams that begin with it keep their counts. `<s>` itself is
@@ -97,14 +99,14 @@ def _adjusted_counts(orders: Sequence[_Ngrams], length: int) -> Integers:
     return preceding if length == 1 else np.where(preceding > 0, preceding, counts)
 
 
-def _estimate(orders: Sequence[_Ngrams]) -> Iterator[tuple[Floats, ...]]:
+def _estimate(orders: Sequence[_CountedNgrams]) -> Iterator[tuple[Reals, ...]]:
     """Each order's probabilities and, below the highest, its back-off weights.
 
     p(w | h) = (a(hw) - D(a(hw))) / a(h.) + b(h) p(w | h without its first word), where a is the
     adjusted count and b(h) the share that the discounts D took from h. The lowest order is
     interpolated with a uniform distribution over all words but `<s>`.
     """
-    lower: Floats = np.array([1 / (len(orders[0].counts) - 1)])
+    lower: Reals = np.array([1 / (len(orders[0].counts) - 1)])
     for length, ngrams in enumerate(orders, 1):
         counts = _adjusted_counts(orders, length)
         discounts = _discounts(counts, length)[np.minimum(counts, 3)]
@@ -120,7 +122,7 @@ def _estimate(orders: Sequence[_Ngrams]) -> Iterator[tuple[Floats, ...]]:
     yield (lower,)
 
 
-def _discounts(counts: Integers, length: int) -> Floats:
+def _discounts(counts: Integers, length: int) -> Reals:
     """What is taken from a count of 0, 1, 2, and 3 or more: Chen and Goodman's equation 26."""
     seen = np.bincount(np.minimum(counts, 5), minlength=6)
     if seen[1:4].all():
@@ -136,7 +138,7 @@ def _discounts(counts: Integers, length: int) -> Floats:
     return np.array(_FALLBACK_DISCOUNTS)
 
 
-def _word_ids(orders: Sequence[_Ngrams], rows: Integers) -> Integers:
+def _word_ids(orders: Sequence[_CountedNgrams], rows: Integers) -> Integers:
     """[rows, length]: the words of some n-grams of the last of `orders`."""
     columns = []
     for ngrams in reversed(orders):

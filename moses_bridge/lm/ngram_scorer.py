@@ -1,44 +1,24 @@
 """An n-gram language model as a `Scorer` of the target side."""
 
 import logging
-import math
-import re
-import tempfile
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.scoring import Scores
-from moses_bridge.core.tally import Seen, Tally
+from moses_bridge.core.scoring import WORRYING_RATE, Scores, Seen, Tally
 from moses_bridge.core.words import Pair, canonical, escape
 from moses_bridge.io.fingerprint import check_unchanged, fingerprint
-from moses_bridge.io.reading import (
-    DEFAULT_READING,
-    ReadOptions,
-    open_binary,
-    read_lines,
-    rereadable,
-)
-from moses_bridge.io.writing import is_stream, write_lines
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
+from moses_bridge.io.writing import is_stream
+from moses_bridge.lm.arpa import UNKNOWN
+from moses_bridge.lm.ngram_loader import load_ngram_model
 
 log = logging.getLogger(__name__)
-
-_UNKNOWN = "<unk>"
-_BINARY_MAGIC = b"mmap lm "
-_WORRYING_RATE = 0.2
-
-
-class _Model(Protocol):
-    def __contains__(self, word: str) -> bool: ...
-
-    def score(self, words: Sequence[str]) -> float:
-        """ln p(words </s> | <s>)."""
 
 
 class LanguageModelScorer:
@@ -53,7 +33,7 @@ class LanguageModelScorer:
 
     def _open(self, path: StrPath, options: ReadOptions) -> None:
         with rereadable(path) as readable:
-            self._model = _load(readable, options)
+            self._model = load_ngram_model(readable, options, score_only=True)
         self._spelling = lru_cache(maxsize=1 << 16)(self._find_spelling)
         self._tally = Tally()
 
@@ -86,13 +66,13 @@ class LanguageModelScorer:
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
         targets = [list(map(self._spelling, target)) for _, target in pairs]
-        unknown = sum(target.count(_UNKNOWN) for target in targets)
+        unknown = sum(target.count(UNKNOWN) for target in targets)
         self._tally.add(Seen(sum(map(len, targets)), unknown, {}))
         return np.array([self._model.score(target) for target in targets]).reshape(-1, 1)
 
     def warn_of_unknown_words(self) -> None:
         """After a run, warn if the model does not seem to be one of this text."""
-        if self._tally.rate > _WORRYING_RATE:
+        if self._tally.rate > WORRYING_RATE:
             log.warning(
                 f"{display_name(self._path)}: {self._tally.rate:.0%} of the words "
                 "are unknown to this model. Is its language, case or tokenisation another?"
@@ -103,7 +83,7 @@ class LanguageModelScorer:
         plain = canonical(word)
         forms = (plain, unicodedata.normalize("NFD", plain))
         spellings = (word, *map(escape, forms), *forms)
-        return next((spelling for spelling in spellings if spelling in self._model), _UNKNOWN)
+        return next((spelling for spelling in spellings if spelling in self._model), UNKNOWN)
 
 
 def _stamp(path: StrPath) -> tuple[int, int] | None:
@@ -111,59 +91,3 @@ def _stamp(path: StrPath) -> tuple[int, int] | None:
         return None
     status = Path(path).stat()
     return status.st_size, status.st_mtime_ns
-
-
-def _load(path: StrPath, options: ReadOptions) -> _Model:
-    with open_binary(path) as stream:
-        try:
-            is_binary = stream.read(len(_BINARY_MAGIC)) == _BINARY_MAGIC
-        except Exception:  # a broken archive, which the reader of its text will describe
-            is_binary = False
-    if find_spec("kenlm"):
-        return _Kenlm(path, options, is_binary)
-    if is_binary:
-        cure = "Give the ARPA file, or install kenlm."
-        raise InputError("only kenlm reads a binary language model", path, cure=cure)
-    from moses_bridge.lm.automaton import NgramModel
-
-    return NgramModel.read(path, options)
-
-
-class _Kenlm:
-    def __init__(self, path: StrPath, options: ReadOptions, is_binary: bool) -> None:
-        self._encoding = options.output_encoding
-        try:
-            self._model = _open_kenlm(Path(path), path)
-        except InputError:
-            if is_binary:
-                raise
-            # KenLM reads only the compressions it was built with, and only clean text.
-            with tempfile.TemporaryDirectory() as folder:
-                plain = Path(folder, "model.arpa")
-                lines = (line.rstrip(" \t") for _, line in read_lines(path, options))
-                write_lines(plain, lines, self._encoding)
-                self._model = _open_kenlm(plain, path)
-
-    def __contains__(self, word: str) -> bool:
-        try:
-            return word.encode(self._encoding, "surrogateescape") in self._model
-        except UnicodeEncodeError:
-            return False
-
-    def score(self, words: Sequence[str]) -> float:
-        text = " ".join(words).encode(self._encoding, "surrogateescape")
-        return self._model.score(text) * math.log(10)
-
-
-def _open_kenlm(file: Path, shown: StrPath) -> Any:
-    import kenlm
-
-    config = kenlm.Config()
-    config.show_progress = False
-    config.arpa_complain = kenlm.ARPALoadComplain.NONE
-    try:
-        return kenlm.Model(bytes(file), config)
-    except (OSError, UnicodeError) as error:
-        reason = re.sub(r".* threw \w+( because `.*?')?\.\s*", "", " ".join(str(error).split()))
-        cause = f"KenLM cannot read this as a language model: {reason.removesuffix(')')[:300]}"
-        raise InputError(cause, shown) from None

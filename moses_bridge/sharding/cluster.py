@@ -22,9 +22,9 @@ from distributed.comm.core import CommClosedError
 from distributed.utils import silence_logging_cmgr
 
 from moses_bridge.core.errors import InputError, RunError
-from moses_bridge.core.tally import Seen, tallies_of
-from moses_bridge.sharding.ledger import Result
-from moses_bridge.sharding.shards import Work, Workers
+from moses_bridge.core.scoring import Seen, tallies_of
+from moses_bridge.sharding.ledger import ShardResult
+from moses_bridge.sharding.shards import ShardWork, Workers
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class LocalWorkers:
     threads: int
 
     @contextmanager
-    def start(self, work: Work) -> Iterator[Workers]:
+    def start(self, work: ShardWork) -> Iterator[Workers]:
         with silence_logging_cmgr(logging.CRITICAL), ExitStack() as stack:
             for name in dask.config.get("distributed.nanny.pre-spawn-environ").keys() - os.environ:
                 stack.callback(os.environ.pop, name, None)  # Dask sets them in this process too
@@ -90,7 +90,7 @@ class Scheduler:
     address: str
 
     @contextmanager
-    def start(self, work: Work) -> Iterator[Workers]:
+    def start(self, work: ShardWork) -> Iterator[Workers]:
         try:
             client = Client(self.address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -113,12 +113,12 @@ class _WorkPlugin(WorkerPlugin):
 
     def __init__(self, pickled: bytes) -> None:
         self._pickled = pickled
-        self._work: Work | None = None
+        self._work: ShardWork | None = None
 
     def setup(self, worker: object) -> None:
         self._lock = threading.Lock()
 
-    def work(self) -> Work:
+    def work(self) -> ShardWork:
         with self._lock:
             if self._work is None:
                 _reuse_freed_memory()
@@ -143,7 +143,7 @@ def _reuse_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
-def _run(plugin: str, content: bytes) -> tuple[Result, list[Seen]]:
+def _run(plugin: str, content: bytes) -> tuple[ShardResult, list[Seen]]:
     work = cast(_WorkPlugin, get_worker().plugins[plugin]).work()
     return work(pickle.loads(content)), [tally.take() for tally in tallies_of(work.scorers)]
 
@@ -154,10 +154,10 @@ def _abandoned_plugins(dask_scheduler: Any) -> list[str]:
     return [n for n in ours if n.removeprefix(_PLUGIN_PREFIX) not in dask_scheduler.clients]
 
 
-def _pool(client: Client, work: Work) -> Workers:
+def _pool(client: Client, work: ShardWork) -> Workers:
     plugin, tallies = _PLUGIN_PREFIX + client.id, tallies_of(work.scorers)
 
-    async def deliver(outcome: Future[Result], remote: Any) -> None:
+    async def deliver(outcome: Future[ShardResult], remote: Any) -> None:
         """On the client's loop, so that it ends with the client.
 
         Dask's callbacks share one thread, which would wait for ever if the client closed meanwhile.
@@ -173,8 +173,8 @@ def _pool(client: Client, work: Work) -> Workers:
             outcome.set_result(result)
 
     @_in_contact(client)
-    def submit(content: Any) -> Future[Result]:
-        outcome: Future[Result] = Future()
+    def submit(content: Any) -> Future[ShardResult]:
+        outcome: Future[ShardResult] = Future()
         remote = client.submit(_run, plugin, pickle.dumps(content), pure=False)
         assert client.loop is not None  # a connected client has one
         client.loop.add_callback(deliver, outcome, remote)

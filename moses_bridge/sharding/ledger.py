@@ -1,165 +1,115 @@
 """Outputs written shard by shard, which a rerun continues after a kill or a full disk."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import msgspec
 
-from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.work_folder import exclusive
-from moses_bridge.io.writing import atomic_binary, is_stream, naming_failures
+from moses_bridge.core.errors import StrPath
+from moses_bridge.io.json_files import read_json
+from moses_bridge.io.work_folder import (
+    RECORD,
+    WorkFolder,
+    WorkRecord,
+    locked_until_done,
+    partial_folder,
+)
+from moses_bridge.io.writing import atomic_binary, is_stream, naming_failures, write_bytes
 
-Counts = dict[str, int]
-"""Added up over the shards, except that a name beginning `first_` keeps its first value."""
 Span = tuple[int, int]
 """A shard's first line, and the line after its last."""
 
 
-class Result(msgspec.Struct):
-    """What became of one shard: the bytes to append to each output, and some counts."""
+class ShardResult(msgspec.Struct):
+    """What became of one shard: the bytes to append to each output, and some counts.
+
+    Counts are summed over the shards, except that a name beginning `first_` keeps its first value.
+    """
 
     parts: list[bytes]
-    counts: Counts
-
-
-class _Journal(msgspec.Struct):
-    """How much of each partial file is sound, and the counts at that point."""
-
-    format: int
-    fingerprint: str | None
-    size: int
-    counts: Counts
-    further_sizes: list[int] = []
+    counts: dict[str, int]
 
 
 class Ledger:
     """Appends results in the input's order, and keeps on disk those that are finished early."""
 
-    def __init__(
-        self,
-        names: Sequence[StrPath],
-        streams: Sequence[IO[bytes]],
-        early: Path,
-        counts: Counts,
-        commit: Callable[[Counts], None],
-    ) -> None:
-        self._names = names
-        self.counts = dict(counts)
-        self._streams = streams
-        self._early = early
-        self._commit = commit
+    def __init__(self, work: WorkFolder, write: Callable[[Sequence[bytes]], None]) -> None:
+        self.counts = work.record.counts
+        self._work = work
+        self._write = write
 
     @property
     def done(self) -> int:
         """The last line whose result has been appended."""
         return self.counts.get("line", 0)
 
-    def append(self, span: Span, result: Result) -> None:
-        for name, stream, part in zip(self._names, self._streams, result.parts, strict=True):
-            with naming_failures(name):
-                stream.write(part)
-                stream.flush()
+    def append(self, span: Span, result: ShardResult) -> None:
         for key, count in result.counts.items():
             before = self.counts.get(key, 0)
             self.counts[key] = (before or count) if key.startswith("first_") else before + count
         self.counts["line"] = span[1] - 1
-        self._commit(self.counts)
-        self._file(span).unlink(missing_ok=True)
+        self._write(result.parts)
+        self._work.discard(_early(span))
 
-    def set_aside(self, span: Span, result: Result) -> None:
-        with naming_failures(self._early):
-            _store(self._file(span), msgspec.msgpack.encode(result))
+    def set_aside(self, span: Span, result: ShardResult) -> None:
+        with self._work.making(_early(span)) as file:
+            write_bytes(file, msgspec.msgpack.encode(result))
 
     def has_aside(self, span: Span) -> bool:
-        return self._file(span).exists()
+        return self._work.has(_early(span))
 
-    def aside(self, span: Span) -> Result:
-        return msgspec.msgpack.decode(self._file(span).read_bytes(), type=Result)
-
-    def _file(self, span: Span) -> Path:
-        return self._early / f"{span[0]}-{span[1]}"
+    def aside(self, span: Span) -> ShardResult:
+        data = (self._work.path / _early(span)).read_bytes()
+        return msgspec.msgpack.decode(data, type=ShardResult)
 
 
-@contextmanager
-def work_folder(output: StrPath) -> Iterator[Path]:
-    """A hidden folder beside `output`, for one process at a time. Only interruptions leave it."""
-    final = Path(output).resolve()
-    folder = final.with_name(f".{final.name}.partial")
-    with exclusive(folder, output):
-        try:
-            yield folder
-        except InputError:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-    shutil.rmtree(folder, ignore_errors=True)
+def _early(span: Span) -> str:
+    return f"early/{span[0]}-{span[1]}"
 
 
 @contextmanager
 def open_ledger(outputs: Sequence[StrPath], fingerprint: str | None) -> Iterator[Ledger]:
     """Continue interrupted outputs of the same `fingerprint`, or else start afresh."""
-    with ExitStack() as stack:
-        if outputs and not any(map(is_stream, outputs)):
-            yield stack.enter_context(_journalled(outputs, fingerprint))
-        else:
-            streams = [stack.enter_context(atomic_binary(output)) for output in outputs]
-            early = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            yield Ledger(outputs, streams, early, {}, lambda counts: None)
+    if not outputs or any(map(is_stream, outputs)):
+        yield from _streaming(outputs)
+        return
+    first, names = outputs[0], [f"output{number or ''}" for number in range(len(outputs))]
+    with locked_until_done(partial_folder(first), first) as folder, naming_failures(first):
+        work = WorkFolder(folder, fingerprint, _read_old_journal(folder, names))
+        if not all(map(work.rewind, names)):
+            work.restart()
+        work.append(dict.fromkeys(names, b""))
+        yield Ledger(work, lambda parts: work.append(dict(zip(names, parts, strict=True))))
+        work.publish(dict(zip(names[::-1], outputs[::-1], strict=True)))
 
 
-@contextmanager
-def _journalled(outputs: Sequence[StrPath], fingerprint: str | None) -> Iterator[Ledger]:
-    """All partial files lie beside the first output, so that one journal can vouch for them."""
-    with work_folder(outputs[0]) as folder, naming_failures(outputs[0]), ExitStack() as stack:
-        partials = [folder / f"output{number or ''}" for number in range(len(outputs))]
-        journal_file, early = folder / "journal.json", folder / "early"
-        journal = _read_journal(journal_file, partials, fingerprint)
-        if journal is None:
-            journal_file.unlink(missing_ok=True)
-            shutil.rmtree(early, ignore_errors=True)
-            journal = _Journal(1, fingerprint, 0, {}, [0] * len(partials[1:]))
-        early.mkdir(exist_ok=True)
-        streams = [stack.enter_context(partial.open("ab")) for partial in partials]
-        for stream, size in zip(streams, [journal.size, *journal.further_sizes], strict=True):
-            stream.truncate(size)
+def _streaming(outputs: Sequence[StrPath]) -> Iterator[Ledger]:
+    """What has gone into a pipe cannot be taken back, so such a run is never resumed."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        streams = [stack.enter_context(atomic_binary(output)) for output in outputs]
 
-        def commit(counts: Counts) -> None:
-            for stream in streams:
-                os.fsync(stream.fileno())
-            size, *further = (partial.stat().st_size for partial in partials)
-            entry = _Journal(1, fingerprint, size, counts, further)
-            _store(journal_file, msgspec.json.encode(entry))
+        def write(parts: Sequence[bytes]) -> None:
+            for output, stream, part in zip(outputs, streams, parts, strict=True):
+                with naming_failures(output):
+                    stream.write(part)
+                    stream.flush()
 
-        commit(journal.counts)
-        yield Ledger(outputs, streams, early, journal.counts, commit)
-        stack.close()
-        for output, partial in zip(outputs[1:], partials[1:], strict=True):
-            with partial.open("rb") as source, atomic_binary(output) as target:
-                shutil.copyfileobj(source, target)  # it may belong on another file system
-        partials[0].replace(Path(outputs[0]).resolve())
+        yield Ledger(WorkFolder(Path(folder), None), write)
 
 
-def _read_journal(file: Path, partials: Sequence[Path], fingerprint: str | None) -> _Journal | None:
-    try:
-        journal = msgspec.json.decode(file.read_bytes(), type=_Journal)
-        sizes = zip(partials, [journal.size, *journal.further_sizes], strict=True)
-        is_ours = fingerprint and journal.format == 1 and journal.fingerprint == fingerprint
-        if is_ours and all(partial.stat().st_size >= size for partial, size in sizes):
-            return journal
-    except (FileNotFoundError, msgspec.DecodeError):
-        pass
+def _read_old_journal(folder: Path, names: Sequence[str]) -> WorkRecord | None:
+    """Convert the first release's `journal.json`, and cut the outputs to its sizes."""
+    if (folder / RECORD).exists():
+        return None
+    with suppress(ValueError, KeyError, OSError):
+        journal = read_json(folder / "journal.json", dict[str, Any])
+        for name, size in zip(names, [journal["size"], *journal["further_sizes"]], strict=True):
+            if (folder / name).stat().st_size < size:
+                return None
+            os.truncate(folder / name, size)
+        return WorkRecord(journal["fingerprint"], counts=journal["counts"])
     return None
-
-
-def _store(file: Path, data: bytes) -> None:
-    """Write a work file whole or not at all."""
-    unfinished = file.with_name("unfinished")
-    with unfinished.open("wb") as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-    unfinished.replace(file)

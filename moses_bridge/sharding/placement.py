@@ -1,22 +1,53 @@
-"""Choosing where shards run, without importing Dask unless it is asked for."""
+"""The machines that a job may use. Dask is imported only if it is asked for."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
 
 from moses_bridge.core.errors import InputError
+from moses_bridge.core.parallel import thread_count
 from moses_bridge.sharding.shards import Place, Threads
 
 
-def choose_place(threads: int, workers: int | None, scheduler: str | None) -> Place:
-    """`threads` is the number in this process, or with `workers` in each of those."""
-    if workers is None and scheduler is None:
-        return Threads(threads)
-    if workers is not None and scheduler is not None:
-        raise InputError("--workers starts a cluster and --scheduler joins one", cure="Give one.")
-    if workers is not None and workers < 1:
-        raise InputError(f"the number of workers must be 1 or more, not {workers}")
-    if not (find_spec("distributed") and (scheduler or find_spec("cryptography"))):
-        cure = "Install the extra `cluster`: pip install 'dask[distributed]' cryptography"
-        raise InputError("--workers and --scheduler need Dask", cure=cure)
-    from moses_bridge.sharding.cluster import LocalWorkers, Scheduler
+@dataclass(frozen=True)
+class Resources:
+    """The options `--threads`, `--device`, `--workers` and `--scheduler`."""
 
-    return LocalWorkers(workers, threads) if workers else Scheduler(str(scheduler))
+    threads: int | None = None
+    device: str = "cpu"
+    workers: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.scheduler is not None:
+            raise InputError(
+                "--workers starts a cluster and --scheduler joins one", cure="Give one."
+            )
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"the number of workers must be 1 or more, not {self.workers}")
+        has_dask = find_spec("distributed") and (self.scheduler or find_spec("cryptography"))
+        if self.on_dask and not has_dask:
+            cure = "Install the extra `cluster`: pip install 'dask[distributed]' cryptography"
+            raise InputError("--workers and --scheduler need Dask", cure=cure)
+
+    @property
+    def on_dask(self) -> bool:
+        return self.workers is not None or self.scheduler is not None
+
+    @property
+    def batch_threads(self) -> int:
+        """How many batches this process, or each Dask worker, works on side by side.
+
+        A whole batch for each core scales better than small products split over cores, and one
+        thread's Python overlaps with another's arithmetic. Two threads are enough to feed a GPU.
+        """
+        count = (self.threads or 1) if self.on_dask else thread_count(self.threads)
+        return count if self.device == "cpu" else min(count, 2)
+
+    def place(self) -> Place:
+        if not self.on_dask:
+            return Threads(self.batch_threads)
+        from moses_bridge.sharding.cluster import LocalWorkers, Scheduler
+
+        if self.workers:
+            return LocalWorkers(self.workers, self.batch_threads)
+        return Scheduler(str(self.scheduler))

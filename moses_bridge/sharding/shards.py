@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.scoring import Scorer
-from moses_bridge.sharding.ledger import Ledger, Result, Span
+from moses_bridge.sharding.ledger import Ledger, ShardResult, Span
 
 log = logging.getLogger(__name__)
 
@@ -19,19 +19,19 @@ class Shard(NamedTuple):
     content: Any
 
 
-class Work(Protocol):
+class ShardWork(Protocol):
     """Turns a shard's content into its result. Several threads may call it at once."""
 
     @property
     def scorers(self) -> Sequence[Scorer]: ...
 
-    def __call__(self, content: Any) -> Result: ...
+    def __call__(self, content: Any) -> ShardResult: ...
 
 
 class Workers(NamedTuple):
     """Workers that have been given their work."""
 
-    submit: Callable[[Any], Future[Result]]
+    submit: Callable[[Any], Future[ShardResult]]
     capacity: Callable[[], int]
     """How many unfinished shards keep them busy."""
 
@@ -39,7 +39,7 @@ class Workers(NamedTuple):
 class Place(Protocol):
     """Where shards are run."""
 
-    def start(self, work: Work) -> AbstractContextManager[Workers]: ...
+    def start(self, work: ShardWork) -> AbstractContextManager[Workers]: ...
 
 
 class Threads(NamedTuple):
@@ -48,9 +48,9 @@ class Threads(NamedTuple):
     number: int
 
     @contextmanager
-    def start(self, work: Work) -> Iterator[Workers]:
-        def run_at_once(content: Any) -> Future[Result]:
-            future: Future[Result] = Future()
+    def start(self, work: ShardWork) -> Iterator[Workers]:
+        def run_at_once(content: Any) -> Future[ShardResult]:
+            future: Future[ShardResult] = Future()
             future.set_result(work(content))
             return future
 
@@ -65,7 +65,7 @@ class Threads(NamedTuple):
 
 
 def run_shards(
-    work: Work,
+    work: ShardWork,
     shards: Iterable[Shard],
     place: Place,
     ledger: Ledger,
@@ -78,10 +78,10 @@ def run_shards(
     if ledger.done:
         log.info(f"Resuming after line {ledger.done:,}.")
     order: deque[Span] = deque()
-    running: dict[Future[Result], Span] = {}
+    running: dict[Future[ShardResult], Span] = {}
     failed: dict[Span, BaseException] = {}
 
-    def append_next(result: Result) -> None:
+    def append_next(result: ShardResult) -> None:
         span = order.popleft()
         ledger.append(span, result)
         advance(span[1] - span[0])

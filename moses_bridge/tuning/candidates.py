@@ -5,19 +5,17 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from moses_bridge.core.features import Vector
+from moses_bridge.core.ragged import Integers, Mask
 from moses_bridge.evaluation.bleu_stats import Statistics, bleu
-
-Indices = NDArray[np.int64]
 
 
 class SparseValues(NamedTuple):
     """The entries of a sparse matrix, ordered by row."""
 
-    rows: Indices
-    columns: Indices
+    rows: Integers
+    columns: Integers
     values: Vector
     width: int
 
@@ -29,7 +27,7 @@ class Candidates:
     A weight vector covers the dense columns and then the sparse ones.
     """
 
-    starts: Indices  # [sentences + 1]
+    starts: Integers  # [sentences + 1]
     dense: Vector  # [rows, dense columns]
     sparse: SparseValues
     statistics: Statistics  # [rows, bleu_stats.WIDTH]
@@ -39,7 +37,7 @@ class Candidates:
         return self.dense.shape[1] + self.sparse.width
 
     @cached_property
-    def sentences(self) -> Indices:
+    def sentences(self) -> Integers:
         """The sentence of each row."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
@@ -61,7 +59,7 @@ class Candidates:
         means = np.add.reduceat(values, self.starts[:-1]) / np.diff(self.starts)[:, None]
         return values - means[self.sentences]
 
-    def best_rows(self, scores: Vector) -> Indices:
+    def best_rows(self, scores: Vector) -> Integers:
         """Each sentence's highest row; of equals, the first."""
         highest = np.maximum.reduceat(scores, self.starts[:-1])
         winners = np.flatnonzero(scores == highest[self.sentences])
@@ -71,7 +69,7 @@ class Candidates:
         """Corpus BLEU of the rows that win under `scores`."""
         return float(bleu(self.statistics[self.best_rows(scores)].sum(axis=0)))
 
-    def selected(self, keep: NDArray[np.bool_]) -> Self:
+    def selected(self, keep: Mask) -> Self:
         """Only the rows that `keep` marks. Sentences left without any are dropped."""
         counts = np.bincount(self.sentences[keep])
         starts = np.concatenate([[0], np.cumsum(counts[counts > 0])])

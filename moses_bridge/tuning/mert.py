@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from moses_bridge.core.compiling import compiled
 from moses_bridge.core.features import Vector
 from moses_bridge.core.parallel import ordered_map
+from moses_bridge.core.ragged import Integers
 from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics
-from moses_bridge.tuning.candidates import Candidates, Indices
+from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.compiled_bleu import row_bleu
 
 _LEAST_GAIN = 1e-4  # in BLEU points
@@ -86,8 +87,8 @@ def _climb(candidates: Candidates, directions: list[Direction], point: Vector) -
 
 @compiled
 def _upper_envelopes(
-    starts: Indices, scores: Vector, slopes: Vector, order: NDArray[np.int32]
-) -> tuple[Indices, Vector, Indices, Indices]:
+    starts: Integers, scores: Vector, slopes: Vector, order: NDArray[np.int32]
+) -> tuple[Integers, Vector, Integers, Integers]:
     """Each sentence's winner at minus infinity, and every step where one row overtakes another."""
     first = np.empty(len(starts) - 1, np.int64)
     steps = np.empty(len(scores))
@@ -119,7 +120,7 @@ def _upper_envelopes(
 
 @compiled
 def _sweep(
-    statistics: Statistics, first: Indices, steps: Vector, losers: Indices, winners: Indices
+    statistics: Statistics, first: Integers, steps: Vector, losers: Integers, winners: Integers
 ) -> tuple[float, float]:
     """The middle of the best interval between ascending `steps`; of equals, the nearest to 0."""
     total = np.zeros(WIDTH)

@@ -6,14 +6,15 @@ import numpy as np
 
 from moses_bridge.core.compiling import compiled
 from moses_bridge.core.features import Vector
+from moses_bridge.core.ragged import Integers
 from moses_bridge.evaluation.bleu_stats import REFERENCE_LENGTH, WIDTH, Statistics
-from moses_bridge.tuning.candidates import Candidates, Indices
+from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.compiled_bleu import row_bleu
 
 _DECAY = 0.999
 
 # Each row's first entry, then the entries' columns (counted after the dense ones) and values.
-_Sparse = tuple[Indices, Indices, Vector]
+_Sparse = tuple[Integers, Integers, Vector]
 
 
 def mira(
@@ -42,11 +43,11 @@ def mira(
 
 @compiled
 def _epoch(
-    starts: Indices,
+    starts: Integers,
     dense: Vector,
     sparse: _Sparse,
     statistics: Statistics,
-    order: Indices,
+    order: Integers,
     time: int,
     largest_step: float,
     weights: Vector,

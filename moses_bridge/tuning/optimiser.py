@@ -7,10 +7,11 @@ from fnmatch import fnmatchcase
 from typing import Literal, Self, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
+from moses_bridge.core.arguments import as_list, check_choice
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import UNKNOWN_WORD_SCORE, FeatureLayout, Vector
+from moses_bridge.core.ragged import Mask
 from moses_bridge.tuning.candidates import Candidates, SparseValues
 from moses_bridge.tuning.mert import mert
 from moses_bridge.tuning.mira import mira
@@ -19,7 +20,6 @@ from moses_bridge.tuning.pro import pro
 log = logging.getLogger(__name__)
 
 Method = Literal["mira", "mert", "pro"]
-Mask = NDArray[np.bool_]
 
 _LEAST_FIXED_SHARE = 0.01
 
@@ -34,8 +34,7 @@ class Optimiser:
     threads: int = 1
 
     def __post_init__(self) -> None:
-        if self.method not in get_args(Method):
-            raise InputError(f"unknown method {self.method!r}", cure="Choose mira, mert or pro.")
+        check_choice("method", self.method, get_args(Method))
 
     def optimise(
         self,
@@ -62,7 +61,7 @@ class Optimiser:
 
     def _free_columns(self, layout: FeatureLayout, dense_width: int) -> Mask:
         free = np.ones(layout.width, dtype=np.bool_)
-        for pattern in self.frozen:
+        for pattern in as_list(self.frozen):
             free[_columns(pattern, layout)] = False
         if self.method == "mert" and free[dense_width:].any():
             log.warning("MERT leaves sparse features at their starting weights; MIRA tunes them.")

@@ -81,8 +81,7 @@ class HypothesisPool:
             self._check_layout(head[0].hypothesis.layout, path, head[0].line)
             totals = Totals.explain([line.hypothesis for line in head], ini, path)
             groups = read_groups(path, references.path, len(self._sentences), options)
-            for number, lines in enumerate(groups):
-                group = [line.hypothesis for line in lines]
+            for number, group in enumerate(groups):
                 texts = [hypothesis.words for hypothesis in group] or [()]
                 statistics = bleu_statistics(texts, references.sentences[number])
                 first_lines += statistics[0]

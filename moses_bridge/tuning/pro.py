@@ -1,20 +1,19 @@
 """Pairwise ranking optimisation (Hopkins and May 2011): logistic regression on sampled pairs."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
 from moses_bridge.core.features import Vector
+from moses_bridge.core.ragged import Integers
 from moses_bridge.evaluation.bleu_stats import LENGTH, sentence_bleu
-from moses_bridge.tuning.candidates import Candidates, Indices
+from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.mert import Direction, line_search
 
 _DRAWS = 5000
 _KEPT = 50
 _LEAST_GAP = 5.0  # in points of sentence BLEU
 _PENALTY = 1.0  # the precision of a Gaussian prior on each weight
-_TOLERANCE = 1e-6
 
 
 def pro(candidates: Candidates, start: Vector, random: np.random.Generator) -> Vector:
@@ -25,7 +24,7 @@ def pro(candidates: Candidates, start: Vector, random: np.random.Generator) -> V
     return _with_best_length(candidates, fit_ranking(candidates, better, worse))
 
 
-def sample_pairs(candidates: Candidates, random: np.random.Generator) -> tuple[Indices, Indices]:
+def sample_pairs(candidates: Candidates, random: np.random.Generator) -> tuple[Integers, Integers]:
     """For each sentence, the drawn pairs of rows whose BLEU differs most, as (better, worse)."""
     quality = sentence_bleu(candidates.statistics)
     kept = []
@@ -39,38 +38,19 @@ def sample_pairs(candidates: Candidates, random: np.random.Generator) -> tuple[I
     return better, worse
 
 
-def fit_ranking(candidates: Candidates, better: Indices, worse: Indices) -> Vector:
-    """Minimise `sum(log(1 + exp(-margin))) + penalty * |weights|^2 / 2` by Newton's method."""
-    rows = len(candidates.dense)
+def fit_ranking(candidates: Candidates, better: Integers, worse: Integers) -> Vector:
+    """Minimise `sum(log(1 + exp(-margin))) + penalty * |weights|^2 / 2` over the pairs."""
+    from scipy.optimize import minimize  # slow to import, and only PRO needs it
 
-    def margins(weights: Vector) -> Vector:
+    def loss_and_gradient(weights: Vector) -> tuple[float, Vector]:
         scores = candidates.scores(weights)
-        return scores[better] - scores[worse]
+        margins = scores[better] - scores[worse]
+        errors, rows = np.exp(-np.logaddexp(0, margins)), len(scores)
+        by_row = np.bincount(worse, errors, rows) - np.bincount(better, errors, rows)
+        loss = np.logaddexp(0, -margins).sum() + _PENALTY * weights @ weights / 2
+        return loss, candidates.summed(by_row.astype(np.float64)) + _PENALTY * weights
 
-    def summed(amounts: Vector) -> Vector:
-        by_row = np.bincount(better, amounts, rows) - np.bincount(worse, amounts, rows)
-        return candidates.summed(by_row.astype(np.float64))
-
-    def loss(weights: Vector) -> float:
-        return np.logaddexp(0, -margins(weights)).sum() + _PENALTY * weights @ weights / 2
-
-    def newton_step(weights: Vector) -> Vector:
-        errors = np.exp(-np.logaddexp(0, margins(weights)))
-        curvature = errors * (1 - errors)
-        descent = summed(errors) - _PENALTY * weights
-        return _solve(lambda v: summed(curvature * margins(v)) + _PENALTY * v, descent)
-
-    weights = np.zeros(candidates.width)
-    current = loss(weights)
-    for _ in range(100):
-        step = newton_step(weights)
-        while (following := loss(weights + step)) > current:
-            step /= 2
-        weights += step
-        if current - following <= _TOLERANCE * current:
-            break
-        current = following
-    return weights
+    return minimize(loss_and_gradient, np.zeros(candidates.width), jac=True, method="L-BFGS-B").x
 
 
 def _with_best_length(candidates: Candidates, weights: Vector) -> Vector:
@@ -83,19 +63,3 @@ def _with_best_length(candidates: Candidates, weights: Vector) -> Vector:
     along = Direction.along(candidates, direction.astype(np.float64))
     step, _ = line_search(candidates, candidates.scores(weights), along)
     return weights + step * np.pad(direction, (0, candidates.sparse.width))
-
-
-def _solve(multiply: Callable[[Vector], Vector], target: Vector) -> Vector:
-    """Conjugate gradients for `multiply(x) = target`, so the Hessian is never formed."""
-    solution, residual, direction = np.zeros_like(target), target, target
-    size = initial = residual @ residual
-    for _ in range(100):
-        if size <= 1e-4 * initial:
-            break
-        product = multiply(direction)
-        length = size / (direction @ product)
-        solution = solution + length * direction
-        residual = residual - length * product
-        size, previous = residual @ residual, size
-        direction = residual + size / previous * direction
-    return solution

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -11,15 +11,16 @@ import numpy as np
 
 from moses_bridge.core.features import Weights
 from moses_bridge.core.words import Words
-from moses_bridge.decoding.protocol import Decoder
-from moses_bridge.formats.ini.ini_weights import ini_weights, with_list_weights
+from moses_bridge.decoding.choice import Decoder
+from moses_bridge.formats.ini.ini_weights import list_weights, with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import format_number, write_nbest
+from moses_bridge.io.fingerprint import short_digest
 from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.tuning.optimiser import Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
 from moses_bridge.tuning.seeds import Tuned
-from moses_bridge.tuning.tuning_folder import digest
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +28,8 @@ _PATIENCE = 4  # rounds without a new best
 
 
 @dataclass
-class Loop:
-    """Tunes one system. Lists are kept in `folder`, so a rerun decodes only what it has not yet.
+class TuningLoop:
+    """Tunes one system. Lists are kept in `work`, so a rerun decodes only what it has not yet.
 
     The decoder is made when it is first needed.
     """
@@ -37,10 +38,10 @@ class Loop:
     make_decoder: Callable[[], Decoder]
     sentences: Sequence[Words]
     references: References
-    folder: Path
-    optimiser: Optimiser = field(default_factory=Optimiser)
-    rounds: int = 15
-    size: int = 100
+    work: WorkFolder
+    optimiser: Optimiser
+    rounds: int
+    size: int
 
     def run(self, seed: int) -> Tuned:
         """The weights of the round whose translations were best. The first round is the ini's."""
@@ -49,9 +50,9 @@ class Loop:
         history: list[tuple[float, Weights]] = []
         for number in range(1, self.rounds + 1):
             path = self._decoded(weights)
-            ini = with_list_weights(self.ini, weights, self.folder / "sparse-weights")
+            ini = with_list_weights(self.ini, weights, self.work.path / "sparse-weights")
             added = pool.add(path, ini, ReadOptions(max_words=self._longest_translation))
-            weights = weights or ini_weights(self.ini, pool.dense_layout)
+            weights = weights or list_weights(self.ini, pool.dense_layout)
             history.append((added.bleu, weights))
             log.info(f"Round {number}: BLEU {added.bleu:.2f}, {added.new:,} new hypotheses")
             best = max(range(number), key=lambda index: history[index][0])
@@ -73,13 +74,14 @@ class Loop:
         return max(1000, 20 * max(map(len, self.sentences)))
 
     def _decoded(self, weights: Weights) -> Path:
-        path = self.folder / f"nbest-{digest(self.size, dict(weights))}.gz"
-        if path.exists():
+        name = f"nbest-{short_digest(self.size, dict(weights))}.gz"
+        if self.work.has(name):
             log.info("Reusing the list of an earlier run with the same system and weights.")
         else:
             lists = self._decoder.decode(self.sentences, weights, self.size)
-            write_nbest(path, chain.from_iterable(lists))
-        return path
+            with self.work.making(name) as file:
+                write_nbest(file, chain.from_iterable(lists))
+        return self.work.path / name
 
     def _optimised(
         self, pool: HypothesisPool, weights: Weights, random: np.random.Generator

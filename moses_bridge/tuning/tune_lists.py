@@ -6,24 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from moses_bridge.augment.rerank import check_weights
+from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import Weights
 from moses_bridge.formats.ini.ini_paths import located_files
-from moses_bridge.formats.ini.ini_weights import ini_weights
+from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import check_outputs
-from moses_bridge.tuning.optimiser import Optimiser
+from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
 log = logging.getLogger(__name__)
 
 
+@option_names(nbest="lists", ref="references", weights="start")
 def tune_lists(
-    lists: Sequence[StrPath],
-    references: Sequence[StrPath],
+    lists: Paths,
+    references: Paths,
     *,
     output: StrPath | None = None,
     ini: StrPath | None = None,
@@ -32,15 +34,24 @@ def tune_lists(
     seed: int = 1,
     runs: int = 1,
     options: ReadOptions = DEFAULT_READING,
+    method: Method | None = None,
+    freeze: Sequence[str] | None = None,
+    restarts: int | None = None,
+    threads: int | None = None,
+    encoding: str | None = None,
+    max_words: int | None = None,
 ) -> Tuned:
     """Weights for the features of lists of one development set, also written to `output`.
 
     The search starts from the weights file `start`, else from the ini's weights, else from those
     that the last list's totals reveal. Features that these lack start at 0.
     """
-    if not lists:
+    if not (lists := as_list(lists)):
         raise InputError("tuning needs at least one n-best list")
-    optimiser = optimiser or Optimiser()
+    optimiser = overridden(optimiser or Optimiser(), method=method, frozen=freeze)
+    optimiser = overridden(optimiser, restarts=restarts, threads=threads)
+    options = overridden(options, encoding=encoding, max_words=max_words)
+    references = as_list(references)
     system = MosesIni.read(ini, options) if ini else None
     check_outputs([output], [*lists, *references, ini, start, *located_files(system)])
     given = read_weights(start, options) if start else Weights()
@@ -48,7 +59,7 @@ def tune_lists(
     for path in lists:
         weights = pool.add(path, system, options).weights
     check_weights(given, pool.dense_layout, start)
-    weights = (ini_weights(system, pool.dense_layout) if system else weights).updated(given)
+    weights = (list_weights(system, pool.dense_layout) if system else weights).updated(given)
     if missing := [name for name in pool.dense_layout.names if name not in weights]:
         log.info(f"No starting weight for {', '.join(missing)}, so it starts at 0.")
     layout = pool.layout

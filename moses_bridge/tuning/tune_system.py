@@ -1,36 +1,44 @@
 """Tuning a whole system, from its moses.ini to a tuned one."""
 
-from collections.abc import Sequence
-from importlib.metadata import version
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
-from moses_bridge.decoding.moses import MosesDecoder, find_moses
-from moses_bridge.decoding.protocol import Decoder
+from moses_bridge.decoding.choice import DecoderChoice, open_decoder
+from moses_bridge.decoding.moses import find_moses
 from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
-from moses_bridge.formats.ini.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini.ini_paths import system_files, with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.fingerprint import fingerprint, short_digest
+from moses_bridge.io.json_files import check_format, write_json
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.io.writing import check_outputs, is_stream
-from moses_bridge.tuning.filtering import filtered_system
-from moses_bridge.tuning.optimiser import Optimiser
+from moses_bridge.io.work_folder import LOCK, WorkFolder, keyed_work_folder, locked
+from moses_bridge.io.writing import check_output_folder, check_outputs, is_stream
+from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import References
-from moses_bridge.tuning.rounds import Loop
+from moses_bridge.tuning.rounds import TuningLoop
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
-from moses_bridge.tuning.tuning_folder import digest, model_files, system_folder
+
+FORMAT = 1
+_MANIFEST = "tuning.json"
+_DECODER_REVISION = "0.1.0"  # change it when the built-in decoder comes to give other lists
 
 
+@option_names(ref="references", work_dir="work")
 def tune_system(
     ini: StrPath,
     source: StrPath,
-    references: Sequence[StrPath],
+    references: Paths,
     *,
     output: StrPath,
     moses: StrPath | None = None,
-    decoder_flags: Sequence[str] = (),
+    decoder_flags: str | Sequence[str] = (),
     optimiser: Optimiser | None = None,
     rounds: int = 15,
     nbest_size: int = 100,
@@ -38,6 +46,12 @@ def tune_system(
     runs: int = 1,
     work: StrPath | None = None,
     options: ReadOptions = DEFAULT_READING,
+    method: Method | None = None,
+    freeze: Sequence[str] | None = None,
+    restarts: int | None = None,
+    threads: int | None = None,
+    encoding: str | None = None,
+    max_words: int | None = None,
 ) -> Tuned:
     """Tune around the program `moses`, or the built-in decoder, and write the ini `output`.
 
@@ -46,9 +60,13 @@ def tune_system(
     """
     if min(rounds, nbest_size) < 1:
         raise InputError("tuning needs at least one round and one hypothesis per sentence")
-    optimiser = optimiser or Optimiser()
+    optimiser = overridden(optimiser or Optimiser(), method=method, frozen=freeze)
+    optimiser = overridden(optimiser, restarts=restarts, threads=threads)
+    options = overridden(options, encoding=encoding, max_words=max_words)
+    references = as_list(references)
+    flags = _split(decoder_flags) if isinstance(decoder_flags, str) else decoder_flags
     system = read_tuneable_ini(ini, options)
-    models = list(model_files(system))
+    models = list(system_files(system))
     stem = Path("tuned.ini" if is_stream(output) else output)
     sparse_output = stem.with_name(f"{stem.name}.sparse")
     check_outputs([output, sparse_output], [ini, source, *references, moses, *models])
@@ -61,23 +79,47 @@ def tune_system(
     check_parallel([source, truth.path], [sentences, truth.sentences])
     refuse_separators(sentences, source)
     contents = fingerprint([*models, *filter(None, [program])], None)
-    settings = (system.lines, decoder_flags, options.encoding, version("phrase-scorer"))
+    settings = (system.lines, flags, options.encoding, _DECODER_REVISION)
 
-    with system_folder(
-        work or f"{stem}.work", digest(settings, sentences, contents), keep=work is not None
-    ) as folder:
-
-        def make_decoder() -> Decoder:
-            threads = optimiser.threads
-            if program is None:  # which filters the tables as it loads them, once
-                return BuiltinDecoder(system, flags=decoder_flags, threads=threads, options=options)
-            filtered = filtered_system(system, sentences, folder, options)
-            return MosesDecoder(program, filtered, decoder_flags, threads, options)
-
-        loop = Loop(system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size)
+    key = short_digest(settings, sentences, contents)
+    with _tuning_folder(Path(work or f"{stem}.work"), key, keep=work is not None) as folder:
+        make_decoder = partial(
+            open_decoder,
+            system,
+            sentences,
+            folder,
+            DecoderChoice(program, flags, optimiser.threads),
+            options,
+        )
+        loop = TuningLoop(
+            system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size
+        )
         tuned = best_of_runs(loop.run, seed, runs)
         with_list_weights(portable, tuned.weights, sparse_output).write(output)
     return tuned
+
+
+@contextmanager
+def _tuning_folder(root: Path, key: str, *, keep: bool) -> Iterator[WorkFolder]:
+    """The work folder of one system inside `root`. After success it is deleted, unless `keep`."""
+    check_output_folder(root, "a work folder of tune-weights", _MANIFEST)
+    with locked(root, root):
+        if not (root / _MANIFEST).exists():
+            write_json(root / _MANIFEST, {"format": FORMAT})
+        check_format(root / _MANIFEST, FORMAT)
+        work = keyed_work_folder(root, "system-", key)
+        yield work
+        if not keep:
+            shutil.rmtree(work.path)
+    if not keep and {file.name for file in root.iterdir()} <= {_MANIFEST, LOCK}:
+        shutil.rmtree(root)
+
+
+def _split(flags: str) -> list[str]:
+    try:
+        return shlex.split(flags)
+    except ValueError as error:
+        raise InputError(f"--decoder-flags cannot be split into words: {error}") from None
 
 
 def read_tuneable_ini(path: StrPath, options: ReadOptions = DEFAULT_READING) -> MosesIni:

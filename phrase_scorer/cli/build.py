@@ -4,16 +4,10 @@ from typing import Any
 
 import click
 
-from phrase_scorer.cli.common import (
-    Command,
-    encoding_option,
-    max_words_option,
-    seed_option,
-    threads_option,
-)
+from phrase_scorer.cli import running, shared
 
 
-@click.command("build", cls=Command)
+@click.command("build", cls=running.Command)
 @click.option("--source", required=True, metavar="FILE", help="Tokenised source sentences.")
 @click.option("--target", required=True, metavar="FILE", help="Their translations, line by line.")
 @click.option("-o", "--output", required=True, metavar="DIR", help="Folder for the system.")
@@ -30,11 +24,10 @@ from phrase_scorer.cli.common import (
 @click.option(
     "--max-phrase-length", default=7, metavar="N", help="Words on each side of a phrase pair."
 )
-@click.option(
+@shared.count_option(
     "--max-length",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Drop pairs with a longer side, or with one side over 9 times the other.  "
+    None,
+    "Drop pairs with a longer side, or with one side over 9 times the other.  "
     "[default: 80; with --alignment, keep them]",
 )
 @click.option(
@@ -44,10 +37,9 @@ from phrase_scorer.cli.common import (
     metavar="MIB",
     help="Memory for sorting phrase pairs; the rest is done on disk, in DIR.",
 )
-@seed_option
-@threads_option
-@encoding_option
-@max_words_option
+@shared.seed_option
+@shared.threads_option
+@shared.reading_options
 def main(**options: Any) -> None:
     """Build a phrase-based system from parallel text.
 

@@ -8,17 +8,11 @@ from typing import Any
 
 import click
 
-from phrase_scorer.cli import common
-from phrase_scorer.experiment.settings import PRESETS, Tree, merged
-from phrase_scorer.models.presets import ARCHITECTURES
+from phrase_scorer.cli import running, shared
+from phrase_scorer.experiment.settings import EXPERIMENT_PRESETS, Tree, merged
+from phrase_scorer.models.architectures import ARCHITECTURES
 
 log = logging.getLogger(__name__)
-
-_PHRASE_BASED = ("ini", "moses", "alignment")
-
-
-class _ManyTests(common.Command):
-    many = ("--test",)
 
 
 def _parse_settings(context: click.Context, option: click.Parameter, given: tuple[str]) -> Tree:
@@ -37,19 +31,19 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
     return tree
 
 
-@click.command("experiment", cls=_ManyTests)
+@click.command("experiment", cls=running.Command, many=["--test"])
 @click.option("--train", metavar="PREFIX", help="Tokenised text in PREFIX.en and PREFIX.fr, say.")
 @click.option("--dev", metavar="PREFIX", help="For all tuning and choosing.")
 @click.option("--test", multiple=True, metavar="PREFIX...", help="For the final figures.")
 @click.option("--source-lang", metavar="CODE", help="The ending of the source files.")
 @click.option("--target-lang", metavar="CODE")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The experiment's folder.")
-@click.option("--preset", type=click.Choice(PRESETS), default="standard")
+@click.option("--preset", type=click.Choice(EXPERIMENT_PRESETS), default="standard")
 @click.option(
     "--arch",
     "architectures",
     multiple=True,
-    type=click.Choice([name for name in ARCHITECTURES if name != "cslm"]),
+    type=click.Choice(ARCHITECTURES),
     help="Compare these architectures instead of the preset's; repeatable.",
 )
 @click.option("--ini", metavar="INI", help="Start from this system instead of building one.")
@@ -58,19 +52,17 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
 @click.option("--config", metavar="TOML", help="A file of settings, which the options overrule.")
 @click.option(
     "--set",
-    "changes",
+    "settings",
     multiple=True,
     callback=_parse_settings,
     metavar="NAME=VALUE",
     help="Change one setting, such as tuning.runs=1; repeatable.",
 )
-@common.seed_option
-@common.threads_option
-@common.device_option
-@common.encoding_option
-@common.max_words_option
-@click.pass_context
-def main(context: click.Context, /, output: str, changes: Tree, **options: Any) -> None:
+@shared.seed_option
+@shared.threads_option
+@shared.device_option
+@shared.reading_options
+def main(output: str, **options: Any) -> None:
     """Compare phrase-based, hybrid and pure neural systems on your data.
 
     The same command resumes after an interruption. After a change of data or settings, it redoes
@@ -78,10 +70,8 @@ def main(context: click.Context, /, output: str, changes: Tree, **options: Any) 
     """
     from phrase_scorer.experiment.run_experiment import run_experiment
 
-    direct = {name: options.pop(name) for name in ("config", "architectures", "threads", "device")}
-    given = {name: value for name, value in options.items() if common.was_given(context, name)}
-    given["phrase_based"] = {name: given.pop(name) for name in _PHRASE_BASED if name in given}
-    summarise(run_experiment(output, settings=merged(given, changes), **direct), output)
+    given = {name: value for name, value in options.items() if name in running.stated_options()}
+    summarise(run_experiment(output, **given), output)
 
 
 def summarise(results: Tree, output: str) -> None:

@@ -5,10 +5,10 @@ from importlib.metadata import version
 import click
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.decoding.builtin.switches import DecoderSettings, Switch, parse_switches
-from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.decoding.builtin.switches import DecoderSettings, parse_switches
+from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
-from phrase_scorer.cli.common import reporting
+from phrase_scorer.cli.running import reporting
 
 _HELP = """\
 Usage: hybrid-decoder -f moses.ini [SWITCHES] < input > translations

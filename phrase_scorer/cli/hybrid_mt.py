@@ -4,17 +4,8 @@ from importlib import import_module
 
 import click
 
-_COMMANDS = (
-    "experiment",
-    "demo",
-    "train",
-    "translate",
-    "score",
-    "build",
-    "evaluate",
-    "inspect",
-    "check",
-)
+_NEURAL = ("experiment", "demo", "train", "translate", "score")
+_COMMANDS = (*_NEURAL, "build", "evaluate", "inspect", "check")
 
 
 class _Commands(click.Group):

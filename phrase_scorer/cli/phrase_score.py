@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from phrase_scorer.cli import common, training_options
+from phrase_scorer.cli import running, shared
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
     return int(match[1]), int(match[2] or match[1])
 
 
-@click.command("phrase-score", cls=common.Command)
+@click.command("phrase-score", cls=running.Command)
 @click.argument("table")
 @click.option("-o", "--output", metavar="OUT", help="The new table.  [default: TABLE.scored.gz]")
 @click.option(
@@ -58,17 +58,14 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--filter", "filter_source", metavar="SOURCE", help="Keep only the lines this text can use."
 )
-@common.fast_option
-@training_options.preset_option
-@training_options.settings_option
-@training_options.max_minutes_option
-@common.seed_option
-@common.threads_option
-@common.workers_option
-@common.scheduler_option
-@common.device_option
-@common.encoding_option
-@common.max_words_option
+@shared.fast_option
+@shared.training_options
+@shared.seed_option
+@shared.threads_option
+@shared.workers_option
+@shared.scheduler_option
+@shared.device_option
+@shared.reading_options
 def main(table: str, output: str | None, **options: Any) -> None:
     """Add the score of an RNN encoder-decoder (Cho et al. 2014) to a Moses phrase table.
 

@@ -5,25 +5,13 @@ from typing import Any
 
 import click
 
-from phrase_scorer.cli import common, training_options
-from phrase_scorer.models.presets import ARCHITECTURES
-
-# Flags that are short for `--set NAME=VALUE`.
-_SETTING_FLAGS = (
-    "subwords",
-    "layers",
-    "encoder_layers",
-    "decoder_layers",
-    "reverse_source",
-    "fast_forward",
-    "interleave",
-    "epochs",
-)
+from phrase_scorer.cli import running, shared
+from phrase_scorer.models.architectures import ARCHITECTURES
 
 
-@click.command("train", cls=common.Command)
+@click.command("train", cls=running.Command)
 @click.option("--arch", "architecture", type=click.Choice(ARCHITECTURES), required=True)
-@click.option("--source", metavar="F", help="Training text, source side. Not for cslm.")
+@click.option("--source", metavar="F", help="Training text, source side. Not for a language model.")
 @click.option("--target", metavar="F", required=True, help="Training text, target side.")
 @click.option("--dev-source", metavar="F", help="Text for validation and early stopping.")
 @click.option("--dev-target", metavar="F")
@@ -34,8 +22,8 @@ _SETTING_FLAGS = (
 @click.option("--raw", is_flag=True, help="Tokenise and truecase the text; the model remembers.")
 @click.option("--source-lang", metavar="CODE", help="For --raw, such as en.")
 @click.option("--target-lang", metavar="CODE")
-@click.option("--subwords", type=click.IntRange(1), metavar="N", help="Use N pieces a side.")
-@click.option("--shortlist", type=click.IntRange(1), metavar="N", help="Use N whole words a side.")
+@shared.count_option("--subwords", None, "Use N pieces a side.")
+@shared.count_option("--shortlist", None, "Use N whole words a side.")
 @click.option("--alignment", metavar="F", help="Word alignment, for a dictionary and --posunk.")
 @click.option("--posunk", is_flag=True, help="Learn which source word each unknown word is from.")
 @click.option("--layers", type=int, metavar="N", help="Depth of seq2seq.")
@@ -45,15 +33,12 @@ _SETTING_FLAGS = (
 @click.option("--fast-forward/--no-fast-forward", default=None, help="For deep-ed and deep-att.")
 @click.option("--interleave/--no-interleave", default=None, help="For deep-ed and deep-att.")
 @click.option("--epochs", type=float, metavar="N", help="Passes over the text, at most.")
-@training_options.preset_option
-@training_options.settings_option
-@training_options.max_minutes_option
-@common.seed_option
-@common.threads_option
-@common.device_option
-@common.encoding_option
-@common.max_words_option
-def main(shortlist: int | None, posunk: bool, settings: dict[str, object], **options: Any) -> None:
+@shared.training_options
+@shared.seed_option
+@shared.threads_option
+@shared.device_option
+@shared.reading_options
+def main(**options: Any) -> None:
     """Train a translation or language model.
 
     An interrupted run goes on where it stopped when the same command is given again. Under
@@ -64,12 +49,5 @@ def main(shortlist: int | None, posunk: bool, settings: dict[str, object], **opt
     """
     from phrase_scorer.jobs.train import train
 
-    flags = {name: value for name in _SETTING_FLAGS if (value := options.pop(name)) is not None}
-    if (shortlist or posunk) and "subwords" in flags:
-        raise click.UsageError("--subwords cannot go with --shortlist or --posunk")
-    if posunk:  # the rarest words must be unknown, or there would be none to learn from
-        flags |= {"posunk": True, "subwords": 0, "min_count": 2}
-    if shortlist:
-        flags |= {"subwords": 0, "source_words": shortlist, "target_words": shortlist}
     in_team = "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
-    train(settings=flags | settings, distributed=in_team, **options)
+    train(distributed=in_team, **options)

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from phrase_scorer.cli import common
+from phrase_scorer.cli import running, shared
 
 _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words")
 
 
-@click.command("translate", cls=common.Command)
+@click.command("translate", cls=running.Command)
 @click.option(
     "--model",
     "models",
@@ -21,16 +21,14 @@ _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words"
 )
 @click.option("--source", default="-", metavar="F", help="The text to translate.")
 @click.option("-o", "--output", default="-", metavar="F")
-@click.option("--beam", type=click.IntRange(1), default=5, metavar="N", help="The beam's width.")
+@shared.count_option("--beam", 5, "The beam's width.")
 @click.option(
     "--length-penalty",
     default=1.0,
     metavar="A",
     help="Rank by log-probability / length^A; 0 for no normalisation.",
 )
-@click.option(
-    "--nbest", type=click.IntRange(1), metavar="N", help="Write an N-best list in Moses's format."
-)
+@shared.count_option("--nbest", None, "Write an N-best list in Moses's format.")
 @click.option("--sample", is_flag=True, help="Draw translations at random instead of searching.")
 @click.option("--temperature", default=1.0, metavar="T", help="For --sample; lower is safer.")
 @click.option("--alignments", is_flag=True, help="Append ' ||| 0-0 1-2 ...' from the attention.")
@@ -40,13 +38,11 @@ _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words"
     help="Fill in <unk> through attention or PosUnk.",
 )
 @click.option("--dictionary", metavar="F", help="Lines of 'source target' to fill it in from.")
-@common.seed_option
-@common.threads_option
-@common.device_option
-@common.encoding_option
-@common.max_words_option
-@click.pass_context
-def main(context: click.Context, /, **options: Any) -> None:
+@shared.seed_option
+@shared.threads_option
+@shared.device_option
+@shared.reading_options
+def main(**options: Any) -> None:
     """Translate with neural models or an experiment's hybrid: one line out for each line in."""
     first, *others = options["models"]
     if not Path(first, "experiment.json").exists():
@@ -56,11 +52,9 @@ def main(context: click.Context, /, **options: Any) -> None:
         return
     if others:
         raise click.UsageError("An experiment cannot join an ensemble.")
-    for option in context.command.params:
-        name = option.name or ""
-        is_given = common.was_given(context, name)
-        if name in options and name not in ("models", *_FOR_HYBRIDS) and is_given:
-            raise click.UsageError(f"{option.opts[0]} is for neural models, not an experiment.")
+    for name, flag in running.stated_options().items():
+        if name not in ("models", *_FOR_HYBRIDS):
+            raise click.UsageError(f"{flag} is for neural models, not an experiment.")
     from phrase_scorer.experiment.run_experiment import translate_hybrid
 
     translate_hybrid(first, **{name: options[name] for name in _FOR_HYBRIDS})

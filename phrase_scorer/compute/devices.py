@@ -62,20 +62,3 @@ def flushed_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
-
-
-def batch_threads(threads: int | None, device: str, in_workers: bool = False) -> int:
-    """How many batches this process, or each worker process, works on side by side.
-
-    Whole batches per core scale better than small products split over cores, and one thread's
-    Python overlaps with another's arithmetic. Two threads are enough to feed a GPU.
-    """
-    count = (threads or 1) if in_workers else thread_count(threads)
-    return count if device == "cpu" else min(count, 2)
-
-
-@contextmanager
-def worker_threads(threads: int | None, device: str) -> Iterator[int]:
-    """Make torch single-threaded, and yield `batch_threads`."""
-    with torch_threads(1):
-        yield batch_threads(threads, device)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.compiling import Function, compiled
+from moses_bridge.core.ragged import Integers
 
 Floats = NDArray[np.float32]
-Rows = NDArray[np.int64]
 
 _ONE, _TWO = np.float32(1), np.float32(2)
 _LOG2_E = np.float32(1 / np.log(2))
@@ -49,7 +49,7 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @kernel
-def pick(features: Floats, rows: Rows, weight: Floats, bias: Floats, words: Rows) -> Floats:
+def pick(features: Floats, rows: Integers, weight: Floats, bias: Floats, words: Integers) -> Floats:
     """`(features @ weight.T + bias)[rows, words]`."""
     logits = np.empty(len(rows), np.float32)
     for index in range(len(rows)):
@@ -87,7 +87,7 @@ def restore(sums: Floats, row_scales: Floats, column_scales: Floats, bias: Float
 
 @kernel
 def reset_states(
-    inputs: Floats, words: Rows, gates: Floats, states: Floats, parents: Rows
+    inputs: Floats, words: Integers, gates: Floats, states: Floats, parents: Integers
 ) -> Floats:
     """r * h of a `ResetBeforeGRU`. Row i reads `words[i]` in the state `parents[i]`."""
     size = states.shape[1]
@@ -101,7 +101,12 @@ def reset_states(
 
 @kernel
 def finish_reset_before(
-    inputs: Floats, words: Rows, gates: Floats, states: Floats, parents: Rows, candidates: Floats
+    inputs: Floats,
+    words: Integers,
+    gates: Floats,
+    states: Floats,
+    parents: Integers,
+    candidates: Floats,
 ) -> None:
     """Replace `candidates`, U (r * h), by the new states. z weights the old state."""
     size = states.shape[1]
@@ -116,12 +121,12 @@ def finish_reset_before(
 @kernel
 def step_reset_after(
     inputs: Floats,
-    words: Rows,
+    words: Integers,
     held: Floats,
     states: Floats,
-    parents: Rows,
+    parents: Integers,
     context: Floats,
-    origins: Rows,
+    origins: Integers,
 ) -> Floats:
     """The new states of a `ResetAfterGRU`. `held` is U h, and `context` has a row per source."""
     size = states.shape[1]
@@ -140,7 +145,7 @@ def step_reset_after(
 
 @kernel
 def maxout_of_sum(
-    units: Floats, by_word: Floats, words: Rows, by_source: Floats, origins: Rows
+    units: Floats, by_word: Floats, words: Integers, by_source: Floats, origins: Integers
 ) -> Floats:
     """`maxout(units + by_word[words] + by_source[origins])`."""
     result = np.empty((len(units), units.shape[1] // 2), np.float32)

@@ -1,80 +1,95 @@
-"""The jobs behind `hybrid-mt experiment`, `hybrid-mt demo`, and translating with a hybrid."""
+"""The jobs behind `hybrid-mt experiment`, and behind translating with its hybrid."""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.parallel import thread_count
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.io.work_folder import exclusive
+from moses_bridge.io.work_folder import locked, visible_files
 from moses_bridge.io.writing import check_outputs, write_lines
+from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device
-from phrase_scorer.experiment.engine.runner import STAGES, Runner
-from phrase_scorer.experiment.engine.stage import Stage, visible_files
+from phrase_scorer.experiment.engine.plan import Plan
+from phrase_scorer.experiment.engine.runner import Runner
 from phrase_scorer.experiment.manifest import MANIFEST, check_folder, read_manifest, write_manifest
-from phrase_scorer.experiment.preparation import find_decoder, plan_comparison
-from phrase_scorer.experiment.results import Results, publish
-from phrase_scorer.experiment.settings import read_settings
+from phrase_scorer.experiment.preparation import plan_experiment
+from phrase_scorer.experiment.results import Results, write_results
+from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     CHECKED,
     SOURCE,
-    copy_texts,
+    CopyTexts,
     sentences_of,
 )
-from phrase_scorer.experiment.systems import SYSTEM, Plan, text_of
+from phrase_scorer.experiment.systems import SYSTEM, SystemPlanner
 
-SAMPLE = Path(__file__).with_name("sample")
-_NEW_TEXT = "new"
+_STAGES, _NEW_TEXT = "stages", "new"
 
 
+@option_names(arch="architectures", set="settings")
 def run_experiment(
     output: StrPath,
     *,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
-    architectures: Sequence[str] = (),
+    architectures: str | Sequence[str] = (),
     threads: int | None = None,
     device: str = "cpu",
+    train: StrPath | None = None,
+    dev: StrPath | None = None,
+    test: Paths = (),
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    preset: str | None = None,
+    ini: StrPath | None = None,
+    moses: StrPath | None = None,
+    alignment: StrPath | None = None,
+    seed: int | None = None,
+    encoding: str | None = None,
+    max_words: int | None = None,
 ) -> Results:
     """Compare all systems in the folder `output`, and return what `results.json` holds.
 
-    `settings` has the shape of the TOML file `config` and overrules it; see docs/experiments.md.
+    `settings` has the shape of the TOML file `config`; see docs/experiments.md. It overrules the
+    other keywords, which overrule the file.
     """
-    folder = Path(output)
-    experiment = read_settings(config, settings or {}, architectures)
-    find_device(device)
-    plan, keys = plan_comparison(experiment, device)
-    stages = list(plan.stages.values())
-    check_folder(folder, [file for stage in stages for file in stage.inputs])
-    hybrids_own = plan.ancestry(plan.stages["tune.hybrid"])
+    given = _stated(train=train, dev=dev, test=test or None, preset=preset, seed=seed)
+    given |= _stated(source_lang=source_lang, target_lang=target_lang)
+    given |= _stated(encoding=encoding, max_words=max_words)
+    given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)
+    experiment = read_settings(config, merged(given, settings or {}), as_list(architectures))
+    return _run(experiment, Path(output), Resources(threads, device))
 
-    def before(stage: Stage) -> None:
-        if stage.name in hybrids_own or not (folder / MANIFEST).exists():
+
+def _stated(**values: Any) -> Tree:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
+    find_device(resources.device)
+    plan = Plan((folder.resolve() / _STAGES).joinpath)
+    translations = plan_experiment(plan, experiment)
+    check_folder(folder, plan.inputs())
+    needed_by_hybrid = plan.ancestry("tune.hybrid")
+
+    def before(stage: str) -> None:
+        if stage in needed_by_hybrid or not (folder / MANIFEST).exists():
             write_manifest(folder, experiment, finished=False)
 
-    with exclusive(folder, folder):
-        # The texts go first, so that a bad one is refused before any other work.
-        for batch in ([stage for stage in stages if stage.function is copy_texts], stages):
-            runner = Runner(batch, folder, thread_count(threads))
-            runner.run(before)
+    # The texts go first, so that a bad one is refused before any other work.
+    texts = [name for name, step, _ in plan.stages.values() if isinstance(step, CopyTexts)]
+    with locked(folder, folder):
+        for names in (texts, plan.stages):
+            Runner(plan, names, folder, resources).run(before)
         write_manifest(folder, experiment, finished=True)
-        return publish(plan, keys, runner, folder)
-
-
-def run_demo(
-    output: StrPath, *, seed: int = 1, threads: int | None = None, device: str = "cpu"
-) -> Results:
-    """`run_experiment` on the embedded English-French sample."""
-    texts = {name: SAMPLE / name for name in ("train", "dev", "test")}
-    settings: dict[str, Any] = {**texts, "source_lang": "en", "target_lang": "fr", "preset": "demo"}
-    settings |= {"seed": seed, "phrase_based": {"alignment": SAMPLE / "train.align.gz"}}
-    return run_experiment(output, settings=settings, threads=threads, device=device)
+        return write_results(plan, experiment, translations, folder)
 
 
 def translate_hybrid(
@@ -93,29 +108,30 @@ def translate_hybrid(
     if not manifest.finished:
         raise InputError("this experiment has not finished", folder, cure="Run its command again.")
     find_device(device)
-    models = check_adopted(folder / STAGES / SYSTEM.stage)
-    check_outputs([output], [source, folder / MANIFEST, *models, *visible_files(folder / STAGES)])
+    models = check_adopted(folder / _STAGES / SYSTEM)
+    check_outputs([output], [source, folder / MANIFEST, *models, *visible_files(folder / _STAGES)])
     sentences = list(read_sentences(source, reading, allow_empty=True))
     refuse_separators(sentences, source)
     translations: Iterator[Words] = iter(())
     if any(sentences):
-        plan = Plan(manifest.settings, device, find_decoder(manifest.settings))
-        translations = iter(_run_hybrid(plan, folder, list(filter(None, sentences)), threads))
+        filled, resources = list(filter(None, sentences)), Resources(threads, device)
+        translations = iter(_run_hybrid(manifest.settings, folder, filled, resources))
     lines = (" ".join(next(translations)) if words else "" for words in sentences)
     write_lines(output, lines, reading.output_encoding)
     return len(sentences)
 
 
 def _run_hybrid(
-    plan: Plan, folder: Path, sentences: Sequence[Words], threads: int | None
+    settings: Experiment, folder: Path, sentences: Sequence[Words], resources: Resources
 ) -> list[Words]:
+    """Run the hybrid's stages for new text in a scratch folder, on the experiment's models."""
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name).resolve()
+        scratch, stages = Path(name).resolve(), folder.resolve() / _STAGES
+        plan = Plan(lambda stage: (scratch if stage.endswith(f".{_NEW_TEXT}") else stages) / stage)
         write_lines(scratch / SOURCE, map(" ".join, sentences))
-        limits = {"encoding": "utf-8", "max_words": CHECKED.max_words, "is_decoded": True}
-        plan.add(text_of(_NEW_TEXT).stage, copy_texts, files={SOURCE: scratch / SOURCE}, **limits)
-        last = plan.hybrid(_NEW_TEXT)
-        stages = [stage for stage in plan.stages.values() if stage.name.endswith(f".{_NEW_TEXT}")]
-        runner = Runner(stages, folder, thread_count(threads), scratch)
-        runner.run()
-        return sentences_of(runner.path(last / BEST))
+        text = CopyTexts({SOURCE: scratch / SOURCE}, "utf-8", CHECKED.max_words, is_decoded=True)
+        plan.add(f"text.{_NEW_TEXT}", text)
+        planner = SystemPlanner(plan, settings, _NEW_TEXT, table=None)
+        planner.add_systems()
+        Runner(plan, plan.ancestry(planner.systems["hybrid"]), folder, resources).run()
+        return sentences_of(plan.output(planner.systems["hybrid"], BEST))

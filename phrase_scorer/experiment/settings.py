@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
+from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.evaluation.metrics import METRICS
+from moses_bridge.io.json_files import Config, Positive, Size
 from moses_bridge.io.reading import read_lines
-from phrase_scorer.models.presets import phrase_recipe, sentence_recipe
-from phrase_scorer.models.recipes import Positive, Settings, Size
+from phrase_scorer.models.architectures import network_class, phrase_recipe, sentence_recipe
+from phrase_scorer.models.recipes import Recipe
+from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
 
-PRESETS = ("demo", "quick", "standard")
+EXPERIMENT_PRESETS = ("demo", "quick", "standard")
 PHRASE_MODEL = "phrase"
 """The name of the model that is trained on the table's pairs."""
 
@@ -27,12 +31,12 @@ _BUILT_IN_LABELS = (
     *("Ngram0", "UnknownCount0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0"),
 )
 _REQUIRED = ("train", "dev", "test", "source_lang", "target_lang")
-_PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses")
+_PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses", "features")
 
 Tree = dict[str, Any]
 
 
-class PhraseBased(Settings, frozen=True, kw_only=True):
+class PhraseBased(Config, frozen=True, kw_only=True):
     ini: str | None = None
     table: str | None = None
     moses: str | None = None
@@ -43,19 +47,19 @@ class PhraseBased(Settings, frozen=True, kw_only=True):
     nbest: Size = 100
 
 
-class Tuning(Settings, frozen=True, kw_only=True):
+class Tuning(Config, frozen=True, kw_only=True):
     method: Literal["mira", "mert", "pro"] = "mira"
     rounds: Size = 6
     runs: Size = 1
 
 
-class Column(Settings, frozen=True, kw_only=True):
+class ColumnSettings(Config, frozen=True, kw_only=True):
     models: list[str] = msgspec.field(default_factory=lambda: [PHRASE_MODEL])
     preset: str = "default"
     settings: dict[str, Any] = {}
 
 
-class ModelSettings(Settings, frozen=True, kw_only=True):
+class ModelSettings(Config, frozen=True, kw_only=True):
     architecture: str
     inverse: bool = False
     right_to_left: bool = False
@@ -65,19 +69,28 @@ class ModelSettings(Settings, frozen=True, kw_only=True):
 
     @property
     def translates(self) -> bool:
-        return self.architecture != "cslm" and not self.inverse
+        return self.reads_source and not self.inverse
 
     @property
     def attends(self) -> bool:
-        return self.architecture in ("rnnsearch", "deep-att")
+        return network_class(self.architecture).attends
+
+    @property
+    def reads_source(self) -> bool:
+        return network_class(self.architecture).reads_source
+
+    @property
+    def recipe(self) -> Recipe:
+        return sentence_recipe(self.architecture, self.preset, self.settings)
 
 
-class Hybrid(Settings, frozen=True, kw_only=True):
+class Hybrid(Config, frozen=True, kw_only=True):
     beam: Size = 5
     candidates: Size = 10
+    features: list[str] | UnsetType = UNSET
 
 
-class Experiment(Settings, frozen=True, kw_only=True):
+class Experiment(Config, frozen=True, kw_only=True):
     train: str
     dev: str
     test: Annotated[list[str], Meta(min_length=1)]
@@ -89,9 +102,15 @@ class Experiment(Settings, frozen=True, kw_only=True):
     max_words: Size = 1000
     phrase_based: PhraseBased
     tuning: Tuning
-    column: Column
+    column: ColumnSettings
     models: dict[str, ModelSettings]
     hybrid: Hybrid
+    metrics: list[str] | UnsetType = UNSET
+
+    def further_features(self) -> list[ScorerRequest]:
+        taken = (*_BUILT_IN_LABELS, *map(label_of, self.models))
+        requests = parse_requests(features=self.hybrid.features or (), taken=taken)
+        return [each._replace(path=each.path and Path(each.path)) for each in requests]
 
 
 def read_settings(
@@ -101,8 +120,7 @@ def read_settings(
     stated = _absolute(_read_toml(config), Path(config).parent) if config else {}
     stated = merged(stated, _absolute(given, Path()))
     preset = stated.setdefault("preset", "standard")
-    if preset not in PRESETS:
-        raise InputError(f"unknown preset {preset!r}", cure=f"Choose from {', '.join(PRESETS)}.")
+    check_choice("preset", preset, EXPERIMENT_PRESETS)
     tree = tomllib.loads(files(__package__).joinpath(f"presets/{preset}.toml").read_text())
     budget = tree.pop("architectures")
     for name in architectures or budget["chosen"]:
@@ -147,14 +165,16 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
             return [resolved(key, item) for item in value]
         if not isinstance(value, str | Path) or (key == "moses" and "/" not in str(value)):
             return value  # a fault that validation will name, or a program on PATH
-        return str((base / os.path.expanduser(value)).absolute())  # noqa: PTH111 (never raises)
+        kind, colon, path = str(value).partition(":") if key == "features" else ("", "", str(value))
+        path = path and str((base / os.path.expanduser(path)).absolute())  # noqa: PTH111 (never raises)
+        return kind + colon + path
 
     result = dict(tree)
     for key, value in tree.items():
-        if key == "phrase_based" and isinstance(value, Mapping):
+        if key in ("phrase_based", "hybrid") and isinstance(value, Mapping):
             result[key] = _absolute(value, base)
         elif key in _PATHS:
-            is_single = key in ("test", "lm_text") and isinstance(value, str | Path)
+            is_single = key in ("test", "lm_text", "features") and isinstance(value, str | Path)
             result[key] = resolved(key, [value] if is_single else value)
     return result
 
@@ -173,15 +193,17 @@ def _check(experiment: Experiment) -> None:
         if label_of(name) in labels:
             raise InputError(f"{name!r} cannot name a model: {label_of(name)} is another feature")
         labels.add(label_of(name))
-        if sentence_recipe(model.architecture, model.preset, model.settings).vocabulary.posunk:
+        if model.recipe.vocabulary.posunk:
             raise InputError(f"{name}: PosUnk is for hybrid-mt train alone")
-        if model.inverse and model.architecture == "cslm":
+        if model.inverse and not model.reads_source:
             raise InputError(f"{name}: a language model has no inverse")
     if not any(m.translates and not m.right_to_left for m in experiment.models.values()):
         raise InputError("an experiment needs a left-to-right translation model")
     phrase_recipe(experiment.column.preset, experiment.column.settings)
     if strangers := set(experiment.column.models) - {PHRASE_MODEL, *experiment.models}:
         raise InputError(f"column.models names no model: {', '.join(sorted(strangers))}")
+    for metric in experiment.metrics or ():
+        check_choice("metric", metric, METRICS)
     system = experiment.phrase_based
     if system.ini and (system.alignment or system.lm_text):
         raise InputError("alignment and lm_text are for building a system, so not with an ini")

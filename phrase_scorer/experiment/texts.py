@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from moses_bridge.core.errors import InputError
+from moses_bridge.io.reading import COMPRESSED_SUFFIXES
 from phrase_scorer.experiment.settings import Experiment
 
 log = logging.getLogger(__name__)
@@ -14,7 +15,6 @@ log = logging.getLogger(__name__)
 TRAIN, DEV = "train", "dev"
 
 _TEST = "test-"
-_COMPRESSIONS = ("", ".gz", ".bz2", ".xz", ".zst")
 
 
 def find_texts(experiment: Experiment) -> dict[str, tuple[Path, Path]]:
@@ -44,7 +44,7 @@ def name_of(key: str) -> str:
 
 
 def _find(prefix: str, language: str) -> Path:
-    for ending in _COMPRESSIONS:
+    for ending in ("", *COMPRESSED_SUFFIXES):
         if (file := Path(f"{prefix}.{language}{ending}")).is_file():
             return file
     cure = "Give the files' common prefix, without the language."

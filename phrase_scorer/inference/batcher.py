@@ -8,12 +8,13 @@ import torch
 from numpy.typing import NDArray
 
 from moses_bridge.core.errors import RunError
+from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import has_fast_int8
 from phrase_scorer.inference.cho_engine import ChoEngine
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.models.step_model import StepModel
-from phrase_scorer.text.sequences import Indices, Ragged, split_by_area
+from phrase_scorer.text.sequences import IdSequences, split_by_area
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +28,12 @@ class Batcher:
     def __init__(self, network: StepModel, fast: bool) -> None:
         self._area = _BATCH_AREA[network.device.type]
         self._engine = Engine(network, not fast)
-        if isinstance(network, Cho) and network.device.type == "cpu":
+        if type(network) is Cho and network.device.type == "cpu":
             self._engine = ChoEngine(network, not fast, int8=fast and has_fast_int8())
 
     def score(
-        self, sources: Ragged, targets: Ragged
-    ) -> Iterator[tuple[Indices, NDArray[np.float32]]]:
+        self, sources: IdSequences, targets: IdSequences
+    ) -> Iterator[tuple[Integers, NDArray[np.float32]]]:
         """Batches of (row numbers, per-id scores)."""
         widths = np.maximum(sources.lengths, targets.lengths)
         waiting = split_by_area(self._engine.order(sources), widths, self._area)[::-1]

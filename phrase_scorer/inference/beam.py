@@ -83,7 +83,7 @@ def search(
         room = room - live.origins[~going_on].bincount(minlength=len(room))
         if not going_on.any():
             break
-        state, words = state.select(rows[going_on]), words[going_on]
+        state, words = model.select(state, rows[going_on]), words[going_on]
         live = _Live(live.origins[going_on], live.log_probs[going_on])
     return history.finished
 

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute import kernels
 from phrase_scorer.compute.kernels import Floats
 from phrase_scorer.compute.products import Int8Product, Product
 from phrase_scorer.inference.trie import Engine, Level, levels_of
 from phrase_scorer.models.cho import Cho
-from phrase_scorer.text.sequences import Indices, Ragged
+from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import END
 
 
@@ -38,10 +39,10 @@ class ChoEngine(Engine):
         self._output_state = product(network.output_state.weight)
         self._low_rank = Product(network.low_rank.weight)
 
-    def order(self, sources: Ragged) -> Indices:
+    def order(self, sources: IdSequences) -> Integers:
         return sources.alphabetical()  # nothing is padded, so lengths may mix
 
-    def _features(self, sources: Indices, levels: list[Level]) -> Tensor:
+    def _features(self, sources: Integers, levels: list[Level]) -> Tensor:
         cho = self._cho
         summary = cho.summary_norm(torch.from_numpy(self._encode(sources))).numpy()
         summary = np.tanh(self._summary(summary))
@@ -68,7 +69,7 @@ class ChoEngine(Engine):
             states = states[branching]
         return cho.output_norm(torch.from_numpy(self._low_rank(np.concatenate(units))))
 
-    def _encode(self, sources: Indices) -> Floats:
+    def _encode(self, sources: Integers) -> Floats:
         """The encoder's last state for each source."""
         cho = self._cho
         levels = list(levels_of(np.zeros(len(sources), np.int64), sources))
@@ -86,7 +87,7 @@ class ChoEngine(Engine):
         return final
 
 
-def _distinct(levels: list[Level]) -> tuple[Tensor, Indices]:
+def _distinct(levels: list[Level]) -> tuple[Tensor, Integers]:
     """The words on a trie's edges, END among them, and where each stands in that list."""
     occurs = np.bincount(np.concatenate([level.words for level in levels])) > 0
     return torch.from_numpy(np.flatnonzero(occurs)), np.cumsum(occurs) - 1

@@ -8,16 +8,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from moses_bridge.core.encoded_text import Phrases
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
-from moses_bridge.core.words import Words, escape
+from moses_bridge.core.words import SEPARATOR, Words, escape
 from moses_bridge.formats.alignment import Link
-from moses_bridge.formats.table.phrase_table import SEPARATOR
 from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.unknown_replacement import replacement
 from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.models.storage import Model
-from phrase_scorer.text.sequences import Ragged, split_by_area
+from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
 
 # Hypotheses times source length, per batch.
@@ -58,20 +57,22 @@ class Translation(NamedTuple):
 
 class NeuralSearch:
     def __init__(self, model: Model, options: SearchOptions, dictionary: Mapping[str, str]) -> None:
-        self.coverage = UnknownTally("source", model.source.vocabulary, model.target.vocabulary)
+        self.unknown_words = UnknownTally(
+            "source", model.source.vocabulary, model.target.vocabulary
+        )
         self._model = model
         self._options = options
         self._dictionary = dictionary
 
     def translate(self, sentences: Sequence[Words], seed: int = 1) -> list[list[Translation]]:
         """Best first, or as drawn when sampling. An empty sentence gets one empty translation."""
-        self.coverage.count(Phrases.of(sentences))
+        self.unknown_words.count(EncodedText.of(sentences))
         network, options = self._model.network, self._options
         policy = best_extensions
         if options.sample:
             generator = torch.Generator(network.device).manual_seed(seed)
             policy = sampled_extensions(options.temperature, generator)  # type: ignore[assignment]
-        sources = Ragged.of(map(self._model.source.vocabulary.encode, sentences))
+        sources = IdSequences.of(map(self._model.source.vocabulary.encode, sentences))
         order = np.argsort(sources.lengths, kind="stable")
         area = _BATCH_AREA[network.device.type] // options.size
         results = [[Translation((), 0.0, 0.0)] for _ in sentences]

@@ -9,22 +9,23 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.products import TiledProducts
 from phrase_scorer.models.step_model import StepModel
-from phrase_scorer.text.sequences import Indices, Padded, Ragged
+from phrase_scorer.text.sequences import IdSequences, Padded
 from phrase_scorer.text.vocabulary import END
 
 
 class Level(NamedTuple):
     """The edges that leave the nodes of one depth."""
 
-    parents: Indices  # [edges] the node, numbered within its depth
-    words: Indices  # [edges]
-    pairs: Indices  # the pairs that are at least this long
-    edges: Indices  # the edge that each of those pairs takes
+    parents: Integers  # [edges] the node, numbered within its depth
+    words: Integers  # [edges]
+    pairs: Integers  # the pairs that are at least this long
+    edges: Integers  # the edge that each of those pairs takes
 
 
-def levels_of(roots: Indices, sequences: Indices) -> Iterator[Level]:
+def levels_of(roots: Integers, sequences: Integers) -> Iterator[Level]:
     """Each sequence starts at its root; each edge but END leads to a node of the next depth."""
     pairs, nodes = np.arange(len(sequences)), roots
     base = int(sequences.max()) + 1
@@ -48,13 +49,13 @@ class Engine:
         self._normalised = normalised
         self._products = TiledProducts(network) if network.device.type == "cpu" else nullcontext()
 
-    def order(self, sources: Ragged) -> Indices:
+    def order(self, sources: IdSequences) -> Integers:
         """An order of the pairs in which neighbours make good batches."""
         order = sources.alphabetical()
         return order[sources.lengths[order].argsort(kind="stable")]
 
     @torch.inference_mode()
-    def score(self, sources: Indices, targets: Indices) -> NDArray[np.float32]:
+    def score(self, sources: Integers, targets: Integers) -> NDArray[np.float32]:
         """log p of each id of `targets`, and zero after the first END.
 
         Both sides are `[pairs, longest]`, padded with END. Equal sources should be neighbours.
@@ -75,7 +76,7 @@ class Engine:
             start += len(level.words)
         return scores
 
-    def _features(self, sources: Indices, levels: list[Level]) -> Tensor:
+    def _features(self, sources: Integers, levels: list[Level]) -> Tensor:
         """What the softmax reads at each node, depth by depth. The roots are the sources."""
         network = self._network
         lengths = self._tensor((sources != END).sum(1) + 1)
@@ -87,9 +88,9 @@ class Engine:
                 level_features, state = network.step(memory, state, previous)
                 features.append(level_features)
                 inner = level.words != END
-                state = state.select(self._tensor(level.parents[inner]))
+                state = network.select(state, self._tensor(level.parents[inner]))
                 previous = self._tensor(level.words[inner])
         return torch.cat(features)
 
-    def _tensor(self, array: Indices) -> Tensor:
+    def _tensor(self, array: Integers) -> Tensor:
         return torch.from_numpy(array).to(self._network.device)

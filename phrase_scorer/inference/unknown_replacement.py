@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Pair, Words, canonical, split_words
+from moses_bridge.core.words import NUMBER, Pair, Words, canonical, split_words
 from moses_bridge.formats.alignment import Link
-from moses_bridge.formats.table.phrase_table import NUMBER
 from moses_bridge.io.reading import ReadOptions, read_lines
 from phrase_scorer.text.vocabulary import Vocabulary
 

@@ -5,14 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from moses_bridge.core.encoded_text import Phrases
-from moses_bridge.core.tally import Seen, Tally
+from moses_bridge.core.encoded_text import EncodedText
+from moses_bridge.core.scoring import WORRYING_RATE, Seen, Tally
 from moses_bridge.core.words import canonical
 from phrase_scorer.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
-
-_SUSPICIOUS_RATE = 0.2
 
 
 class UnknownTally(Tally):
@@ -24,15 +22,15 @@ class UnknownTally(Tally):
         self._vocabulary = vocabulary
         self._opposite = opposite
 
-    def count(self, phrases: Phrases) -> None:
+    def count(self, phrases: EncodedText) -> None:
         unknown: Counter[str] = Counter()
-        for word, count in zip(phrases.words, phrases.counts(), strict=True):
+        for word, count in zip(phrases.words, phrases.counts().tolist(), strict=True):
             if not self._vocabulary.knows(word):
                 unknown[word] += count
-        self.add(Seen(len(phrases.ids), unknown.total(), unknown))
+        self.add(Seen(len(phrases.ids.values), unknown.total(), unknown))
 
     def warn(self, model: object) -> None:
-        if self.rate > _SUSPICIOUS_RATE:
+        if self.rate > WORRYING_RATE:
             examples = ", ".join(repr(word[:30]) for word, _ in self.examples.most_common(3))
             log.warning(
                 f"{self.rate:.0%} of the {self._side} words are unknown to {model} "

@@ -9,14 +9,14 @@ from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from phrase_scorer.compute.devices import torch_threads
-from phrase_scorer.jobs.text import TextFormat
+from phrase_scorer.models.architectures import attending_architectures
 from phrase_scorer.models.storage import Model
-from phrase_scorer.report.attention_maps import attention_maps
+from phrase_scorer.report.analyses import analyse, attention_maps, frequent_phrases
 from phrase_scorer.report.pages import write_inspection
-from phrase_scorer.report.phrase_analysis import analyse, frequent_phrases
 from phrase_scorer.report.table_survey import TableSurvey
 from phrase_scorer.report.vectors import nearest, phrase_vectors
-from phrase_scorer.scorers.neural_scorer import load_scorer
+from phrase_scorer.scorers.loader import load_scorer
+from phrase_scorer.text.raw_text import TextFormat
 
 _PAGE, _VECTORS, _NEIGHBOURS = "inspection.html", "vectors.tsv", "neighbours.tsv"
 
@@ -41,13 +41,15 @@ def inspect_model(
     The options are those of `hybrid-mt inspect`; see docs/inspection.md.
     """
     folder, reading = Path(output), ReadOptions(encoding, max_words)
-    check_output_folder(folder)
+    check_output_folder(folder, "an inspection")
     scorer = load_scorer(model, device=device)
     stored = scorer.model
     if phrases and stored.manifest.is_language_model:
         raise InputError("a language model has no vectors for --phrases", model)
     if source and not stored.network.attends:
-        raise InputError("attention maps need a model with attention: rnnsearch or deep-att", model)
+        raise InputError(
+            f"attention maps need a model with attention: {attending_architectures()}", model
+        )
     given = list(read_sentences(phrases, reading)) if phrases else []
     sentences = list(TextFormat(stored.source.casing).read(source, reading)) if source else []
     with rereadable(table) as table:

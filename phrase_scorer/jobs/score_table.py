@@ -1,16 +1,17 @@
 """The job behind `phrase-score`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.augment.table_columns import ColumnWork, add_columns, usable_rows
+from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.scoring import Scorer
+from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.factors import Factors, first_factors
@@ -18,16 +19,15 @@ from moses_bridge.formats.table.phrase_table import open_table
 from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.reading import ReadOptions, rereadable
-from moses_bridge.sharding.placement import choose_place
-from phrase_scorer.compute.devices import batch_threads, find_device, torch_threads
-from phrase_scorer.jobs.arguments import as_paths, check_budget
-from phrase_scorer.jobs.table_files import TableFiles
-from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT, phrase_recipe
-from phrase_scorer.scorers.neural_scorer import ScorerSettings, StoredScorer
+from moses_bridge.sharding.placement import Resources
+from phrase_scorer.compute.devices import find_device, torch_threads
+from phrase_scorer.jobs.table_files import TableFiles, models_to_train, table_stem
+from phrase_scorer.models.architectures import phrase_recipe
+from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
+from phrase_scorer.models.recipes import Recipe
+from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
 from phrase_scorer.training.phrase_training import PhraseTraining
-
-# In characters: about 9,000 lines, which fill a CPU's batches and keep memory flat.
-_SHARD_SIZE, _GPU_SHARD_SIZE = 1 << 20, 1 << 22
+from phrase_scorer.training.trainer import TrainingRun
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,12 @@ class TableSummary:
     at_floor: int
 
 
+@option_names(model="models", filter="filter_source", set="settings")
 def score_table(
     table: StrPath,
     output: StrPath | None = None,
     *,
-    models: StrPath | Sequence[StrPath] = (),
+    models: Paths = (),
     save_model: StrPath | None = None,
     inverse: bool = False,
     normalize: bool = False,
@@ -77,64 +78,93 @@ def score_table(
 
     The options are those of `phrase-score`; see docs/phrase-score.md.
     """
-    reading = ReadOptions(encoding, max_words)
-    factors = Factors(factor, factor) if isinstance(factor, int) else Factors(*factor)
-    recipe = phrase_recipe(preset, settings or {}, fast)
-    check_budget(max_minutes)
-    in_workers = bool(workers or scheduler)
-    place = choose_place(batch_threads(threads, device, in_workers), workers, scheduler)
+    stem, given = table_stem(table), list(map(Path, as_list(models)))
+    files = TableFiles(
+        table,
+        filter_source,
+        ini,
+        output=output or ("-" if str(table) == "-" else f"{stem}.scored.gz"),
+        ini_out=ini_out or (ini and f"{Path(ini).stem}.scored.ini"),
+        given=given,
+        to_train=models_to_train(given, save_model, f"{stem}.fast" if fast else stem, inverse),
+    )
     if not math.isfinite(weight):
         raise InputError(f"the weight must be a finite number, not {weight}")
-    original = MosesIni.read(ini, reading) if ini else None
-    files = TableFiles.of(table, output, as_paths(models), save_model, inverse, fast, ini, ini_out)
-    files.check([table, ini, filter_source], original)
-    if files.to_train or not scheduler:  # else only the cluster's workers need the device
-        find_device(device)
-    added = len(files.models) + unknown_count
-    scoring = ScorerSettings(device, normalize, fast, only_for_workers=in_workers)
-    load = partial(StoredScorer, name="Neural0", settings=scoring)
+    factors = Factors(factor, factor) if isinstance(factor, int) else Factors(*factor)
+    resources = Resources(threads, device, workers, scheduler)
+    scoring = ScorerOptions(resources, ReadOptions(encoding, max_words), normalize, fast)
+    recipe, run = (
+        phrase_recipe(preset, settings or {}, fast),
+        TrainingRun(seed, max_minutes, resources),
+    )
+    return _score(files, _Columns(factors, unknown_count, weight), scoring, recipe, run)
 
-    with rereadable(table) if files.to_train else nullcontext(table) as table:
+
+class _Columns(NamedTuple):
+    factors: Factors
+    unknown_count: bool
+    weight: float
+
+
+def _score(
+    files: TableFiles, new: _Columns, scoring: ScorerOptions, recipe: Recipe, run: TrainingRun
+) -> TableSummary:
+    reading, resources, added = (
+        scoring.reading,
+        scoring.resources,
+        len(files.models) + new.unknown_count,
+    )
+    ini = MosesIni.read(files.ini, reading) if files.ini else None
+    files.check(ini)
+    if files.to_train:
+        find_device(resources.device)
+        if run.max_minutes:
+            run = replace(run, max_minutes=run.max_minutes / len(files.to_train))
+    with rereadable(files.table) if files.to_train else nullcontext(files.table) as table:
         # Whatever can be refused is refused now, before minutes of training.
         first, blocks = open_table(table, reading)
-        text = usable = None
-        if filter_source:
-            text = list(map(first_factors, read_sentences(filter_source, reading)))
-            usable = SourceFilter(text)
-            if files.to_train and not any(
-                usable_rows(rows, usable).any() for rows in read_rows(table, reading)
-            ):
-                raise unusable_table(table)
-        scorers, columns = list(map(load, files.given)), len(first.scores)
-        new_ini = original and declare_columns(
-            original, table, files.output, columns, [weight] * added
+        text, usable = _read_filter(files, table, reading)
+        scorers = [ScorerRequest("model", "Neural0", each).load(scoring) for each in files.given]
+        columns = len(first.scores)
+        ini = ini and declare_columns(ini, table, files.output, columns, [new.weight] * added)
+
+        training = PhraseTraining(table, reading.silent(), new.factors, recipe, run)
+        lines = training.train_all(files.to_train)
+        scorers += (
+            ScorerRequest("model", "Neural0", each).load(scoring) for each in files.to_train
         )
-        minutes = max_minutes and max_minutes / max(len(files.to_train), 1)
-        lines = PhraseTraining(
-            table, reading.silent(), factors, recipe, seed, minutes, threads, device
-        ).train_all(files.to_train)
-        scorers += map(load, files.to_train)
-        counters = [scorers[0].unknown_counter("Unknown0")] * unknown_count
-        features: list[Scorer] = [*scorers, *counters]
-        work = ColumnWork(str(table), first, reading, factors, usable, features, str(files.output))
-        choices = [normalize, added, factors, encoding, text]
-        identity = files.identity(table, [*choices, "fast"] if fast else choices)
-        shard_size = _SHARD_SIZE if device == "cpu" else _GPU_SHARD_SIZE
+        counters = [scorers[0].unknown_counter("Unknown0")] if new.unknown_count else []
+        work = ColumnWork(
+            str(table), first, reading, new.factors, usable, scorers + counters, files.output
+        )
+        choices = [scoring.normalize, added, new.factors, reading.encoding, text]
+        identity = files.fingerprint(table, [*choices, "fast"] if scoring.fast else choices)
         with torch_threads(1):
-            counts = add_columns(blocks, work, place, shard_size, identity, lines)
-    if new_ini and files.ini:
-        new_ini.write(files.ini)
+            counts = add_columns(blocks, work, resources, identity, lines)
+    if ini and files.ini_out:
+        ini.write(files.ini_out)
     for scorer in scorers:
         scorer.warn_of_unknown_words()
     return TableSummary(
         output=Path(files.output),
-        ini=Path(files.ini) if files.ini else None,
+        ini=Path(files.ini_out) if files.ini_out else None,
         models=files.models,
         columns=columns + added,
         added_columns=added,
         has_alignments=any(field.strip() for field in first.fields[3:4]),
-        pairs=counts.pairs,
-        pairs_per_second=counts.pairs_per_second,
         unknown_rate=scorers[0].unknown_rate,
-        at_floor=counts.at_floor,
+        **counts._asdict(),
     )
+
+
+def _read_filter(
+    files: TableFiles, table: StrPath, reading: ReadOptions
+) -> tuple[list[Words], SourceFilter] | tuple[None, None]:
+    """The text of `--filter`, and the filter made from it."""
+    if not files.filter_source:
+        return None, None
+    text = list(map(first_factors, read_sentences(files.filter_source, reading)))
+    usable = SourceFilter(text)
+    if files.to_train and not any(usable_rows(r, usable).any() for r in read_rows(table, reading)):
+        raise unusable_table(table)
+    return text, usable

@@ -1,20 +1,25 @@
 """The job behind `hybrid-mt score`."""
 
+import logging
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
+from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks, ordered_map
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.io.progress import counted
 from moses_bridge.io.reading import ReadOptions
-from phrase_scorer.compute.devices import worker_threads
-from phrase_scorer.jobs.arguments import as_paths
-from phrase_scorer.jobs.text import TextFormat
-from phrase_scorer.models.storage import load_ensemble
+from moses_bridge.io.writing import check_outputs, write_lines
+from moses_bridge.sharding.placement import Resources
+from phrase_scorer.compute.devices import torch_threads
+from phrase_scorer.models.storage import load_ensemble, model_files
 from phrase_scorer.scorers.neural_scorer import NeuralScorer
+from phrase_scorer.text.raw_text import TextFormat
+
+log = logging.getLogger(__name__)
 
 _CHUNK_PAIRS = 500
 
@@ -35,8 +40,9 @@ class TextScores:
         return math.exp(min(-mean, 700))
 
 
+@option_names(model="models")
 def score_text(
-    models: StrPath | Sequence[StrPath],
+    models: Paths,
     *,
     source: StrPath | None = None,
     target: StrPath,
@@ -44,22 +50,30 @@ def score_text(
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    output: StrPath | None = None,
+    per_word: bool = False,
 ) -> TextScores:
     """Score parallel text with one model or an ensemble. An inverse model predicts the source."""
-    reading, folders = ReadOptions(encoding, max_words), as_paths(models)
+    reading, folders = ReadOptions(encoding, max_words), as_list(models)
+    check_outputs([output], chain([source, target], *map(model_files, folders)))
     model = load_ensemble(folders, device)
     if not source and not model.manifest.is_language_model:
         raise InputError("a translation model needs --source")
-    source_side, target_side = (model.source, model.target)[:: -1 if model.manifest.inverse else 1]
+    source_side, target_side = model.system_sides
     targets = list(TextFormat(target_side.casing).read(target, reading))
     sources: list[Words] = [()] * len(targets)
     if source:
         sources = list(TextFormat(source_side.casing).read(source, reading))
         check_parallel([source, target], [sources, targets])
     scorer = NeuralScorer(model, "Neural0", origin=folders[0])
-    with worker_threads(threads, device) as workers:
+    workers = Resources(threads, device).batch_threads
+    with torch_threads(1):
         jobs = chunks(zip(sources, targets, strict=True), _CHUNK_PAIRS)
         lines = (line for part in ordered_map(scorer.word_scores, jobs, workers) for line in part)
-        scores = list(counted(lines, "Scoring", "lines"))
+        scores = TextScores(list(counted(lines, "Scoring", "lines")))
     scorer.warn_of_unknown_words()
-    return TextScores(scores)
+    if output:
+        rows = scores.words if per_word else ([total] for total in scores.sentences)
+        write_lines(output, (" ".join(f"{score:.6f}" for score in row) for row in rows))
+    log.info(f"Perplexity: {scores.perplexity:.3f} over {sum(map(len, scores.words)):,} words.")
+    return scores

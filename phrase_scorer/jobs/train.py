@@ -3,48 +3,40 @@
 import logging
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 import msgspec
 
-from moses_bridge.core.encoded_text import Phrases
+from moses_bridge.core.arguments import option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions, rereadable
-from moses_bridge.io.work_folder import exclusive
+from moses_bridge.io.work_folder import locked
+from moses_bridge.io.writing import check_output_folder
+from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device, torch_threads
-from phrase_scorer.inference.unknown_replacement import learn_dictionary
-from phrase_scorer.inference.unknown_tally import UnknownTally
-from phrase_scorer.jobs.arguments import check_budget
-from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.models.presets import sentence_recipe
-from phrase_scorer.models.storage import (
-    MANIFEST,
-    Model,
-    ModelManifest,
-    ModelSide,
-    new_network,
-    save_description,
-)
-from phrase_scorer.text.vocabulary import learn_vocabularies
-from phrase_scorer.training.batching import Corpus
+from phrase_scorer.models.architectures import sentence_recipe
+from phrase_scorer.models.storage import MANIFEST, ModelManifest
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
-from phrase_scorer.training.trainer import Trainer
+from phrase_scorer.training.trainer import TrainingRun, fit
 from phrase_scorer.training.training_folder import (
-    check_model_folder,
-    clear,
-    holds_same_run,
-    is_finished,
+    has_ended,
+    holds_run,
+    is_trained,
+    train_aside,
+    train_in_place,
 )
-from phrase_scorer.training.training_text import AlignedText, TextSide, pair_up
+from phrase_scorer.training.training_text import TextSide, TrainingText
 
 log = logging.getLogger(__name__)
 
 
+@option_names(arch="architecture", set="settings")
 def train(
     architecture: str,
     output: StrPath,
@@ -69,15 +61,30 @@ def train(
     encoding: str = "utf-8",
     max_words: int = 1000,
     distributed: bool = False,
+    subwords: int | None = None,
+    shortlist: int | None = None,
+    posunk: bool = False,
+    layers: int | None = None,
+    reverse_source: bool | None = None,
+    encoder_layers: int | None = None,
+    decoder_layers: int | None = None,
+    fast_forward: bool | None = None,
+    interleave: bool | None = None,
+    epochs: float | None = None,
 ) -> Path:
     """Train a model on parallel text into the folder `output`, resuming if it was interrupted.
 
     The options are those of `hybrid-mt train`; see docs/neural-models.md. With `distributed`, all
     the processes that torchrun started make this call, and train one model together.
     """
-    started, folder = time.monotonic(), Path(output)
+    named = {"layers": layers, "encoder_layers": encoder_layers, "decoder_layers": decoder_layers}
+    switches = {"reverse_source": reverse_source, "fast_forward": fast_forward}
+    flags = {**named, **switches, "interleave": interleave, "epochs": epochs}
+    flags |= _vocabulary_settings(subwords, shortlist, posunk)
+    given = {name: value for name, value in flags.items() if value is not None}
+    recipe = sentence_recipe(architecture, preset, {**given, **(settings or {})})
     manifest = ModelManifest(
-        recipe=sentence_recipe(architecture, preset, settings or {}),
+        recipe=recipe,
         unit="sentence",
         inverse=inverse,
         right_to_left=right_to_left,
@@ -85,128 +92,62 @@ def train(
     )
     if manifest.is_language_model:
         source = dev_source = alignment = None
-    check_budget(max_minutes)
-    with joined_team(device) if distributed else nullcontext(find_device(device)) as own_device:
+    run, folder = TrainingRun(seed, max_minutes, Resources(threads, device)), Path(output)
+    with ExitStack() as stack:
+        own = stack.enter_context(joined_team(device)) if distributed else find_device(device)
         if distributed and not is_leader():
             with torch_threads(threads):
-                follow(own_device)
+                follow(own)
             return folder
-        check_model_folder(folder)
-        with ExitStack() as stack:
-            paths = (source, dev_source, target, dev_target, alignment)
-            files = [path and stack.enter_context(rereadable(path)) for path in paths]
-            text = _Text(
-                TextSide(files[0], files[1], source_lang),
-                TextSide(files[2], files[3], target_lang),
-                files[4],
-                ReadOptions(encoding, max_words),
-            )
-            text.check(manifest, raw)
-            choices = (
-                manifest.recipe,
-                inverse,
-                right_to_left,
-                source_lang,
-                target_lang,
-                encoding,
-                seed,
-            )
-            identity = fingerprint(filter(None, files), [choices, [*map(bool, files)]])
-            manifest = msgspec.structs.replace(manifest, fingerprint=identity)
-            if not overwrite and _is_trained(folder, manifest):
-                log.info(f"{folder} is already trained on these files with these settings.")
-                return folder
-            model, data, dev = text.prepare(manifest)
-
-        with exclusive(folder, folder), torch_threads(threads):
-            if overwrite:
-                clear(folder)
-            save_description(model, folder)
-            network, config = (
-                cast(NetworkModel, model.network).to(own_device),
-                manifest.recipe.training,
-            )
-            seconds = max_minutes and 60 * max_minutes - (time.monotonic() - started)
-            gradients = TeamGradients if distributed else Gradients
-            Trainer(network, config, data, dev, folder, seed, seconds, gradients).run()
+        check_output_folder(folder, "a model", MANIFEST)
+        paths = (source, dev_source, target, dev_target, alignment)
+        files = [path and stack.enter_context(rereadable(path)) for path in paths]
+        sides = TextSide(files[0], files[1], source_lang), TextSide(files[2], files[3], target_lang)
+        text = TrainingText(*sides, files[4], ReadOptions(encoding, max_words))
+        text.check(manifest, raw)
+        choices = (recipe, inverse, right_to_left, source_lang, target_lang, encoding, seed)
+        identity = fingerprint(filter(None, files), [choices, [*map(bool, files)]])
+        manifest = msgspec.structs.replace(manifest, fingerprint=identity)
+        run = replace(run, resources=Resources(threads, str(own)))
+        _train(folder, manifest, text, run, TeamGradients if distributed else Gradients, overwrite)
     return folder
 
 
-def _is_trained(folder: Path, manifest: ModelManifest) -> bool:
-    """Whether the folder holds this run, finished. Any other run's is refused."""
-    if holds_same_run(folder, manifest):
-        return is_finished(folder)
-    if (folder / MANIFEST).exists():
+def _vocabulary_settings(
+    subwords: int | None, shortlist: int | None, posunk: bool
+) -> dict[str, Any]:
+    if (shortlist or posunk) and subwords is not None:
+        raise InputError("--subwords cannot go with --shortlist or --posunk")
+    settings = {"subwords": 0 if shortlist or posunk else subwords}
+    if posunk:  # the rarest words must be unknown, or there would be none to learn from
+        settings |= {"posunk": True, "min_count": 2}
+    return settings | {"source_words": shortlist, "target_words": shortlist}
+
+
+def _train(
+    folder: Path,
+    manifest: ModelManifest,
+    text: TrainingText,
+    run: TrainingRun,
+    gradients: type[Gradients],
+    overwrite: bool,
+) -> None:
+    started, is_same = time.monotonic(), holds_run(folder, manifest)
+    replaces = (folder / MANIFEST).exists() and (not is_same or (overwrite and has_ended(folder)))
+    if replaces and not overwrite:
         cause = "this folder holds a model of other data or settings"
         raise InputError(cause, folder, cure="Give another folder, or --overwrite.")
-    return False
-
-
-@dataclass(frozen=True)
-class _Text:
-    source: TextSide
-    target: TextSide
-    alignment: StrPath | None
-    reading: ReadOptions
-
-    def check(self, manifest: ModelManifest, raw: bool) -> None:
-        """Refuse options that do not go together."""
-        source, target, translates = self.source, self.target, not manifest.is_language_model
-        faults = {
-            "a translation model needs --source": translates and not source.train,
-            "a language model has no inverse": not translates and manifest.inverse,
-            "--dev-source and --dev-target go together": (
-                translates and bool(source.dev) != bool(target.dev)
-            ),
-            "--raw needs --source-lang and --target-lang": (
-                raw and not (target.language and (source.language or not translates))
-            ),
-            "--source-lang and --target-lang are for --raw": (
-                not raw and bool(source.language or target.language)
-            ),
-            "PosUnk is learned from a word alignment: give --alignment": (
-                manifest.recipe.vocabulary.posunk and not self.alignment
-            ),
-            "--alignment belongs to tokenised text, so it cannot go with --raw": (
-                raw and bool(self.alignment)
-            ),
-        }
-        for fault, applies in faults.items():
-            if applies:
-                raise InputError(fault)
-
-    def prepare(self, manifest: ModelManifest) -> tuple[Model, Corpus, Corpus | None]:
-        """An untrained model with its vocabularies, the training data, and the dev data."""
-        train_source, dev_source, source_casing = self.source.read(self.reading)
-        train_target, dev_target, target_casing = self.target.read(self.reading)
-        train_sides, dev_sides = [train_source, train_target], [dev_source, dev_target]
-        casings = [source_casing, target_casing]
-        translates, inverse = not manifest.is_language_model, manifest.inverse
-        files = [self.source.train, self.target.train]
-        text = pair_up(files, train_sides, self.alignment, inverse, self.reading)
-        text = text.usable(str(self.target.train), manifest.recipe.training.max_length, translates)
-        dev = None
-        if self.target.dev:
-            dev = pair_up(
-                [self.source.dev, self.target.dev], dev_sides, None, inverse, self.reading
-            )
-            dev = dev.usable(self.target.dev, self.reading.max_words, translates)
-
-        sources, targets = zip(*text.pairs, strict=True)
-        vocabularies = learn_vocabularies(sources, targets, manifest.recipe.vocabulary)
-        source, target = map(ModelSide, vocabularies, casings[:: -1 if inverse else 1])
-        manifest = msgspec.structs.replace(manifest, escaped=text.is_escaped)
-        model = Model(manifest, source, target, new_network(manifest, source, target))
-        if text.links:
-            model = replace(model, dictionary=learn_dictionary(text.pairs, text.links))
-        weights = sum(weight.numel() for weight in model.network.parameters())
-        log.info(f"Training {weights:,} weights on {len(text.pairs):,} lines.")
-        if dev:
-            _warn_if_foreign(dev, model)
-        return model, text.encode(model), dev.encode(model) if dev else None
-
-
-def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
-    coverage = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary)
-    coverage.count(Phrases.of(target for _, target in dev.pairs))
-    coverage.warn("the model")
+    if not overwrite and is_trained(folder, manifest):
+        log.info(f"{folder} is already trained on these files with these settings.")
+        return
+    model, data, dev = text.prepare(manifest)
+    if run.max_minutes:  # preparing the text counts too
+        run = replace(
+            run, max_minutes=max(run.max_minutes - (time.monotonic() - started) / 60, 1e-9)
+        )
+    fitting = partial(fit, model, data, dev, run, gradients=gradients)
+    with locked(folder, folder):
+        if replaces:
+            train_aside(folder, manifest, fitting, folder / ".replacement")
+        else:
+            train_in_place(folder, manifest, fitting)

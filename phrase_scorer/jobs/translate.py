@@ -1,31 +1,33 @@
 """The job behind `hybrid-mt translate`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
+from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.parallel import chunks, ordered_map
-from moses_bridge.core.words import Words
+from moses_bridge.core.words import SEPARATOR, Words
 from moses_bridge.formats.alignment import format_links
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
-from moses_bridge.formats.table.phrase_table import SEPARATOR
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import atomic_text, check_outputs
-from phrase_scorer.compute.devices import worker_threads
+from moses_bridge.sharding.placement import Resources
+from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, Translation
 from phrase_scorer.inference.unknown_replacement import read_dictionary
-from phrase_scorer.jobs.arguments import as_paths
-from phrase_scorer.jobs.text import TextFormat
+from phrase_scorer.models.architectures import attending_architectures
 from phrase_scorer.models.storage import load_ensemble, model_files
+from phrase_scorer.text.raw_text import TextFormat
 
 _CHUNK_LINES = {"cpu": 256, "cuda": 2048}
 _LAYOUT = FeatureLayout((("Neural0", 1), ("WordPenalty0", 1)))
 
 
+@option_names(model="models")
 def translate(
-    models: StrPath | Sequence[StrPath],
+    models: Paths,
     source: StrPath = "-",
     output: StrPath = "-",
     *,
@@ -47,7 +49,7 @@ def translate(
 
     The options are those of `hybrid-mt translate`; see docs/neural-models.md.
     """
-    reading, folders = ReadOptions(encoding, max_words), as_paths(models)
+    reading, folders = ReadOptions(encoding, max_words), as_list(models)
     size = (nbest or 1) if sample else max(beam, nbest or 0)
     options = SearchOptions(size, length_penalty, sample, temperature, replace_unknown)
     check_outputs([output], [source, dictionary, *chain.from_iterable(map(model_files, folders))])
@@ -56,14 +58,14 @@ def translate(
         cause = "a language model cannot translate on its own"
         raise InputError(cause, folders[0], cure="Add a translation model with another --model.")
     if alignments and not model.network.attends:
-        raise InputError("--alignments needs a model with attention: rnnsearch or deep-att")
+        raise InputError(f"--alignments needs a model with attention: {attending_architectures()}")
     entries = {**model.dictionary, **(read_dictionary(dictionary, reading) if dictionary else {})}
-    translator = NeuralSearch(model, options, entries)
+    searcher = NeuralSearch(model, options, entries)
     sentences = TextFormat(model.source.casing).read(source, reading, allow_empty=True)
     target_format = TextFormat(model.target.casing)
 
     def work(job: tuple[int, list[Words]]) -> list[list[Translation]]:
-        return translator.translate(job[1], seed=hash((seed, job[0])) % 2**32)
+        return searcher.translate(job[1], seed=hash((seed, job[0])) % 2**32)
 
     def lines(number: int, translations: list[Translation]) -> Iterator[str]:
         for translation in translations[: nbest or 1]:
@@ -80,15 +82,15 @@ def translate(
     done = 0
     jobs = enumerate(chunks(sentences, _CHUNK_LINES[model.network.device.type]))
     with (
-        worker_threads(threads, device) as workers,
+        torch_threads(1),
         atomic_text(output, reading.output_encoding) as out,
         progress("Translating", "lines") as bar,
     ):
-        for results in ordered_map(work, jobs, workers):
+        for results in ordered_map(work, jobs, Resources(threads, device).batch_threads):
             for number, translations in enumerate(results, done):
                 out.write("".join(f"{line}\n" for line in lines(number, translations)))
             out.flush()
             done += len(results)
             bar.update(len(results))
-    translator.coverage.warn(folders[0])
+    searcher.unknown_words.warn(folders[0])
     return done

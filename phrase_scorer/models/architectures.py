@@ -1,26 +1,52 @@
-"""From a configuration to its network."""
+"""The registry of architectures. Their classes are imported on demand, as that loads torch."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from phrase_scorer.models.cho import Cho
-from phrase_scorer.models.cslm import Cslm
-from phrase_scorer.models.fast_forward import DeepAtt, DeepEd
-from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.models.recipes import ModelConfig
-from phrase_scorer.models.rnnsearch import RnnSearch
-from phrase_scorer.models.seq2seq import Seq2Seq
+from moses_bridge.core.arguments import check_choice
+from moses_bridge.core.errors import InputError
+from phrase_scorer.models.recipes import Recipe
 
-_NETWORKS: dict[str, Callable[[Any, int, int], NetworkModel]] = {
-    "cho": Cho,
-    "seq2seq": Seq2Seq,
-    "rnnsearch": RnnSearch,
-    "deep-ed": DeepEd,
-    "deep-att": DeepAtt,
-    "cslm": Cslm,
+if TYPE_CHECKING:
+    from phrase_scorer.models.network import NetworkModel
+
+ARCHITECTURES = {
+    "cho": "phrase_scorer.models.cho:Cho",
+    "seq2seq": "phrase_scorer.models.seq2seq:Seq2Seq",
+    "rnnsearch": "phrase_scorer.models.rnnsearch:RnnSearch",
+    "deep-ed": "phrase_scorer.models.fast_forward:DeepEd",
+    "deep-att": "phrase_scorer.models.fast_forward:DeepAtt",
+    "cslm": "phrase_scorer.models.cslm:Cslm",
 }
 
 
-def build_network(config: ModelConfig, source_words: int, target_words: int) -> NetworkModel:
-    """A network whose weights are still to be initialised or loaded."""
-    return _NETWORKS[config.architecture](config, source_words, target_words)
+def network_class(architecture: str) -> "type[NetworkModel]":
+    check_choice("architecture", architecture, ARCHITECTURES)
+    return resolve_name(ARCHITECTURES[architecture])
+
+
+def attending_architectures() -> str:
+    return " or ".join(name for name in ARCHITECTURES if network_class(name).attends)
+
+
+def sentence_recipe(architecture: str, preset: str, settings: Mapping[str, object]) -> Recipe:
+    network = network_class(architecture)
+    presets = {"default": network.default_recipe, "paper": network.paper_recipe}
+    check_choice("preset", preset, [name for name in presets if presets[name]])
+    return (presets[preset] or network.default_recipe).updated(settings)
+
+
+def phrase_recipe(preset: str, settings: Mapping[str, object], fast: bool = False) -> Recipe:
+    """The recipe of the model that `phrase-score` trains on a table."""
+    from phrase_scorer.models.cho import PHRASE_RECIPES
+
+    check_choice("preset", preset, PHRASE_RECIPES)
+    recipe = PHRASE_RECIPES[preset]
+    if fast:  # a self-normalised model learns more slowly
+        longer = {"updates": 2 * recipe.training.updates, "epochs": 2 * recipe.training.epochs}
+        settings = {**longer, **settings, "self_normalised": True}
+    recipe = recipe.updated(settings)
+    if recipe.vocabulary.posunk:
+        raise InputError("PosUnk is for translating sentences; see hybrid-mt train --posunk")
+    return recipe

@@ -4,11 +4,27 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from moses_bridge.io.json_files import Size
 from phrase_scorer.models.cells import ResetAfterGRU, ResetBeforeGRU, last
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
-from phrase_scorer.models.recipes import ChoConfig
+from phrase_scorer.models.presets import ADADELTA, CPU_TRAINING, SHORTLIST, for_cpu
+from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
+
+
+class ChoConfig(NetworkConfig, frozen=True, kw_only=True, tag="cho"):
+    maxout: Size
+
+
+_PAPER = Recipe(ChoConfig(embedding=100, hidden=1000, maxout=500), SHORTLIST, ADADELTA)
+_ON_PHRASES = Recipe(ChoConfig(embedding=100, hidden=256, maxout=128), SHORTLIST, CPU_TRAINING)
+_SHORT_RUN = {"max_length": 30, "epochs": 4, "updates": 3000, "sampled_words": 768}
+_UNREGULARISED = {"weight_decay": 0.01, "label_smoothing": 0.0, "averaging": 0.0}
+PHRASE_RECIPES = {
+    "default": _ON_PHRASES.updated({**_SHORT_RUN, **_UNREGULARISED, "precision": "float32"}),
+    "paper": _PAPER.updated({"updates": 100_000}),
+}
 
 
 class _Summary(NamedTuple):
@@ -20,6 +36,9 @@ class _Summary(NamedTuple):
 
 
 class Cho(NetworkModel):
+    default_recipe = for_cpu(ChoConfig(embedding=192, hidden=384, maxout=192))
+    paper_recipe = _PAPER
+
     def __init__(self, config: ChoConfig, source_words: int, target_words: int) -> None:
         # The output matrix G_l G_r has the rank of the embeddings.
         super().__init__(config, target_words, width=config.embedding)

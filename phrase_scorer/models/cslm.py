@@ -1,16 +1,32 @@
 """The feed-forward n-gram language model of Cho et al. 2014, section 4.1.2."""
 
+from typing import Annotated
+
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
+from moses_bridge.io.json_files import Size
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.models.recipes import CslmConfig
+from phrase_scorer.models.presets import ADADELTA, SHORTLIST, for_cpu
+from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 
 
+class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
+    second_hidden: Size
+    order: Annotated[int, Meta(ge=2)] = 7
+
+
 class Cslm(NetworkModel):
     """Ignores the source. Its state is the last embeddings, oldest first, zero before the start."""
+
+    reads_source = False
+    default_recipe = for_cpu(CslmConfig(embedding=128, hidden=512, second_hidden=256))
+    paper_recipe = Recipe(
+        CslmConfig(embedding=512, hidden=1536, second_hidden=1024), SHORTLIST, ADADELTA
+    ).updated({"initialisation": "uniform", "max_length": 100, "epochs": 100})
 
     def __init__(self, config: CslmConfig, source_words: int, target_words: int) -> None:
         super().__init__(config, target_words, width=config.second_hidden)

@@ -32,7 +32,11 @@ class Ensemble(StepModel):
         features, states = zip(*(m.step(own, part, previous) for m, own, part in each), strict=True)
         looks = [part.attention for part in states if part.attention is not None]
         attention = torch.stack(looks).mean(0) if looks else None
-        return torch.cat(features, -1), State(states, state.origins, attention)
+        return torch.cat(features, -1), State(states, attention=attention)
+
+    def select(self, state: State, rows: Tensor) -> State:
+        each = zip(self.members, state.parts, strict=True)
+        return State(tuple(member.select(own, rows) for member, own in each))
 
     def log_probs(self, features: Tensor) -> Tensor:
         return _log_mean([member.log_probs(own) for member, own in self._split(features)])

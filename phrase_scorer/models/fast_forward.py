@@ -5,12 +5,49 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from moses_bridge.io.json_files import Size
 from phrase_scorer.models.attention import Annotations, Attention
 from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
-from phrase_scorer.models.recipes import DeepAttConfig, DeepConfig, DeepEdConfig
+from phrase_scorer.models.presets import for_cpu
+from phrase_scorer.models.recipes import NetworkConfig, Recipe, TrainingConfig
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.vocabulary import VocabularyConfig
+
+
+class DeepConfig(NetworkConfig, frozen=True, kw_only=True):
+    encoder_layers: Size
+    decoder_layers: Size
+    fast_forward: bool = True
+    interleave: bool = True
+
+
+class DeepEdConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-ed"):
+    pass
+
+
+class DeepAttConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-att"):
+    context: Size
+    attention: Size
+    shortcuts: bool = False
+    """Attention also sees the previous word, and the output layer that word and the context."""
+
+
+_SMALL: Any = {"embedding": 192, "hidden": 160, "encoder_layers": 2, "decoder_layers": 2}
+_LARGE: Any = {"embedding": 256, "hidden": 512, "encoder_layers": 9, "decoder_layers": 7}
+_PAPER_WORDS = VocabularyConfig(source_words=200_000, target_words=80_000)
+_PAPER_TRAINING = TrainingConfig(
+    optimiser="adam",
+    learning_rate=4e-5,
+    recurrent_rate_factor=12.5,
+    weight_decay=2.0,
+    initialisation="zero-recurrent",
+    initial_scale=0.07,
+    loss_per="pair",
+    batch_pairs=500,
+    epochs=20,
+)
 
 
 class _Column(nn.Module):
@@ -82,6 +119,9 @@ class _DeepModel(NetworkModel):
 class DeepEd(_DeepModel):
     """One context for the whole sentence: [h^a1 at the end, max h^a2, max f^a1, max f^a2]."""
 
+    default_recipe = for_cpu(DeepEdConfig(**_SMALL))
+    paper_recipe = Recipe(DeepEdConfig(**_LARGE, dropout=0.1), _PAPER_WORDS, _PAPER_TRAINING)
+
     def __init__(self, config: DeepEdConfig, source_words: int, target_words: int) -> None:
         super().__init__(config, source_words, target_words, config.hidden)
         self.context_norm = layer_norm(config, 10 * config.hidden)
@@ -108,6 +148,12 @@ class DeepAtt(_DeepModel):
     """Attention over W_p [h^a1, h^a2, f^a1, f^a2], steered by the decoder's first layer."""
 
     attends = True
+    default_recipe = for_cpu(DeepAttConfig(**_SMALL, context=256, attention=128, shortcuts=True))
+    paper_recipe = Recipe(
+        DeepAttConfig(**_LARGE, context=1280, attention=512, dropout=0.1),
+        _PAPER_WORDS,
+        _PAPER_TRAINING,
+    )
 
     def __init__(self, config: DeepAttConfig, source_words: int, target_words: int) -> None:
         width = config.embedding if config.shortcuts else config.hidden

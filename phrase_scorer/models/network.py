@@ -1,12 +1,13 @@
 """What single networks share: embeddings, the softmax, and the shape of a decoder step."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer.models.recipes import NetworkConfig
+from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.models.step_model import Memory, State, StepModel
 from phrase_scorer.text.sequences import Padded
@@ -33,8 +34,11 @@ class NetworkModel(StepModel):
     """A trainable model whose step is `embed`, `recur` and `read_out`.
 
     Only `recur` depends on the step before, so `unroll` does the other two for all steps at once,
-    as large matrix products.
+    as large matrix products. A subclass is built from (its config, source words, target words).
     """
+
+    default_recipe: ClassVar[Recipe]
+    paper_recipe: ClassVar[Recipe | None] = None
 
     def __init__(self, config: NetworkConfig, target_words: int, width: int) -> None:
         """`width` is that of the vectors that `read_out` returns."""

@@ -1,28 +1,18 @@
 """The settings of models and of training. Model folders store them, so their defaults are fixed."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Any, Generic, Literal, Self, cast
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, UnsetType
+from typing_extensions import TypeVar
 
 from moses_bridge.core.errors import InputError
-
-Size = Annotated[int, Meta(ge=1)]
-Count = Annotated[int, Meta(ge=0)]
-Share = Annotated[float, Meta(ge=0, lt=1)]
-Positive = Annotated[float, Meta(gt=0, le=1e9)]
-NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
+from moses_bridge.io.json_files import Config, Count, NonNegative, Positive, Share, Size
+from phrase_scorer.text.vocabulary import VocabularyConfig
 
 
-class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Immutable, validated when read, and strict about names.
-
-    A setting whose default is UNSET stays out of files and fingerprints until it is given.
-    """
-
-
-class NetworkConfig(Settings, frozen=True, kw_only=True, tag_field="architecture"):
+class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture"):
     """What all architectures share."""
 
     embedding: Size
@@ -42,66 +32,7 @@ class NetworkConfig(Settings, frozen=True, kw_only=True, tag_field="architecture
         return str(self.__struct_config__.tag)
 
 
-class ChoConfig(NetworkConfig, frozen=True, kw_only=True, tag="cho"):
-    maxout: Size
-
-
-class Seq2SeqConfig(NetworkConfig, frozen=True, kw_only=True, tag="seq2seq"):
-    layers: Size
-    reverse_source: bool = True
-
-
-class RnnSearchConfig(NetworkConfig, frozen=True, kw_only=True, tag="rnnsearch"):
-    encoder_hidden: Size
-    attention: Size
-    maxout: Size
-    conditional: bool = False
-    """Update the state before attending as well as after (Sennrich et al. 2017)."""
-
-
-class DeepConfig(NetworkConfig, frozen=True, kw_only=True):
-    encoder_layers: Size
-    decoder_layers: Size
-    fast_forward: bool = True
-    interleave: bool = True
-
-
-class DeepEdConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-ed"):
-    pass
-
-
-class DeepAttConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-att"):
-    context: Size
-    attention: Size
-    shortcuts: bool = False
-    """Attention also sees the previous word, and the output layer that word and the context."""
-
-
-class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
-    second_hidden: Size
-    order: Annotated[int, Meta(ge=2)] = 7
-
-
-ModelConfig = (
-    ChoConfig | Seq2SeqConfig | RnnSearchConfig | DeepEdConfig | DeepAttConfig | CslmConfig
-)
-
-
-class VocabularyConfig(Settings, frozen=True, kw_only=True):
-    source_words: Size
-    target_words: Size
-    min_count: Size = 1
-    subwords: Count = 0
-    """Pieces per side, at most; 0 keeps whole words."""
-    posunk: bool = False
-    """Give unknown target words ids that point at their source word."""
-
-    def __post_init__(self) -> None:
-        if self.posunk and self.subwords:
-            raise ValueError("PosUnk needs whole words, not subwords")
-
-
-class TrainingConfig(Settings, frozen=True, kw_only=True):
+class TrainingConfig(Config, frozen=True, kw_only=True):
     optimiser: Literal["adam", "soap", "adadelta", "sgd"]
     learning_rate: Positive
     recurrent_rate_factor: Positive = 1.0
@@ -134,10 +65,13 @@ class TrainingConfig(Settings, frozen=True, kw_only=True):
     """Stop after this many validations without a new best."""
 
 
-class Recipe(Settings, frozen=True):
+ArchitectureConfig = TypeVar("ArchitectureConfig", bound=NetworkConfig, default=Any)
+
+
+class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
     """Everything that decides what a training run does with its data."""
 
-    model: ModelConfig
+    model: ArchitectureConfig
     vocabulary: VocabularyConfig
     training: TrainingConfig
 
@@ -155,6 +89,6 @@ class Recipe(Settings, frozen=True):
                 raise InputError(cause, cure=f"It has: {', '.join(owners)}.")
             owners[name][name] = value
         try:
-            return msgspec.convert(groups, type(self), strict=False)
+            return msgspec.convert(groups, cast(Any, Recipe)[type(self.model)], strict=False)
         except msgspec.ValidationError as error:
             raise InputError(f"bad setting: {error}") from None

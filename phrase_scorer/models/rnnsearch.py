@@ -5,12 +5,23 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from moses_bridge.io.json_files import Size
 from phrase_scorer.models.attention import Annotations, Attention
 from phrase_scorer.models.cells import ResetBeforeGRU, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
-from phrase_scorer.models.recipes import RnnSearchConfig
+from phrase_scorer.models.presets import ADADELTA, for_cpu
+from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.vocabulary import VocabularyConfig
+
+
+class RnnSearchConfig(NetworkConfig, frozen=True, kw_only=True, tag="rnnsearch"):
+    encoder_hidden: Size
+    attention: Size
+    maxout: Size
+    conditional: bool = False
+    """Update the state before attending as well as after (Sennrich et al. 2017)."""
 
 
 class _Encoded(NamedTuple):
@@ -26,6 +37,16 @@ class RnnSearch(NetworkModel):
     """
 
     attends = True
+    default_recipe = for_cpu(
+        RnnSearchConfig(embedding=192, hidden=256, encoder_hidden=192, attention=128, maxout=192)
+    ).updated({"conditional": True})
+    paper_recipe = Recipe(
+        RnnSearchConfig(
+            embedding=620, hidden=1000, encoder_hidden=1000, attention=1000, maxout=500
+        ),
+        VocabularyConfig(source_words=30_000, target_words=30_000),
+        ADADELTA,
+    ).updated({"batch_pairs": 80, "sorted_batches": 20, "max_length": 50})
 
     def __init__(self, config: RnnSearchConfig, source_words: int, target_words: int) -> None:
         super().__init__(config, target_words, width=config.maxout)

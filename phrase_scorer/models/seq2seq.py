@@ -2,15 +2,40 @@
 
 from torch import Tensor, nn
 
+from moses_bridge.io.json_files import Size
 from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel
-from phrase_scorer.models.recipes import Seq2SeqConfig
+from phrase_scorer.models.presets import for_cpu
+from phrase_scorer.models.recipes import NetworkConfig, Recipe, TrainingConfig
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.vocabulary import VocabularyConfig
+
+
+class Seq2SeqConfig(NetworkConfig, frozen=True, kw_only=True, tag="seq2seq"):
+    layers: Size
+    reverse_source: bool = True
 
 
 class Seq2Seq(NetworkModel):
     """Its memory and its state are alike: an output and a cell state for each layer in turn."""
+
+    default_recipe = for_cpu(Seq2SeqConfig(embedding=192, hidden=256, layers=2))
+    paper_recipe = Recipe(
+        Seq2SeqConfig(embedding=1000, hidden=1000, layers=4),
+        VocabularyConfig(source_words=160_000, target_words=80_000),
+        TrainingConfig(
+            optimiser="sgd",
+            learning_rate=0.7,
+            schedule="halving",
+            initialisation="uniform",
+            initial_scale=0.08,
+            clip=5.0,
+            loss_per="pair",
+            batch_pairs=128,
+            epochs=7.5,
+        ),
+    )
 
     def __init__(self, config: Seq2SeqConfig, source_words: int, target_words: int) -> None:
         super().__init__(config, target_words, width=config.hidden)

@@ -16,19 +16,11 @@ class State(NamedTuple):
     """The decoder after some target words: immutable, with one row for each hypothesis."""
 
     parts: tuple[Any, ...]
-    """Tensors with the rows first, or the States of an ensemble's members."""
+    """Whatever the model needs for its next step; as a rule, tensors with the rows first."""
     origins: Tensor | None = None
     """The row of the memory that each row translates; None while they are still the same."""
     attention: Tensor | None = None
     """Where the last step looked, `[rows, source_len]`, in models that attend."""
-
-    def select(self, rows: Tensor) -> "State":
-        """The state of these rows, which may repeat: a trie branching, or a beam reordering."""
-        parts = tuple(
-            part.select(rows) if isinstance(part, State) else part.index_select(0, rows)
-            for part in self.parts
-        )
-        return State(parts, rows if self.origins is None else self.origins[rows])
 
     def gather(self, per_source: Tensor) -> Tensor:
         """A tensor of the memory, with one row for each of this state's."""
@@ -40,6 +32,8 @@ class StepModel(nn.Module, ABC):
 
     attends: bool = False
     """Whether the states from `step` carry attention weights."""
+    reads_source: bool = True
+    """False for a language model, which can score but not translate."""
 
     @property
     def device(self) -> torch.device:
@@ -64,6 +58,11 @@ class StepModel(nn.Module, ABC):
     @abstractmethod
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`log_probs(features)[rows, words]`, computed more cheaply."""
+
+    def select(self, state: State, rows: Tensor) -> State:
+        """The state of these rows, which may repeat when a trie branches or a beam reorders."""
+        parts = tuple(part.index_select(0, rows) for part in state.parts)
+        return State(parts, rows if state.origins is None else state.origins[rows])
 
     def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`pick`, but free to assume that the softmax's normaliser is 1."""

@@ -1,24 +1,23 @@
 """Model folders: JSON, sentencepiece and safetensors files, none of which can run code."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, cast
 
-import msgspec
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Pair, Words
-from moses_bridge.io.writing import atomic_binary
+from moses_bridge.core.words import Pair
+from moses_bridge.io.json_files import Config, check_format, read_json, write_json
+from moses_bridge.io.writing import write_bytes
 from phrase_scorer.compute.devices import find_device
-from phrase_scorer.models.architectures import build_network
+from phrase_scorer.models.architectures import ARCHITECTURES, network_class
 from phrase_scorer.models.ensemble import Ensemble
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.models.recipes import CslmConfig, Recipe, Settings
+from phrase_scorer.models.recipes import ArchitectureConfig, NetworkConfig, Recipe
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.text.raw_text import Casing
 from phrase_scorer.text.vocabulary import SubwordVocabulary, Vocabulary
@@ -35,12 +34,10 @@ FILES = (
     *(f"{side}.{suffix}" for side in _SIDES for suffix in ("json", "spm")),
 )
 
-Stored = TypeVar("Stored")
 
-
-class ModelManifest(Settings, frozen=True, kw_only=True):
+class ModelManifest(Config, Generic[ArchitectureConfig], frozen=True, kw_only=True):
     format: int = FORMAT
-    recipe: Recipe
+    recipe: Recipe[ArchitectureConfig]
     unit: Literal["phrase", "sentence"]
     inverse: bool = False
     """The network reads the system's target language and predicts its source language."""
@@ -53,10 +50,10 @@ class ModelManifest(Settings, frozen=True, kw_only=True):
 
     @property
     def is_language_model(self) -> bool:
-        return isinstance(self.recipe.model, CslmConfig)
+        return not network_class(self.recipe.model.architecture).reads_source
 
 
-class _SideFile(Settings, frozen=True):
+class _SideFile(Config, frozen=True):
     words: list[str]
     subwords: bool
     positional_unknowns: bool
@@ -82,19 +79,21 @@ class Model:
     dictionary: Mapping[str, str] = field(default_factory=dict)
     """The usual translation of each source word, in canonical spelling."""
 
+    @property
+    def system_sides(self) -> tuple[ModelSide, ModelSide]:
+        """The sides for the system's source and target language, which an inverse model swaps."""
+        return (self.target, self.source) if self.manifest.inverse else (self.source, self.target)
+
     def orient(self, pair: Pair) -> Pair:
         """A (source, target) pair of the system as (what the network reads, what it predicts)."""
         source, target = pair[::-1] if self.manifest.inverse else pair
         return () if self.manifest.is_language_model else source, target
 
-    def target_ids(self, words: Words) -> list[int]:
-        ids = self.target.vocabulary.encode(words)
-        return ids[::-1] if self.manifest.right_to_left else ids
-
 
 def new_network(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> NetworkModel:
     with torch.random.fork_rng(devices=[]):  # leave the caller's random numbers alone
-        return build_network(manifest.recipe.model, len(source.vocabulary), len(target.vocabulary))
+        build: Any = network_class(manifest.recipe.model.architecture)
+        return build(manifest.recipe.model, len(source.vocabulary), len(target.vocabulary))
 
 
 def save_description(model: Model, folder: Path) -> None:
@@ -103,7 +102,7 @@ def save_description(model: Model, folder: Path) -> None:
     for name, side in zip(_SIDES, (model.source, model.target), strict=True):
         vocabulary = side.vocabulary
         if vocabulary.pieces:
-            _write(folder / f"{name}.spm", vocabulary.pieces)
+            write_bytes(folder / f"{name}.spm", vocabulary.pieces)
         stored = _SideFile(
             vocabulary.words, bool(vocabulary.pieces), vocabulary.positional_unknowns, side.casing
         )
@@ -115,17 +114,15 @@ def save_tensors(
     tensors: Mapping[str, Tensor], file: Path, metadata: dict[str, str] | None = None
 ) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    _write(file, safetensors.torch.save(plain, metadata))
+    write_bytes(file, safetensors.torch.save(plain, metadata))
 
 
 def load_tensors(file: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """The tensors of a safetensors file, and its metadata."""
     try:
         with safetensors.safe_open(file, "pt") as stored:
-            names = stored.keys()
-            return {
-                name: stored.get_tensor(name).clone() for name in names
-            }, stored.metadata() or {}
+            names, metadata = stored.keys(), stored.metadata() or {}
+            return {name: stored.get_tensor(name).clone() for name in names}, metadata
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"missing or damaged ({error})", file) from None
 
@@ -134,11 +131,8 @@ def load_tensors(file: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
 def set_weights(network: nn.Module, tensors: Mapping[str, Tensor], file: Path) -> None:
     parameters = dict(network.named_parameters())
     for name in sorted(parameters.keys() | tensors.keys()):
-        if (
-            name not in tensors
-            or name not in parameters
-            or tensors[name].shape != parameters[name].shape
-        ):
+        is_in_both = name in tensors and name in parameters
+        if not is_in_both or tensors[name].shape != parameters[name].shape:
             raise InputError(f"{name} does not fit the settings and vocabularies beside it", file)
         if not tensors[name].isfinite().all():
             raise InputError(f"{name} holds values that are not finite", file)
@@ -150,11 +144,14 @@ def read_manifest(folder: StrPath) -> ModelManifest:
     if not file.is_file():
         cure = "Give a folder written by phrase-score or hybrid-mt train."
         raise InputError(f"not a model: there is no {MANIFEST} in it", folder, cure=cure)
-    version = read_json(file, dict[str, Any]).get("format")
-    if version != FORMAT:
-        cause = f"the model has format {version}, and this release reads format {FORMAT}"
-        raise InputError(cause, file, cure="Upgrade phrase-scorer.")
-    return read_json(file, ModelManifest)
+    check_format(file, FORMAT)
+    config = NetworkConfig
+    match read_json(file, dict[str, Any]):
+        case {"recipe": {"model": {"architecture": str(name)}}}:
+            if name not in ARCHITECTURES:
+                raise InputError(f"this release has no architecture {name!r}", file)
+            config = type(network_class(name).default_recipe.model)
+    return read_json(file, cast(Any, ModelManifest)[config])
 
 
 def model_files(folder: StrPath) -> list[Path]:
@@ -214,22 +211,3 @@ def _load_side(folder: Path, name: str) -> ModelSide:
         return ModelSide(SubwordVocabulary(stored.words, file.read_bytes()), stored.casing)
     except (OSError, RuntimeError):
         raise InputError("missing or damaged", file) from None
-
-
-# Unlike msgspec, the standard library keeps the surrogates that stand for undecoded bytes.
-def write_json(file: Path, value: object) -> None:
-    _write(file, json.dumps(msgspec.to_builtins(value), indent=1, allow_nan=False).encode() + b"\n")
-
-
-def read_json(file: Path, kind: type[Stored]) -> Stored:
-    try:
-        return msgspec.convert(json.loads(file.read_bytes()), kind)
-    except json.JSONDecodeError as error:
-        raise InputError(f"damaged JSON ({error.msg})", file, error.lineno) from None
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"missing or damaged ({error})", file) from None
-
-
-def _write(file: Path, data: bytes) -> None:
-    with atomic_binary(file) as stream:
-        stream.write(data)

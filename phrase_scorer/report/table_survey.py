@@ -9,9 +9,9 @@ from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Words
+from moses_bridge.core.words import NUMBER, Words
 from moses_bridge.formats.table.factors import first_factors
-from moses_bridge.formats.table.phrase_table import LOG_FLOOR, NUMBER, Entry, read_table
+from moses_bridge.formats.table.phrase_table import LOG_FLOOR, Entry, read_table
 from moses_bridge.io.progress import counted
 from moses_bridge.io.reading import ReadOptions
 

@@ -11,7 +11,7 @@ from sklearn.manifold import TSNE
 from moses_bridge.core.words import Words
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import Model
-from phrase_scorer.text.sequences import Ragged, split_by_area
+from phrase_scorer.text.sequences import IdSequences, split_by_area
 
 Vectors = NDArray[np.float32]
 
@@ -22,7 +22,7 @@ _BATCH_AREA, _NEIGHBOUR_ROWS, _FEWEST_TO_MAP = 4000, 256, 5
 def phrase_vectors(model: Model, phrases: Sequence[Words]) -> Vectors:
     """`[phrases, width]`: Cho's summary vector, or what stands for it in another architecture."""
     network = cast(NetworkModel, model.network)
-    ids = Ragged.of(map(model.source.vocabulary.encode, phrases))
+    ids = IdSequences.of(map(model.source.vocabulary.encode, phrases))
     order = np.argsort(ids.lengths, kind="stable")
     batches = split_by_area(order, ids.lengths, _BATCH_AREA)
     vectors = torch.cat([network.represent(ids.padded(rows, network.device)) for rows in batches])

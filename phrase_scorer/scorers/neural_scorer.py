@@ -9,15 +9,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from moses_bridge.core.encoded_text import PairBatch, Phrases
+from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.ragged import Integers
 from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.io.fingerprint import check_unchanged, fingerprint
+from moses_bridge.sharding.placement import Resources
+from phrase_scorer.compute.devices import find_device
 from phrase_scorer.inference.batcher import Batcher
 from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.models.storage import Model, load_model, model_files
-from phrase_scorer.text.sequences import Indices, Ragged
+from phrase_scorer.scorers.loader import ScorerOptions
+from phrase_scorer.text.sequences import IdSequences
 
 
 class NeuralScorer:
@@ -88,22 +92,25 @@ class NeuralScorer:
         return [*np.add.reduceat(pieces, bounds[:-1]).tolist(), float(id_scores[bounds[-1]])]
 
     def _score_ids(
-        self, read: Phrases, predicted: Phrases
-    ) -> Iterator[tuple[Indices, NDArray[np.float32]]]:
+        self, read: EncodedText, predicted: EncodedText
+    ) -> Iterator[tuple[Integers, NDArray[np.float32]]]:
         self._read.count(read)
         self._predicted.count(predicted)
         model = self.model
         return self._batcher.score(
-            Ragged.encoding(read, model.source.vocabulary),
-            Ragged.encoding(predicted, model.target.vocabulary, model.manifest.right_to_left),
+            IdSequences.encoding(read, model.source.vocabulary),
+            IdSequences.encoding(predicted, model.target.vocabulary, model.manifest.right_to_left),
         )
 
 
-def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[Phrases, Phrases]:
+def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[EncodedText, EncodedText]:
     """`Model.orient` for many pairs."""
     batch = PairBatch.of(pairs)
-    read, predicted = (batch.sources, batch.targets)[:: -1 if model.manifest.inverse else 1]
-    return Phrases.of([()] * len(batch)) if model.manifest.is_language_model else read, predicted
+    if model.manifest.is_language_model:
+        return EncodedText.of([()] * len(batch)), batch.targets
+    if model.manifest.inverse:
+        return batch.targets, batch.sources
+    return batch.sources, batch.targets
 
 
 @dataclass(frozen=True)
@@ -127,42 +134,25 @@ class UnknownCounter:
         return (known - predicted.lengths).astype(np.float64)[:, None]
 
 
-@dataclass(frozen=True)
-class ScorerSettings:
-    device: str = "cpu"
-    normalize: bool = False
-    fast: bool = False
-    only_for_workers: bool = False
-    """The scorer is to be sent elsewhere, so this process need not have its device."""
-
-
 class StoredScorer(NeuralScorer):
-    """A scorer from a folder. It is pickled as that path, for a worker process to load."""
+    """A scorer from a folder. It is pickled as that path, for a Dask worker to load."""
 
-    def __init__(self, folder: StrPath, name: str, settings: ScorerSettings) -> None:
-        model = load_model(folder, "cpu" if settings.only_for_workers else settings.device)
-        super().__init__(model, name, settings.normalize, folder, settings.fast)
-        self.fingerprint = fingerprint(model_files(folder), [settings.normalize, settings.fast])
-        self._stored = Path(folder).absolute(), name, replace(settings, only_for_workers=False)
+    def __init__(self, folder: StrPath, name: str, options: ScorerOptions) -> None:
+        resources = options.resources
+        if not resources.scheduler:  # else only the cluster's machines need the device
+            find_device(resources.device)
+        model = load_model(folder, "cpu" if resources.on_dask else resources.device)
+        super().__init__(model, name, options.normalize, folder, options.fast)
+        self.fingerprint = fingerprint(model_files(folder), [options.normalize, options.fast])
+        in_worker = replace(options, resources=Resources(device=resources.device))
+        self._stored = Path(folder).absolute(), name, in_worker
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (*self._stored, self.fingerprint)
 
 
-def _reopen(folder: Path, name: str, settings: ScorerSettings, expected: str) -> StoredScorer:
-    torch.set_num_threads(1)  # a worker's threads each take a batch
-    scorer = StoredScorer(folder, name, settings)
+def _reopen(folder: Path, name: str, options: ScorerOptions, expected: str) -> StoredScorer:
+    torch.set_num_threads(1)  # each of a worker's threads takes a whole batch
+    scorer = StoredScorer(folder, name, options)
     check_unchanged(folder, scorer.fingerprint, expected)
     return scorer
-
-
-def load_scorer(
-    folder: StrPath,
-    *,
-    name: str = "Neural0",
-    device: str = "cpu",
-    normalize: bool = False,
-    fast: bool = False,
-) -> NeuralScorer:
-    """A scorer for the model in `folder`, whatever its architecture and direction."""
-    return StoredScorer(folder, name, ScorerSettings(device, normalize, fast))

@@ -3,11 +3,14 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Words
+from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -62,3 +65,22 @@ class RawText:
 
     def _truecase(self, tokens: Sequence[str]) -> Words:
         return tuple(self._truecaser.truecase(" ".join(tokens), use_known=True))
+
+
+class TextFormat:
+    """Text as a model takes and gives it: tokenised, or raw if the model has a `Casing`."""
+
+    def __init__(self, casing: Casing | None) -> None:
+        self._raw = None if casing is None else RawText(casing)
+
+    def read(
+        self, path: StrPath, options: ReadOptions, allow_empty: bool = False
+    ) -> Iterator[Words]:
+        for number, words in enumerate(read_sentences(path, options, allow_empty=allow_empty), 1):
+            yield options.words(" ".join(self.prepare(words)), path, number) if self._raw else words
+
+    def prepare(self, words: Words) -> Words:
+        return self._raw.prepare(" ".join(words)) if self._raw else words
+
+    def spell(self, words: Words) -> str:
+        return self._raw.restore(words) if self._raw else " ".join(words)

@@ -9,7 +9,7 @@ from itertools import chain
 import sentencepiece
 
 from moses_bridge.core.words import Words, canonical
-from phrase_scorer.models.recipes import VocabularyConfig
+from moses_bridge.io.json_files import Config, Count, Size
 
 END = 0
 """Ends every sequence. It also pads, and stands for the word before the first."""
@@ -19,6 +19,20 @@ MAX_OFFSET = 7
 UNKNOWN_WORD = "<unk>"
 
 _WORD_START = "\u2581"
+
+
+class VocabularyConfig(Config, frozen=True, kw_only=True):
+    source_words: Size
+    target_words: Size
+    min_count: Size = 1
+    subwords: Count = 0
+    """Pieces per side, at most; 0 keeps whole words."""
+    posunk: bool = False
+    """Give unknown target words ids that point at their source word."""
+
+    def __post_init__(self) -> None:
+        if self.posunk and self.subwords:
+            raise ValueError("PosUnk needs whole words, not subwords")
 
 
 class Vocabulary:
@@ -48,7 +62,7 @@ class Vocabulary:
 
     def encode(self, words: Words) -> list[int]:
         """The ids of a phrase or sentence, without END."""
-        return [self._ids.get(word, UNKNOWN) for word in map(canonical, words)]
+        return list(chain.from_iterable(map(self.word_ids, words)))
 
     def group(self, ids: Sequence[int]) -> list[range]:
         """The positions that make up each word."""
@@ -86,9 +100,6 @@ class SubwordVocabulary(Vocabulary):
 
     def word_ids(self, word: str) -> tuple[int, ...]:
         return self._split(word)
-
-    def encode(self, words: Words) -> list[int]:
-        return list(chain.from_iterable(map(self._split, words)))
 
     def group(self, ids: Sequence[int]) -> list[range]:
         starts = [

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from moses_bridge.core.ragged import Integers
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.text.sequences import Indices, Padded, Ragged, split_by_area
+from phrase_scorer.text.sequences import IdSequences, Padded, split_by_area
 
 # A small corpus gets smaller batches, or its epochs would hold too few updates to learn from.
 _MIN_BATCHES = 50
@@ -14,22 +15,22 @@ _MIN_BATCH_WORDS = 128
 
 
 class Corpus(NamedTuple):
-    source: Ragged
-    target: Ragged
+    source: IdSequences
+    target: IdSequences
 
     @property
-    def widths(self) -> Indices:
+    def widths(self) -> Integers:
         return np.maximum(self.source.lengths, self.target.lengths)
 
-    def words(self, rows: Indices) -> int:
+    def words(self, rows: Integers) -> int:
         """How many ids these pairs have to predict."""
         return int(self.target.lengths[rows].sum())
 
-    def padded(self, rows: Indices, device: torch.device) -> tuple[Padded, Padded]:
+    def padded(self, rows: Integers, device: torch.device) -> tuple[Padded, Padded]:
         return self.source.padded(rows, device), self.target.padded(rows, device)
 
 
-def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int) -> list[Indices]:
+def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int) -> list[Integers]:
     """Every pair once, in shuffled batches of like length. Equal arguments give equal lists."""
     generator = np.random.default_rng([seed, epoch])
     widths = corpus.widths
@@ -47,5 +48,5 @@ def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int)
     return [batches[index] for index in generator.permutation(len(batches))]
 
 
-def _cut(rows: Indices, size: int) -> list[Indices]:
+def _cut(rows: Integers, size: int) -> list[Integers]:
     return np.split(rows, range(size, len(rows), size))

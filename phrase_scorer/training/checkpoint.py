@@ -8,6 +8,7 @@ from torch import Tensor
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.io.reading import read_lines
+from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.storage import load_tensors, save_tensors
 
@@ -46,9 +47,10 @@ class Position(msgspec.Struct):
         return min(self.curve, key=lambda point: point.dev_loss or 0.0, default=None)
 
 
-def save_checkpoint(folder: Path, tensors: Mapping[str, Tensor], position: Position) -> None:
+def save_checkpoint(work: WorkFolder, tensors: Mapping[str, Tensor], position: Position) -> None:
     metadata = {"format": _FORMAT, "position": msgspec.json.encode(position).decode()}
-    save_tensors(tensors, folder / CHECKPOINT, metadata)
+    with work.making(CHECKPOINT) as file:
+        save_tensors(tensors, file, metadata)
 
 
 def load_checkpoint(folder: Path) -> tuple[dict[str, Tensor], Position]:

@@ -1,14 +1,17 @@
 """The forward and backward pass over one batch."""
 
+import copy
+import os
+
 import numpy as np
 import torch
 
+from moses_bridge.core.ragged import Integers
+from phrase_scorer.compute.devices import has_fast_bfloat16
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.text.sequences import Indices
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.losses import output_loss, target_features
-from phrase_scorer.training.precision import WorkingCopy
 
 
 class Gradients:
@@ -18,16 +21,16 @@ class Gradients:
         self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
     ) -> None:
         self.network = network
-        self._working = WorkingCopy(network, config)
-        self._config = config
-        self._data = data
+        self._working = _WorkingCopy(network, config)
+        self.config = config
+        self.data = data
         self._seed = seed
 
-    def find(self, update: int, rows: Indices) -> float:
+    def find(self, update: int, rows: Integers) -> float:
         """Returns the summed loss."""
         return self.find_share(update, rows, 0, 1)
 
-    def find_share(self, update: int, rows: Indices, share: int, shares: int) -> float:
+    def find_share(self, update: int, rows: Integers, share: int, shares: int) -> float:
         """The same for every `shares`-th row. The shares' gradients add up to the batch's."""
         own, network = rows[share::shares], self._working.network
         if not len(own):
@@ -35,10 +38,10 @@ class Gradients:
         reseed(network.device, self._seed, update, share)
         network.train()
         self._working.take_weights()
-        features, words = target_features(network, *self._data.padded(own, network.device))
-        loss = output_loss(network.softmax, features, words, self._config)
-        per_word = self._config.loss_per == "word"
-        (loss / (self._data.words(rows) if per_word else len(rows))).backward()
+        features, words = target_features(network, *self.data.padded(own, network.device))
+        loss = output_loss(network.softmax, features, words, self.config)
+        per_word = self.config.loss_per == "word"
+        (loss / (self.data.words(rows) if per_word else len(rows))).backward()
         self._working.hand_over_gradients()
         return loss.item()
 
@@ -49,3 +52,32 @@ def reseed(device: torch.device, *numbers: int) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+class _WorkingCopy:
+    """The network that gradients are taken from: the master itself, or its bfloat16 copy.
+
+    The master and the optimiser stay in float32, since single updates are too small for bfloat16.
+    """
+
+    def __init__(self, master: NetworkModel, config: TrainingConfig) -> None:
+        is_reduced = config.precision == "bfloat16" or (
+            config.precision == "auto" and has_fast_bfloat16(master.device)
+        )
+        if is_reduced:
+            # oneDNN compiles a kernel for each shape. Few recur beyond their batch, and keeping
+            # its default of 1,024 fragments the heap.
+            os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+        self.network = copy.deepcopy(master).bfloat16() if is_reduced else master
+        pairs = zip(master.parameters(), self.network.parameters(), strict=True)
+        self._pairs = list(pairs) if is_reduced else []
+
+    @torch.no_grad()
+    def take_weights(self) -> None:
+        for master, rounded in self._pairs:
+            rounded.copy_(master)
+
+    def hand_over_gradients(self) -> None:
+        for master, rounded in self._pairs:
+            if rounded.grad is not None:
+                master.grad, rounded.grad = rounded.grad.float(), None

@@ -18,10 +18,10 @@ from torch import Tensor, distributed
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from moses_bridge.core.errors import InputError, RunError
+from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import find_device, flushed_denormals
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.text.sequences import Indices
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
 
@@ -69,7 +69,7 @@ class TeamGradients(Gradients):
         super().__init__(network, config, data, seed)
         _announce((copy.deepcopy(network).cpu(), config, data, seed))
 
-    def find(self, update: int, rows: Indices) -> float:
+    def find(self, update: int, rows: Integers) -> float:
         _announce((update, rows))
         sums = _share_batch(self, update, rows)
         weights = list(self.network.parameters())
@@ -93,7 +93,7 @@ def follow(device: torch.device) -> None:
             network.zero_grad()
 
 
-def _share_batch(gradients: Gradients, update: int, rows: Indices) -> Tensor:
+def _share_batch(gradients: Gradients, update: int, rows: Integers) -> Tensor:
     """Do this process's share. To the leader, returns all gradients and last the loss, summed."""
     weights = list(gradients.network.parameters())
     values = parameters_to_vector(weights).detach()

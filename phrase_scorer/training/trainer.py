@@ -3,19 +3,24 @@
 import logging
 import math
 import time
-from pathlib import Path
+from dataclasses import dataclass, field
+from typing import cast
 
 import torch
 
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.ragged import Integers
 from moses_bridge.io.progress import progress
-from phrase_scorer.compute.devices import flushed_denormals
+from moses_bridge.io.work_folder import WorkFolder
+from moses_bridge.sharding.placement import Resources
+from phrase_scorer.compute.devices import find_device, flushed_denormals, torch_threads
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.models.storage import WEIGHTS, save_tensors
-from phrase_scorer.text.sequences import Indices, split_by_area
+from phrase_scorer.models.storage import WEIGHTS, Model, save_description, save_tensors
+from phrase_scorer.text.sequences import split_by_area
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.checkpoint import (
     CHECKPOINT,
+    CURVE,
     Point,
     Position,
     load_checkpoint,
@@ -33,32 +38,51 @@ CHECKPOINT_SECONDS = 60.0
 _MAX_VALIDATION_GAP = 1000
 
 
-class Trainer:
-    """Trains `network`, keeping its best weights in `folder` and resuming from there.
+@dataclass(frozen=True)
+class TrainingRun:
+    """What a run needs besides its recipe and its data."""
 
-    Batches and dropout depend only on the seed and the update's number, so a resumed run equals
-    an unbroken one. With `max_seconds` the schedule also follows the clock, which varies.
+    seed: int = 1
+    max_minutes: float | None = None
+    resources: Resources = field(default_factory=Resources)
+
+    def __post_init__(self) -> None:
+        if self.max_minutes is not None and not 0 < self.max_minutes < math.inf:
+            raise InputError(f"--max-minutes must be a positive number, not {self.max_minutes}")
+
+
+def fit(
+    model: Model,
+    data: Corpus,
+    dev: Corpus | None,
+    run: TrainingRun,
+    work: WorkFolder,
+    gradients: type[Gradients] = Gradients,
+) -> None:
+    """Train `model` in `work`, which holds the best weights so far and a checkpoint."""
+    save_description(model, work.path)
+    network = cast(NetworkModel, model.network).to(find_device(run.resources.device))
+    config = model.manifest.recipe.training
+    with torch_threads(run.resources.threads):
+        _Trainer(gradients(network, config, data, run.seed), dev, run, work).train()
+
+
+class _Trainer:
+    """Batches and dropout depend only on the seed and the update's number, so a resumed run equals
+    an unbroken one. With `max_minutes` the schedule also follows the clock, which varies.
     """
 
     def __init__(
-        self,
-        network: NetworkModel,
-        config: TrainingConfig,
-        data: Corpus,
-        dev: Corpus | None,
-        folder: Path,
-        seed: int,
-        max_seconds: float | None = None,
-        gradients: type[Gradients] = Gradients,
+        self, gradients: Gradients, dev: Corpus | None, run: TrainingRun, work: WorkFolder
     ) -> None:
-        self._network = network
-        self._gradients = gradients(network, config, data, seed)
-        self._config = config
-        self._data = data
+        self._gradients = gradients
+        self._network = gradients.network
+        self._config = config = gradients.config
+        self._data = data = gradients.data
         self._dev = dev
-        self._folder = folder
-        self._seed = seed
-        self._max_seconds = math.inf if max_seconds is None else max(max_seconds, 1e-9)
+        self._work = work
+        self._seed = seed = run.seed
+        self._max_seconds = 60 * (run.max_minutes or math.inf)
         per_epoch = len(epoch_batches(data, config, seed, 0))
         self._budget = min(math.ceil(config.epochs * per_epoch), config.updates or 1 << 62)
         self._validation_gap = min(per_epoch, _MAX_VALIDATION_GAP)
@@ -66,12 +90,11 @@ class Trainer:
         self._position = Position()
         self._closing_seconds = 0.0  # kept free for the last validation
 
-    def run(self) -> None:
+    def train(self) -> None:
         device = self._network.device
         gpus = [device] if device.type == "cuda" else []
         with torch.random.fork_rng(devices=gpus), flushed_denormals():
-            self._train(self._start())
-        (self._folder / CHECKPOINT).unlink()
+            self._loop(self._start())
         position = self._position
         log.info(
             f"Trained for {position.update:,} updates ({position.update / self._per_epoch:.1f} "
@@ -83,15 +106,16 @@ class Trainer:
         reseed(self._network.device, self._seed)
         initialise(self._network, self._config)
         updater = Updater(self._network, self._config)
-        if (self._folder / CHECKPOINT).exists():
-            tensors, self._position = load_checkpoint(self._folder)
+        has_best = self._work.has(WEIGHTS) or not (self._work.path / CURVE).exists()
+        if self._work.has(CHECKPOINT) and has_best:
+            tensors, self._position = load_checkpoint(self._work.path)
             updater.restore(tensors)
             log.info(f"Resuming training at update {self._position.update:,}.")
         else:
-            save_checkpoint(self._folder, updater.state(), self._position)
+            save_checkpoint(self._work, updater.state(), self._position)
         return updater
 
-    def _train(self, updater: Updater) -> None:
+    def _loop(self, updater: Updater) -> None:
         position = self._position
         began = time.monotonic() - position.seconds
         saved_at = position.seconds
@@ -114,7 +138,7 @@ class Trainer:
                 if is_last or self._has_stalled():
                     return
                 if position.seconds - saved_at >= CHECKPOINT_SECONDS:
-                    save_checkpoint(self._folder, updater.state(), position)
+                    save_checkpoint(self._work, updater.state(), position)
                     saved_at = position.seconds
 
     def _spent(self) -> float:
@@ -129,7 +153,7 @@ class Trainer:
         log.info(f"Stopping early: the best dev loss was at update {best.update:,}.")
         return True
 
-    def _update(self, updater: Updater, rows: Indices) -> None:
+    def _update(self, updater: Updater, rows: Integers) -> None:
         position = self._position
         factor = rate_factor(self._config, self._spent(), position.update / self._per_epoch)
         position.update += 1
@@ -151,8 +175,9 @@ class Trainer:
         position.curve.append(point)
         position.recent_loss, position.recent_words = 0.0, 0
         if position.best is point:
-            save_tensors(updater.averaged, self._folder / WEIGHTS)
-        write_curve(self._folder, position.curve)
+            with self._work.making(WEIGHTS) as file:
+                save_tensors(updater.averaged, file)
+        write_curve(self._work.path, position.curve)
         if dev_loss is not None:
             log.info(
                 f"Epoch {epoch:.1f}, {position.seconds:,.0f} s: training loss {train_loss:.3f}, "

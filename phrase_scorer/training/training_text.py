@@ -2,19 +2,23 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
+import msgspec
+
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair, Words, escape, unescape
 from moses_bridge.formats.alignment import Link, read_alignment
 from moses_bridge.formats.corpus import check_parallel, read_sentences
 from moses_bridge.io.reading import ReadOptions
-from phrase_scorer.inference.unknown_replacement import positional_ids
-from phrase_scorer.jobs.text import TextFormat
-from phrase_scorer.models.storage import Model
-from phrase_scorer.text.raw_text import Casing, RawText
-from phrase_scorer.text.sequences import Ragged
+from phrase_scorer.inference.unknown_replacement import learn_dictionary, positional_ids
+from phrase_scorer.inference.unknown_tally import UnknownTally
+from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_network
+from phrase_scorer.text.raw_text import Casing, RawText, TextFormat
+from phrase_scorer.text.sequences import IdSequences
+from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 
 log = logging.getLogger(__name__)
@@ -70,8 +74,8 @@ class AlignedText:
             targets = (vocabulary.encode(target) for _, target in self.pairs)
         direction = -1 if model.manifest.right_to_left else 1
         return Corpus(
-            Ragged.of(model.source.vocabulary.encode(source) for source, _ in self.pairs),
-            Ragged.of(ids[::direction] for ids in targets),
+            IdSequences.of(model.source.vocabulary.encode(source) for source, _ in self.pairs),
+            IdSequences.of(ids[::direction] for ids in targets),
         )
 
     @property
@@ -82,7 +86,79 @@ class AlignedText:
         return escaped >= sum(unescape(word) == word != escape(word) for word in words)
 
 
-def pair_up(
+@dataclass(frozen=True)
+class TrainingText:
+    """The files that `hybrid-mt train` is given."""
+
+    source: TextSide
+    target: TextSide
+    alignment: StrPath | None
+    reading: ReadOptions
+
+    def check(self, manifest: ModelManifest, raw: bool) -> None:
+        """Refuse options that do not go together."""
+        source, target, translates = self.source, self.target, not manifest.is_language_model
+        faults = {
+            "a translation model needs --source": translates and not source.train,
+            "a language model has no inverse": not translates and manifest.inverse,
+            "--dev-source and --dev-target go together": (
+                translates and bool(source.dev) != bool(target.dev)
+            ),
+            "--raw needs --source-lang and --target-lang": (
+                raw and not (target.language and (source.language or not translates))
+            ),
+            "--source-lang and --target-lang are for --raw": (
+                not raw and bool(source.language or target.language)
+            ),
+            "PosUnk is learned from a word alignment: give --alignment": (
+                manifest.recipe.vocabulary.posunk and not self.alignment
+            ),
+            "--alignment belongs to tokenised text, so it cannot go with --raw": (
+                raw and bool(self.alignment)
+            ),
+        }
+        for fault, applies in faults.items():
+            if applies:
+                raise InputError(fault)
+
+    def prepare(self, manifest: ModelManifest) -> tuple[Model, Corpus, Corpus | None]:
+        """An untrained model with its vocabularies, the training data, and the dev data."""
+        train_source, dev_source, source_casing = self.source.read(self.reading)
+        train_target, dev_target, target_casing = self.target.read(self.reading)
+        train_sides, dev_sides = [train_source, train_target], [dev_source, dev_target]
+        casings = [source_casing, target_casing]
+        translates, inverse = not manifest.is_language_model, manifest.inverse
+        files = [self.source.train, self.target.train]
+        text = _pair_up(files, train_sides, self.alignment, inverse, self.reading)
+        text = text.usable(str(self.target.train), manifest.recipe.training.max_length, translates)
+        dev = None
+        if self.target.dev:
+            dev = _pair_up(
+                [self.source.dev, self.target.dev], dev_sides, None, inverse, self.reading
+            )
+            dev = dev.usable(self.target.dev, self.reading.max_words, translates)
+
+        sources, targets = zip(*text.pairs, strict=True)
+        vocabularies = learn_vocabularies(sources, targets, manifest.recipe.vocabulary)
+        source, target = map(ModelSide, vocabularies, reversed(casings) if inverse else casings)
+        manifest = msgspec.structs.replace(manifest, escaped=text.is_escaped)
+        model = Model(manifest, source, target, new_network(manifest, source, target))
+        if text.links:
+            model = replace(model, dictionary=learn_dictionary(text.pairs, text.links))
+        weights = sum(weight.numel() for weight in model.network.parameters())
+        log.info(f"Training {weights:,} weights on {len(text.pairs):,} lines.")
+        if dev:
+            _warn_if_foreign(dev, model)
+        return model, text.encode(model), dev.encode(model) if dev else None
+
+
+def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
+    unknown = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary)
+    unknown.count(EncodedText.of(target for _, target in dev.pairs))
+    unknown.warn("the model")
+
+
+def _pair_up(
     paths: Sequence[StrPath | None],
     sides: Sequence[list[Words]],
     alignment: StrPath | None,
@@ -93,7 +169,7 @@ def pair_up(
     check_parallel([path for path in paths if path], list(compress(sides, paths)))
     sources, targets = (side or [()] * max(map(len, sides)) for side in sides)
     pairs = list(zip(sources, targets, strict=True))
-    links = read_alignment(alignment, pairs, options) if alignment else []
+    links = list(read_alignment(alignment, sides, str(paths[0]), options)) if alignment else []
     if inverse:
         pairs = [(target, source) for source, target in pairs]
         links = [[(j, i) for i, j in sentence] for sentence in links]

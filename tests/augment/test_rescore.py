@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from moses_bridge.augment.rescore_list import rescore_nbest
 from moses_bridge.core.errors import RunError
 from moses_bridge.core.features import Weights
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from phrase_scorer.jobs.rescore_nbest import rescore_nbest
 from tests.moses import moses_answer, run_moses
 from tests.support import run
 
@@ -163,7 +163,7 @@ def test_gaps_disorder_blank_lines_and_empty_hypotheses(files, caplog):
 
 
 def test_order_and_threads_do_not_change_the_result(sample, monkeypatch):
-    monkeypatch.setattr("moses_bridge.augment.rescore_list._BATCH_LINES", 100)
+    monkeypatch.setattr("moses_bridge.augment.list_work._SHARD_LINES", 100)
     lines = gzip.decompress((sample / "dev.nbest.gz").read_bytes()).splitlines(keepends=True)
     places = random.Random(1).sample(range(250), 250)
     Path("list").write_bytes(b"".join(sorted(lines, key=lambda s: places[int(s.split()[0])])))
@@ -224,7 +224,7 @@ def test_foreign_bytes_and_spaces_are_copied(files):
         ({"moses.ini": INI + "LM0= 1 2"}, ["--ini", "moses.ini"], "moses.ini:8: LM0 has 2"),
         ({"moses.ini": "[feature]\nDistortion"}, ["--ini", "moses.ini"], "knows none of"),
         ({}, ["--best", "source"], "source: this output is also an input"),
-        ({}, ["--lm", "source"], "source: "),
+        ({}, ["--lm", "source"], "source:1: not an ARPA"),
         ({}, ["--average"], "--average needs"),
     ],
 )
@@ -251,8 +251,8 @@ def test_a_broken_model_writes_nothing(files):
 
 
 def test_memory_does_not_grow_with_an_ordered_list(monkeypatch):
-    monkeypatch.setattr("moses_bridge.augment.rescore_list._BATCH_LINES", 50)
-    monkeypatch.setattr("moses_bridge.augment.rescore_list.SAMPLE_LINES", 50)
+    monkeypatch.setattr("moses_bridge.augment.list_work._SHARD_LINES", 50)
+    monkeypatch.setattr("moses_bridge.augment.rerank.SAMPLE_LINES", 50)
     monkeypatch.setattr("moses_bridge.io.reading._BLOCK_BYTES", 1024)
 
     def peak(sentences):
@@ -288,7 +288,7 @@ class TestLanguageModels:
         assert columns["Other"] == pytest.approx(columns["LM0"], abs=2e-3)
 
     def test_without_kenlm(self, sample, monkeypatch):
-        monkeypatch.setattr("moses_bridge.lm.ngram_scorer.find_spec", lambda name: None)
+        monkeypatch.setattr("moses_bridge.lm.ngram_loader.find_spec", lambda name: None)
         columns = self.columns(sample, sample / "lm.arpa.gz")
         assert columns["Ngram0"] == pytest.approx(columns["LM0"], abs=2e-3)
 

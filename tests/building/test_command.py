@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from moses_bridge.building import build_system as system
-from moses_bridge.building.workspace import workspace
+from moses_bridge.io.work_folder import locked
 from tests.building.builds import (
     LINKS,
     MODELS,
@@ -210,7 +210,7 @@ def test_stages_of_another_build_are_not_reused(clean, monkeypatch, options, tex
 
 
 def test_two_builds_cannot_share_a_folder():
-    with workspace(Path("system"), "other", []):
+    with locked(Path("system/.unfinished-build"), "system"):
         assert "another run" in build(status=2).stderr
 
 

@@ -12,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.building import table_writer
-from moses_bridge.building.aligned_corpus import EncodedText, encode_links
+from moses_bridge.building.aligned_corpus import encode_links
+from moses_bridge.building.table_writer import TableOptions
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
 from tests.building.builds import lines_of
 
@@ -92,11 +94,8 @@ def write(corpus, width, sort_bytes):
             EncodedText.of(sources),
             EncodedText.of(targets),
             encode_links(links),
-            phrase_table=paths[0],
-            reordering_table=paths[1],
-            max_phrase_length=width,
-            sort_bytes=sort_bytes,
-            encoding="utf-8",
+            *paths,
+            TableOptions(width, sort_bytes, "utf-8"),
         )
         return [lines_of(path) for path in paths]
 

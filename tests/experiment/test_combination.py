@@ -6,7 +6,7 @@ from moses_bridge.core.features import FeatureLayout
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
 from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.experiment.steps import combination
+from phrase_scorer.experiment.steps.hybrid import TuneHybrid
 
 NAMES = ("SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0", "Model0")
 
@@ -25,7 +25,7 @@ def test_tuning_finds_the_model_that_knows_the_answer_that_the_decoder_missed():
             for text, found, score in candidates
         ),
     )
-    combination.tune(Path(), Path("list"), Path(), "mira", seed=1)
+    TuneHybrid(Path("list"), Path(), "mira", seed=1).run(Path(), "cpu")
     choice = json.loads(Path("data.json").read_text())
     assert choice["chosen"] == "merged candidates"
     assert choice["cross_validated_bleu"]["merged candidates"] == 100

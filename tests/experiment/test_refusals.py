@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from phrase_scorer.experiment.settings import PRESETS, read_settings
+from phrase_scorer.experiment.settings import EXPERIMENT_PRESETS, read_settings
 from tests.experiment.support import experiment, started, write_inputs
 from tests.support import SAMPLE, run
 
@@ -70,7 +70,7 @@ def test_a_later_format_is_refused(config):
     assert "Upgrade" in experiment(config, "out", status=2).stderr
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", EXPERIMENT_PRESETS)
 def test_every_preset_takes_every_architecture(preset):
     names = ["cho", "seq2seq", "rnnsearch", "deep-ed", "deep-att"]
     given = {"train": "a", "dev": "b", "test": "c", "source_lang": "en", "target_lang": "fr"}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from moses_bridge.core.encoded_text import Phrases
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.table.phrase_table import EntryParser, open_table, read_table
 from moses_bridge.formats.table.source_filter import SourceFilter
@@ -121,7 +121,7 @@ def test_the_filter_equals_a_substring_search(sentences, phrase):
     source_filter = SourceFilter(sentences)
     assert (phrase in source_filter) == any("".join(phrase) in "".join(s) for s in sentences)
     phrases = [phrase, ("c",), phrase[:1]]
-    assert source_filter.contains(Phrases.of(phrases)).tolist() == [
+    assert source_filter.contains(EncodedText.of(phrases)).tolist() == [
         p in source_filter for p in phrases
     ]
     assert all(sentence[1:] in source_filter for sentence in sentences if sentence[1:])

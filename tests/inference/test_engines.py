@@ -8,14 +8,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.core.encoded_text import Phrases
+from moses_bridge.core.encoded_text import EncodedText
 from phrase_scorer import RunError, load_scorer
 from phrase_scorer.inference.batcher import Batcher
 from phrase_scorer.inference.cho_engine import ChoEngine
 from phrase_scorer.inference.trie import Engine
-from phrase_scorer.models.recipes import VocabularyConfig
-from phrase_scorer.text.sequences import Ragged, split_by_area
-from phrase_scorer.text.vocabulary import learn_vocabularies
+from phrase_scorer.text.sequences import IdSequences, split_by_area
+from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
 from tests.models import equations
 from tests.models.support import CONFIGS, SOURCE_WORDS, TARGET_WORDS, random_network, trie_scores
 from tests.support import ROOT
@@ -72,8 +71,8 @@ VOCABULARIES = [
 
 @given(st.lists(WORDS, min_size=1, max_size=5), st.sampled_from(VOCABULARIES), st.booleans())
 def test_encoding_many_phrases_equals_encoding_each(phrases, vocabulary, backwards):
-    each = Ragged.of(vocabulary.encode(words)[:: -1 if backwards else 1] for words in phrases)
-    together = Ragged.encoding(Phrases.of(phrases), vocabulary, backwards)
+    each = IdSequences.of(vocabulary.encode(words)[:: -1 if backwards else 1] for words in phrases)
+    together = IdSequences.encoding(EncodedText.of(phrases), vocabulary, backwards)
     rows = np.arange(len(phrases))
     assert together.matrix(rows).tolist() == each.matrix(rows).tolist()
 
@@ -94,7 +93,8 @@ def test_batches_are_the_longest_runs_that_fit(widths, area):
 def test_batches_shrink_until_they_fit_in_memory(monkeypatch, room):
     generator = np.random.default_rng(0)
     sides = [
-        Ragged.of(generator.integers(1, 4, n) for n in generator.integers(6, size=90)) for _ in "st"
+        IdSequences.of(generator.integers(1, 4, n) for n in generator.integers(6, size=90))
+        for _ in "st"
     ]
     network, score, failures = random_network("rnnsearch"), Engine.score, []
 

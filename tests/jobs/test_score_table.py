@@ -93,7 +93,7 @@ def test_the_inverse_column_is_a_model_of_the_swapped_table():
             weights,
             config,
             inverse.source.vocabulary.encode(e.target),
-            inverse.target_ids(e.source),
+            inverse.target.vocabulary.encode(e.source),
         )
         for e in read_table("table")
     ]

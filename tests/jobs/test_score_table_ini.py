@@ -7,7 +7,7 @@ import pytest
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from tests.jobs.support import TABLE, contents, take_columns, write
 from tests.moses import MOSES_ROOT, moses_answer, run_moses
-from tests.support import SAMPLE_MODELS, run
+from tests.support import SAMPLE_MODELS, run, weights_in
 
 NEW = """# tuned by hand
 [feature]
@@ -81,15 +81,15 @@ def test_a_binarised_table_becomes_a_text_one_and_every_name_stays(edit):
         ("PhraseDictionaryMemory", "PhraseDictionaryCompact0"),
         ("PhraseDictionaryMemory", "PhraseDictionaryMemory0"),
     ]
-    assert ini.weights == {"PhraseDictionaryCompact0": [1, 1, 0.5]}
+    assert weights_in(ini) == {"PhraseDictionaryCompact0": [1, 1, 0.5]}
 
 
 @pytest.mark.parametrize(
     ("ini", "options", "message"),
     [
         (NEW.replace("=2", "=4"), [], "moses.ini:4: the table is declared with 4 scores"),
-        (NEW.replace("  -2e-1", ""), [], "moses.ini:8: TM has 1 weights"),
-        (NEW.replace("-2e-1", "x"), [], "moses.ini:8: 'x' is not a number"),
+        (NEW.replace("  -2e-1", ""), [], "moses.ini:8: [weight] gives TM 1 weight(s)"),
+        (NEW.replace("-2e-1", "x"), [], "moses.ini:8: [weight] gives TM the weight 'x'"),
         (NEW.replace("path=table", "path=third"), [], "cannot tell which"),
         (NEW.replace("path=lm", "path=my lm"), [], "moses.ini:5: 'lm' is not key=value"),
         (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.sharding.ledger import work_folder
+from moses_bridge.io.work_folder import locked, partial_folder
 from phrase_scorer.training import trainer
 from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
 from tests.jobs.support import TABLE, TINY_FLAGS, contents, write
@@ -62,7 +62,7 @@ def test_work_on_a_table_that_has_since_changed_is_not_reused(arguments):
 
 
 def test_two_runs_cannot_write_one_output(arguments):
-    with work_folder("out"):
+    with locked(partial_folder("out"), "out"):
         assert "another run" in run("phrase-score", *arguments, status=2).stderr
 
 

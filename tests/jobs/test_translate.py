@@ -12,8 +12,7 @@ import phrase_scorer
 from moses_bridge.core.words import canonical
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.models.recipes import VocabularyConfig
-from phrase_scorer.text.vocabulary import learn_vocabularies
+from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
 from tests.support import run
 from tests.training.commands import small, train, translate
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.building.aligned_corpus import EncodedText
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.lm.kneser_ney import possible_order, write_language_model
 from tests.building.builds import read_arpa
 from tests.moses import moses_answer, run_moses

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.corpus import read_sentences
-from moses_bridge.lm.automaton import NgramModel
+from moses_bridge.io.reading import DEFAULT_READING
+from moses_bridge.lm.ngram_loader import load_ngram_model
 from tests.decoding.toy import lm_score, random_lm, write_arpa
 
 ARPA = """\
@@ -35,13 +36,13 @@ ngram 2=2
 
 def read(content):
     Path("lm").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return NgramModel.read("lm")
+    return load_ngram_model("lm", DEFAULT_READING)
 
 
 def test_sentences_score_as_in_kenlm(sample):
     kenlm = pytest.importorskip("kenlm")
     Path("lm").write_bytes(gzip.decompress((sample / "lm.arpa.gz").read_bytes()))
-    ours, theirs = NgramModel.read("lm"), kenlm.Model("lm")
+    ours, theirs = load_ngram_model("lm", DEFAULT_READING), kenlm.Model("lm")
     for name in ("dev.fr", "dev.en"):
         for words in [(), *read_sentences(sample / name)]:
             expected = theirs.score(" ".join(words)) * math.log(10)
@@ -53,7 +54,7 @@ def test_sentences_score_as_in_kenlm(sample):
 def test_pruned_models_of_any_order_back_off_by_the_definition(seed, order, sentences):
     lm = random_lm(random.Random(seed), order)
     write_arpa("lm", lm, order)
-    model = NgramModel.read("lm")
+    model = load_ngram_model("lm", DEFAULT_READING)
     for words in sentences:
         assert model.score(words) == pytest.approx(lm_score(lm, [*words, "</s>"]), abs=1e-4)
 

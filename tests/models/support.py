@@ -2,19 +2,17 @@
 
 import numpy as np
 import torch
+from msgspec.structs import asdict, replace
 
 from phrase_scorer.inference.trie import Engine
-from phrase_scorer.models.architectures import build_network
+from phrase_scorer.models.architectures import ARCHITECTURES, network_class
+from phrase_scorer.models.cho import ChoConfig
+from phrase_scorer.models.cslm import CslmConfig
 from phrase_scorer.models.ensemble import Ensemble
-from phrase_scorer.models.recipes import (
-    ChoConfig,
-    CslmConfig,
-    DeepAttConfig,
-    DeepEdConfig,
-    RnnSearchConfig,
-    Seq2SeqConfig,
-)
-from phrase_scorer.text.sequences import Ragged
+from phrase_scorer.models.fast_forward import DeepAttConfig, DeepEdConfig
+from phrase_scorer.models.rnnsearch import RnnSearchConfig
+from phrase_scorer.models.seq2seq import Seq2SeqConfig
+from phrase_scorer.text.sequences import IdSequences
 
 CPU = torch.device("cpu")
 SOURCE_WORDS, TARGET_WORDS = 7, 4
@@ -46,7 +44,24 @@ CPU_STYLE = {
     "deep-att-cpu": DeepAttConfig(**_DEEP_ATT, **_EXTRAS, shortcuts=True),
     "cslm-cpu": CslmConfig(**_SIZES, **_EXTRAS, second_hidden=5),
 }
-CONFIGS = PAPER | CPU_STYLE
+
+
+def tiny(config):
+    numbers = {name: value for name, value in asdict(config).items() if type(value) is int}
+    return replace(config, **{name: min(value, 4) for name, value in numbers.items()})
+
+
+def build_network(config, source_words, target_words):
+    return network_class(config.architecture)(config, source_words, target_words)
+
+
+def pad(sequences, device):
+    return IdSequences.of(sequences).padded(np.arange(len(sequences)), device)
+
+
+# Every registered architecture goes through the contract tests, also one that is not named above.
+_DEFAULTS = {f"{a}-cpu": tiny(network_class(a).default_recipe.model) for a in ARCHITECTURES}
+CONFIGS = PAPER | _DEFAULTS | CPU_STYLE
 
 
 def random_network(name):
@@ -60,6 +75,6 @@ def random_network(name):
 
 
 def trie_scores(network, sources, origins, targets, engine=Engine):
-    source_rows = Ragged.of(sources).matrix(np.array(origins))
-    target_rows = Ragged.of(targets).matrix(np.arange(len(targets)))
+    source_rows = IdSequences.of(sources).matrix(np.array(origins))
+    target_rows = IdSequences.of(targets).matrix(np.arange(len(targets)))
     return engine(network).score(source_rows, target_rows).sum(1)

@@ -9,13 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phrase_scorer.inference.beam import sampled_extensions, search
-from phrase_scorer.text.sequences import Padded, pad
+from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END
 from tests.models.support import (
     CONFIGS,
     CPU,
     SOURCE_WORDS,
     TARGET_WORDS,
+    pad,
     random_network,
     trie_scores,
 )

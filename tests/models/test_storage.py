@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import phrase_scorer
-from phrase_scorer.models.presets import ARCHITECTURES
+from phrase_scorer.models.architectures import ARCHITECTURES
 from tests.support import ROOT, run
 
 FROZEN = ROOT / "tests" / "frozen" / "models-1"

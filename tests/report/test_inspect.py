@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from moses_bridge.io.reading import DEFAULT_READING
-from phrase_scorer.models.presets import ARCHITECTURES
+from phrase_scorer.models.architectures import ARCHITECTURES
 from phrase_scorer.models.storage import load_model
 from phrase_scorer.report.table_survey import TableSurvey
 from phrase_scorer.report.vectors import phrase_vectors

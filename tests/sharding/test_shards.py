@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.io.blocks import Block, recut
-from moses_bridge.sharding.ledger import Ledger, Result, open_ledger
+from moses_bridge.sharding.ledger import Ledger, ShardResult, open_ledger
 from moses_bridge.sharding.shards import Shard, Threads, run_shards
 from phrase_scorer import InputError, LanguageModelScorer, Weights, rescore_nbest
 from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
@@ -62,12 +62,12 @@ def test_shards_that_finished_out_of_turn_survive(monkeypatch, fingerprint, expe
         if number == 2:
             assert all_stored.wait(120)
             raise MemoryError
-        return Result([b"old%d " % number], {})
+        return ShardResult([b"old%d " % number], {})
 
     monkeypatch.setattr(Ledger, "set_aside", set_aside_and_tell)
     with pytest.raises(MemoryError):
         run_numbers(fail_in_the_second_shard_once_all_others_are_done)
-    run_numbers(lambda number: Result([b"new%d " % number], {}), fingerprint)
+    run_numbers(lambda number: ShardResult([b"new%d " % number], {}), fingerprint)
     assert Path("out").read_text() == expected
     assert os.listdir() == ["out"]  # noqa: PTH208
 
@@ -173,7 +173,7 @@ def test_a_changed_model_is_noticed(monkeypatch, command):
 
     def score_in_this_process():
         with monkeypatch.context() as patch:
-            patch.setattr("phrase_scorer.cli.common.reporting", lambda quiet: nullcontext())
+            patch.setattr("phrase_scorer.cli.running.reporting", lambda quiet: nullcontext())
             run(*command)
 
     command = [*command, "--model", shutil.copytree(MODELS / "cho", "model"), "-o", "out"]
@@ -188,7 +188,7 @@ def test_a_changed_model_is_noticed(monkeypatch, command):
 
 
 def test_rescoring_resumes_after_a_kill(monkeypatch):
-    monkeypatch.setattr("moses_bridge.augment.rescore_list._BATCH_LINES", 4000)
+    monkeypatch.setattr("moses_bridge.augment.list_work._SHARD_LINES", 4000)
     lines = [line.split(b" ", 1) for line in gzip.decompress(NBEST.read_bytes()).splitlines(True)]
     Path("list").write_bytes(
         b"".join(b"%d %s" % (int(n) + 250 * copy, rest) for copy in range(3) for n, rest in lines)

@@ -1,6 +1,6 @@
 """Running the neural commands on small networks."""
 
-from phrase_scorer.models.presets import SENTENCE_RECIPES
+from phrase_scorer.models.architectures import sentence_recipe
 from tests.support import run
 
 _WIDTHS = (
@@ -15,7 +15,7 @@ _WIDTHS = (
 
 
 def small(architecture, width=32):
-    names = SENTENCE_RECIPES["default"][architecture].model.__struct_fields__
+    names = sentence_recipe(architecture, "default", {}).model.__struct_fields__
     settings = {name: width for name in _WIDTHS if name in names}
     settings |= {"learning_rate": 0.015, "dropout": 0.05, "word_dropout": 0, "precision": "float32"}
     return ["--arch", architecture, *(f"--set={name}={value}" for name, value in settings.items())]

@@ -7,10 +7,10 @@ from torch.nn import functional
 
 from moses_bridge.core.encoded_text import PairBatch
 from moses_bridge.core.parallel import chunks
-from phrase_scorer.models.architectures import build_network
-from phrase_scorer.models.presets import SENTENCE_RECIPES, sentence_recipe
-from phrase_scorer.text.sequences import Ragged, pad
+from phrase_scorer.models.architectures import ARCHITECTURES, sentence_recipe
+from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.training.batching import Corpus, epoch_batches
+from phrase_scorer.training.gradients import _WorkingCopy
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import (
     cross_entropy,
@@ -18,11 +18,10 @@ from phrase_scorer.training.losses import (
     self_normalising_loss,
     target_features,
 )
-from phrase_scorer.training.precision import WorkingCopy
 from phrase_scorer.training.soap import Soap
 from phrase_scorer.training.table_sample import PairSample
 from phrase_scorer.training.updater import rate_factor
-from tests.models.support import CPU, PAPER
+from tests.models.support import CPU, PAPER, build_network, pad
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.1])
@@ -92,13 +91,13 @@ def test_soap_beats_adam_on_correlated_inputs():
 
 
 def test_sutskevers_rate_halves_every_half_epoch_after_the_fifth():
-    config = SENTENCE_RECIPES["paper"]["seq2seq"].training
+    config = sentence_recipe("seq2seq", "paper", {}).training
     rates = [0.7 * rate_factor(config, 0, epoch) for epoch in (0, 4.9, 5, 5.4, 5.5, 7.4)]
     assert rates == pytest.approx([0.7, 0.7, 0.35, 0.35, 0.175, 0.7 / 32])
 
 
 def test_sutskevers_preset_has_his_384_million_weights():
-    recipe = SENTENCE_RECIPES["paper"]["seq2seq"]
+    recipe = sentence_recipe("seq2seq", "paper", {})
     with torch.device("meta"):
         network = build_network(recipe.model, 160_000, 80_000)
     assert sum(weight.numel() for weight in network.parameters()) // 10**6 == 384
@@ -107,7 +106,7 @@ def test_sutskevers_preset_has_his_384_million_weights():
 def initialised(name):
     torch.manual_seed(0)
     network = build_network(PAPER[name], 500, 500)
-    initialise(network, SENTENCE_RECIPES["paper"][name].training)
+    initialise(network, sentence_recipe(name, "paper", {}).training)
     return network.requires_grad_(False)
 
 
@@ -129,7 +128,7 @@ def test_paper_initialisations():
     st.sampled_from([0, 4]),
 )
 def test_an_epoch_holds_each_pair_once_in_batches_within_the_limit(lengths, pairs):
-    corpus = Corpus(*(Ragged.of([2] * n for n in side) for side in zip(*lengths, strict=True)))
+    corpus = Corpus(*(IdSequences.of([2] * n for n in side) for side in zip(*lengths, strict=True)))
     config = sentence_recipe("cho", "default", {"batch_words": 100, "batch_pairs": pairs}).training
     batches = epoch_batches(corpus, config, seed=1, epoch=0)
     assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
@@ -150,7 +149,7 @@ def test_a_table_sample_is_distinct_bounded_even_and_blind_to_order_and_counts()
     assert sum(int(word[1:]) < 1000 for (word,) in chosen) == pytest.approx(200, abs=35)
 
 
-@pytest.mark.parametrize("architecture", list(SENTENCE_RECIPES["default"]))
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_bfloat16_gradients_point_the_way_of_float32_ones(architecture):
     changes = {"embedding": 16, "hidden": 16, "dropout": 0, "word_dropout": 0}
     recipe = sentence_recipe(architecture, "default", changes)
@@ -160,7 +159,7 @@ def test_bfloat16_gradients_point_the_way_of_float32_ones(architecture):
     source, target = (pad(torch.randint(1, 30, (8, 5)).tolist(), CPU) for _ in range(2))
 
     def gradient(precision):
-        working = WorkingCopy(master, recipe.updated({"precision": precision}).training)
+        working = _WorkingCopy(master, recipe.updated({"precision": precision}).training)
         master.zero_grad()
         working.take_weights()
         features, words = target_features(working.network, source, target)

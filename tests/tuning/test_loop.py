@@ -13,9 +13,9 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import FeatureLayout
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.io.work_folder import locked
 from moses_bridge.tuning.tune_system import tune_system
-from moses_bridge.tuning.tuning_folder import system_folder
-from tests.support import ROOT, executable, run
+from tests.support import ROOT, executable, run, weights_in
 
 INI = """[feature]
 UnknownWordPenalty
@@ -61,7 +61,7 @@ def files():
 @pytest.fixture
 def toy(files, monkeypatch):
     decoder = Toy()
-    monkeypatch.setattr("moses_bridge.tuning.tune_system.BuiltinDecoder", lambda *_, **__: decoder)
+    monkeypatch.setattr("moses_bridge.decoding.choice.BuiltinDecoder", lambda *_, **__: decoder)
     return decoder
 
 
@@ -75,7 +75,7 @@ def test_the_tuned_ini_differs_only_in_its_tuneable_weights(toy):
     assert tuned.after > tuned.before + 10
     ini = MosesIni.read("tuned.ini")
     assert ini.lines[:4] == tuple(INI.splitlines()[:4])
-    assert ini.weights["TM0"] == [tuned.weights["TM0"][0], 0.25, tuned.weights["TM0"][1]]
+    assert weights_in(ini)["TM0"] == [tuned.weights["TM0"][0], 0.25, tuned.weights["TM0"][1]]
     name, weight = Path(ini.settings("weight-file")[0].words[0]).read_text().split()
     assert (name, float(weight)) == ("TM0_#x", tuned.weights["TM0_#x"][0])
     assert not Path("tuned.ini.work").exists()
@@ -145,7 +145,7 @@ def test_runs_share_the_first_round(toy):
 def test_work_folders_of_others_are_left_alone(toy):
     with pytest.raises(InputError, match="not a work folder"):
         tune(work=".")
-    with system_folder("busy", "0" * 16, keep=True), pytest.raises(InputError, match="another run"):
+    with locked(Path("busy"), "busy"), pytest.raises(InputError, match="another run"):
         tune(work="busy")
 
 

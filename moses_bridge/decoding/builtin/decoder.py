@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
+from moses_bridge.core.arguments import overridden
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.features import Weights
 from moses_bridge.core.parallel import ordered_map, thread_count
@@ -18,15 +19,17 @@ from moses_bridge.decoding.builtin.switches import (
     parse_switches,
     warn_of_ignored_sections,
 )
-from moses_bridge.decoding.builtin.system import LM, System
+from moses_bridge.decoding.builtin.system import System
 from moses_bridge.decoding.builtin.weighted_search import Derivation, WeightedSearch
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
+from moses_bridge.formats.ini.ini_features import KENLM
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import TextOutput, atomic_text, check_outputs
 from moses_bridge.lm.automaton import NgramModel
+from moses_bridge.lm.ngram_loader import load_ngram_model
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +48,15 @@ class BuiltinDecoder:
         flags: Sequence[str] = (),
         threads: int | None = None,
         options: ReadOptions = DEFAULT_READING,
+        encoding: str | None = None,
+        max_words: int | None = None,
     ) -> None:
+        options = overridden(options, encoding=encoding, max_words=max_words)
         ini = ini if isinstance(ini, MosesIni) else MosesIni.read(ini, options)
         self._settings = DecoderSettings.of(ini, parse_switches(flags))
         warn_of_ignored_sections(ini)
         self._system = System(ini, self._settings.weight_overwrite)
-        self._models = self._system.model_files()
+        self._models = self._system.model_paths()
         self._reporter = Reporter(self._system, self._settings)
         self._threads = thread_count(threads or self._settings.threads)
         self._options = options
@@ -128,8 +134,8 @@ class BuiltinDecoder:
 
     @cached_property
     def _lm(self) -> NgramModel:
-        for feature in self._system.of_kind(LM):
-            return NgramModel.read(self._system.path(feature), self._options)
+        for feature in self._system.of_kind(KENLM):
+            return load_ngram_model(self._system.path(feature), self._options)
         return NgramModel.indifferent()
 
     def _phrases(self, sentences: Sequence[Words]) -> PairArrays:

@@ -12,10 +12,19 @@ from numpy.typing import NDArray
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import UNKNOWN_WORD_SCORE
+from moses_bridge.core.scoring import WORRYING_RATE
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.switches import USE_MOSES, DecoderSettings
-from moses_bridge.decoding.builtin.system import LM, REORDERING, TABLE, System
-from moses_bridge.formats.ini.moses_ini import Feature
+from moses_bridge.decoding.builtin.system import System
+from moses_bridge.formats.ini.ini_features import (
+    KENLM,
+    PHRASE_PENALTY,
+    REORDERING,
+    TEXT_TABLE,
+    UNKNOWN_PENALTY,
+    WORD_PENALTY,
+    Feature,
+)
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR, read_table
 from moses_bridge.formats.table.reordering_table import read_reordering_table
 from moses_bridge.formats.table.source_filter import SourceFilter
@@ -27,7 +36,6 @@ log = logging.getLogger(__name__)
 Matrix = NDArray[np.float64]
 
 _DIGIT = re.compile("[0-9]")
-_WORRYING_UNKNOWN_RATE = 0.2
 
 
 class PhrasePair(NamedTuple):
@@ -101,13 +109,13 @@ def load_phrases(
 def _read_pairs(
     system: System, sentences: Sequence[Words], options: ReadOptions
 ) -> tuple[list[PhrasePair], Matrix]:
-    [feature] = system.of_kind(TABLE)
-    path, columns = system.path(feature), system.count(feature, "num-features")
+    [feature] = system.of_kind(TEXT_TABLE)
+    path, columns = system.path(feature), feature.count("num-features")
     entries = read_table(path, options)
     first = next(entries)
     if len(first.scores) != columns:
         cause = f"num-features={columns}, but {path} has {len(first.scores)} scores"
-        raise system.error(feature, cause)
+        raise feature.error(cause)
     needed = SourceFilter(sentences)
     pairs: list[PhrasePair] = []
     scores: list[float] = []
@@ -141,7 +149,7 @@ def _unknown_words(
     known = {pair.source[0] for pair in pairs if len(pair.source) == 1}
     unknown = [word for sentence in sentences for word in sentence if word not in known]
     total = sum(map(len, sentences))
-    if len(unknown) > max(_WORRYING_UNKNOWN_RATE * total, 3):
+    if len(unknown) > max(WORRYING_RATE * total, 3):
         log.warning(
             f"{len(unknown) / total:.0%} of the input's words are not in the phrase table, such as "
             f"{unknown[0]!r}. Check the language, case, tokenisation and escaping, and that the "
@@ -162,12 +170,12 @@ def _features(
     unknown_to_lm: NDArray[np.bool_],
 ) -> Matrix:
     features = np.zeros((len(bounds) - 1, system.layout.width))
-    features[: len(table_scores), system.columns(TABLE)] = table_scores
-    features[len(table_scores) : -1, system.columns("UnknownWordPenalty")] = UNKNOWN_WORD_SCORE
-    features[:-1, system.columns("PhrasePenalty")] = 1
-    features[:, system.columns("WordPenalty")] = -np.diff(bounds)[:, None]
+    features[: len(table_scores), system.columns(TEXT_TABLE)] = table_scores
+    features[len(table_scores) : -1, system.columns(UNKNOWN_PENALTY)] = UNKNOWN_WORD_SCORE
+    features[:-1, system.columns(PHRASE_PENALTY)] = 1
+    features[:, system.columns(WORD_PENALTY)] = -np.diff(bounds)[:, None]
     unknown_counts = np.diff(np.concatenate([[0], np.cumsum(unknown_to_lm)])[bounds])
-    features[:, system.columns(LM)][:, 1:] = unknown_counts[:, None]  # with oov-feature=1
+    features[:, system.columns(KENLM)][:, 1:] = unknown_counts[:, None]  # with oov-feature=1
     return features
 
 
@@ -178,8 +186,8 @@ def _read_reordering(
     sources: Mapping[Words, int],
     options: ReadOptions,
 ) -> Iterator[ReorderingScores]:
-    kind, path = system.reordering_type(feature), system.path(feature)
-    width = kind.columns
+    kind, path = feature.reordering_type, system.path(feature)
+    width = kind.table_columns
     entries = list(
         read_reordering_table(path, width, sources, options, has_targets=kind.has_targets)
     )
@@ -199,7 +207,7 @@ def _default_scores(system: System, feature: Feature, width: int) -> Matrix:
     """What a pair scores if the reordering table lacks it."""
     texts = feature.arguments.get("default-scores", ",".join("1" * width)).split(",")
     if len(texts) != width:
-        raise system.error(feature, f"default-scores= needs {width} values")
+        raise feature.error(f"default-scores= needs {width} values")
     probabilities = [system.ini.number(text, feature.line) for text in texts]
     return _floored_logs(probabilities, width, system.ini.path, [feature.line])
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from moses_bridge.core.errors import StrPath
-from moses_bridge.core.words import Words
+from moses_bridge.core.words import SEPARATOR, Words
 from moses_bridge.decoding.builtin.phrase_pairs import PhrasePair
 from moses_bridge.decoding.builtin.switches import DecoderSettings
-from moses_bridge.decoding.builtin.system import TABLE, System
+from moses_bridge.decoding.builtin.system import System
 from moses_bridge.decoding.builtin.weighted_search import Derivation
 from moses_bridge.formats.alignment import format_links, parse_links
+from moses_bridge.formats.ini.ini_features import TEXT_TABLE
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
-from moses_bridge.formats.table.phrase_table import SEPARATOR
 
 
 class Reporter:
@@ -55,7 +55,7 @@ class Reporter:
 
     @cached_property
     def _table(self) -> StrPath:
-        return self._system.path(self._system.of_kind(TABLE)[0])
+        return self._system.path(self._system.of_kind(TEXT_TABLE)[0])
 
     def _links(self, pair: PhrasePair) -> list[tuple[int, int]]:
         text = pair.alignment.removesuffix("\r")

@@ -4,12 +4,12 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_type_hints
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.core.words import split_words
-from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.table.phrase_table import NUMBER
+from moses_bridge.core.words import NUMBER, split_words
+from moses_bridge.formats.ini.ini_features import FALSE, TRUE
+from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 
 log = logging.getLogger(__name__)
 
@@ -36,73 +36,29 @@ _SHORT_FORMS = {
     "xi": "xml-input",
 }
 _LARGEST = 2**31 - 1
-# The range of each whole number that is a field of `DecoderSettings`.
-_INTEGERS = {
-    "cube-pruning-pop-limit": (1, _LARGEST),
-    "distortion-limit": (-_LARGEST, _LARGEST),
-    "max-phrase-length": (1, _LARGEST),
-    "max-trans-opt-per-coverage": (0, _LARGEST),
-    "n-best-factor": (0, _LARGEST),
-    "stack": (0, _LARGEST),
-    "start-translation-id": (0, 10**17),
-    "verbose": (0, _LARGEST),
+# The range of each whole number that is not from 0 to _LARGEST.
+_RANGES = {
+    "cube_pruning_pop_limit": (1, _LARGEST),
+    "distortion_limit": (-_LARGEST, _LARGEST),
+    "max_phrase_length": (1, _LARGEST),
+    "start_translation_id": (0, 10**17),
 }
-_BOOLEANS = (
-    "drop-unknown",
-    "include-segmentation-in-n-best",
-    "mark-unknown",
-    "print-alignment-info",
-    "print-alignment-info-in-n-best",
-    "report-segmentation",
-)
-_TEXTS = ("alignment-output-file", "input-file", "unknown-word-prefix", "unknown-word-suffix")
-_TRUE, _FALSE = ("", "1", "true", "yes", "y"), ("0", "false", "no", "n")
 # Switches of which only the values that change nothing are supported.
 _NEUTRAL = {
-    "cube-pruning-deterministic-search": _TRUE + _FALSE,
+    "cube-pruning-deterministic-search": ("", *TRUE, *FALSE),
     "cube-pruning-diversity": ("0",),
     "input-factors": ("0",),
     "inputtype": ("0",),
-    "labeled-n-best-list": _TRUE,
+    "labeled-n-best-list": ("", *TRUE),
     "mapping": ("0 T 0", "T 0"),
     "output-factors": ("0",),
     "stack-diversity": ("0",),
     "xml-input": ("pass-through",),
 }
-_OTHER_SECTIONS = ("feature", "weight", "description")
+_OTHER_SECTIONS = ("feature", "weight", "weight-add", "weight-overwrite", "description")
 # mert-moses.pl writes its --decoder-flags into the ini as they were spelled, where Moses accepts
 # short forms but never reads them. The two that cannot change a translation are read here.
 _IGNORED_SECTIONS = _SHORT_FORMS.keys() - {"v", "th"}
-
-
-class Switch(NamedTuple):
-    """A switch's values, and the place in an ini that gave them, if any."""
-
-    name: str
-    values: Sequence[str]
-    path: str | None = None
-    line: int | None = None
-
-    def error(self, cause: str, cure: str = "") -> InputError:
-        spelling = f"[{self.name}]" if self.path else f"-{self.name}"
-        return InputError(f"{spelling} {cause}", self.path, self.line, cure)
-
-    def text(self) -> str:
-        if len(self.values) != 1:
-            raise self.error(f"takes one value, not {len(self.values)}")
-        return self.values[0]
-
-    def integer(self, least: int, most: int = _LARGEST) -> int:
-        text = self.text()
-        if not re.fullmatch("-?[0-9]{1,18}", text) or not least <= int(text) <= most:
-            raise self.error(f"takes a whole number from {least:,} to {most:,}, not {text!r}")
-        return int(text)
-
-    def boolean(self) -> bool:
-        text = " ".join(self.values)
-        if text.lower() not in _TRUE + _FALSE:
-            raise self.error(f"takes true, false or no value, not {text!r}")
-        return text.lower() in _TRUE
 
 
 def parse_switches(arguments: Sequence[str]) -> dict[str, Switch]:
@@ -186,12 +142,6 @@ def _sections(ini: MosesIni) -> Iterator[Switch]:
 
 def _value(switch: Switch) -> Any:
     match switch.name:
-        case name if name in _INTEGERS:
-            return switch.integer(*_INTEGERS[name])
-        case name if name in _BOOLEANS:
-            return switch.boolean()
-        case name if name in _TEXTS:
-            return switch.text()
         case "threads":
             return None if switch.text() == "all" else switch.integer(1, 4096)
         case "search-algorithm":
@@ -207,7 +157,13 @@ def _value(switch: Switch) -> Any:
             return _nbest_request(switch)
         case "weight-overwrite":
             return switch._replace(values=split_words(" ".join(switch.values)))
-    raise switch.error("is not supported by the built-in decoder", USE_MOSES)
+    name = switch.name.replace("-", "_")
+    kind = None if "_" in switch.name else get_type_hints(DecoderSettings).get(name)
+    if kind is None:
+        raise switch.error("is not supported by the built-in decoder", USE_MOSES)
+    if kind is int:
+        return switch.integer(*_RANGES.get(name, (0, _LARGEST)))
+    return switch.boolean() if kind is bool else switch.text()
 
 
 def _nbest_request(switch: Switch) -> NbestRequest:

@@ -26,7 +26,8 @@ from moses_bridge.decoding.builtin.search_arrays import (
     new_scratch,
 )
 from moses_bridge.decoding.builtin.switches import DecoderSettings
-from moses_bridge.decoding.builtin.system import LM, TABLE, System
+from moses_bridge.decoding.builtin.system import System
+from moses_bridge.formats.ini.ini_features import DISTORTION, KENLM, TEXT_TABLE
 from moses_bridge.lm.automaton import NgramModel
 
 _UNLIMITED = 2**31 - 1
@@ -134,8 +135,8 @@ class WeightedSearch:
     ) -> Matrix:
         """What each step adds to each column, given its pair and the pair before it."""
         values = self._phrases.features[rows]
-        values[:, self._system.columns(LM)][:, :1] = steps["lm_score"][:, None]
-        values[:, self._system.columns("Distortion")] = -steps["jump"][:, None]
+        values[:, self._system.columns(KENLM)][:, :1] = steps["lm_score"][:, None]
+        values[:, self._system.columns(DISTORTION)] = -steps["jump"][:, None]
         orientations = steps["orientation"]
         for direction, scores, columns in self._phrases.reordering:
             scored = rows if direction == "backward" else previous_rows
@@ -147,10 +148,10 @@ def _weighted_model(
     system: System, settings: DecoderSettings, lm: NgramModel, phrases: PairArrays, weights: Vector
 ) -> SearchModel:
     """Rank the translations of each source phrase, and keep as many as the table limit allows."""
-    lm_weight = float(weights[system.columns(LM)][:1].sum())
+    lm_weight = float(weights[system.columns(KENLM)][:1].sum())
     scores = np.einsum("pc,c->p", phrases.features, weights)
     estimates = scores + lm_weight * phrases.lm_estimates
-    table_limit = system.count(system.of_kind(TABLE)[0], "table-limit", 20)
+    table_limit = system.of_kind(TEXT_TABLE)[0].count("table-limit", 20)
     limit = min(table_limit or _UNLIMITED, settings.max_trans_opt_per_coverage or _UNLIMITED)
     ranked = np.lexsort((-estimates, phrases.source_ids))
     ids = phrases.source_ids[ranked]
@@ -172,5 +173,5 @@ def _weighted_model(
         begin_state=lm.begin_state,
         end_word=lm.end_word,
         lm_weight=lm_weight,
-        distortion_weight=float(weights[system.columns("Distortion")].sum()),
+        distortion_weight=float(weights[system.columns(DISTORTION)].sum()),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.ini.ini_features import REORDERING, TEXT_TABLE, Feature
 from moses_bridge.formats.ini.moses_ini import MosesIni
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ _PATH_SECTIONS = (
 )
 # What Moses adds to a path when it looks for a compressed or binarised model.
 _IMPLIED_SUFFIXES = ("", ".gz", ".minphr", ".minlexr", ".binphr.idx", ".binlexr.idx")
+_COMPANIONS = re.compile(r"(\.gz|\.minphr|\.minlexr|\.binphr\..*|\.binlexr\..*)?")
 _UNWRITABLE = re.compile(r"[ \t\r\n#]")
 
 
@@ -64,6 +66,37 @@ def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path |
     return None
 
 
+def find_file(ini: MosesIni, path: str, line: int) -> Path:
+    """Like `locate`, for a file that must exist."""
+    if (file := locate(ini, path)) is None:
+        raise InputError(f"{path} was not found", ini.path, line)
+    return file
+
+
+def system_files(ini: MosesIni) -> Iterator[Path]:
+    """Every file that a decoder may load for this ini, with all parts of binarised models."""
+    for named in named_files(ini):
+        path = find_file(ini, named.path, named.line)
+        for file in sorted(path.parent.iterdir()):
+            if file.name.startswith(path.name) and _COMPANIONS.fullmatch(file.name, len(path.name)):
+                yield from filter(Path.is_file, [file, *sorted(file.rglob("*"))])
+
+
+def named_table(ini: MosesIni, feature: Feature) -> Path | None:
+    """Where `path=` points, if the feature is a kind of table that can be text."""
+    path = feature.arguments.get("path")
+    return locate(ini, path) if path and feature.kind in (TEXT_TABLE, REORDERING) else None
+
+
+def text_table(ini: MosesIni, feature: Feature) -> Path | None:
+    """The feature's text table, unless Moses would prefer a binarised one that lies beside it."""
+    path = named_table(ini, feature)
+    is_binarised = any(Path(f"{path}{suffix}").exists() for suffix in (".minlexr", ".binlexr.idx"))
+    if path is None or (is_binarised and feature.kind == REORDERING):
+        return None
+    return next(filter(Path.is_file, (path, Path(f"{path}.gz"))), None)
+
+
 def ini_spelling(path: StrPath) -> str:
     """A path as an ini can hold it: absolute, unless only the relative form is free of spaces."""
     absolute = Path(path) if Path(path).is_absolute() else _absolute(Path(path))
@@ -88,15 +121,18 @@ def with_absolute_paths(
 
     Files that are not found stay as they are, with a warning; `keep` is one yet to be written.
     """
-    for line, position, prefix, path in [file for file in named_files(ini) if file.path != keep]:
-        file = locate(ini, path, first_folder)
-        if file is None:
-            log.warning(f"{ini.path}: {path} was not found, and Moses will need it.")
-            continue
-        words = list(ini.words(line))
-        words[position] = prefix + ini_spelling(file)
-        ini = ini.with_words(line, words)
+    for named in [named for named in named_files(ini) if named.path != keep]:
+        if file := locate(ini, named.path, first_folder):
+            ini = with_path(ini, named, ini_spelling(file))
+        else:
+            log.warning(f"{ini.path}: {named.path} was not found, and Moses will need it.")
     return ini
+
+
+def with_path(ini: MosesIni, named: NamedFile, path: str) -> MosesIni:
+    words = list(ini.words(named.line))
+    words[named.position] = named.prefix + path
+    return ini.with_words(named.line, words)
 
 
 def _absolute(path: Path) -> Path:

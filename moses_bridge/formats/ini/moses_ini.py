@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Words, split_words
-from moses_bridge.formats.table.phrase_table import NUMBER
+from moses_bridge.core.words import NUMBER, Words, split_words
+from moses_bridge.formats.ini.ini_features import FALSE, TRUE, Feature
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
 from moses_bridge.io.writing import write_lines
 
@@ -23,18 +23,34 @@ class Setting(NamedTuple):
     words: Words
 
 
-@dataclass(frozen=True)
-class Feature:
-    """One line of `[feature]`. `name` is the one Moses gives it, stated or not."""
+class Switch(NamedTuple):
+    """The values of a command-line switch or, with `path` and `line`, of an ini's section."""
 
-    line: int
-    kind: str
     name: str
-    arguments: Mapping[str, str]
+    values: Sequence[str]
+    path: str | None = None
+    line: int | None = None
 
-    @property
-    def is_phrase_table(self) -> bool:
-        return self.kind.startswith("PhraseDictionary") or self.kind in ("ProbingPT", "Mmsapt")
+    def error(self, cause: str, cure: str = "") -> InputError:
+        spelling = f"[{self.name}]" if self.path else f"-{self.name}"
+        return InputError(f"{spelling} {cause}", self.path, self.line, cure)
+
+    def text(self) -> str:
+        if len(self.values) != 1:
+            raise self.error(f"takes one value, not {len(self.values)}")
+        return self.values[0]
+
+    def integer(self, least: int, most: int = 2**31 - 1) -> int:
+        text = self.text()
+        if not re.fullmatch("-?[0-9]{1,18}", text) or not least <= int(text) <= most:
+            raise self.error(f"takes a whole number from {least:,} to {most:,}, not {text!r}")
+        return int(text)
+
+    def boolean(self) -> bool:
+        text = " ".join(self.values)
+        if text.lower() not in ("", *TRUE, *FALSE):
+            raise self.error(f"takes true, false or no value, not {text!r}")
+        return text.lower() not in FALSE
 
 
 @dataclass(frozen=True)
@@ -103,24 +119,7 @@ class MosesIni:
                 arguments[key] = value
             name = arguments.get("name", f"{kind}{unnamed[kind]}")
             unnamed[kind] += "name" not in arguments
-            yield Feature(line, kind, name, arguments)
-
-    @cached_property
-    def weight_settings(self) -> Mapping[str, Setting]:
-        """The line of `[weight]` that counts for each name: the last."""
-        for line, words in self.settings("weight"):
-            if not words[0].endswith("="):
-                cause = f"{words[0]!r} is not a name, '=' and a space, as in 'LM0= 0.5'"
-                raise InputError(cause, self.path, line)
-        return {setting.words[0][:-1]: setting for setting in self.settings("weight")}
-
-    @property
-    def weights(self) -> dict[str, list[float]]:
-        """The weights that are stated. Moses gives a feature without any 1.0 throughout."""
-        return {
-            name: [self.number(word, line) for word in words[1:]]
-            for name, (line, words) in self.weight_settings.items()
-        }
+            yield Feature(self.path, line, kind, name, arguments)
 
     def number(self, word: str, line: int) -> float:
         if not NUMBER.fullmatch(word):
@@ -145,9 +144,9 @@ class MosesIni:
         added = [text + end for text in texts]
         return replace(self, lines=(*self.lines[:line], *added, *self.lines[line:]))
 
-    def with_feature(self, feature: Feature) -> Self:
-        """Write a changed feature back to its line."""
-        arguments = [f"{key}={value}" for key, value in feature.arguments.items()]
+    def with_feature(self, feature: Feature, changes: Mapping[str, str]) -> Self:
+        """Write a feature back to its line, with some arguments changed or added."""
+        arguments = [f"{key}={value}" for key, value in {**feature.arguments, **changes}.items()]
         return self.with_words(feature.line, [feature.kind, *arguments])
 
     def with_setting(self, section: str, words: Sequence[str]) -> Self:
@@ -155,17 +154,6 @@ class MosesIni:
         if settings := self.settings(section):
             return self.with_lines_after(settings[-1].line, [" ".join(words)])
         return self.with_lines_after(len(self.lines), ["", f"[{section}]", " ".join(words)])
-
-    def with_weights(self, weights: Mapping[str, Sequence[float]]) -> Self:
-        """Set the weights of the named features, adding the lines that are missing."""
-        ini = self
-        for name, values in weights.items():
-            words = [f"{name}=", *(f"{value:.9g}" for value in values)]
-            stated = ini.weight_settings.get(name)
-            ini = (
-                ini.with_words(stated.line, words) if stated else ini.with_setting("weight", words)
-            )
-        return ini
 
 
 def _split_comment(line: str) -> tuple[str, str, str]:

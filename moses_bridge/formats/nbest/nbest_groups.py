@@ -5,24 +5,28 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, starmap
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.formats.nbest.nbest_lines import LineParser, NbestLine, read_unparsed, sentence_id
+from moses_bridge.formats.nbest.nbest_lines import (
+    Hypothesis,
+    LineParser,
+    read_unparsed,
+    sentence_id,
+)
+from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 
 log = logging.getLogger(__name__)
 
-NumberedLine = tuple[int, str]
-
 
 def read_groups(
     path: StrPath, text: StrPath, sentences: int, options: ReadOptions = DEFAULT_READING
-) -> Iterator[list[NbestLine]]:
+) -> Iterator[list[Hypothesis]]:
     """Yield a group, perhaps empty, for each of the `sentences` lines of the file `text`.
 
     All ids are checked before the first group. Only a list out of order is held in memory.
     """
     parser = LineParser(path, options)
     for group in read_unparsed_groups(path, text, sentences, options):
-        yield list(starmap(parser.parse, group))
+        yield [line.hypothesis for line in starmap(parser.parse, group)]
 
 
 def read_unparsed_groups(

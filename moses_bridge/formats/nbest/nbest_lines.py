@@ -8,10 +8,11 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import FeatureLayout, is_sparse
-from moses_bridge.core.words import Words, split_words
-from moses_bridge.formats.table.phrase_table import NUMBER, SEPARATOR, refuse_joined_lines
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, warn_of_blank_lines
+from moses_bridge.core.features import LARGEST_NUMBER, FeatureLayout, is_sparse
+from moses_bridge.core.words import NUMBER, SEPARATOR, Words, split_words
+from moses_bridge.formats.table.phrase_table import refuse_joined_lines
+from moses_bridge.io.blocks import NumberedLine
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, without_blank_lines
 from moses_bridge.io.writing import write_lines
 
 UNLABELLED = "Unlabelled0"
@@ -21,7 +22,6 @@ _NO_SPARSE: Mapping[str, float] = MappingProxyType({})
 _ID = re.compile(r"[ \t]*([0-9]{1,18})[ \t]*")
 _SPAN_MARKER = re.compile(r"(?<![^ \t])\|[0-9]+-[0-9]+(?:,[^|]*)?\|(?![^ \t])")
 _OLD_LABEL_END = re.compile(r":(?![^ \t])")
-_LARGEST = 3.4e38  # Moses computes in float32
 
 
 class Hypothesis(NamedTuple):
@@ -91,17 +91,8 @@ def read_nbest(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterato
     return starmap(LineParser(path, options).parse, read_unparsed(path, options))
 
 
-def read_unparsed(path: StrPath, options: ReadOptions) -> Iterator[tuple[int, str]]:
-    """The numbered lines of a list, but for the blank ones."""
-    blanks = first_blank = number = 0
-    for number, line in read_lines(path, options):
-        if line.strip(" \t"):
-            yield number, line
-        else:
-            blanks, first_blank = blanks + 1, first_blank or number
-    if blanks == number:
-        raise InputError("the file is empty but for blank lines", path, 1)
-    warn_of_blank_lines(path, blanks, first_blank, options)
+def read_unparsed(path: StrPath, options: ReadOptions) -> Iterator[NumberedLine]:
+    return without_blank_lines(read_lines(path, options), path, options)
 
 
 class LineParser:
@@ -137,7 +128,7 @@ class LineParser:
         if self._usual_features and (match := self._usual_features.fullmatch(text)):
             try:
                 values = tuple(map(float, match.groups()))
-                if math.hypot(*values) < _LARGEST:
+                if math.hypot(*values) < LARGEST_NUMBER:
                     return values, _NO_SPARSE
             except ValueError:
                 pass  # the slow path below names the fault
@@ -177,6 +168,6 @@ class LineParser:
     def _number(self, token: str, line: int, what: str) -> float:
         if not NUMBER.fullmatch(token):
             raise InputError(f"{what} {token[:40]!r} is not a number", self._path, line)
-        if abs(value := float(token)) > _LARGEST:
+        if abs(value := float(token)) > LARGEST_NUMBER:
             raise InputError(f"{what} {token[:40]} is infinite to Moses", self._path, line)
         return value

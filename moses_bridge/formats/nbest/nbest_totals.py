@@ -13,7 +13,7 @@ import numpy as np
 
 from moses_bridge.core.errors import StrPath, display_name
 from moses_bridge.core.features import UNKNOWN_WORD_SCORE, Vector, Weights
-from moses_bridge.formats.ini.ini_weights import hides_features, ini_weights, unknown_word_cost
+from moses_bridge.formats.ini.ini_weights import hides_features, list_weights, unknown_word_cost
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 
@@ -46,7 +46,7 @@ class Totals:
         If it hides further features, the list cannot tell their part, and the ini is trusted.
         """
         layout = sample[0].layout
-        guess = ini_weights(ini, layout) if ini else Weights()
+        guess = list_weights(ini, layout) if ini else Weights()
         step = abs(unknown_word_cost(ini) if ini else UNKNOWN_WORD_SCORE)
         if ini and hides_features(ini):
             return cls(guess, 0.0)

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from moses_bridge.core.encoded_text import Integers, PairBatch, Phrases
+from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.ragged import Integers
 from moses_bridge.core.words import Words
 
 
@@ -21,9 +22,6 @@ class Factors(NamedTuple):
         )
 
 
-FIRST_FACTORS = Factors()
-
-
 def first_factor(word: str) -> str:
     return word.partition("|")[0] or word
 
@@ -32,7 +30,7 @@ def first_factors(words: Words) -> Words:
     return tuple(map(first_factor, words))
 
 
-def _select(phrases: Phrases, factor: int, lines: Integers, path: StrPath) -> Phrases:
+def _select(phrases: EncodedText, factor: int, lines: Integers, path: StrPath) -> EncodedText:
     if not factor:
         return phrases.respelled(first_factor) if "|" in "".join(phrases.words) else phrases
     lacking = phrases.total(lambda word: word.count("|") < factor).nonzero()[0]

@@ -2,27 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, tee
+from itertools import chain, islice, starmap, tee
 from pathlib import Path
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Words, split_words
+from moses_bridge.core.words import NUMBER, SEPARATOR, Words, split_words
 from moses_bridge.io.blocks import Block
 from moses_bridge.io.reading import (
     DEFAULT_READING,
     BinaryFileError,
     ReadOptions,
     read_blocks,
-    warn_of_blank_lines,
+    without_blank_lines,
 )
 
-SEPARATOR = "|||"
 LOG_FLOOR = -100.0
 """Moses raises lower log scores to this."""
 
-NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_NUMBERS = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\r?\Z))+\r?")
+SCORES = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\r?\Z))+\r?")
 _NONTERMINAL = re.compile(r"\[[A-Z][^\[\]]*\]")
 _MOST_FIELDS = 7  # that Moses writes, in a table or a list
 _BINARISED = (".minphr", ".binphr.idx")
@@ -116,22 +114,9 @@ def count_columns(path: StrPath, options: ReadOptions = DEFAULT_READING) -> int:
     return len(open_table(path, options.silent())[0].scores)
 
 
-def read_entries(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[Entry]:
-    """Stream any `source ||| target ||| scores` file whose lines have equally many scores."""
-    return _entries(read_blocks(path, options), path, options)
-
-
 def _entries(blocks: Iterable[Block], path: StrPath, options: ReadOptions) -> Iterator[Entry]:
-    parser = EntryParser(path, options)
-    blanks = first_blank = 0
-    for number, line in chain.from_iterable(map(Block.lines, blocks)):
-        if entry := parser.parse(number, line):
-            yield entry
-        else:
-            blanks, first_blank = blanks + 1, first_blank or number
-    if not parser.columns:
-        raise InputError("the file is empty but for blank lines", path, 1)
-    warn_of_blank_lines(path, blanks, first_blank, options)
+    lines = without_blank_lines(chain.from_iterable(map(Block.lines, blocks)), path, options)
+    return filter(None, starmap(EntryParser(path, options).parse, lines))
 
 
 def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None:
@@ -142,7 +127,7 @@ def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None
 
 
 def _count_scores(text: str, path: StrPath, line: int) -> int:
-    if _NUMBERS.fullmatch(text):
+    if SCORES.fullmatch(text):
         return len(text.split())
     for token in split_words(text.removesuffix("\r")):
         if not NUMBER.fullmatch(token):

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from moses_bridge.core.encoded_text import Mask, Phrases
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.ragged import Mask
 from moses_bridge.core.words import Words, canonical
 
 _INDEXED_LENGTH = 7
@@ -36,7 +37,7 @@ class SourceFilter:
         places = self._starts.get(words[:_INDEXED_LENGTH], ())
         return any(sentence[start : start + len(words)] == words for sentence, start in places)
 
-    def contains(self, phrases: Phrases) -> Mask:
+    def contains(self, phrases: EncodedText) -> Mask:
         """The answer for each of many phrases, most of which one foreign word rules out."""
         found = phrases.total(lambda word: (word,) not in self) == 0
         for row in np.flatnonzero(found).tolist():

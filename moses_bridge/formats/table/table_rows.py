@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from moses_bridge.core.encoded_text import Integers, Mask, PairBatch, Phrases
+from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import StrPath
+from moses_bridge.core.ragged import Integers, Mask, Ragged
 from moses_bridge.core.scoring import Scores
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR, EntryParser, open_table
 from moses_bridge.formats.table.table_scan import Bytes, number_words, scan, splice
@@ -42,13 +43,13 @@ class TableRows:
             text = raw[bounds[row, 0] : bounds[row, 2] - 1].decode(*_CODEC)
             is_entry[row] = parser.parse(block.start + row, text) is not None
 
-        def side(index: int) -> Phrases:
+        def side(index: int) -> EncodedText:
             ids, distinct = number_words(data, spans[index, : lengths[index].sum()])
             starts, ends = distinct.T.tolist()
             words = [
                 raw[start:end].decode(*_CODEC) for start, end in zip(starts, ends, strict=True)
             ]
-            return Phrases(words, ids, lengths[index])
+            return EncodedText(words, Ragged(ids, lengths[index]))
 
         rows = cls(lines, PairBatch(side(0), side(1)), data, bounds)
         return rows.select(is_entry), lines[~is_entry].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.compiling import compiled
-from moses_bridge.core.encoded_text import Integers, Mask
+from moses_bridge.core.ragged import Integers, Mask
 
 Bytes = NDArray[np.uint8]
 

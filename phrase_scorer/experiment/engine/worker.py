@@ -5,13 +5,13 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr
+from contextlib import redirect_stderr
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import NamedTuple
 
-from phrase_scorer.experiment.engine.stage import beside
+from moses_bridge.io.progress import logging_to
+from phrase_scorer.experiment.engine.plan import Step
 
 
 class Finished(NamedTuple):
@@ -32,27 +32,13 @@ def start(folder: Path, parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def run(function: Callable[..., None], folder: Path, arguments: Mapping[str, object]) -> Finished:
+def run(step: Step, folder: Path, device: str) -> Finished:
+    """Run a step with its messages going to `STAGE.log`, and bring back its warnings."""
     began = time.monotonic()
     warnings = BufferingHandler(capacity=1 << 30)
     warnings.setLevel(logging.WARNING)
-    with (
-        beside(folder, "log").open("w", 1, "utf-8", "backslashreplace") as file,
-        redirect_stderr(file),
-        _logging_to(logging.StreamHandler(file), warnings),
-    ):
-        function(folder, **arguments)
+    with Path(f"{folder}.log").open("w", 1, "utf-8", "backslashreplace") as file:
+        messages = logging.StreamHandler(file)
+        with redirect_stderr(file), logging_to([messages, warnings], logging.INFO):
+            step.run(folder, device)
     return Finished(time.monotonic() - began, [record.getMessage() for record in warnings.buffer])
-
-
-@contextmanager
-def _logging_to(*handlers: logging.Handler) -> Iterator[None]:
-    loggers = [logging.getLogger(name) for name in ("moses_bridge", "phrase_scorer")]
-    for logger in loggers:
-        logger.setLevel(logging.INFO)
-        logger.handlers = list(handlers)
-    try:
-        yield
-    finally:
-        for logger in loggers:
-            logger.handlers = []

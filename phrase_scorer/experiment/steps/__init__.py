@@ -1,1 +1,1 @@
-"""What the stages do. Each function fills the folder that it is given first."""
+"""What the stages do. Each class is a `Step`: its fields are its inputs."""

@@ -1,20 +1,27 @@
 """Choosing the pure neural system, and comparing all systems on one text."""
 
 import shutil
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from moses_bridge.core.words import Words, canonical
+from moses_bridge.core.ragged import Mask
+from moses_bridge.core.words import Words
 from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics, sentence_bleu
-from moses_bridge.evaluation.comparable import comparable
-from moses_bridge.evaluation.metrics import Metric, bootstrap_counts, paired_bootstrap
+from moses_bridge.evaluation.measurement import Measurement, measure
+from moses_bridge.evaluation.metrics import MetricOptions
 from moses_bridge.evaluation.oracle import oracle
-from moses_bridge.evaluation.subsets import by_length, by_word_frequency, without_unknown_words
+from moses_bridge.evaluation.subsets import (
+    by_length,
+    by_word_frequency,
+    known_from,
+    without_unknown_words,
+    word_counts,
+)
+from moses_bridge.io.json_files import write_json
+from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     DATA,
@@ -24,105 +31,89 @@ from phrase_scorer.experiment.steps.stage_files import (
     read_data,
     sentences_of,
 )
-from phrase_scorer.models.storage import write_json
 
 _BASELINES = ("smt", "neural")
 _COMPARED = (*_BASELINES, "hybrid")
 _SAMPLES, _EXAMPLES, _LENGTH_STEP = 1000, 12, 10
 
 
-def choose(folder: Path, outputs: Mapping[str, Path], text: Path) -> None:
-    references = sentences_of(text / TARGET)
-    scores = {name: _bleu(sentences_of(path), references) for name, path in outputs.items()}
-    write_json(folder / DATA, {"chosen": max(scores, key=scores.__getitem__), "dev_bleu": scores})
+class ChooseSystem(Step, frozen=True):
+    outputs: dict[str, Path]
+    text: Path
+
+    def run(self, folder: Path, device: str) -> None:
+        truth = sentences_of(self.text / TARGET)
+        scores = {name: _bleu(sentences_of(path), truth) for name, path in self.outputs.items()}
+        write_json(
+            folder / DATA, {"chosen": max(scores, key=scores.__getitem__), "dev_bleu": scores}
+        )
 
 
-def copy_chosen(folder: Path, outputs: Mapping[str, Path], choice: Path) -> None:
-    shutil.copyfile(outputs[read_data(choice)["chosen"]], folder / BEST)
+class CopyChosen(Step, frozen=True):
+    outputs: dict[str, Path]
+    choice: Path
+
+    def run(self, folder: Path, device: str) -> None:
+        shutil.copyfile(self.outputs[read_data(self.choice)["chosen"]], folder / BEST)
 
 
-def compare(
-    folder: Path,
-    text: Path,
-    train: Path,
-    systems: Mapping[str, Path],
-    runs: Mapping[str, Sequence[Path]],
-    lists: Mapping[str, Path],
-    seed: int,
-) -> None:
-    sources, references = (sentences_of(text / side) for side in (SOURCE, TARGET))
-    outputs = {name: sentences_of(path) for name, path in systems.items()}
-    truth, *lines = comparable([references, *outputs.values()], is_tokenised=True)
-    counts = bootstrap_counts(len(truth), _SAMPLES, seed)
-    metrics = {key: Metric(key, [truth], "none", lowercase=False) for key in ("bleu", "chrf")}
-    statistics = {
-        key: dict(zip(outputs, map(metric.statistics, lines), strict=True))
-        for key, metric in metrics.items()
-    }
-    scores = {key: _scores(metric, statistics[key], counts) for key, metric in metrics.items()}
-    breakdowns = {
-        kind: {
-            label: {"sentences": int(mask.sum())}
-            | {"bleu": _subset_scores(metrics["bleu"], statistics["bleu"], mask)}
-            for label, mask in subsets.items()
+class CompareSystems(Step, frozen=True):
+    text: Path
+    train: Path
+    systems: dict[str, Path]
+    runs: dict[str, list[Path]]  # a system's output for each tuning seed
+    lists: dict[str, Path]  # whose oracles to give
+    seed: int
+    metrics: list[str] | None = None  # besides BLEU and chrF
+
+    def run(self, folder: Path, device: str) -> None:
+        sources, truth = (sentences_of(self.text / side) for side in (SOURCE, TARGET))
+        outputs = {name: sentences_of(path) for name, path in self.systems.items()}
+        keys = ("bleu", "chrf", *(self.metrics or ()))
+        measured = measure([truth], outputs.values(), keys, MetricOptions())
+        scores = {key: self._scores(each) for key, each in measured.items()}
+        result = {
+            "sentences": len(truth),
+            "signatures": {key: each.metric.signature for key, each in measured.items()},
+            "systems": {name: {key: scores[key][name] for key in scores} for name in outputs},
+            "tuning_runs": {
+                name: [_bleu(sentences_of(path), truth) for path in paths]
+                for name, paths in self.runs.items()
+            },
+            "oracles": {
+                n: _oracle(path, self.text / SOURCE, truth) for n, path in self.lists.items()
+            },
+            **self._breakdowns(sources, truth, measured["bleu"]),
+            "differences": _differences(sources, truth, outputs),
         }
-        for kind, subsets in _subsets(sources, references, train).items()
-    }
-    result = {
-        "sentences": len(truth),
-        "signatures": {key: metric.signature for key, metric in metrics.items()},
-        "systems": {name: {key: scores[key][name] for key in metrics} for name in outputs},
-        "tuning_runs": {
-            name: [_bleu(sentences_of(path), references) for path in paths]
-            for name, paths in runs.items()
-        },
-        "oracles": {name: _oracle(path, text / SOURCE, references) for name, path in lists.items()},
-        **breakdowns,
-        "differences": _differences(sources, references, outputs),
-    }
-    write_json(folder / DATA, result)
+        write_json(folder / DATA, result)
 
+    def _scores(self, measurement: Measurement) -> dict[str, dict[str, Any]]:
+        baselines = list(map(list(self.systems).index, _BASELINES))
+        tests = zip(*measurement.tested(baselines, _SAMPLES, self.seed), strict=True)
+        scores = {}
+        for name, own in zip(self.systems, tests, strict=True):
+            p_values = {
+                b: test.p_value for b, test in zip(_BASELINES, own, strict=True) if b != name
+            }
+            scores[name] = {"score": own[0].score, "margin": own[0].margin, "p_value": p_values}
+        return scores
 
-def _scores(
-    metric: Metric, statistics: Mapping[str, np.ndarray], counts: np.ndarray
-) -> dict[str, dict[str, Any]]:
-    scores = {name: metric.score(rows.sum(axis=0)) for name, rows in statistics.items()}
-    sampled = {name: metric.resampled(rows, counts) for name, rows in statistics.items()}
-    result = {}
-    for name, score in scores.items():
-        tests = {
-            base: paired_bootstrap(sampled[name], sampled[base], score - scores[base])
-            for base in _BASELINES
+    def _breakdowns(
+        self, sources: list[Words], truth: list[Words], bleu: Measurement
+    ) -> dict[str, Any]:
+        seen = [word_counts(sentences_of(self.train / side)) for side in (SOURCE, TARGET)]
+        kinds = {
+            "by_length": by_length(sources, _LENGTH_STEP),
+            "by_frequency": by_word_frequency(sources, seen[0]),
+            "known_words": without_unknown_words(sources, truth, known_from(seen)),
         }
-        p_values = {base: test.p_value for base, test in tests.items() if base != name}
-        result[name] = {"score": score, "margin": tests["smt"].margin, "p_value": p_values}
-    return result
 
+        def scored(mask: Mask) -> dict[str, Any]:
+            scores = dict(zip(self.systems, bleu.scores(mask), strict=True))
+            return {"sentences": int(mask.sum()), "bleu": scores}
 
-def _subset_scores(
-    metric: Metric, statistics: Mapping[str, np.ndarray], mask: np.ndarray
-) -> dict[str, float]:
-    return {name: metric.score(rows[mask].sum(axis=0)) for name, rows in statistics.items()}
-
-
-def _subsets(
-    sources: list[Words], references: list[Words], train: Path
-) -> dict[str, dict[str, np.ndarray]]:
-    seen = [
-        Counter(map(canonical, chain.from_iterable(sentences_of(train / side))))
-        for side in (SOURCE, TARGET)
-    ]
-
-    def is_known(pair: tuple[Words, Words]) -> bool:
-        sides = zip(pair, seen, strict=True)
-        return all(canonical(word) in known for words, known in sides for word in words)
-
-    pairs = list(zip(sources, references, strict=True))
-    return {
-        "by_length": by_length(sources, _LENGTH_STEP),
-        "by_frequency": by_word_frequency(sources, seen[0]),
-        "known_words": without_unknown_words(pairs, is_known),
-    }
+        return {kind: {n: scored(m) for n, m in subsets.items()} for kind, subsets in kinds.items()}
 
 
 def _rows(translations: Sequence[Words], references: Sequence[Words]) -> np.ndarray:

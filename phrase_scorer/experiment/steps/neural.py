@@ -1,18 +1,24 @@
 """Training the networks, translating with them, and scoring the table."""
 
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from moses_bridge.formats.table.factors import FIRST_FACTORS
+import msgspec
+
+from moses_bridge.formats.table.factors import Factors
 from moses_bridge.formats.table.phrase_table import read_table
 from moses_bridge.io.writing import write_lines
+from moses_bridge.sharding.placement import Resources
+from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.settings import ModelSettings
-from phrase_scorer.experiment.steps.phrase_based import TABLE
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     CHECKED,
+    MODEL,
     NBEST,
     SOURCE,
+    TABLE,
     TARGET,
     lists_of,
     sentences_of,
@@ -20,56 +26,71 @@ from phrase_scorer.experiment.steps.stage_files import (
 from phrase_scorer.jobs.score_table import score_table
 from phrase_scorer.jobs.train import train
 from phrase_scorer.jobs.translate import translate
-from phrase_scorer.models.presets import phrase_recipe
+from phrase_scorer.models.architectures import phrase_recipe
 from phrase_scorer.training.phrase_training import PhraseTraining
+from phrase_scorer.training.trainer import TrainingRun
 
-MODEL = "model"
-
-
-def train_on_text(
-    folder: Path, model: ModelSettings, text: Path, dev: Path, seed: int, device: str
-) -> None:
-    train(
-        model.architecture,
-        folder / MODEL,
-        source=text / SOURCE,
-        target=text / TARGET,
-        dev_source=dev / SOURCE,
-        dev_target=dev / TARGET,
-        inverse=model.inverse,
-        right_to_left=model.right_to_left,
-        preset=model.preset,
-        settings=model.settings,
-        max_minutes=model.max_minutes,
-        seed=seed,
-        device=device,
-        max_words=CHECKED.max_words,
-    )
+_LIMIT = CHECKED.max_words
 
 
-def train_on_table(
-    folder: Path, table: Path, preset: str, settings: Mapping[str, object], seed: int, device: str
-) -> None:
-    recipe = phrase_recipe(preset, settings)
-    training = PhraseTraining(table, CHECKED, FIRST_FACTORS, recipe, seed, None, 1, device)
-    training.train_all({folder / MODEL: False})
+class TrainOnText(Step, frozen=True):
+    model: ModelSettings
+    text: Path
+    dev: Path
+    seed: int
+
+    def run(self, folder: Path, device: str) -> None:
+        train(
+            output=folder / MODEL,
+            source=self.text / SOURCE,
+            target=self.text / TARGET,
+            dev_source=self.dev / SOURCE,
+            dev_target=self.dev / TARGET,
+            seed=self.seed,
+            device=device,
+            max_words=_LIMIT,
+            **msgspec.structs.asdict(self.model),
+        )
 
 
-def score_column(folder: Path, table: Path, models: list[Path], source: Path, device: str) -> None:
+class TrainOnTable(Step, frozen=True):
+    table: Path
+    preset: str
+    settings: dict[str, Any]
+    seed: int
+
+    def run(self, folder: Path, device: str) -> None:
+        recipe = phrase_recipe(self.preset, self.settings)
+        run = TrainingRun(self.seed, resources=Resources(1, device))
+        PhraseTraining(self.table, CHECKED, Factors(), recipe, run).train_all(
+            {folder / MODEL: False}
+        )
+
+
+class ScoreColumn(Step, frozen=True):
     """Score the lines that the text can use, and the first, since a table cannot be empty."""
-    text = folder / ".filter"
-    write_lines(
-        text, map(" ".join, [next(read_table(table, CHECKED)).source, *sentences_of(source)])
-    )
-    limit = CHECKED.max_words
-    score_table(
-        table, folder / TABLE, models=models, filter_source=text, device=device, max_words=limit
-    )
-    text.unlink()
+
+    table: Path
+    models: list[Path]
+    source: Path
+
+    def run(self, folder: Path, device: str) -> None:
+        text, first = folder / ".filter", next(read_table(self.table, CHECKED)).source
+        write_lines(text, map(" ".join, [first, *sentences_of(self.source)]))
+        score = partial(score_table, models=self.models, device=device, max_words=_LIMIT)
+        score(self.table, folder / TABLE, filter_source=text)
+        text.unlink()
 
 
-def search(folder: Path, models: list[Path], source: Path, beam: int, device: str) -> None:
-    limit = CHECKED.max_words
-    translate(models, source, folder / NBEST, beam=beam, nbest=beam, device=device, max_words=limit)
-    lists = lists_of(folder / NBEST, source)
-    write_lines(folder / BEST, (" ".join(found[0].words) for found in lists))
+class SearchBeams(Step, frozen=True):
+    models: list[Path]
+    source: Path
+    beam: int
+
+    def run(self, folder: Path, device: str) -> None:
+        search = partial(
+            translate, beam=self.beam, nbest=self.beam, device=device, max_words=_LIMIT
+        )
+        search(self.models, self.source, folder / NBEST)
+        lists = lists_of(folder / NBEST, self.source)
+        write_lines(folder / BEST, (" ".join(found[0].words) for found in lists))

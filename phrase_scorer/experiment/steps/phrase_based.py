@@ -1,30 +1,38 @@
 """Building or adopting a phrase-based system, tuning it, and decoding with it."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.building.build_system import build_system
 from moses_bridge.core.errors import InputError
-from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
-from moses_bridge.decoding.moses import MosesDecoder
-from moses_bridge.decoding.protocol import Decoder
-from moses_bridge.formats.ini.ini_paths import locate, named_files, with_absolute_paths
-from moses_bridge.formats.ini.ini_tables import text_table
+from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
+from moses_bridge.formats.ini.ini_features import KENLM
+from moses_bridge.formats.ini.ini_paths import (
+    locate,
+    named_files,
+    system_files,
+    text_table,
+    with_absolute_paths,
+    with_path,
+)
+from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
 from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.work_folder import WorkFolder, locked_until_done
 from moses_bridge.io.writing import write_lines
-from moses_bridge.tuning.filtering import filtered_system
-from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.optimiser import Method
 from moses_bridge.tuning.tune_system import tune_system
-from moses_bridge.tuning.tuning_folder import model_files
+from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     CHECKED,
+    INI,
     NBEST,
     SOURCE,
     TARGET,
@@ -32,42 +40,41 @@ from phrase_scorer.experiment.steps.stage_files import (
     sentences_of,
 )
 
-INI, TABLE = "moses.ini", "phrase-table.gz"
 _DIGEST = "models.sha256"
 
 
-def build(
-    folder: Path, text: Path, alignment: Path | None, lm_text: list[Path], order: int, seed: int
-) -> None:
-    built = build_system(
-        text / SOURCE,
-        text / TARGET,
-        folder,
-        alignment=alignment,
-        lm_text=lm_text,
-        order=order,
-        seed=seed,
-        max_words=CHECKED.max_words,
-    )
-    ini = MosesIni.read(built)
-    for line, position, prefix, path in list(named_files(ini)):  # so that the folder can be moved
-        words = list(ini.words(line))
-        words[position] = prefix + Path(path).name
-        ini = ini.with_words(line, words)
-    ini.write(built)
+class BuildSystem(Step, frozen=True):
+    text: Path
+    alignment: Path | None
+    lm_text: list[Path]
+    order: int
+    seed: int
+
+    def run(self, folder: Path, device: str) -> None:
+        build = partial(build_system, order=self.order, seed=self.seed, max_words=CHECKED.max_words)
+        sides = self.text / SOURCE, self.text / TARGET
+        ini = MosesIni.read(build(*sides, folder, alignment=self.alignment, lm_text=self.lm_text))
+        for named in list(named_files(ini)):  # relative paths, so that the folder can be moved
+            ini = with_path(ini, named, Path(named.path).name)
+        ini.write(folder / INI)
 
 
-def adopt(folder: Path, lines: list[str], models: list[Path]) -> None:
-    """The user's own ini. Its models stay where they are, but later stages notice a change."""
-    write_lines(folder / INI, lines)
-    write_lines(folder / _DIGEST, [fingerprint(models, None)])
+class AdoptSystem(Step, frozen=True):
+    """Copy the user's own ini. Its models stay where they are, but later stages notice a change."""
+
+    lines: list[str]
+    models: list[Path]
+
+    def run(self, folder: Path, device: str) -> None:
+        write_lines(folder / INI, self.lines)
+        write_lines(folder / _DIGEST, [fingerprint(self.models, None)])
 
 
 def check_adopted(system: Path) -> list[Path]:
     """The user's own models, if the system has any. They must not have changed."""
     if not (system / _DIGEST).exists():
         return []
-    models = list(model_files(_read(system)))
+    models = list(system_files(_read(system)))
     if fingerprint(models, None) != (system / _DIGEST).read_text().strip():
         cause = "the files that it names have changed since the experiment"
         raise InputError(cause, system / INI, cure="Run the experiment's command again.")
@@ -84,7 +91,7 @@ def first_table(ini: MosesIni) -> Path:
 
 def first_language_model(system: Path) -> Path | None:
     ini = _read(system)
-    paths = (f.arguments.get("path") for f in ini.features if f.kind == "KENLM")
+    paths = (f.arguments.get("path") for f in ini.features if f.kind == KENLM)
     return next((locate(ini, path) for path in paths if path), None)
 
 
@@ -92,74 +99,73 @@ def _read(system: Path) -> MosesIni:
     return with_absolute_paths(MosesIni.read(system / INI), system)
 
 
-def _system(system: Path, table: Path | None, scored: Path | None) -> MosesIni:
-    """The untuned system with `scored` for `table`. New columns get the tables' mean weight."""
-    ini = _read(system)
-    if not (table and scored):
-        return ini
-    old, new = count_columns(table, CHECKED), count_columns(scored, CHECKED)
-    tables = (feature.name for feature in ini.features if feature.is_phrase_table)
-    weight = statistics.fmean(abs(w) for name in tables for w in ini.weights.get(name) or [1.0])
-    return declare_columns(ini, table, scored, old, [weight] * (new - old))
+class _Decoding(Step, frozen=True):
+    """A step that decodes with `system`, in which `scored`, if given, replaces `table`."""
+
+    system: Path
+    table: Path | None
+    scored: Path | None
+    moses: Path | None
+    flags: list[str]
+
+    def untuned_ini(self) -> MosesIni:
+        """New columns get the mean size of the tables' own weights."""
+        ini = _read(self.system)
+        if not (self.table and self.scored):
+            return ini
+        old, new = count_columns(self.table, CHECKED), count_columns(self.scored, CHECKED)
+        stated, tables = stated_weights(ini), [f for f in ini.features if f.is_phrase_table]
+        weights = [abs(w) for f in tables for w in feature_weights(f, f.size or 1, stated)]
+        added = [statistics.fmean(weights)] * (new - old)
+        return declare_columns(ini, self.table, self.scored, old, added)
 
 
-def tune(
-    folder: Path,
-    system: Path,
-    table: Path | None,
-    scored: Path | None,
-    moses: Path | None,
-    flags: Sequence[str],
-    text: Path,
-    method: Method,
-    rounds: int,
-    seed: int,
-) -> None:
-    start, tuned_ini = folder / ".start.ini", folder / ".tuned.ini"
-    _system(system, table, scored).write(start)
-    tuned = tune_system(
-        start,
-        text / SOURCE,
-        [text / TARGET],
-        output=tuned_ini,
-        moses=moses,
-        decoder_flags=flags,
-        optimiser=Optimiser(method),
-        rounds=rounds,
-        seed=seed,
-        options=CHECKED,
-    )
-    write_weights(folder / WEIGHTS, tuned.weights)
-    for file in (start, tuned_ini):
-        file.unlink()
+class TuneDecoder(_Decoding, frozen=True):
+    text: Path
+    method: Method
+    seed: int
+    rounds: int
+
+    def run(self, folder: Path, device: str) -> None:
+        start, tuned_ini = folder / ".start.ini", folder / ".tuned.ini"
+        self.untuned_ini().write(start)
+        tuned = tune_system(
+            start,
+            self.text / SOURCE,
+            self.text / TARGET,
+            output=tuned_ini,
+            moses=self.moses,
+            decoder_flags=self.flags,
+            method=self.method,
+            rounds=self.rounds,
+            seed=self.seed,
+            options=CHECKED,
+        )
+        write_weights(folder / WEIGHTS, tuned.weights)
+        for file in (start, tuned_ini):
+            file.unlink()
 
 
-def decode(
-    folder: Path,
-    system: Path,
-    table: Path | None,
-    scored: Path | None,
-    moses: Path | None,
-    flags: Sequence[str],
-    source: Path,
-    weights: Path,
-    size: int,
-) -> None:
-    ini, sentences = _system(system, table, scored), sentences_of(source)
-    decoder: Decoder
-    if moses:
-        filtered = filtered_system(ini, sentences, folder, CHECKED)
-        decoder = MosesDecoder(moses, filtered, flags, options=CHECKED)
-    else:
-        decoder = BuiltinDecoder(ini, flags=flags, threads=1, options=CHECKED)
-    best = []
+class Decode(_Decoding, frozen=True):
+    source: Path
+    weights: Path
+    size: int
 
-    def hypotheses() -> Iterator[Hypothesis]:
-        for found in decoder.decode(sentences, read_weights(weights), size):
-            best.append(" ".join(found[0].words) if found else "")
-            yield from found
+    def run(self, folder: Path, device: str) -> None:
+        sentences, choice, best = (
+            sentences_of(self.source),
+            DecoderChoice(self.moses, self.flags),
+            [],
+        )
 
-    write_nbest(folder / NBEST, hypotheses())
-    write_lines(folder / BEST, best)
-    for copy in folder.glob("table-*.gz"):
-        copy.unlink()
+        def hypotheses(decoder: Decoder) -> Iterator[Hypothesis]:
+            for found in decoder.decode(sentences, read_weights(self.weights), self.size):
+                best.append(" ".join(found[0].words) if found else "")
+                yield from found
+
+        with locked_until_done(folder / ".filtered", folder) as tables:
+            decoder = open_decoder(
+                self.untuned_ini(), sentences, WorkFolder(tables, None), choice, CHECKED
+            )
+            write_nbest(folder / NBEST, hypotheses(decoder))
+        write_lines(folder / BEST, best)

@@ -1,68 +1,71 @@
 """Adding models to n-best lists, tuning on them, and choosing from them."""
 
-from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
-from moses_bridge.augment.rescore_list import rescore_nbest
-from moses_bridge.core.scoring import Scorer
 from moses_bridge.formats.weights_file import read_weights
-from moses_bridge.lm.ngram_scorer import LanguageModelScorer
-from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.sharding.placement import Resources
+from moses_bridge.tuning.optimiser import Method
 from moses_bridge.tuning.tune_lists import tune_lists
+from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.phrase_based import first_language_model
 from phrase_scorer.experiment.steps.stage_files import BEST, CHECKED, NBEST, SOURCE, TARGET, WEIGHTS
-from phrase_scorer.scorers.neural_scorer import load_scorer
+from phrase_scorer.jobs.rescore_nbest import rescore_nbest
+from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
 
 UNKNOWN_COUNT = "UnknownCount0"
 
 
-def add_scores(
-    folder: Path,
-    nbest: Path,
-    source: Path,
-    models: Mapping[str, Path],
-    device: str,
-    unknown_count: bool = False,
-    system: Path | None = None,
-) -> None:
-    """One feature for each labelled model; the first one's unknown words; the system's n-grams."""
-    neural = [load_scorer(path, name=label, device=device) for label, path in models.items()]
-    scorers: list[Scorer] = list(neural)
-    if unknown_count:
-        scorers.append(neural[0].unknown_counter(UNKNOWN_COUNT))
-    if system and (ngrams := first_language_model(system)):
-        scorers.append(LanguageModelScorer(ngrams, "Ngram0"))
-    rescore_nbest(nbest, source, scorers, output=folder / NBEST, options=CHECKED)
+class AddScores(Step, frozen=True):
+    """Add a feature for each model, under its label, and the optional ones below."""
+
+    nbest: Path
+    source: Path
+    models: dict[str, Path]
+    unknown_count: bool = False  # of words unknown to the first model
+    system: Path | None = None  # the phrase-based system, for its n-gram model
+    features: list[ScorerRequest] | None = None
+
+    def run(self, folder: Path, device: str) -> None:
+        requests = [ScorerRequest("model", label, path) for label, path in self.models.items()]
+        if self.system and (ngrams := first_language_model(self.system)):
+            requests.append(ScorerRequest("lm", "Ngram0", ngrams))
+        options = ScorerOptions(Resources(device=device))
+        scorers = [request.load(options) for request in (*requests, *(self.features or ()))]
+        if self.unknown_count:
+            scorers.append(scorers[0].unknown_counter(UNKNOWN_COUNT))
+        rescore_nbest(self.nbest, self.source, scorers, output=folder / NBEST, options=CHECKED)
 
 
-def tune(
-    folder: Path,
-    nbest: Path,
-    text: Path,
-    start: Path,
-    frozen: Sequence[str],
-    method: Method,
-    seed: int,
-) -> None:
-    tune_lists(
-        [nbest],
-        [text / TARGET],
-        output=folder / WEIGHTS,
-        start=start,
-        optimiser=Optimiser(method, frozen),
-        seed=seed,
-        options=CHECKED,
-    )
+class TuneOnList(Step, frozen=True):
+    nbest: Path
+    start: Path
+    frozen: list[str]
+    text: Path
+    method: Method
+    seed: int
+
+    def run(self, folder: Path, device: str) -> None:
+        tune = partial(tune_lists, method=self.method, freeze=self.frozen, seed=self.seed)
+        tune(
+            self.nbest,
+            self.text / TARGET,
+            start=self.start,
+            output=folder / WEIGHTS,
+            options=CHECKED,
+        )
 
 
-def rerank(folder: Path, nbest: Path, text: Path, weights: Path, keep_list: bool = False) -> None:
-    output = folder / NBEST if keep_list else None
-    rescore_nbest(
-        nbest, text / SOURCE, output=output, best=folder / BEST, weights=weights, options=CHECKED
-    )
+class Rerank(Step, frozen=True):
+    nbest: Path
+    text: Path
+    weights: Path
+    keep_list: bool = False
+    label: str | None = None  # a model to give the weight 1, which is Sutskever's even average
 
-
-def average(folder: Path, nbest: Path, text: Path, weights: Path, label: str) -> None:
-    """Sutskever's even average: the decoder's weights, and 1 for the model, rank alike."""
-    even = read_weights(weights).updated({label: [1.0]})
-    rescore_nbest(nbest, text / SOURCE, best=folder / BEST, weights=even, options=CHECKED)
+    def run(self, folder: Path, device: str) -> None:
+        weights = read_weights(self.weights, CHECKED).updated(
+            {self.label: [1]} if self.label else {}
+        )
+        rerank = partial(rescore_nbest, best=folder / BEST, weights=weights, options=CHECKED)
+        rerank(self.nbest, self.text / SOURCE, output=folder / NBEST if self.keep_list else None)

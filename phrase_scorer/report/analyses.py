@@ -1,6 +1,7 @@
-"""Cho's analyses of a model against a table (sections 4.3 and 4.4), as plain data."""
+"""Attention maps, and Cho's analyses of a model against a table (sections 4.3 and 4.4), as data."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,22 @@ from phrase_scorer.report.vectors import flat_map, nearest, phrase_vectors, word
 from phrase_scorer.scorers.neural_scorer import NeuralScorer
 
 _SHOWN, _SAMPLES, _MAPPED, _WITH_NEIGHBOURS = 3, 50, 300, 10
+_MAPS, _LEGIBLE_LENGTH = 4, 12
+
+
+def attention_maps(model: Model, sentences: Sequence[Words]) -> list[dict[str, Any]]:
+    """Weights between whole words, for the first sentences of the most legible length."""
+    chosen = sorted(filter(None, sentences), key=lambda s: abs(len(s) - _LEGIBLE_LENGTH))[:_MAPS]
+    searcher = NeuralSearch(model, SearchOptions(), model.dictionary)
+    return [
+        {
+            "source": source,
+            "target": best.words,
+            "weights": [row.tolist() for row in best.attention],
+        }
+        for source, (best, *_) in zip(chosen, searcher.translate(chosen), strict=True)
+        if best.attention
+    ]
 
 
 def analyse(scorer: NeuralScorer, survey: TableSurvey, seed: int) -> dict[str, Any]:
@@ -65,7 +82,7 @@ def _samples(model: Model, group: Group, seed: int) -> list[tuple[str, int]]:
     """The most probable of some samples, each with how often it was drawn."""
     if model.manifest.is_language_model:
         return []
-    translator = NeuralSearch(model, SearchOptions(_SAMPLES, sample=True), model.dictionary)
-    (drawn,) = translator.translate([_read_by(model, group)], seed)
+    searcher = NeuralSearch(model, SearchOptions(_SAMPLES, sample=True), model.dictionary)
+    (drawn,) = searcher.translate([_read_by(model, group)], seed)
     counts = Counter(" ".join(t.words) for t in sorted(drawn, key=lambda t: -t.log_prob))
     return list(counts.items())[:_SHOWN]

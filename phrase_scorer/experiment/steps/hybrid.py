@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,11 @@ from moses_bridge.evaluation.bleu_stats import bleu
 from moses_bridge.evaluation.consensus import ORDER, Consensus
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
 from moses_bridge.formats.weights_file import write_weights
+from moses_bridge.io.json_files import write_json
 from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
+from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     DATA,
@@ -24,17 +27,10 @@ from phrase_scorer.experiment.steps.stage_files import (
     WEIGHTS,
     lists_of,
 )
-from phrase_scorer.models.storage import write_json
 
 _FOUND, _CONSENSUS = "SmtFound0", ("SmtConsensus0", "NeuralConsensus0")
 _LAYOUT = FeatureLayout(
-    (
-        ("WordPenalty0", 1),
-        (_FOUND, 1),
-        ("SmtScore0", 1),
-        ("SmtConsensus0", ORDER),
-        ("NeuralConsensus0", ORDER),
-    )
+    (("WordPenalty0", 1), (_FOUND, 1), ("SmtScore0", 1), *((name, ORDER) for name in _CONSENSUS))
 )
 _DECISIVE_WEIGHT = 1000.0
 _SPLITS, _AVERAGED_RUNS = 3, 5
@@ -52,20 +48,25 @@ _COMBINATIONS = {
 }
 
 
-def merge(
-    folder: Path, source: Path, smt: Path, rescored: Path, neural: list[Path], size: int
-) -> None:
-    """The first `size` of the rescored list, the decoder's own choice, and every neural one."""
-    lists = zip(*(lists_of(path, source) for path in (smt, rescored, *neural)), strict=True)
+class MergeLists(Step, frozen=True):
+    """Pool the first `size` of the rescored list, the decoder's own choice, and every beam."""
 
-    def merged() -> Iterator[Hypothesis]:
-        for number, (decoded, reranked, *searched) in enumerate(lists):
-            proposed = [*reranked[:size], *decoded[:1], *(h for found in searched for h in found)]
+    source: Path
+    smt: Path
+    rescored: Path
+    neural: list[Path]
+    size: int
+
+    def run(self, folder: Path, device: str) -> None:
+        write_nbest(folder / NBEST, self._merged())
+
+    def _merged(self) -> Iterator[Hypothesis]:
+        lists = (lists_of(path, self.source) for path in (self.smt, self.rescored, *self.neural))
+        for number, (decoded, reranked, *searched) in enumerate(zip(*lists, strict=True)):
+            proposed = chain(reranked[: self.size], decoded[:1], *searched)
             texts = list(dict.fromkeys(hypothesis.words for hypothesis in proposed))
             for words, features in zip(texts, _features(texts, decoded, searched), strict=True):
                 yield Hypothesis(number, words, _LAYOUT, features, 0.0)
-
-    write_nbest(folder / NBEST, merged())
 
 
 def _features(
@@ -91,10 +92,20 @@ def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
     return weights
 
 
-def tune(folder: Path, nbest: Path, text: Path, method: Method, seed: int) -> None:
+class TuneHybrid(Step, frozen=True):
+    nbest: Path
+    text: Path
+    method: Method
+    seed: int
+
+    def run(self, folder: Path, device: str) -> None:
+        pool = HypothesisPool(References.read([self.text / TARGET], CHECKED))
+        pool.add(self.nbest, None, CHECKED)
+        _tune(pool, self.method, self.seed, folder)
+
+
+def _tune(pool: HypothesisPool, method: Method, seed: int, folder: Path) -> None:
     """Choose the combination by cross-validation, since more features always fit dev better."""
-    pool = HypothesisPool(References.read([text / TARGET], CHECKED))
-    pool.add(nbest, None, CHECKED)
     candidates, layout = pool.candidates()[0], pool.layout
     # Zero weights keep the pool's order, the rescored one, and stay unless tuning beats it.
     start = np.zeros(layout.width)

@@ -1,4 +1,4 @@
-"""What every command shares: options, messages on standard error, and exit statuses."""
+"""How every command runs: its messages on standard error, and its exit status."""
 
 import atexit
 import gc
@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,8 +15,7 @@ import click
 from click.core import ParameterSource
 
 from moses_bridge.core.errors import InputError, RunError
-
-LOGGERS = ("moses_bridge", "phrase_scorer")
+from moses_bridge.io.progress import logging_to
 
 atexit.register(gc.freeze)  # collecting torch's and numba's objects would delay every exit
 
@@ -45,27 +44,12 @@ class _BadInput(click.ClickException):
 
 
 @contextmanager
-def _messages(quiet: bool) -> Iterator[None]:
-    handler = _Messages()
-    loggers = [logging.getLogger(name) for name in LOGGERS]
-    for logger in loggers:
-        logger.addHandler(handler)
-        logger.setLevel(logging.WARNING if quiet else logging.INFO)
-    try:
-        yield
-    finally:
-        for logger in loggers:
-            logger.removeHandler(handler)
-            logger.setLevel(logging.NOTSET)
-
-
-@contextmanager
 def reporting(quiet: bool) -> Iterator[None]:
     """Show progress and warnings, and turn expected failures into a message and an exit status."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     try:
-        with _messages(quiet):
+        with logging_to([_Messages()], logging.WARNING if quiet else logging.INFO):
             yield
     except InputError as error:
         raise _BadInput(str(error)) from None
@@ -86,10 +70,9 @@ def reporting(quiet: bool) -> Iterator[None]:
 class Command(click.Command):
     """A command with `-h`, `--quiet` and `--version` that runs under `reporting`."""
 
-    many: tuple[str, ...] = ()
-    """Repeatable options that also take several values in a row, as a shell pattern gives them."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, many: Sequence[str] = (), **kwargs: Any) -> None:
+        """The options in `many` take several values in a row, as a shell pattern gives them."""
+        self.many = many
         kwargs["context_settings"] = {"help_option_names": ["-h", "--help"], "show_default": True}
         super().__init__(*args, **kwargs)
         click.option("--quiet", is_flag=True, help="Print only warnings and errors.")(self)
@@ -109,37 +92,11 @@ class Command(click.Command):
             return super().invoke(ctx)
 
 
-def was_given(context: click.Context, name: str) -> bool:
-    """Whether the user stated this option, even with its default value."""
-    return context.get_parameter_source(name) != ParameterSource.DEFAULT
-
-
-seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=1, metavar="S", help="Random seed."
-)
-threads_option = click.option(
-    "--threads", type=click.IntRange(1), metavar="N", help="CPU threads.  [default: all cores]"
-)
-device_option = click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N.")
-fast_option = click.option(
-    "--fast", is_flag=True, help="Score without the softmax, with a self-normalised model."
-)
-workers_option = click.option(
-    "--workers",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Score in N Dask processes on this machine, with one thread or --threads each.",
-)
-scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Score on this running Dask cluster."
-)
-encoding_option = click.option(
-    "--encoding", default="utf-8", metavar="NAME", help="Encoding of the input text."
-)
-max_words_option = click.option(
-    "--max-words",
-    type=click.IntRange(1),
-    default=1000,
-    metavar="N",
-    help="Refuse sentences and phrases longer than this.",
-)
+def stated_options() -> dict[str, str]:
+    """The flag of each option that the user gave, even with its default value, by its keyword."""
+    context = click.get_current_context()
+    flags = {option.name or "": option.opts[0] for option in context.command.params}
+    given = (
+        n for n in context.params if context.get_parameter_source(n) != ParameterSource.DEFAULT
+    )
+    return {name: flags[name] for name in given}

@@ -1,0 +1,56 @@
+"""Conveniences and checks for the arguments of public calls."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import wraps
+from inspect import Parameter, signature
+from os import PathLike
+from typing import Any, TypeVar, cast
+
+from moses_bridge.core.errors import InputError, StrPath
+
+Call = TypeVar("Call", bound=Callable[..., Any])
+Options = TypeVar("Options")
+Paths = StrPath | Sequence[StrPath]
+
+
+def as_list(values: Paths) -> list[Any]:
+    """The values of a repeatable option, of which a call may give just one."""
+    return [values] if isinstance(values, str | PathLike) else list(values)
+
+
+def overridden(options: Options, **changes: object) -> Options:
+    """A copy of a dataclass with those `changes` that are not None."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    return replace(cast(Any, options), **given)
+
+
+def check_range(name: str, value: float, lowest: float, highest: float) -> None:
+    if not lowest <= value <= highest:
+        option = "--" + name.replace("_", "-")
+        raise InputError(f"{option} must be from {lowest:,} to {highest:,}, not {value}")
+
+
+def check_choice(kind: str, name: str, choices: Collection[str]) -> None:
+    if name not in choices:
+        raise InputError(f"unknown {kind} {name!r}", cure=f"Choose from {', '.join(choices)}.")
+
+
+def option_names(**parameters: str) -> Callable[[Call], Call]:
+    """Let a call take its command's option names too, as in `option_names(ref="references")`."""
+
+    def decorate(function: Call) -> Call:
+        @wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            for option in parameters.keys() & keywords.keys():
+                if parameters[option] in keywords:
+                    raise TypeError(f"give {option}= or {parameters[option]}=, not both")
+                keywords[parameters[option]] = keywords.pop(option)
+            return function(*arguments, **keywords)
+
+        own = signature(function)
+        added = (Parameter(option, Parameter.KEYWORD_ONLY, default=...) for option in parameters)
+        vars(call)["__signature__"] = own.replace(parameters=[*own.parameters.values(), *added])
+        return cast(Call, call)
+
+    return decorate

@@ -1,0 +1,52 @@
+"""Many integer sequences of unequal length in one array."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.integer[Any]]
+Reals = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """`values` holds the sequences end to end, and `lengths` says how long each one is."""
+
+    values: Integers
+    lengths: Integers
+
+    @classmethod
+    def of(cls, sequences: Iterable[Iterable[int]]) -> Self:
+        """Collect a stream of sequences, in four bytes for each value."""
+        values, ends = array("i"), array("q", [0])
+        for sequence in sequences:
+            values.extend(sequence)
+            ends.append(len(values))
+        return cls(np.asarray(values), np.diff(ends))
+
+    @cached_property
+    def starts(self) -> Integers:
+        """Where each sequence begins in `values`, followed by where the last one ends."""
+        return np.concatenate(([0], np.cumsum(self.lengths)))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> list[Any]:
+        return self.values[self.starts[:-1][row] : self.starts[1:][row]].tolist()
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        return (self.values[start:end].tolist() for start, end in pairwise(self.starts))
+
+    def select(self, kept: Mask) -> "Ragged":
+        return Ragged(self.values[np.repeat(kept, self.lengths)], self.lengths[kept])
+
+    def part(self, first: int, end: int) -> "Ragged":
+        return Ragged(self.values[self.starts[first] : self.starts[end]], self.lengths[first:end])

@@ -1,0 +1,60 @@
+"""The one loader of n-gram models, so that every command accepts the same files."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
+
+from moses_bridge.core.errors import StrPath
+from moses_bridge.io.reading import ReadOptions
+from moses_bridge.lm.arpa import LN_10, read_arpa
+
+if TYPE_CHECKING:
+    from moses_bridge.lm.automaton import NgramModel
+
+
+@overload
+def load_ngram_model(path: StrPath, options: ReadOptions) -> "NgramModel": ...
+@overload
+def load_ngram_model(
+    path: StrPath, options: ReadOptions, *, score_only: bool
+) -> "NgramModel | KenlmModel": ...
+def load_ngram_model(
+    path: StrPath, options: ReadOptions, *, score_only: bool = False
+) -> "NgramModel | KenlmModel":
+    """Load an ARPA file as the automaton that the decoder searches.
+
+    A caller that only scores sentences gets kenlm's model where it can: that needs a fifth of the
+    memory, and may be a binary. Our reader takes what kenlm refuses, or else names the fault.
+    """
+    if score_only and find_spec("kenlm"):
+        with suppress(OSError, UnicodeError):
+            return KenlmModel(path, options.output_encoding)
+    from moses_bridge.lm.automaton import NgramModel  # imports numba, which takes a second
+
+    return NgramModel(read_arpa(path, options), path)
+
+
+class KenlmModel:
+    """A model in the kenlm package, with `NgramModel`'s methods for scoring."""
+
+    def __init__(self, path: StrPath, encoding: str) -> None:
+        import kenlm
+
+        config = kenlm.Config()
+        config.show_progress = False
+        config.arpa_complain = kenlm.ARPALoadComplain.NONE
+        self._model = kenlm.Model(bytes(Path(path)), config)
+        self._encoding = encoding
+
+    def __contains__(self, word: str) -> bool:
+        try:
+            return word.encode(self._encoding, "surrogateescape") in self._model
+        except UnicodeEncodeError:
+            return False
+
+    def score(self, words: Sequence[str]) -> float:
+        """ln p(words </s> | <s>), with unknown words scored as `<unk>`."""
+        text = " ".join(words).encode(self._encoding, "surrogateescape")
+        return self._model.score(text) * LN_10

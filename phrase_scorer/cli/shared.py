@@ -1,0 +1,80 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+
+import click
+
+from moses_bridge.core.arguments import Call
+from phrase_scorer.models.presets import PRESETS
+
+
+def count_option(
+    name: str, default: int | None, help: str, least: int = 1, most: int | None = None
+) -> Callable[[Call], Call]:
+    """An option that takes a whole number."""
+    return click.option(
+        name, type=click.IntRange(least, most), default=default, metavar="N", help=help
+    )
+
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=1, metavar="S", help="Random seed."
+)
+threads_option = count_option("--threads", None, "CPU threads.  [default: all cores]")
+device_option = click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N.")
+fast_option = click.option(
+    "--fast", is_flag=True, help="Score without the softmax, with a self-normalised model."
+)
+workers_option = count_option(
+    "--workers",
+    None,
+    "Score in N Dask processes on this machine, with one thread or --threads each.",
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Score on this running Dask cluster."
+)
+_encoding_option = click.option(
+    "--encoding", default="utf-8", metavar="NAME", help="Encoding of the input text."
+)
+_max_words_option = count_option(
+    "--max-words", 1000, "Refuse sentences and phrases longer than this."
+)
+
+
+def reading_options(command: Call) -> Call:
+    return _encoding_option(_max_words_option(command))
+
+
+def _parse_settings(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> dict[str, object]:
+    if bad := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"{bad[0]!r} is not NAME=VALUE")
+    pairs = (value.split("=", 1) for value in values)
+    return {name.replace("-", "_"): value for name, value in pairs}
+
+
+_preset_option = click.option(
+    "--preset",
+    type=click.Choice(PRESETS),
+    default="default",
+    help="Sizes and recipe: made for a CPU, or the paper's.",
+)
+_settings_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    callback=_parse_settings,
+    metavar="NAME=VALUE",
+    help="Change one setting of the preset, such as hidden=512 or epochs=10. Repeatable.",
+)
+_max_minutes_option = click.option(
+    "--max-minutes",
+    type=float,
+    metavar="M",
+    help="Cap the training time. The result then depends on the machine's speed.",
+)
+
+
+def training_options(command: Call) -> Call:
+    return _preset_option(_settings_option(_max_minutes_option(command)))

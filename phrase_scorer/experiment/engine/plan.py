@@ -1,0 +1,65 @@
+"""Stages: units of work that are redone only when something they read has changed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+
+class Step(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a stage does. Its fields are its inputs, and make up its fingerprint.
+
+    Paths count by their content, and all else by value. Stored experiments depend on the names of
+    the fields, so never rename one, and give a new one a default: defaults do not count.
+    """
+
+    def run(self, folder: Path, device: str) -> None:
+        """Write the results into `folder`."""
+        raise NotImplementedError
+
+    def paths(self) -> list[Path]:
+        found: list[Path] = []
+        msgspec.to_builtins(self, enc_hook=found.append)
+        return found
+
+
+class Stage(NamedTuple):
+    name: str
+    step: Step
+    priority: float  # of the stages that are ready, the highest starts first
+
+
+class Plan:
+    """A set of stages. One waits for another if its step holds a path that `output` gave out."""
+
+    def __init__(self, folder_of: Callable[[str], Path]) -> None:
+        self.stages: dict[str, Stage] = {}
+        self._folder_of = folder_of
+        self._producers: dict[Path, str] = {}
+
+    def add(self, name: str, step: Step, priority: float = 0) -> str:
+        self.stages[name] = Stage(name, step, priority)
+        return name
+
+    def output(self, stage: str, file: str = "") -> Path:
+        """Where a stage writes `file`; without one, the stage's whole folder."""
+        path = self._folder_of(stage) / file
+        self._producers[path] = stage
+        return path
+
+    def record_file(self, stage: str) -> Path:
+        return self._folder_of(stage).with_name(f"{stage}.json")
+
+    def inputs(self) -> list[Path]:
+        """The user's own files, which no stage writes."""
+        paths = (path for stage in self.stages.values() for path in stage.step.paths())
+        return [path for path in paths if path not in self._producers]
+
+    def needs(self, stage: str) -> set[str]:
+        paths = self.stages[stage].step.paths()
+        return self.stages.keys() & map(self._producers.get, paths)
+
+    def ancestry(self, stage: str) -> set[str]:
+        """The stage and all that it needs, directly or not."""
+        return {stage}.union(*map(self.ancestry, self.needs(stage)))

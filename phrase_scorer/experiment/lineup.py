@@ -1,0 +1,27 @@
+"""Which of an experiment's models plays which part, decided by what each one says it can do."""
+
+from collections.abc import Mapping
+
+from phrase_scorer.experiment.settings import ModelSettings
+
+
+class Lineup:
+    def __init__(self, models: Mapping[str, ModelSettings]) -> None:
+        translators = {name: model for name, model in models.items() if model.translates}
+        forward = [name for name, model in translators.items() if not model.right_to_left]
+        self.lead = min(forward, key=lambda name: not models[name].attends)
+        """The model that rescores the decoder's lists: the first with attention, if any has it."""
+
+        kinds = {
+            n: (m.attends, m.right_to_left, m.recipe.vocabulary) for n, m in translators.items()
+        }
+        alike = [name for name in kinds if kinds[name] == kinds[self.lead]]
+        self.neural_systems = {name: [name] for name in translators}
+        """The models of each pure neural system. The ensemble is the lead and those like it."""
+        if len(alike) > 1:
+            self.neural_systems["ensemble"] = alike
+
+        attends = {name: models[first].attends for name, (first, *_) in self.neural_systems.items()}
+        self.proposers = [name for name in attends if attends[name] == attends[self.lead]]
+        """The systems whose beams join the hybrid's pool. Beside attention, others are too weak."""
+        self.language_model = next((n for n, m in models.items() if not m.reads_source), None)

@@ -1,0 +1,128 @@
+"""The job behind `hybrid-mt evaluate`."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
+from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.words import Pair, Words
+from moses_bridge.evaluation.measurement import measure
+from moses_bridge.evaluation.metrics import DEFAULT_METRICS, MetricOptions
+from moses_bridge.evaluation.oracle import oracle
+from moses_bridge.evaluation.score_sheet import Evaluation, Score, SystemScores
+from moses_bridge.evaluation.subsets import (
+    Subsets,
+    by_length,
+    known_from,
+    without_unknown_words,
+    word_counts,
+)
+from moses_bridge.formats.corpus import read_parallel, read_sentences
+from moses_bridge.formats.nbest.nbest_groups import read_groups
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from phrase_scorer.text.raw_text import TextFormat
+
+log = logging.getLogger(__name__)
+
+
+@option_names(ref="references", metric="metrics")
+def evaluate(
+    translations: Paths,
+    references: Paths,
+    *,
+    baseline: StrPath | None = None,
+    nbest: StrPath | None = None,
+    source: StrPath | None = None,
+    is_known: Callable[[Pair], bool] | None = None,
+    metrics: str | Sequence[str] = DEFAULT_METRICS,
+    tokenize: str = "none",
+    lowercase: bool = False,
+    length_step: int = 10,
+    samples: int = 1000,
+    seed: int = 1,
+    options: ReadOptions = DEFAULT_READING,
+    model: StrPath | None = None,
+    train_source: StrPath | None = None,
+    encoding: str | None = None,
+    max_words: int | None = None,
+) -> Evaluation:
+    """Score each file of translations, and the first lines and the oracle of the list `nbest`.
+
+    `baseline` adds a paired bootstrap test, and `source` BLEU by length. `model`, `train_source` or
+    `is_known`, a test of (source, reference) pairs, adds BLEU on sentences without unknown words.
+    """
+    options = overridden(options, encoding=encoding, max_words=max_words)
+    references = as_list(references)
+    if not references or not (translations or nbest):
+        raise InputError("give a reference, and translations or an n-best list to evaluate")
+    if model and train_source:
+        raise InputError("give --model or --train-source, not both")
+    if (is_known or model or train_source) and not source:
+        raise InputError("--model and --train-source need --source")
+    if model:
+        is_known = _known_to_model(model)
+    elif train_source:
+        is_known = known_from([word_counts(read_sentences(train_source, options))])
+    outputs = [*([baseline] if baseline else []), *as_list(translations)]
+    texts = read_parallel([*references, *outputs, *([source] if source else [])], options)
+    truth = texts[: len(references)]
+    systems = list(zip(map(display_name, outputs), texts[len(references) :], strict=False))
+    if nbest:
+        systems += _from_list(nbest, references[0], truth, options)
+    subsets = _subsets(texts[-1], truth[0], length_step, is_known) if source else {}
+
+    keys = [*(["bleu"] if subsets else []), *as_list(metrics)]
+    measured = measure(
+        truth, (text for _, text in systems), keys, MetricOptions(tokenize, lowercase)
+    )
+    scores = {
+        each.metric.name: each.tested([0], samples, seed)[0]
+        if baseline
+        else list(map(Score, each.scores()))
+        for each in measured.values()
+    }
+    parts = {name: measured["bleu"].scores(mask) for name, mask in subsets.items()}
+    results = [
+        SystemScores(
+            name, {k: v[row] for k, v in scores.items()}, {k: v[row] for k, v in parts.items()}
+        )
+        for row, (name, _) in enumerate(systems)
+    ]
+    test = f"|bs:{samples}|seed:{seed}" if baseline else ""
+    signatures = {each.metric.name: each.metric.signature + test for each in measured.values()}
+    sizes = {name: int(mask.sum()) for name, mask in subsets.items()}
+    return Evaluation(len(truth[0]), results, signatures, sizes)
+
+
+def _from_list(
+    nbest: StrPath, reference: StrPath, truth: Sequence[list[Words]], options: ReadOptions
+) -> list[tuple[str, list[Words]]]:
+    groups = read_groups(nbest, reference, len(truth[0]), options)
+    lists = [[hypothesis.words for hypothesis in group] for group in groups]
+    return [
+        (f"{display_name(nbest)} (first)", [texts[0] if texts else () for texts in lists]),
+        (f"{display_name(nbest)} (oracle)", oracle(lists, zip(*truth, strict=True))),
+    ]
+
+
+def _subsets(
+    sources: list[Words], reference: list[Words], step: int, is_known: Callable[[Pair], bool] | None
+) -> Subsets:
+    subsets = by_length(sources, step)
+    if is_known:
+        known = without_unknown_words(sources, reference, is_known)
+        if not known:
+            log.warning("Every sentence has an unknown word. Is the model one of this text?")
+        subsets |= known
+    return subsets
+
+
+def _known_to_model(folder: StrPath) -> Callable[[Pair], bool]:
+    from phrase_scorer.models.storage import load_model
+
+    model = load_model(folder)
+    sides = [(side.vocabulary, TextFormat(side.casing)) for side in (model.source, model.target)]
+    return lambda pair: all(
+        all(map(vocabulary.knows, text.prepare(words)))
+        for (vocabulary, text), words in zip(sides, model.orient(pair), strict=True)
+    )

@@ -1,0 +1,90 @@
+"""The one loader of scorers, and the registry of their kinds. Only neural ones import torch."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from moses_bridge.core.arguments import Paths, as_list, check_choice
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.scoring import Scorer
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.sharding.placement import Resources
+
+if TYPE_CHECKING:
+    from phrase_scorer.scorers.neural_scorer import NeuralScorer
+
+
+class ScorerKind(NamedTuple):
+    label: str  # features without a name of their own are called this, and numbered
+    loader: str  # called with the path, the feature's name and the `ScorerOptions`
+    needs_path: bool = False
+
+
+SCORER_KINDS = {
+    "model": ScorerKind("Neural", "phrase_scorer.scorers.neural_scorer:StoredScorer", True),
+    "lm": ScorerKind("Ngram", "phrase_scorer.scorers.loader:load_ngram_scorer", True),
+}
+
+
+@dataclass(frozen=True)
+class ScorerOptions:
+    resources: Resources = field(default_factory=Resources)
+    reading: ReadOptions = DEFAULT_READING
+    normalize: bool = False
+    fast: bool = False
+
+
+class ScorerRequest(NamedTuple):
+    kind: str
+    name: str
+    path: StrPath = ""
+
+    def load(self, options: ScorerOptions) -> Any:
+        return resolve_name(SCORER_KINDS[self.kind].loader)(self.path, self.name, options)
+
+
+def parse_requests(
+    models: Paths = (), lm: Paths = (), features: Paths = (), taken: Collection[str] = ()
+) -> list[ScorerRequest]:
+    """Read the values of `--model` and `--lm`, `[NAME=]PATH`, and of `--feature`.
+
+    Like Moses, it numbers the features that have no name, passing over the names in `taken`.
+    """
+    requests: list[ScorerRequest] = []
+    used = set(taken)
+    for given_kind, values in (("model", models), ("lm", lm), ("", features)):
+        for value in map(str, as_list(values)):
+            name, equals, rest = value.partition("=")
+            if not equals or "/" in name or Path(value).exists():
+                name, rest = "", value
+            kind, _, path = (given_kind, "", rest) if given_kind else rest.partition(":")
+            check_choice("kind of feature", kind, SCORER_KINDS)
+            if SCORER_KINDS[kind].needs_path and not path:
+                raise InputError(f"the feature {value!r} needs a path, as in {kind}:PATH")
+            if not name:
+                labels = (f"{SCORER_KINDS[kind].label}{number}" for number in count())
+                used.add(name := next(label for label in labels if label not in used))
+            requests.append(ScorerRequest(kind, name, path))
+    return requests
+
+
+def load_scorer(
+    folder: StrPath,
+    *,
+    name: str = "Neural0",
+    device: str = "cpu",
+    normalize: bool = False,
+    fast: bool = False,
+) -> "NeuralScorer":
+    """A scorer for the model in `folder`, whatever its architecture and direction."""
+    options = ScorerOptions(Resources(device=device), normalize=normalize, fast=fast)
+    return ScorerRequest("model", name, folder).load(options)
+
+
+def load_ngram_scorer(path: StrPath, name: str, options: ScorerOptions) -> Scorer:
+    from moses_bridge.lm.ngram_scorer import LanguageModelScorer
+
+    return LanguageModelScorer(path, name, options.reading)
