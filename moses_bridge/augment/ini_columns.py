@@ -1,4 +1,4 @@
-"""Declaring a table's new columns in moses.ini: path, count and weights, changed together."""
+"""Editing moses.ini to load a table with added score columns: its path, size and weights."""
 
 import logging
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _BINARISED_TABLES = (
 def declare_columns(
     ini: MosesIni, table: StrPath, scored: StrPath, columns: int, weights: Sequence[float]
 ) -> MosesIni:
-    """A copy of `ini` that loads `scored`: the `columns` of `table`, and one for each weight."""
+    """A copy of `ini` that loads `scored`, which is `table` plus a column for each weight."""
     if is_stream(scored) or Path(scored).suffix in set(COMPRESSED_SUFFIXES) - {".gz"}:
         cure = "With --ini, give -o a file name that is plain or ends in .gz."
         raise InputError(f"Moses could not load the output {scored}", cure=cure)
@@ -81,7 +81,7 @@ def _stem(path: str) -> str:
 def _edit_old(
     ini: MosesIni, tables: Sequence[Feature], chosen: Feature, path: str, weights: Sequence[float]
 ) -> MosesIni:
-    """`[weight-t]` holds every table's weights in turn, one a line. Type 0 is a text table."""
+    """Edit an old-format ini: `[weight-t]` lists all tables' weights, and type 0 means text."""
     stated, sizes = ini.settings("weight-t"), {t.line: t.count("num-features") for t in tables}
     if len(stated) < (needed := sum(sizes.values())):
         cause = f"[weight-t] has {len(stated)} weights, but the tables have {needed} scores"

@@ -23,12 +23,12 @@ _UNKNOWN_MARK = "UNK"
 _SHARD_LINES = 4000
 
 SourceLines = tuple[Words, list[NumberedLine]]
-"""A source and its lines of the list."""
+"""A source sentence and its lines in the n-best list."""
 
 
 @dataclass(frozen=True)
 class ListWork:
-    """Makes a part of the new list, `output`, and of the winners, `best`, where they are wanted."""
+    """Turns a shard into its part of the new list (`output`) and of the 1-best text (`best`)."""
 
     nbest: str
     first: NumberedLine
@@ -40,7 +40,7 @@ class ListWork:
 
     def __call__(self, content: Sequence[SourceLines]) -> ShardResult:
         parser = LineParser(self.nbest, self.options)
-        parser.parse(*self.first)  # whose features all others must have
+        parser.parse(*self.first)  # every line must have the features of the list's first line
         groups = [list(starmap(parser.parse, lines)) for _, lines in content]
         scores = _score(self.scorers, [source for source, _ in content], groups)
         names = feature_names(self.scorers)
@@ -60,9 +60,8 @@ class ListWork:
                     lines[row].edited(features[row], totals[row] if self.reranker else None)
                     for row in order
                 )
-            winners.append(
-                " ".join(group[max(order, key=totals.__getitem__)].words) if group else ""
-            )
+            winner = group[max(order, key=totals.__getitem__)].words if group else ()
+            winners.append(" ".join(winner))
         parts = [
             as_member("".join(f"{line}\n" for line in text), name, self.options.output_encoding)
             for name, text in ((self.output, new_list), (self.best, winners))
@@ -71,7 +70,7 @@ class ListWork:
         return ShardResult(parts, {"hypotheses": sum(map(len, groups)), "changed": changed})
 
     def fingerprint(self, inputs: Sequence[StrPath]) -> str | None:
-        """What a rerun must share with this run. None unless every scorer has a fingerprint."""
+        """A digest of the inputs and settings, or None if some scorer has no fingerprint."""
         scorers = [(each.names, getattr(each, "fingerprint", None)) for each in self.scorers]
         if not all(isinstance(identity, str) for _, identity in scorers):
             return None
@@ -81,7 +80,7 @@ class ListWork:
 
 
 def list_shards(sentences: Iterable[SourceLines], done: int) -> Iterator[Shard]:
-    """Runs of whole sentences, so that a scorer sees all that share a source at once."""
+    """Shard the sentences after the first `done`, keeping a sentence's hypotheses together."""
     batch: list[SourceLines] = []
     start, size = done + 1, 0
     for sentence in islice(sentences, done, None):
@@ -113,7 +112,7 @@ def _score(
 
 
 def _unmarked(words: Words, source: Words) -> Words:
-    """Without the prefix that `-mark-unknown` puts on copied source words."""
+    """Remove the prefix that Moses's `-mark-unknown` puts on copied source words."""
     if _UNKNOWN_MARK not in "".join(words):
         return words
     copies = {_UNKNOWN_MARK + word: word for word in source}

@@ -1,4 +1,4 @@
-"""New totals for the hypotheses of one sentence: by weights, or by an even average."""
+"""Reranking n-best lists: new totals from feature weights, or from an average of scores."""
 
 import logging
 from collections.abc import Sequence
@@ -21,9 +21,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Reranker:
-    """`printed` weighs a list's own features and `added` the new ones; the hidden term stays.
+    """Computes new totals, keeping the part that a list does not print (see `nbest_totals`).
 
-    Without `printed`, the decoder's own score counts half.
+    `printed` holds the weights of the list's own features, and `added` those of the new ones. If
+    `printed` is None, the list's own features contribute half of the decoder's score.
     """
 
     totals: Totals
@@ -42,7 +43,7 @@ class Reranker:
 
     @property
     def settings(self) -> object:
-        """All that decides the new totals, for a fingerprint."""
+        """Everything that the new totals depend on, to be included in a fingerprint."""
         printed = None if self.printed is None else dict(self.printed)
         return dict(self.totals.weights), self.totals.step, printed, self.added.tolist()
 
@@ -77,9 +78,8 @@ def choose_reranker(
         tuned, path = weights, None
     else:
         tuned, path = read_weights(weights, options), weights
-    return Reranker.weighing(
-        totals, names, _reranking_weights(sample[0].layout, names, ini, tuned, path)
-    )
+    merged = _reranking_weights(sample[0].layout, names, ini, tuned, path)
+    return Reranker.weighing(totals, names, merged)
 
 
 def _reranking_weights(
@@ -89,7 +89,7 @@ def _reranking_weights(
     tuned: Weights | None,
     path: StrPath | None,
 ) -> Weights:
-    """The tuned weights, read from `path`, over those of the ini, checked against a list."""
+    """Override the ini's weights with `tuned` (read from `path`), and check they fit the list."""
     weights = (list_weights(ini, layout) if ini else Weights()).updated(tuned or {})
     whole = layout.extended(added)
     check_weights(tuned or Weights(), whole, path)
@@ -105,7 +105,7 @@ def _reranking_weights(
 
 
 def check_weights(weights: Weights, layout: FeatureLayout, path: StrPath | None) -> None:
-    """Refuse weights that were meant for other features than a list's."""
+    """Refuse weights whose names or sizes do not match the features of an n-best list."""
     sizes = dict(layout.features)
     for name, values in weights.items():
         if name in sizes and len(values) != sizes[name]:

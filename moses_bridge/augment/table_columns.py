@@ -29,7 +29,7 @@ _SHARD_SIZE, _GPU_SHARD_SIZE = 1 << 20, 1 << 22
 class TableCounts(NamedTuple):
     pairs: int
     at_floor: int
-    """New scores that were raised to Moses's floor."""
+    """How many new scores were raised to the lowest score that Moses uses."""
     pairs_per_second: float
 
 
@@ -64,7 +64,7 @@ class ColumnWork:
 
 
 def usable_rows(rows: TableRows, usable: SourceFilter) -> Mask:
-    """Which sources, by their first factor, are in the filter."""
+    """Mark the rows whose source phrase passes the filter, comparing first factors only."""
     return usable.contains(rows.pairs.sources.respelled(first_factor))
 
 

@@ -24,10 +24,9 @@ _DIRECTIONS = (("source", "target"), ("target", "source"))
 
 def require_aligner() -> None:
     if find_spec("thot") is None:
-        raise InputError(
-            "the word aligner, sil-thot, is not installed: it has no build for some platforms",
-            cure="Give --alignment, a file of 0-0 1-2 links from fast_align, eflomal or GIZA++.",
-        )
+        cause = "the word aligner, sil-thot, is not installed: it has no build for some platforms"
+        cure = "Give --alignment, a file of 0-0 1-2 links from fast_align, eflomal or GIZA++."
+        raise InputError(cause, cure=cure)
 
 
 def align(source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: Path) -> Ragged:
@@ -52,7 +51,7 @@ def align(source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: P
 
 
 def symmetrise(of_target: Sequence[int], of_source: Sequence[int]) -> list[Link]:
-    """Grow-diag-final-and, from each word's partner: a position from 1, or 0 for none."""
+    """Apply grow-diag-final-and. The inputs give each word's aligned position from 1, or 0."""
     from thot.common import WordAlignmentMatrix
 
     forward = WordAlignmentMatrix(len(of_source), len(of_target))
@@ -69,7 +68,7 @@ def symmetrise(of_target: Sequence[int], of_source: Sequence[int]) -> list[Link]
 def _sampling(
     folder: Path, given: str, explained: str, seed: int
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Start one direction. Leaving the block waits for it, or on an exception ends it."""
+    """Align one direction in a subprocess. On exit, wait for it, or kill it after an error."""
     arguments = [str(folder), given, explained, str(seed)]
     command = [sys.executable, "-P", "-m", sampler.__name__, *arguments]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}

@@ -18,8 +18,6 @@ def encode_links(alignment: Iterable[Iterable[Link]]) -> Ragged:
 
 @dataclass(frozen=True)
 class AlignedCorpus:
-    """Sentence pairs as word ids, and the links of each."""
-
     source: Ragged
     target: Ragged
     links: Ragged
@@ -29,9 +27,8 @@ class AlignedCorpus:
         ends = self.source.starts + self.target.starts
         bounds = np.searchsorted(ends, np.arange(0, ends[-1], words))
         for first, end in pairwise(sorted({*bounds.tolist(), len(self.source)})):
-            yield AlignedCorpus(
-                *(part.part(first, end) for part in (self.source, self.target, self.links))
-            )
+            arrays = (self.source, self.target, self.links)
+            yield AlignedCorpus(*(array.part(first, end) for array in arrays))
 
     def flat_links(self) -> tuple[Integers, Integers]:
         """The two ends of each link, as indices into `source.values` and `target.values`."""

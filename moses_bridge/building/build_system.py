@@ -34,7 +34,7 @@ _MODELS = (_PHRASE_TABLE, _REORDERING_TABLE, _LANGUAGE_MODEL)
 _INI = "moses.ini"
 
 _DEFAULT_MAX_LENGTH = 80
-_VERSION = 1  # raise it when the same text and settings come to give other files
+_VERSION = 1  # increase it when a code change alters the files built from the same input
 
 _INI_TEMPLATE = """\
 [input-factors]
@@ -87,11 +87,11 @@ def build_system(
 
     Without `alignment` the words are aligned here, and `max_length` is 80 unless given. The
     language model learns from `lm_text`, or else from the target side. `sort_memory` is in MiB.
-    An interrupted build keeps its finished stages for the same call to go on from.
+    Repeating the call after an interruption reuses the stages that were finished.
     """
     folder, options = Path(output), ReadOptions(encoding, max_words)
     lm_paths = as_list(lm_text)
-    check_range("order", order, 2, 6)  # what KenLM loads, as Moses builds it
+    check_range("order", order, 2, 6)  # the KenLM in a default Moses build loads no other orders
     check_range("max_phrase_length", max_phrase_length, 1, 20)  # the longest that Moses looks up
     if alignment is None:
         require_aligner()
@@ -118,7 +118,7 @@ def build_system(
                 count = write_language_model(lm_sentences, file, order=order, encoding=encoding)
             log.info(f"Estimated a {order}-gram language model of {count:,} n-grams.")
         write_lines(work.path / _INI, [_INI_TEMPLATE.format(*_model_paths(folder), order=order)])
-        # The old ini goes first and the new one last, so none names a mixture of both systems.
+        # Delete the old ini first and publish the new one last, so no ini mixes old and new models.
         work.publish({name: folder / name for name in names}, outdated=[folder / _INI])
     log.info(f"Wrote {folder / _INI}. Its weights are untuned: tune-weights comes next.")
     return folder / _INI
@@ -157,7 +157,7 @@ def _alignment(work: WorkFolder, text: ParallelText, seed: int, threads: int) ->
 
 
 def _alignment_lines(text: ParallelText, links: Ragged) -> Iterator[str]:
-    """A line for each line of the input; that of a dropped pair is empty."""
+    """One line of links for each input line. The line of a dropped pair is empty."""
     lines = map(format_links, links)
     return (next(lines) if kept else "" for kept in text.kept)
 

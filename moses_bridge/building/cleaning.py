@@ -1,4 +1,4 @@
-"""Reading training text, without the pairs and the spellings that would break a model."""
+"""Reading training text, dropping unusable sentence pairs and escaping reserved words."""
 
 import logging
 import re
@@ -20,7 +20,7 @@ from moses_bridge.io.reading import ReadOptions
 log = logging.getLogger(__name__)
 
 MAX_RATIO = 9
-"""As in Moses's `clean-corpus-n.perl`."""
+"""The largest length ratio of a sentence pair, as in Moses's `clean-corpus-n.perl`."""
 
 # Moses reads these as factors, a non-terminal and the language model's own symbols.
 _RESERVED = re.compile(r"\||^\[.*\]$|^<(/?s|unk|UNK)>$")

@@ -24,7 +24,7 @@ class _Run:
 class DiskSorter:
     """Sorts by the fields up to and including `last_key`, holding about `capacity` records.
 
-    SortRecords with equal keys become one, whose `counts` field is the sum of theirs.
+    Records with equal keys are merged into one, whose `counts` field is the sum of theirs.
     """
 
     def __init__(self, file: IO[bytes], dtype: np.dtype[np.void], last_key: str, capacity: int):
@@ -41,7 +41,7 @@ class DiskSorter:
             self._write_run()
 
     def sorted_blocks(self) -> Iterator[SortRecords]:
-        """All that was added, in order. Call it once, after the last `add`."""
+        """Yield all the added records in sorted order. Call this once, after the last `add`."""
         self._write_run()
         while runs := [run for run in self._runs if run.start < run.end]:
             yield self._combined(self._next_blocks(runs))
@@ -101,7 +101,7 @@ def group_sizes(starts: Integers, total: int) -> Integers:
 
 
 def whole_groups(blocks: Iterable[SortRecords], last_key: str, size: int) -> Iterator[SortRecords]:
-    """Sorted records again, in blocks of about `size` that never divide those of one key."""
+    """Regroup sorted records into blocks of about `size`, keeping equal keys in one block."""
     rest: list[SortRecords] = []
     for block in blocks:
         for start in range(0, len(block), size):

@@ -28,7 +28,7 @@ class Spans(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchSide:
-    """What is known of each position of one side of a batch."""
+    """One side of a batch: each position's word, sentence bounds and count of earlier links."""
 
     words: Integers
     sentence_first: Integers
@@ -51,9 +51,8 @@ class BatchSide:
     def phrases(self, first: Integers, last: Integers, width: int, padding: int) -> Integers:
         """The word ids of spans, as [spans, width]."""
         positions = first[:, None] + np.arange(width)
-        return np.where(
-            positions <= last[:, None], self.words.take(positions, mode="clip"), padding
-        )
+        words = self.words.take(positions, mode="clip")
+        return np.where(positions <= last[:, None], words, padding)
 
 
 class Extractor:
@@ -75,7 +74,7 @@ class Extractor:
         np.bitwise_or.at(self._bits, targets, 1 << (sources - self._lowest[targets]).clip(0, width))
 
     def spans(self) -> Iterator[Spans]:
-        """Each occurrence once, in portions of at most one for each target word."""
+        """Yield every phrase pair occurrence once, in arrays no longer than the target side."""
         for tight in self._tight_spans():
             for widened in self._widenings(tight, left=1, right=0):
                 yield from self._widenings(widened, left=0, right=1)
@@ -96,17 +95,16 @@ class Extractor:
         return targets * (len(self.source.words) + 2) + sources
 
     def _tight_spans(self) -> Iterator[Spans]:
-        """Each target span with the least source span that holds its links, if no link leaves."""
+        """Pair each target span with its smallest source span, if consistent with the links."""
         first = np.arange(len(self.target.words))
         spans = Spans(self._lowest, self._highest, first, first)
         for _ in range(self._width):
             spans = spans.select(spans.source_last - spans.source_first < self._width)
             linked = spans.select(spans.source_last >= 0)
-            closed = linked.select(
+            yield linked.select(
                 self.source.links_within(linked.source_first, linked.source_last)
                 == self.target.links_within(linked.target_first, linked.target_last)
             )
-            yield closed
             spans = spans.select(spans.target_last < self.target.sentence_last[spans.target_first])
             last = spans.target_last + 1
             spans = Spans(
@@ -117,7 +115,7 @@ class Extractor:
             )
 
     def _widenings(self, spans: Spans, left: int, right: int) -> Iterator[Spans]:
-        """The spans, then again with each further unaligned source word on one side."""
+        """Yield the spans, then keep extending them over unaligned source words on one side."""
         while len(spans.source_first):
             yield spans
             first, last = spans.source_first - left, spans.source_last + right

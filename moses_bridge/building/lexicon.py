@@ -7,12 +7,12 @@ import numpy as np
 
 from moses_bridge.core.ragged import Integers, Mask, Reals
 
-_DECIMALS = 7  # Moses's word tables are text, with this many
+_DECIMALS = 7  # Moses rounds its word translation tables to this many decimals
 
 
 @dataclass(frozen=True)
 class WordSide:
-    """One side of a corpus: its word ids, the position of each link's end, and an unused id."""
+    """One side of a corpus: its word ids, each link's position in it, and the null word's id."""
 
     words: Integers
     link_ends: Integers

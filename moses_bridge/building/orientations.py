@@ -9,7 +9,7 @@ from moses_bridge.building.extract import Extractor, Spans
 from moses_bridge.core.ragged import Integers, Mask
 
 ORIENTATIONS = 3
-"""Monotone, swap and discontinuous. Counts hold them towards the previous phrase, then the next."""
+"""Monotone, swap, discontinuous. A pair has three backward counts, then three forward ones."""
 
 _SMOOTHING = 0.5
 

@@ -1,4 +1,4 @@
-"""From sorted occurrences to scored phrase pairs. The source is f and the target e, as in Moses."""
+"""Merging the sorted occurrences of phrase pairs into distinct pairs with their counts."""
 
 from dataclasses import dataclass
 
@@ -19,12 +19,12 @@ class RecordTypes:
 
     @property
     def occurrence(self) -> np.dtype[np.void]:
-        """A pair under one alignment, sorted by target. `links` is as `Extractor.link_bits`."""
+        """A pair with one alignment, sorted by target. `links` holds `Extractor.link_bits`."""
         return np.dtype([self._phrase("target"), self._phrase("source"), *self._links_and_counts()])
 
     @property
     def pair(self) -> np.dtype[np.void]:
-        """A distinct pair, sorted by source, with all that needs the order by target."""
+        """A distinct pair, sorted by source, with the values computed while sorted by target."""
         phrases = [self._phrase("source"), self._phrase("target")]
         inverse = [("target_count", np.uint32), ("inverse_lexical", np.float32)]
         return np.dtype([*phrases, *self._links_and_counts(), *inverse])
@@ -40,7 +40,7 @@ class RecordTypes:
 
 
 def distinct_pairs(seen: SortRecords, types: RecordTypes, inverse_lexicon: Lexicon) -> SortRecords:
-    """`pair` records from the `occurrence` records of whole target phrases."""
+    """Merge `occurrence` records into `pair` records. `seen` must hold whole target groups."""
     starts = group_starts(seen, "source")
     counts = occurrences(seen["counts"])
     links = link_matrices(seen["links"])
@@ -58,22 +58,22 @@ def distinct_pairs(seen: SortRecords, types: RecordTypes, inverse_lexicon: Lexic
 
 
 def phrase_counts(records: SortRecords, side: str) -> Integers:
-    """For records sorted by `side`, how often each one's phrase on that side was seen in all."""
+    """The total count of each record's phrase on `side`. The records must be sorted by `side`."""
     starts = group_starts(records, side)
     totals = np.add.reduceat(occurrences(records["counts"]), starts)
     return np.repeat(totals, group_sizes(starts, len(records)))
 
 
 def link_matrices(bits: Integers) -> Mask:
-    """[pairs, target position, source position] from the records' [pairs, target position]."""
+    """Unpack link bits, [pairs, target position], to [pairs, target position, source position]."""
     return bits[:, :, None] & (1 << np.arange(bits.shape[1])).astype(bits.dtype) > 0
 
 
 def _commonest(links: Mask, counts: Integers, starts: Integers) -> Integers:
     """The row of each pair's most frequent alignment.
 
-    As in Moses, a tie goes to the greatest, when each word's linked positions are listed in rising
-    order and the lists are compared word by word.
+    Ties are broken as in Moses: list each word's linked positions in ascending order, and take the
+    alignment whose lists are lexicographically greatest.
     """
     sizes = group_sizes(starts, len(counts))
     contested = sizes > 1

@@ -21,7 +21,7 @@ def save_side(folder: Path, side: str, sentences: Ragged) -> None:
 
 
 def load_partners(folder: Path, side: str) -> Integers:
-    """For each word of `side`, its partner's position from 1, or 0 if it has none."""
+    """For each word of `side`, the position (from 1) that it is aligned to, or 0 for none."""
     return np.load(folder / f"{side}.partners.npy")
 
 

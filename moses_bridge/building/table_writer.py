@@ -76,7 +76,7 @@ def write_tables(
 
 
 class _SortedWords:
-    """A text numbered so that padded phrases sort as the lines that they begin.
+    """A text whose word ids are chosen so that padded phrases sort like the table's lines.
 
     The separator is numbered among the words and pads the phrases, since it is what follows a
     phrase on its line.
@@ -98,7 +98,7 @@ class _SortedWords:
 
 
 class _PairScorer:
-    """The phrase pairs of one corpus: finding, counting and spelling them."""
+    """Extracts and counts the phrase pairs of one corpus, and formats their table fields."""
 
     def __init__(
         self, source: EncodedText, target: EncodedText, links: Ragged, width: int, encoding: str

@@ -1,1 +1,1 @@
-"""Finding what would break Moses or silently mislead it, including what our own readers forgive."""
+"""The `check` command: finding faults in files that would crash Moses or silently mislead it."""

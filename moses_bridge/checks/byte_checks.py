@@ -1,4 +1,4 @@
-"""Faults in how a file is stored, which reading it as text would hide."""
+"""Checking a file's compression, byte order mark and final newline, which our readers hide."""
 
 import codecs
 from pathlib import Path
@@ -11,7 +11,7 @@ _BLOCK_BYTES = 1 << 20
 
 
 def check_storage(findings: Findings, *, needs_final_newline: bool = False) -> None:
-    """Moses reads plain text, or gzip by its suffix, and knows no byte order marks.
+    """Report what Moses misreads: it takes only plain text or `.gz`, with no byte order mark.
 
     Call this only on a file that has been read to its end as text.
     """

@@ -1,4 +1,4 @@
-"""Checking a file of any kind that Moses reads, told by its content."""
+"""The entry point of `check`: detect a file's kind from its content, and run its checks."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -74,12 +74,12 @@ def _first_line(path: StrPath, options: ReadOptions) -> str:
         lines = (line.strip(" \t") for _, line in islice(read_lines(path, options.silent()), 10**4))
         return next((s for s in lines if s and (s[0] != "#" or SEPARATOR in s)), "")
     except InputError:
-        read_table(path, options.silent())  # to name a binarised table for what it is
+        read_table(path, options.silent())  # raises a clearer error for a binarised table
         raise
 
 
 def _is_list(fields: list[str]) -> bool:
-    """A table can begin with a number too, but has no labels and no total."""
+    """Tell an n-best line from a table line, which has neither feature labels nor a total."""
     has_labels = any(word.endswith(("=", ":")) for word in split_words(fields[2]))
     has_total = len(fields) > 3 and NUMBER.fullmatch(fields[3].strip(" \t")) is not None
     return has_labels or (has_total and sentence_id(fields[0]) is not None)

@@ -27,7 +27,7 @@ class Finding:
 
 
 class Findings:
-    """Collects the findings of one file. Those of one `kind` count as recurrences of the first."""
+    """Collects one file's findings. Of several with the same `kind`, it keeps only the first."""
 
     def __init__(self, path: StrPath) -> None:
         self.path = path
@@ -40,15 +40,14 @@ class Findings:
         self._add(Finding("warning", display_name(self.path), line, message), kind)
 
     def refusal(self, error: InputError, kind: str = "") -> None:
-        """Record what one of our readers refused."""
+        """Record an `InputError` from one of our readers as an error."""
         message = f"{error.cause}. {error.cure}" if error.cure else error.cause
-        self._add(
-            Finding("error", error.path or display_name(self.path), error.line, message), kind
-        )
+        path = error.path or display_name(self.path)
+        self._add(Finding("error", path, error.line, message), kind)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
-        """End the block at a fault that it cannot get past, and record that."""
+        """Catch an `InputError` from the block and record it as a finding."""
         try:
             yield
         except InputError as error:

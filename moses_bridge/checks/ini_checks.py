@@ -13,7 +13,7 @@ from moses_bridge.formats.ini.old_ini import old_features, section_weights, weig
 
 
 def check_settings(ini: MosesIni, findings: Findings) -> None:
-    """All that can be found without opening the ini's models."""
+    """Run the checks that do not need to open the ini's models."""
     checks = (_old_weights,) if ini.is_old_format else (_features, _weights, _mapping)
     for check in (_sections, *checks):
         with findings.catching():

@@ -14,12 +14,12 @@ _REFUSED_NUMBER = re.compile(r"(?<![^ \t])[-0-9.e]*[+E][-+0-9.eE]*(?![^ \t])")
 
 
 def check_list(path: StrPath, sentences: int | None, options: ReadOptions) -> Findings:
-    """`sentences` is the length of the source text, if known."""
+    """Check every line of a list. `sentences` is the number of source sentences, if known."""
     findings = Findings(path)
     parser = LineParser(path, options)
     previous: NbestLine | None = None
     seen: set[int] = set()
-    everywhere: set[str] | None = None  # the sparse features that no line has lacked
+    everywhere: set[str] | None = None  # the sparse features that are on every line so far
     with findings.catching():
         for number, text in read_lines(path, options):
             if not text.strip(" \t"):
@@ -55,10 +55,8 @@ def _check_labels(line: NbestLine, findings: Findings) -> None:
         elif "_" in name:
             findings.error(line.line, f"{name} has several values, but its '_' makes it sparse")
         elif not TUNEABLE_LABEL.fullmatch(name):
-            message = (
-                f"mert-moses.pl refuses the label {name}: use a letter, then letters or digits"
-            )
-            findings.warning(line.line, message)
+            cure = "use a letter, then letters or digits"
+            findings.warning(line.line, f"mert-moses.pl refuses the label {name}: {cure}")
 
 
 def _check_line(

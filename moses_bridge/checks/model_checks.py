@@ -1,4 +1,4 @@
-"""Checking the files that a moses.ini names, and that they are what it says."""
+"""Checking that the files named in a moses.ini exist and match their declarations."""
 
 import logging
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def check_paths(ini: MosesIni, findings: Findings) -> None:
 
 
 def check_tables(ini: MosesIni, findings: Findings, options: ReadOptions) -> Iterator[Findings]:
-    """The findings of each text table. A disagreement with the ini goes to the ini's."""
+    """Yield each text table's findings. A mismatch with the ini is added to `findings`."""
     for feature in all_features(ini):
         if file := _table_to_check(ini, feature, findings):
             log.info(f"Checking {file}")
@@ -52,9 +52,8 @@ def _check_table(table: TableCheck, feature: Feature, findings: Findings) -> Non
 
 
 def _table_to_check(ini: MosesIni, feature: Feature, findings: Findings) -> Path | None:
-    """The text table that Moses would load for a feature, with a word if it is a surprise."""
-    file = named_table(ini, feature)
-    if file is None:
+    """The text table that Moses would load, if any. Report a missing or shadowed text table."""
+    if (file := named_table(ini, feature)) is None:
         return None
     path, loaded = feature.arguments["path"], text_table(ini, feature)
     if feature.is_phrase_table and not file.is_file():

@@ -28,7 +28,7 @@ class TableCheck:
 
     path: StrPath
     options: ReadOptions
-    factors: tuple[int, int] | None = None  # per word of each side, if an ini says
+    factors: tuple[int, int] | None = None  # factors per source and target word, from an ini
     columns: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -50,7 +50,7 @@ class TableCheck:
             check_storage(self.findings, needs_final_newline=True)
 
     def _refuse_other_kinds(self) -> None:
-        """The reader knows binarised tables and rules; its other refusals are found again here."""
+        """Raise if this is not a phrase table at all. The line checks report all other faults."""
         try:
             read_table(self.path, self.options.silent())
         except WrongKindError:

@@ -15,7 +15,7 @@ Paths = StrPath | Sequence[StrPath]
 
 
 def as_list(values: Paths) -> list[Any]:
-    """The values of a repeatable option, of which a call may give just one."""
+    """The values of a repeatable option as a list. A single string or path is wrapped in one."""
     return [values] if isinstance(values, str | PathLike) else list(values)
 
 

@@ -34,7 +34,7 @@ def compiled(function: Function, **options: Any) -> Function:
 
 
 def entry_point(function: Function) -> Function:
-    """Compile a function that Python calls, again whenever any routine or record changes."""
+    """Compile a function that Python calls. Editing any routine or record invalidates its cache."""
     function.__qualname__ += f"_{_digest_of_routines()}"  # numba names its cache file after this
     return compiled(function, _nrt=False)
 
@@ -53,7 +53,7 @@ def routine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A `routine` of the innermost loops, where passing tuples of arrays would show in the time."""
+    """A `routine` that is always inlined, as passing tuples of arrays slows the inner loops."""
     return register_jitable(_nrt=False, forceinline=True)(function)
 
 

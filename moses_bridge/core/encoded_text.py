@@ -14,7 +14,7 @@ from moses_bridge.core.words import Pair, Words
 
 @dataclass(frozen=True, eq=False)
 class EncodedText(Sequence[Words]):
-    """`ids` has a sequence for each sentence or phrase, of positions in the list `words`."""
+    """A list of sentences or phrases. `ids` holds each one as indices into `words`."""
 
     words: Sequence[str]
     ids: Ragged

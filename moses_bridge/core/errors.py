@@ -29,4 +29,4 @@ class InputError(ValueError):
 
 
 class RunError(RuntimeError):
-    """Sound input, but the work failed: another program broke, or training diverged."""
+    """The input was valid but the work failed, as when a subprocess dies or training diverges."""

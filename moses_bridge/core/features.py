@@ -1,4 +1,4 @@
-"""Feature names, their columns and their weights: what ties inis, lists and vectors together."""
+"""Feature layouts and weights, which map Moses's named features to the columns of a vector."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,7 +36,7 @@ class FeatureLayout:
 
     @cached_property
     def columns(self) -> Mapping[str, slice]:
-        """Where each feature lies in a vector."""
+        """The slice of a vector that each feature occupies."""
         columns, start = {}, 0
         for name, size in self.features:
             columns[name] = slice(start, start + size)
@@ -84,7 +84,7 @@ class Weights(Mapping[str, tuple[float, ...]]):
         return sum(value * self.get(name, (0.0,))[0] for name, value in values.items())
 
     def updated(self, other: Mapping[str, Iterable[float]]) -> Self:
-        """These weights, with those of `other` added or put in their place."""
+        """A copy in which the weights of `other` are added, replacing any of the same name."""
         return type(self)({**self, **other})
 
     def __getitem__(self, name: str) -> tuple[float, ...]:

@@ -1,4 +1,4 @@
-"""What a scorer of sentence pairs must do, and how it counts the words that it does not know."""
+"""The `Scorer` protocol for features of sentence pairs, and counters of unknown words."""
 
 import threading
 from collections import Counter
@@ -44,7 +44,7 @@ class Seen(NamedTuple):
 
 
 class Tally:
-    """May be added to from any thread, and handed from one process to another."""
+    """A thread-safe count of words and unknown words. Workers send theirs back with `take`."""
 
     def __init__(self) -> None:
         self.words = self.unknown = 0
@@ -63,7 +63,7 @@ class Tally:
                 self.examples.update(seen.examples)
 
     def take(self) -> Seen:
-        """What was added since the last call."""
+        """Return the counts so far, and reset them to zero."""
         with self._lock:
             seen = Seen(self.words, self.unknown, self.examples)
             self.words, self.unknown, self.examples = 0, 0, Counter()
@@ -71,5 +71,5 @@ class Tally:
 
 
 def tallies_of(scorers: Iterable[object]) -> list[Tally]:
-    """Those of every scorer that keeps some, as `word_tallies`."""
+    """Collect the tallies of the scorers that have a `word_tallies` attribute."""
     return [tally for scorer in scorers for tally in getattr(scorer, "word_tallies", ())]

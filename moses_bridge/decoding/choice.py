@@ -1,4 +1,4 @@
-"""What the tuner and the experiment ask of a decoder, and the choice between the two."""
+"""The `Decoder` protocol, and the choice between real Moses and the built-in decoder."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -46,6 +46,5 @@ def open_decoder(
     moses, flags, threads = choice
     if moses is None:
         return BuiltinDecoder(ini, flags=flags, threads=threads, options=options)
-    return MosesDecoder(
-        moses, filtered_system(ini, sentences, work, options), flags, threads, options
-    )
+    filtered = filtered_system(ini, sentences, work, options)
+    return MosesDecoder(moses, filtered, flags, threads, options)

@@ -23,15 +23,14 @@ def filtered_system(
 ) -> MosesIni:
     """The ini with its text tables replaced by copies in `work` that cover just `sentences`.
 
-    Copies that exist are kept. Input with factors or markup is not plain words, and is left to
-    the decoder with the whole tables.
+    Existing copies are reused. If the input has factors or XML markup, its phrases cannot be
+    matched as plain words, so the ini is returned unchanged.
     """
     if any("|" in word or word.startswith("</") or "/>" in word for s in sentences for word in s):
         return ini
     source_filter = SourceFilter(sentences)
     for number, feature in enumerate(ini.features):
-        table = text_table(ini, feature)
-        if table is None:
+        if (table := text_table(ini, feature)) is None:
             continue
         if not work.has(name := f"table-{number}.gz"):
             log.info(f"Filtering {table}")

@@ -1,4 +1,4 @@
-"""Reading translations and references so that only real differences count."""
+"""Normalising translations and references, so that escaping and accents do not affect scores."""
 
 import logging
 import re
@@ -18,7 +18,7 @@ _ATTACHED_STOP = re.compile(r"\w[.!?]$")
 
 
 def comparable(texts: Sequence[Sequence[Words]], is_tokenised: bool) -> list[Lines]:
-    """The lines of each text for sacreBLEU, accents composed and escaping made alike."""
+    """Each text as lines for sacreBLEU: in NFC, and unescaped if only some texts are escaped."""
     files = [[unicodedata.normalize("NFC", " ".join(words)) for words in text] for text in texts]
     plain = [[unescape(line) for line in lines] for lines in files]
     is_escaped = [lines != unescaped for lines, unescaped in zip(files, plain, strict=True)]

@@ -16,7 +16,7 @@ ORDER = 4
 class Consensus:
     def __init__(self, weights: Mapping[Words, float]) -> None:
         total = sum(weights.values())
-        # The share of the weight that holds an n-gram at least k times, by (n-gram, k).
+        # For (n-gram, k): the weighted share of translations that hold it more than k times.
         self._shares: dict[tuple[Words, int], float] = {}
         for words, weight in weights.items():
             for key in _occurrences(words):

@@ -1,4 +1,4 @@
-"""The registry of metrics, and what a metric must do. Their classes are imported on demand."""
+"""The `Metric` protocol and the registry of metrics, whose classes are imported on demand."""
 
 from collections.abc import Sequence
 from pkgutil import resolve_name

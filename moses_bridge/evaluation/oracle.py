@@ -11,7 +11,7 @@ from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics, sentence_b
 def oracle(lists: Iterable[Sequence[Words]], references: Iterable[Sequence[Words]]) -> list[Words]:
     """One hypothesis of each sentence, such that no single change raises corpus BLEU.
 
-    The search starts from the best by sentence BLEU. A sentence without any stays empty.
+    The search starts from the best by sentence BLEU. An empty list gives an empty translation.
     """
     groups = [hypotheses or [()] for hypotheses in lists]
     statistics = [bleu_statistics(*pair) for pair in zip(groups, references, strict=True)]

@@ -11,7 +11,7 @@ from moses_bridge.evaluation.metrics import MetricOptions
 
 
 class _Sacrebleu:
-    """sacreBLEU has no public call for sentence statistics, so this uses those of its own tests."""
+    """Wraps a sacreBLEU metric. Only its private methods give per-sentence statistics."""
 
     def __init__(self, name: str, metric: Any) -> None:
         self.name, self.signature, self._metric = name, metric.get_signature().format(), metric

@@ -29,7 +29,7 @@ class SystemScores:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The baseline, if there is one, is the first system. `subsets` holds their sizes."""
+    """All systems' scores, with any baseline first. `subsets` gives each subset's size."""
 
     sentences: int
     systems: list[SystemScores]

@@ -36,7 +36,7 @@ def word_counts(sentences: Iterable[Words]) -> Counter[str]:
 
 
 def known_from(counts: Sequence[Mapping[str, int]]) -> Callable[[Pair], bool]:
-    """A test that all of a pair's words occur in the counts of the source, or of each side."""
+    """A predicate: are all of a pair's words in `counts` (the source's, then any target's)?"""
     return lambda pair: all(
         canonical(word) in seen for words, seen in zip(pair, counts, strict=False) for word in words
     )

@@ -26,12 +26,9 @@ def parse_links(text: str, pair: Pair, path: StrPath, line: int) -> list[Link]:
             raise InputError(f"{token!r} is not a link such as 0-1", path, line)
         source, target = int(match[1]), int(match[2])
         if source >= len(pair[0]) or target >= len(pair[1]):
-            raise InputError(
-                f"the link {token} lies outside a pair of {len(pair[0])} and {len(pair[1])} words",
-                path,
-                line,
-                "Links are source-target, count from 0, and must belong to this tokenisation.",
-            )
+            sizes = f"{len(pair[0])} and {len(pair[1])} words"
+            cure = "Links are source-target, count from 0, and must belong to this tokenisation."
+            raise InputError(f"the link {token} lies outside a pair of {sizes}", path, line, cure)
         links.append((source, target))
     return links
 
@@ -39,7 +36,7 @@ def parse_links(text: str, pair: Pair, path: StrPath, line: int) -> list[Link]:
 def read_alignment(
     path: StrPath, sides: Sequence[Collection[Words]], source: StrPath, options: ReadOptions
 ) -> Iterator[list[Link]]:
-    """The links of each pair of `sides`, whose file is `source`. An empty side has no links."""
+    """Read the links of each pair of `sides`. `source` names the source file in messages."""
     lines = list(read_lines(path, options))
     check_parallel([source, path], [sides[0], lines])
     for (number, text), pair in zip(lines, zip(*sides, strict=True), strict=True):

@@ -33,7 +33,7 @@ def check_parallel(paths: Sequence[StrPath], contents: Sequence[Sized]) -> None:
 
 
 def refuse_separators(sentences: Sequence[Words], path: StrPath) -> None:
-    """Refuse text to be decoded whose words, copied through, would add fields to a list."""
+    """Refuse decoder input with `|||`, which would be copied into n-best lists as a separator."""
     for line, words in enumerate(sentences, 1):
         if any(SEPARATOR in word for word in words):
             cure = "Write | as &#124;, as Moses's tokeniser does."

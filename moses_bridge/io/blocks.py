@@ -1,4 +1,4 @@
-"""Runs of whole lines, which can be handed on without being split."""
+"""Blocks of whole lines, so that text can be passed around without splitting it into lines."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
@@ -23,7 +23,7 @@ class Block(NamedTuple):
 
 
 def recut(blocks: Iterable[Block], size: int, done: int = 0) -> Iterator[Block]:
-    """The lines after `done`, each block ending at the line that reaches `size` characters."""
+    """Skip `done` lines, and regroup the rest into blocks of about `size` characters."""
     parts: list[str] = []
     start, held = done + 1, 0
     for block in blocks:

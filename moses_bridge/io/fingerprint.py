@@ -28,6 +28,6 @@ def short_digest(*values: object) -> str:
 
 
 def check_unchanged(path: StrPath, found: str | None, expected: str | None) -> None:
-    """Refuse a model that is not the one that another process found under its name."""
+    """Refuse a file whose digest in this worker differs from the one in the main process."""
     if found != expected:
         raise InputError("this differs from what the run began with", path)

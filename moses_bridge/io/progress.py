@@ -49,7 +49,7 @@ def progress(
 
 
 def counted(items: Iterable[Item], description: str, unit: str) -> Iterator[Item]:
-    """Pass `items` through, showing how many have gone by."""
+    """Yield `items` while showing a progress counter."""
     with progress(description, unit) as bar:
         for item in items:
             yield item

@@ -1,4 +1,4 @@
-"""The one way in for text: compression, encodings, line ends and size limits."""
+"""Reading text input of every kind: handles compression, encodings, line ends and size limits."""
 
 import codecs
 import io
@@ -62,19 +62,15 @@ class ReadOptions:
         return self.encoding if "a\n".encode(self.encoding) == b"a\n" else "utf-8"
 
     def silent(self) -> Self:
-        """These options for a second pass over a file, whose warnings were already given."""
+        """A copy without warnings, for a file that is read more than once."""
         return replace(self, warn=False)
 
     def words(self, text: str, path: StrPath, line: int) -> Words:
         """The words of a sentence or phrase, refusing more than `max_words`."""
         words = split_words(text)
         if len(words) > self.max_words:
-            raise InputError(
-                f"{len(words):,} words, over the limit of {self.max_words:,}",
-                path,
-                line,
-                "Split the line, or raise --max-words.",
-            )
+            cause = f"{len(words):,} words, over the limit of {self.max_words:,}"
+            raise InputError(cause, path, line, "Split the line, or raise --max-words.")
         return words
 
 
@@ -83,15 +79,14 @@ DEFAULT_READING = ReadOptions()
 
 def warn_of_blank_lines(path: StrPath, count: int, first: int, options: ReadOptions) -> None:
     if count and options.warn:
-        log.warning(
-            f"{display_name(path)}: skipped {count:,} blank line(s), first on line {first}."
-        )
+        name = display_name(path)
+        log.warning(f"{name}: skipped {count:,} blank line(s), first on line {first}.")
 
 
 def without_blank_lines(
     lines: Iterable[NumberedLine], path: StrPath, options: ReadOptions
 ) -> Iterator[NumberedLine]:
-    """Skip the blank lines of a table or list with one warning, and refuse one without others."""
+    """Skip blank lines with one warning for them all. Refuse a file that has no other lines."""
     blanks = first_blank = number = 0
     for number, line in lines:
         if line.strip(" \t\r"):

@@ -42,10 +42,11 @@ class WorkRecord(msgspec.Struct):
 
 
 class WorkFolder:
-    """Opening one changes nothing on disk. Hold `locked` before calling a method that writes.
+    """The finished files ("pieces") of one job, and the record that verifies them.
 
-    The first release kept no record in most folders, so the caller passes as `earlier` what such a
-    folder is known to hold. Its files are then taken as they are, apart from broken archives.
+    Creating the object changes nothing on disk. Hold `locked` before calling a method that writes.
+    Folders from the first release may have no record; the caller then passes one as `earlier`, and
+    the folder's files are trusted, except for corrupt archives.
     """
 
     def __init__(
@@ -80,14 +81,14 @@ class WorkFolder:
         return self.record.files is not None and all(map(self.has, self.record.files))
 
     def begin(self, own_files: Iterable[str] | None = None) -> None:
-        """Go on with an unfinished run of this job, or else `restart`."""
+        """Resume an unfinished run with the same fingerprint, or else `restart`."""
         if self.resumes and self.record.files is None and self.path.is_dir():
             self._save()
         else:
             self.restart(own_files)
 
     def restart(self, own_files: Iterable[str] | None = None) -> None:
-        """Delete all earlier work. In a folder that the user shares, only `own_files` go."""
+        """Delete earlier work: only `own_files` if given, or else everything but the lock."""
         self._checksums.clear()
         self.record = WorkRecord(self.record.fingerprint, checksums=self._checksums)
         self.path.mkdir(parents=True, exist_ok=True)
@@ -124,7 +125,7 @@ class WorkFolder:
         self._save()
 
     def rewind(self, name: str) -> bool:
-        """Cut off what an interrupted `append` left unrecorded, and say if the rest is sound."""
+        """Truncate a piece to its recorded size, and return whether its checksum then matches."""
         with suppress(KeyError, FileNotFoundError):
             os.truncate(self.path / name, self._checksums[name][-1][0])
         return self.has(name)
@@ -216,7 +217,7 @@ def visible_files(path: Path) -> list[Path]:
 
 
 def read_record(file: Path) -> WorkRecord | None:
-    """None if the record is missing or damaged."""
+    """Read a work record, or return None if it is missing or damaged."""
     with suppress(InputError):
         return read_json(file, WorkRecord)
     return None
@@ -231,7 +232,7 @@ def _checksum(file: Path) -> Checksum:
 
 
 def _is_whole(file: Path) -> bool:
-    """Test an archive against its own checksum. Other files have none."""
+    """Whether a file can be read to its end, which verifies the checksum of an archive."""
     with suppress(Exception), open_binary(file) as stream:
         while stream.read(1 << 20):
             pass

@@ -1,4 +1,4 @@
-"""The one way out: no partial file ever bears an output's name."""
+"""Writing outputs atomically, so that a half-written file never has the output's name."""
 
 import io
 import os
@@ -113,7 +113,7 @@ class TextOutput:
 
 
 def as_member(text: str, name: StrPath, encoding: str) -> bytes:
-    """Text as bytes to append to the file `name`. Joined members are one valid archive."""
+    """Encode and compress text as `name`'s suffix asks. Such parts concatenate to a valid file."""
     buffer = io.BytesIO()
     with _compressed(buffer, name) as stream:
         TextOutput(stream, encoding).write(text)

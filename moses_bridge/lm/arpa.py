@@ -59,7 +59,7 @@ def read_arpa(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Arpa:
             raise InputError(cause, path, last_line, "Copy or create it again.")
         model.orders.append(ngrams if order > 1 else _with_markers(ngrams, model.vocabulary, path))
     _expect(heading, "\\end\\", path)
-    for _ in lines:  # an archive's checksum and the reader's warnings come last
+    for _ in lines:  # read to the end, to verify an archive's checksum and log any warnings
         pass
     return model
 
@@ -85,9 +85,8 @@ def _read_header(lines: Iterator[NumberedLine], path: StrPath) -> tuple[list[int
 
 def _expect(line: NumberedLine, heading: str, path: StrPath) -> None:
     if line[1].strip(" \t") != heading:
-        raise InputError(
-            f"expected '{heading}', not '{line[1][:40]}'", path, line[0], _CHECK_COUNTS
-        )
+        cause = f"expected '{heading}', not '{line[1][:40]}'"
+        raise InputError(cause, path, line[0], _CHECK_COUNTS)
 
 
 def _parse(

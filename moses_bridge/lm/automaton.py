@@ -71,7 +71,7 @@ def _score_runs(
 
 @entry_point
 def _add_ngrams(model: Automaton, ngrams: Ngrams, first: int, extended: NDArray[np.bool_]) -> int:
-    """Give each n-gram a state, from `first` on. Return the row of one with no context, or -1."""
+    """Add n-grams as states from `first` on. Return a row whose context is missing, or -1."""
     for row in range(len(ngrams.words)):
         context, word = 0, ngrams.words[row, -1]
         for position in range(ngrams.words.shape[1] - 1):
@@ -83,9 +83,8 @@ def _add_ngrams(model: Automaton, ngrams: Ngrams, first: int, extended: NDArray[
         arc = _slot(model.arcs, context, word)
         arc.key, arc.log_prob, arc.state = context << 32 | word, ngrams.log_probs[row], first + row
         if context:
-            model.states[first + row].shorter = advance(model, model.states[context].shorter, word)[
-                1
-            ]
+            _, shorter = advance(model, model.states[context].shorter, word)
+            model.states[first + row].shorter = shorter
     return -1
 
 
@@ -106,7 +105,7 @@ def _build(orders: list[Ngrams], path: StrPath) -> Automaton:
 
 
 def _skip_idle_states(model: Automaton, matters: NDArray[np.bool_], order: int) -> None:
-    """Lead every arc past the states that have neither arcs nor a back-off weight."""
+    """Redirect arcs so that they skip states with neither arcs nor a back-off weight."""
     successor = np.where(matters, np.arange(len(matters), dtype=np.int32), model.states["shorter"])
     for _ in range(order.bit_length()):
         successor = successor[successor]

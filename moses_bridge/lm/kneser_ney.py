@@ -123,7 +123,7 @@ def _estimate(orders: Sequence[_CountedNgrams]) -> Iterator[tuple[Reals, ...]]:
 
 
 def _discounts(counts: Integers, length: int) -> Reals:
-    """What is taken from a count of 0, 1, 2, and 3 or more: Chen and Goodman's equation 26."""
+    """The discounts for counts of 0, 1, 2, and 3 or more: Chen and Goodman's equation 26."""
     seen = np.bincount(np.minimum(counts, 5), minlength=6)
     if seen[1:4].all():
         times = np.arange(1, 4)

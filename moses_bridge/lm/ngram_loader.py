@@ -25,8 +25,8 @@ def load_ngram_model(
 ) -> "NgramModel | KenlmModel":
     """Load an ARPA file as the automaton that the decoder searches.
 
-    A caller that only scores sentences gets kenlm's model where it can: that needs a fifth of the
-    memory, and may be a binary. Our reader takes what kenlm refuses, or else names the fault.
+    With `score_only`, use the kenlm package if it is installed: it needs a fifth of the memory and
+    also reads binary models. If kenlm refuses the file, our reader loads it or raises the error.
     """
     if score_only and find_spec("kenlm"):
         with suppress(OSError, UnicodeError):

@@ -43,17 +43,17 @@ class LanguageModelScorer:
 
     @cached_property
     def fingerprint(self) -> str | None:
-        """None for a subclass, whose scores may depend on more than the file."""
+        """The model's digest, or None in a subclass, whose scores may depend on more than it."""
         return self._digest if type(self) is LanguageModelScorer else None
 
     @cached_property
     def _digest(self) -> str | None:
-        """Of what was loaded, if the file still holds it. Large files make this slow."""
+        """The file's digest, or None if it is a stream or has changed since it was loaded."""
         is_there = self._stamp and self._stamp == _stamp(self._file)
         return fingerprint([self._file], self._options.encoding) if is_there else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process opens the file for itself."""
+        """Pickle without the model, which the receiving process loads from the file."""
         if self._digest is None:
             cure = "Give a file that stays as it is."
             raise InputError("other processes cannot read this again", self._path, cure=cure)
@@ -71,7 +71,7 @@ class LanguageModelScorer:
         return np.array([self._model.score(target) for target in targets]).reshape(-1, 1)
 
     def warn_of_unknown_words(self) -> None:
-        """After a run, warn if the model does not seem to be one of this text."""
+        """After a run, warn if so many words were unknown that the model may not fit the text."""
         if self._tally.rate > WORRYING_RATE:
             log.warning(
                 f"{display_name(self._path)}: {self._tally.rate:.0%} of the words "

@@ -34,7 +34,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 @dataclass(frozen=True)
 class LocalWorkers:
-    """New processes on this machine."""
+    """Runs shards on a Dask cluster that it starts on this machine."""
 
     number: int
     threads: int
@@ -68,14 +68,14 @@ class LocalWorkers:
 
 @contextmanager
 def _ctrl_c_blocked() -> Iterator[None]:
-    """Threads started meanwhile, and all processes that those start, never see Ctrl-C.
+    """Block Ctrl-C in the threads started inside the block, and in the processes they start.
 
     A terminal sends it to the workers too, each of which would print a traceback.
     """
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # whose start would unblock it
+    resource_tracker.ensure_running()  # starting it later would unblock SIGINT
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -85,7 +85,7 @@ def _ctrl_c_blocked() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Scheduler:
-    """A running cluster, which is left running."""
+    """Runs shards on an existing Dask cluster, and leaves the cluster running afterwards."""
 
     address: str
 
@@ -99,7 +99,7 @@ class Scheduler:
             try:
                 yield _pool(client, work)
             finally:
-                with suppress(Exception):  # or else the next run removes it
+                with suppress(Exception):  # if this fails, the next run removes the plugin
                     if client.status == "running":
                         client.unregister_worker_plugin(_PLUGIN_PREFIX + client.id)
 
@@ -125,9 +125,8 @@ class _WorkPlugin(WorkerPlugin):
                 try:
                     self._work = pickle.loads(self._pickled)
                 except (InputError, ImportError, OSError) as error:
-                    raise RunError(
-                        f"the worker at {get_worker().address} cannot load the models: {error}"
-                    ) from None
+                    worker = f"the worker at {get_worker().address}"
+                    raise RunError(f"{worker} cannot load the models: {error}") from None
             return self._work
 
 
@@ -149,7 +148,7 @@ def _run(plugin: str, content: bytes) -> tuple[ShardResult, list[Seen]]:
 
 
 def _abandoned_plugins(dask_scheduler: Any) -> list[str]:
-    """Those of runs that were killed, whose models would otherwise stay in the workers."""
+    """The plugins left by killed runs, whose models would otherwise stay in the workers."""
     ours = (name for name in dask_scheduler.worker_plugins if name.startswith(_PLUGIN_PREFIX))
     return [n for n in ours if n.removeprefix(_PLUGIN_PREFIX) not in dask_scheduler.clients]
 
@@ -158,7 +157,7 @@ def _pool(client: Client, work: ShardWork) -> Workers:
     plugin, tallies = _PLUGIN_PREFIX + client.id, tallies_of(work.scorers)
 
     async def deliver(outcome: Future[ShardResult], remote: Any) -> None:
-        """On the client's loop, so that it ends with the client.
+        """Wait on the Dask client's event loop, so that closing the client cancels the wait.
 
         Dask's callbacks share one thread, which would wait for ever if the client closed meanwhile.
         """
@@ -182,7 +181,7 @@ def _pool(client: Client, work: ShardWork) -> Workers:
 
     @_in_contact(client)
     def capacity() -> int:
-        """Two shards for each thread, so that the next is at hand. Workers come and go."""
+        """Two shards per worker thread, so that none idles. The number of workers can change."""
         return max(2 * sum(client.nthreads().values()), 1)
 
     _install(client, _WorkPlugin(cloudpickle.dumps(work)), plugin)
@@ -197,14 +196,14 @@ def _install(client: Client, plugin: _WorkPlugin, name: str) -> None:
         for abandoned in client.run_on_scheduler(_abandoned_plugins):
             client.unregister_worker_plugin(abandoned)
         client.register_plugin(plugin, name=name)
-    except Exception as error:  # whatever was raised over there
+    except Exception as error:  # the scheduler or a worker may raise anything
         cure = "The scheduler and every worker need this release of phrase-scorer."
         raise RunError(f"the cluster cannot take the work ({error}). {cure}") from None
 
 
 @contextmanager
 def _in_contact(client: Client) -> Iterator[None]:
-    """Word the cluster's own failures for the user."""
+    """Turn a killed worker or a lost connection into a `RunError` that a user can act on."""
     try:
         yield
     except KilledWorker:

@@ -25,9 +25,9 @@ Span = tuple[int, int]
 
 
 class ShardResult(msgspec.Struct):
-    """What became of one shard: the bytes to append to each output, and some counts.
+    """The result of one shard: the bytes to append to each output, and some counts.
 
-    Counts are summed over the shards, except that a name beginning `first_` keeps its first value.
+    Counts are summed over the shards, but one named `first_...` keeps its first non-zero value.
     """
 
     parts: list[bytes]
@@ -35,7 +35,7 @@ class ShardResult(msgspec.Struct):
 
 
 class Ledger:
-    """Appends results in the input's order, and keeps on disk those that are finished early."""
+    """Appends shard results in input order. A result that arrives early waits on disk."""
 
     def __init__(self, work: WorkFolder, write: Callable[[Sequence[bytes]], None]) -> None:
         self.counts = work.record.counts
@@ -84,11 +84,12 @@ def open_ledger(outputs: Sequence[StrPath], fingerprint: str | None) -> Iterator
             work.restart()
         work.append(dict.fromkeys(names, b""))
         yield Ledger(work, lambda parts: work.append(dict(zip(names, parts, strict=True))))
+        # The first output is published last, so once it exists the others do too.
         work.publish(dict(zip(names[::-1], outputs[::-1], strict=True)))
 
 
 def _streaming(outputs: Sequence[StrPath]) -> Iterator[Ledger]:
-    """What has gone into a pipe cannot be taken back, so such a run is never resumed."""
+    """Write straight to the outputs. A pipe cannot be rewound, so the run is not resumable."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         streams = [stack.enter_context(atomic_binary(output)) for output in outputs]
 

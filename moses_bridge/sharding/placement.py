@@ -1,4 +1,4 @@
-"""The machines that a job may use. Dask is imported only if it is asked for."""
+"""Choosing where a job runs: on threads or on Dask, which is imported only if it is used."""
 
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -19,9 +19,8 @@ class Resources:
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.scheduler is not None:
-            raise InputError(
-                "--workers starts a cluster and --scheduler joins one", cure="Give one."
-            )
+            cause = "--workers starts a cluster and --scheduler joins one"
+            raise InputError(cause, cure="Give one.")
         if self.workers is not None and self.workers < 1:
             raise InputError(f"the number of workers must be 1 or more, not {self.workers}")
         has_dask = find_spec("distributed") and (self.scheduler or find_spec("cryptography"))

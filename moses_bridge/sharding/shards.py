@@ -29,11 +29,11 @@ class ShardWork(Protocol):
 
 
 class Workers(NamedTuple):
-    """Workers that have been given their work."""
+    """A started pool of workers. `submit` gives it the content of one shard."""
 
     submit: Callable[[Any], Future[ShardResult]]
     capacity: Callable[[], int]
-    """How many unfinished shards keep them busy."""
+    """How many shards must be in flight to keep the workers busy."""
 
 
 class Place(Protocol):
@@ -43,7 +43,7 @@ class Place(Protocol):
 
 
 class Threads(NamedTuple):
-    """This process. With several threads, the calling one reads and writes while they score."""
+    """Runs shards in this process. With several threads, the caller's thread does the I/O."""
 
     number: int
 

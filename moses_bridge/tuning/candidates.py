@@ -1,4 +1,4 @@
-"""What an optimiser sees: rows of features and BLEU statistics, grouped by sentence."""
+"""The input of the optimisers: a row of features and BLEU statistics for each hypothesis."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ class SparseValues(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
-    """Sentence s has the rows from `starts[s]` to `starts[s + 1]`, and at least one.
+    """Hypotheses by sentence: s has rows `starts[s]` up to `starts[s + 1]`, at least one.
 
     A weight vector covers the dense columns and then the sparse ones.
     """
@@ -54,13 +54,13 @@ class Candidates:
         return np.concatenate([row_weights @ self.dense, sparse])
 
     def centred(self, values: Vector) -> Vector:
-        """`[rows, columns]` less each sentence's mean; exactly 0 where a sentence's rows agree."""
+        """Subtract each sentence's mean from its rows. Equal rows give exactly 0."""
         values = values - values[self.starts[:-1]][self.sentences]
         means = np.add.reduceat(values, self.starts[:-1]) / np.diff(self.starts)[:, None]
         return values - means[self.sentences]
 
     def best_rows(self, scores: Vector) -> Integers:
-        """Each sentence's highest row; of equals, the first."""
+        """The highest-scoring row of each sentence. The first row wins a tie."""
         highest = np.maximum.reduceat(scores, self.starts[:-1])
         winners = np.flatnonzero(scores == highest[self.sentences])
         return winners[np.searchsorted(winners, self.starts[:-1])]

@@ -9,7 +9,7 @@ from moses_bridge.evaluation.bleu_stats import LENGTH, ORDER, REFERENCE_LENGTH
 
 @compiled
 def row_bleu(statistics: Vector) -> float:
-    """The same as `bleu_stats.bleu`."""
+    """Unsmoothed BLEU from 0 to 100, equal to `bleu_stats.bleu`."""
     matches = totals = 1.0
     for order in range(ORDER):
         matches *= statistics[order]

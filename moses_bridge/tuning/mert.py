@@ -28,7 +28,7 @@ class Direction(NamedTuple):
 
     @classmethod
     def along(cls, candidates: Candidates, vector: Vector) -> "Direction":
-        slopes = (candidates.dense * vector).sum(axis=1)  # unlike BLAS, equal for equal rows
+        slopes = (candidates.dense * vector).sum(axis=1)  # BLAS may round equal rows apart
         order = np.lexsort((slopes, candidates.sentences))
         return cls(vector, slopes, order.astype(np.int32))
 
@@ -40,10 +40,10 @@ def mert(
     threads: int = 1,
     restarts: int = 20,
 ) -> Vector:
-    """The best of climbs from `start` and from random points. Only dense features are tuned.
+    """Hill-climb from `start` and from random points, and keep the best. Tunes dense features.
 
-    Besides the axes, as many random directions are searched (Cer et al. 2008): features are
-    correlated, so an optimum along every axis is often none along their combinations.
+    It searches along each axis and along as many random directions (Cer et al. 2008). Features
+    are correlated, so a point that is optimal on every axis can often still be improved.
     """
     width = len(start)
     vectors = np.vstack([np.eye(width), _unit(random.normal(size=(width, width)))])
@@ -69,7 +69,7 @@ def _unit(vectors: Vector) -> Vector:
 
 
 def _climb(candidates: Candidates, directions: list[Direction], point: Vector) -> Vector:
-    """Take every step that gains, until none does."""
+    """Run line searches along each direction in turn, until none improves BLEU."""
     best = candidates.bleu(candidates.scores(point))
     while True:
         before = best
@@ -122,7 +122,7 @@ def _upper_envelopes(
 def _sweep(
     statistics: Statistics, first: Integers, steps: Vector, losers: Integers, winners: Integers
 ) -> tuple[float, float]:
-    """The middle of the best interval between ascending `steps`; of equals, the nearest to 0."""
+    """The midpoint and BLEU of the best interval between `steps`. Ties go to the smaller step."""
     total = np.zeros(WIDTH)
     for row in first:
         for column in range(WIDTH):

@@ -1,4 +1,4 @@
-"""Batch k-best MIRA (Cherry and Foster 2012): margin updates from a hope towards a fear."""
+"""Batch k-best MIRA (Cherry and Foster 2012): margin updates on hope and fear hypotheses."""
 
 from functools import partial
 
@@ -54,7 +54,7 @@ def _epoch(
     lag: Vector,
     background: Vector,
 ) -> None:
-    """One pass, in place. `lag` sums each update times its time, which makes averaging sparse."""
+    """Run one epoch in place. `lag` sums update * time, from which the averaged weights follow."""
     scratch = np.zeros(len(weights))
     for sentence in order:
         hope, fear, loss = _hope_and_fear(

@@ -91,11 +91,11 @@ def _columns(pattern: str, layout: FeatureLayout) -> list[int]:
 
 @dataclass(frozen=True)
 class _Problem:
-    """The same ranking in a form that suits every method: all weights free, of arbitrary scale.
+    """The tuning problem, rewritten so that every weight is free and their scale is arbitrary.
 
     Dense columns are centred and scaled within sentences, so that no feature's unit decides how far
-    its weight can move. Whatever must keep its weight becomes one column, the first; dividing by
-    that column's weight afterwards restores it.
+    its weight can move. Frozen features and the hidden term are summed into the first column;
+    dividing all weights by that column's weight afterwards restores their original values.
     """
 
     candidates: Candidates
@@ -128,12 +128,12 @@ class _Problem:
         return cls(inner, inner_start * scales, free, scales, has_fixed_column)
 
     def restored(self, found: Vector, start: Vector) -> Vector:
-        """`found` as weights of the original features: with an absolute sum of 1, if it can be."""
+        """Map `found` back to the original features, L1-normalised unless some are fixed."""
         weights = start.copy()
         if not found.any():
             return weights
         if self.has_fixed_column:
-            # The fixed part may be unwanted, but it cannot change sign.
+            # The optimiser may give the fixed column a weight of 0 or less; keep it positive.
             share = max(found[0], _LEAST_FIXED_SHARE * float(np.linalg.norm(found)))
             weights[self.free] = (found / self.scales)[1:] * self.scales[0] / share
             return weights

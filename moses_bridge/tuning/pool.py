@@ -36,7 +36,7 @@ class References:
 
 @dataclass(frozen=True)
 class AddedList:
-    """What one list brought: its weights, the BLEU of its first lines, its new hypotheses."""
+    """A summary of an added list: its weights, 1-best BLEU and number of new hypotheses."""
 
     weights: Weights
     bleu: float
@@ -55,7 +55,7 @@ class _SentenceRows:
 
 
 class HypothesisPool:
-    """Grows by `add`; `candidates` gives its rows to an optimiser."""
+    """Merges n-best lists without duplicates. `candidates` returns them for an optimiser."""
 
     def __init__(self, references: References) -> None:
         self._references = references
@@ -72,7 +72,7 @@ class HypothesisPool:
     def add(
         self, path: StrPath, ini: MosesIni | None = None, options: ReadOptions = DEFAULT_READING
     ) -> AddedList:
-        """Take in a list, which `ini`, if given, made."""
+        """Add the hypotheses of an n-best list. `ini`, if given, is the system that made it."""
         references = self._references
         first_lines = np.zeros(WIDTH, dtype=np.int64)
         new = 0

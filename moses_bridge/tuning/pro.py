@@ -54,7 +54,7 @@ def fit_ranking(candidates: Candidates, better: Integers, worse: Integers) -> Ve
 
 
 def _with_best_length(candidates: Candidates, weights: Vector) -> Vector:
-    """Correct PRO's liking for short output (Nakov et al. 2012) by one exact line search.
+    """Correct PRO's bias towards short output (Nakov et al. 2012) by one exact line search.
 
     The direction is the mix of features that best measures length: as a rule, the word penalty.
     """

@@ -1,4 +1,4 @@
-"""The tuning loop (Och 2003): decode, pool the lists, optimise on the pool, and again."""
+"""The tuning loop (Och 2003): decode, merge the n-best lists, optimise the weights, repeat."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ _PATIENCE = 4  # rounds without a new best
 
 @dataclass
 class TuningLoop:
-    """Tunes one system. Lists are kept in `work`, so a rerun decodes only what it has not yet.
+    """Tunes one system. N-best lists are kept in `work`, so a rerun need not decode them again.
 
     The decoder is made when it is first needed.
     """
@@ -44,7 +44,7 @@ class TuningLoop:
     size: int
 
     def run(self, seed: int) -> Tuned:
-        """The weights of the round whose translations were best. The first round is the ini's."""
+        """Return the weights of the round with the best BLEU. Round 1 uses the ini's weights."""
         pool = HypothesisPool(self.references)
         weights = Weights()
         history: list[tuple[float, Weights]] = []
@@ -92,6 +92,6 @@ class TuningLoop:
         found = self.optimiser.optimise(*pool.candidates(), layout, start, random)
         if np.array_equal(found, start):
             return None
-        # Rounded, so that noise in the last bits cannot hide a list from a rerun.
+        # Lists are cached by their weights, so round off noise that would make a rerun miss them.
         rounded = np.where(found == start, start, [float(format_number(w)) for w in found])
         return weights.updated(Weights.from_vector(layout, rounded))

@@ -41,7 +41,7 @@ def tune_lists(
     encoding: str | None = None,
     max_words: int | None = None,
 ) -> Tuned:
-    """Weights for the features of lists of one development set, also written to `output`.
+    """Tune weights on n-best lists of one development set, and write them to any `output`.
 
     The search starts from the weights file `start`, else from the ini's weights, else from those
     that the last list's totals reveal. Features that these lack start at 0.

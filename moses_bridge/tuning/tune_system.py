@@ -27,7 +27,7 @@ from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
 FORMAT = 1
 _MANIFEST = "tuning.json"
-_DECODER_REVISION = "0.1.0"  # change it when the built-in decoder comes to give other lists
+_DECODER_REVISION = "0.1.0"  # change it when a code change alters the built-in decoder's lists
 
 
 @option_names(ref="references", work_dir="work")
@@ -53,7 +53,7 @@ def tune_system(
     encoding: str | None = None,
     max_words: int | None = None,
 ) -> Tuned:
-    """Tune around the program `moses`, or the built-in decoder, and write the ini `output`.
+    """Tune with the Moses binary `moses` or the built-in decoder, and write the ini `output`.
 
     After an interruption, the same call resumes from the folder `work`. By default that lies beside
     the output and is removed at the end. The decoder uses the optimiser's number of threads.
@@ -70,7 +70,7 @@ def tune_system(
     stem = Path("tuned.ini" if is_stream(output) else output)
     sparse_output = stem.with_name(f"{stem.name}.sparse")
     check_outputs([output, sparse_output], [ini, source, *references, moses, *models])
-    # Made now, because a path that an ini cannot hold must not be refused after the last round.
+    # Rewrite the paths now, so that one that an ini cannot hold fails before tuning, not after.
     is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
     portable = system if is_beside else with_absolute_paths(system)
     program = find_moses(moses) if moses else None
@@ -83,14 +83,8 @@ def tune_system(
 
     key = short_digest(settings, sentences, contents)
     with _tuning_folder(Path(work or f"{stem}.work"), key, keep=work is not None) as folder:
-        make_decoder = partial(
-            open_decoder,
-            system,
-            sentences,
-            folder,
-            DecoderChoice(program, flags, optimiser.threads),
-            options,
-        )
+        choice = DecoderChoice(program, flags, optimiser.threads)
+        make_decoder = partial(open_decoder, system, sentences, folder, choice, options)
         loop = TuningLoop(
             system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size
         )

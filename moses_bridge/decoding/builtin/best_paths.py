@@ -1,4 +1,4 @@
-"""The best paths through the hypotheses that a search has left.
+"""Extracting the n best translations from the hypotheses of a finished search.
 
 Read from its end, a path follows the best predecessors, except where it takes an alternative that
 was recombined away. Each path is found once: from the path that lacks its last such detour, or
@@ -39,7 +39,7 @@ class PathSpace(NamedTuple):
 
 
 def new_path_space(size: int) -> PathSpace:
-    """Room for some `size` paths, a power of two."""
+    """Allocate arrays for about `size` paths. `size` must be a power of two."""
     return PathSpace(
         status=np.zeros(1, _STATUS),
         found=np.zeros(size, _PATH),

@@ -1,9 +1,9 @@
-"""The built-in decoder, for the tuning loop and for files."""
+"""The built-in decoder's public class, which serves the tuning loop and translates files."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 
 from moses_bridge.core.arguments import overridden
 from moses_bridge.core.errors import InputError, StrPath, display_name
@@ -38,7 +38,7 @@ class BuiltinDecoder:
     """A `Decoder` that needs no Moses. `flags` are Moses's switches, such as `["-dl", "4"]`.
 
     The language model is loaded once, and the tables once for as long as the sentences stay the
-    same. `threads` overrides the ini and the flags; if none of them says, all cores are used.
+    same. `threads` overrides the ini and the flags; by default, all cores are used.
     """
 
     def __init__(
@@ -86,7 +86,7 @@ class BuiltinDecoder:
         source = source or settings.input_file
         request = settings.n_best_list or NbestRequest("", 1, distinct=False)
         paths = (
-            None if request.path == "-" == str(output) else output,  # the list takes its place
+            None if request.path == "-" == str(output) else output,  # stdout gets the list only
             request.path or None,
             settings.alignment_output_file,
         )
@@ -126,9 +126,8 @@ class BuiltinDecoder:
         phrases = self._phrases(sentences)
         translator = WeightedSearch(self._system, self._settings, self._lm, phrases, vector)
         with progress("Decoding", "sentences", len(sentences)) as counter:
-            for derivations in ordered_map(
-                lambda words: translator.translate(words, size, distinct), sentences, self._threads
-            ):
+            translate = partial(translator.translate, size=size, distinct=distinct)
+            for derivations in ordered_map(translate, sentences, self._threads):
                 counter.update()
                 yield derivations
 

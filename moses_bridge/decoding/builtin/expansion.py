@@ -46,7 +46,7 @@ def find_grids(
 
 @inlined
 def _add_rows(work: Scratch, limits: Limits, weight: float, group: Record, grid: Record) -> None:
-    """Give a grid the group's hypotheses that may jump to its span, best after the jump first."""
+    """Add as rows the group's hypotheses that may jump to the span, by score after the jump."""
     status = work.status[0]
     grid.first_row = status.rows
     index = group.first
@@ -88,7 +88,7 @@ def extend(
     new: Record,
     last: bool,
 ) -> None:
-    """Make `new` the row's hypothesis followed by option `choice`, the sentence's `last` or not."""
+    """Set `new` to the row's hypothesis extended by option `choice`. `last` ends the sentence."""
     previous, option = work.hypotheses[row.hypothesis], model.options[choice]
     lm_score, lm_state = _score_option(work, model, previous.lm_state, choice)
     if last and option.stop_word > option.first_word:  # Moses omits </s> after an empty phrase
@@ -107,7 +107,7 @@ def extend(
 
 @inlined
 def _score_option(work: Scratch, model: SearchModel, state: int, choice: int) -> tuple[float, int]:
-    """The language model's score and next state. Most questions were asked a moment ago."""
+    """The language model's score and next state for an option, cached as most queries repeat."""
     key = state << 32 | choice
     memo = work.lm_memo[mix(0, key) & (len(work.lm_memo) - 1)]
     if memo.key != key:

@@ -1,4 +1,4 @@
-"""The phrase pairs that a text needs, with every feature value that weights do not affect."""
+"""Loading the phrase pairs for a text, with the feature values that need no search context."""
 
 import logging
 import re
@@ -56,7 +56,7 @@ class ReorderingScores(NamedTuple):
 
 
 class PairArrays(NamedTuple):
-    """Arrays with a row for each pair. The last pair is empty, and stands before every sentence."""
+    """Arrays with a row per pair. The last pair is empty and serves as the start of a sentence."""
 
     pairs: Sequence[PhrasePair]
     sources: Mapping[Words, int]  # numbers the source phrases
@@ -65,7 +65,7 @@ class PairArrays(NamedTuple):
     reordering: Sequence[ReorderingScores]
     reordering_states: NDArray[np.int64]
     lm_estimates: Matrix  # the target's score without context
-    word_bounds: NDArray[np.int64]  # where each target lies in the next two
+    word_bounds: NDArray[np.int64]  # where each target lies in `words` and `lm_words`
     words: NDArray[np.int32]
     lm_words: NDArray[np.int32]
 
@@ -133,7 +133,7 @@ def _read_pairs(
 def _floored_logs(
     probabilities: Sequence[float], columns: int, path: StrPath, lines: Sequence[int]
 ) -> Matrix:
-    """Scores as Moses holds them, `[lines, columns]`."""
+    """Convert probabilities to floored natural logs as Moses does: `[lines, columns]`."""
     with np.errstate(over="ignore", divide="ignore"):
         values = np.array(probabilities).astype(np.float32).reshape(-1, columns)
         for row in np.flatnonzero(((values < 0) | np.isinf(values)).any(axis=1)).tolist():
@@ -188,9 +188,8 @@ def _read_reordering(
 ) -> Iterator[ReorderingScores]:
     kind, path = feature.reordering_type, system.path(feature)
     width = kind.table_columns
-    entries = list(
-        read_reordering_table(path, width, sources, options, has_targets=kind.has_targets)
-    )
+    reader = read_reordering_table(path, width, sources, options, has_targets=kind.has_targets)
+    entries = list(reader)
     probabilities = [score for entry in entries for score in entry.scores]
     listed = _floored_logs(probabilities, width, path, [entry.line for entry in entries])
     rows = {(entry.source, entry.target): row for row, entry in enumerate(entries)}

@@ -1,4 +1,4 @@
-"""Derivations in the words and fields of Moses's output."""
+"""Formatting derivations as Moses's output: translations, n-best entries and alignments."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,8 +15,6 @@ from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 
 
 class Reporter:
-    """Describes derivations with as much detail as the settings ask for."""
-
     def __init__(self, system: System, settings: DecoderSettings) -> None:
         self._system = system
         self._settings = settings
@@ -51,7 +49,7 @@ class Reporter:
             for pair, source_start, target_start in _placed(derivation)
             for source, target in self._links(pair)
         ]
-        return format_links(links) + " " * bool(links)
+        return f"{format_links(links)} " if links else ""
 
     @cached_property
     def _table(self) -> StrPath:

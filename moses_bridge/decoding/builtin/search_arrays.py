@@ -10,14 +10,14 @@ from moses_bridge.decoding.builtin.containers import HEAP_SLOT, SET_SLOT
 from moses_bridge.lm.automaton import Automaton
 
 NONE = -1
-"""In place of an index."""
+"""Marks a missing index."""
 
 MONOTONE, SWAP, LEFT, RIGHT = range(4)
 """Orientations; the last two are discontinuous. Every reordering model merges some of them."""
 
 OPTION = record(
     score=np.float64,  # the weighted features that do not depend on context
-    estimate=np.float64,  # with the language model's opinion of the phrase alone
+    estimate=np.float64,  # plus the language model's score for the phrase without context
     backward=(np.float64, 4),  # weighted reordering scores, by orientation
     forward=(np.float64, 4),
     reordering_state=np.int32,  # equal for options that reordering cannot tell apart afterwards
@@ -80,7 +80,7 @@ _STATUS = record(
 
 
 class SearchModel(NamedTuple):
-    """A system under one set of weights."""
+    """The translation options and the language model, scored under one set of weights."""
 
     options: Records  # grouped by source phrase, best estimate first; the last precedes a sentence
     bounds: NDArray[np.int64]  # source phrase i has the options from bounds[i] to bounds[i + 1]
@@ -126,7 +126,7 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(size: int) -> Scratch:
-    """Room for `size`, a power of two, of whatever one stack needs."""
+    """Allocate the search's arrays in proportion to `size`, which must be a power of two."""
     return Scratch(
         status=np.zeros(1, _STATUS),
         hypotheses=np.zeros(16 * size, HYPOTHESIS),

@@ -45,7 +45,7 @@ def admit(work: Scratch, limits: Limits) -> None:
 
 @inlined
 def _slot(work: Scratch, new: Record) -> Record:
-    """The slot of the hypothesis that has the same future as `new`, or else a free one."""
+    """The hash slot of the hypothesis that `new` can be recombined with, or else a free slot."""
     code = mix(mix(new.gap << 32 | new.stop, new.window), new.lm_state << 32 | new.reordering_state)
     while True:
         slot = work.stack_slots[code & (len(work.stack_slots) - 1)]
@@ -69,7 +69,7 @@ def _have_one_future(first: Record, second: Record) -> bool:
 
 @inlined
 def _recombine(hypotheses: Records, best: int, new: int) -> int:
-    """Put `new` in its place in the list of alternatives that `best` heads; return the head."""
+    """Insert `new` in the sorted list of alternatives that starts at `best`. Return its head."""
     score = hypotheses[new].score
     if score > hypotheses[best].score:
         hypotheses[new].alternative = best

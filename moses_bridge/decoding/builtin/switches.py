@@ -1,4 +1,4 @@
-"""Moses's switches, from a command line and from the sections of an ini."""
+"""Parsing Moses's decoder options ("switches") from a command line and an ini's sections."""
 
 import logging
 import re
@@ -43,7 +43,7 @@ _RANGES = {
     "max_phrase_length": (1, _LARGEST),
     "start_translation_id": (0, 10**17),
 }
-# Switches of which only the values that change nothing are supported.
+# Switches that are accepted only with these values, which do not affect the translation.
 _NEUTRAL = {
     "cube-pruning-deterministic-search": ("", *TRUE, *FALSE),
     "cube-pruning-diversity": ("0",),

@@ -1,4 +1,4 @@
-"""Which inis the built-in decoder can run, and their columns and weights in Moses's order.
+"""Checking that the built-in decoder supports an ini, and ordering its features as Moses does.
 
 Nothing here opens a model.
 """
@@ -39,7 +39,7 @@ _TYPE_PARTS = {"wbe", "phrase", "f", "fe", "allff", *ORIENTATION_SETS, *DIRECTIO
 
 
 class System:
-    """A system that the built-in decoder can run. For any other, the error names what it lacks.
+    """The features and weights of an ini. An unsupported ini raises `InputError`.
 
     `layout` and `weights` cover every column. `printed` marks the tuneable ones, which make up
     `printed_layout`.
@@ -64,7 +64,7 @@ class System:
         return [feature for feature in self.features if feature.kind == kind]
 
     def columns(self, kind: str) -> slice:
-        """Where the one feature of a kind lies in a vector: nowhere, if the ini lacks it."""
+        """The columns of the only feature of this kind, or an empty slice if the ini has none."""
         features = self.of_kind(kind)
         return self.layout.columns[features[0].name] if features else slice(0, 0)
 

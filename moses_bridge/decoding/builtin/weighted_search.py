@@ -1,4 +1,4 @@
-"""Translating sentences under one set of weights: the bridge between Python and the search."""
+"""Translating under one set of weights: runs the compiled search and unpacks its results."""
 
 import math
 import threading
@@ -31,7 +31,7 @@ from moses_bridge.formats.ini.ini_features import DISTORTION, KENLM, TEXT_TABLE
 from moses_bridge.lm.automaton import NgramModel
 
 _UNLIMITED = 2**31 - 1
-_FIRST_ROOM, _MOST_ROOM = 1 << 13, 1 << 22  # the most takes some 6 GB, if all of it is used
+_FIRST_ROOM, _MOST_ROOM = 1 << 13, 1 << 22  # the largest arrays take about 6 GB when full
 
 
 class Derivation(NamedTuple):
@@ -44,7 +44,7 @@ class Derivation(NamedTuple):
 
 
 class _ThreadArrays(threading.local):
-    """Each thread's own arrays."""
+    """The search's working arrays, one set per thread. They double when a search overflows."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -83,7 +83,7 @@ class WeightedSearch:
             pop_limit=settings.cube_pruning_pop_limit,
             cube_pruning=settings.search_algorithm == 1,
         )
-        self._attempts_per_path = settings.n_best_factor or 1000  # 0 means this to Moses
+        self._attempts_per_path = settings.n_best_factor or 1000  # Moses reads 0 as 1000
         self._longest = max(min(max(map(len, phrases.sources)), settings.max_phrase_length), 1)
         self._memory = _ThreadArrays(_FIRST_ROOM)
 

@@ -49,7 +49,7 @@ class ReorderingType(NamedTuple):
 
 @dataclass(frozen=True)
 class Feature:
-    """`name` is the one that Moses gives the feature, whether the line states it or not."""
+    """One line of `[feature]`. Without `name=`, it has a default name such as `KENLM0`."""
 
     ini_path: str
     line: int
@@ -96,7 +96,7 @@ class Feature:
         return self._is_true(self.arguments.get("tuneable", str(self.kind != UNKNOWN_PENALTY)))
 
     def components(self, size: int) -> list[bool]:
-        """Which columns of a tuneable feature are tuneable: all `size`, unless the line says."""
+        """The flags of `tuneable-components=`. By default, all `size` columns are tuneable."""
         listed = self.arguments.get("tuneable-components")
         return list(map(self._is_true, listed.split(","))) if listed else [True] * size
 

@@ -49,7 +49,7 @@ def named_files(ini: MosesIni) -> Iterator[NamedFile]:
 
 
 def located_files(ini: MosesIni | None) -> list[Path]:
-    """Those of the ini's files that are found, which no output may replace."""
+    """The files that the ini names and that exist. Callers keep outputs from replacing them."""
     return [path for file in named_files(ini) if (path := locate(ini, file.path))] if ini else []
 
 
@@ -98,7 +98,7 @@ def text_table(ini: MosesIni, feature: Feature) -> Path | None:
 
 
 def ini_spelling(path: StrPath) -> str:
-    """A path as an ini can hold it: absolute, unless only the relative form is free of spaces."""
+    """Spell a path for an ini: absolute, or relative if only that avoids spaces and `#`."""
     absolute = Path(path) if Path(path).is_absolute() else _absolute(Path(path))
     if not _UNWRITABLE.search(str(absolute)):
         return str(absolute)
@@ -119,7 +119,7 @@ def with_absolute_paths(
 ) -> MosesIni:
     """A copy that Moses can run from any folder.
 
-    Files that are not found stay as they are, with a warning; `keep` is one yet to be written.
+    A path that is not found is left alone, with a warning. `keep`, a future output, is skipped.
     """
     for named in [named for named in named_files(ini) if named.path != keep]:
         if file := locate(ini, named.path, first_folder):

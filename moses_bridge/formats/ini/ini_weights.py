@@ -39,7 +39,7 @@ class StatedWeights(NamedTuple):
 
 
 def stated_weights(ini: MosesIni, overwrite: Switch | None = None) -> dict[str, StatedWeights]:
-    """The statement that counts for each name. `overwrite` replaces `[weight-overwrite]`."""
+    """Each name's final weights and their origin. `overwrite` replaces `[weight-overwrite]`."""
     stated: dict[str, StatedWeights] = {}
     for section in ("weight-add", "weight", _OVERWRITE):
         origins = [Switch(section, words, ini.path, line) for line, words in ini.settings(section)]
@@ -80,7 +80,7 @@ def _weight(name: str, word: str, origin: Switch) -> float:
 def feature_weights(
     feature: Feature, size: int, stated: Mapping[str, StatedWeights]
 ) -> tuple[float, ...]:
-    """The weights of all the feature's `size` columns."""
+    """The feature's `size` weights. As in Moses, they are 1 if the ini states none."""
     if (name := feature.name) not in stated:
         if feature.kind != UNKNOWN_PENALTY:
             log.warning(f"{feature.ini_path}: {name} has no weights, so it gets 1, as in Moses.")
@@ -92,7 +92,7 @@ def feature_weights(
 
 
 def with_weights(ini: MosesIni, weights: Mapping[str, Sequence[float]]) -> MosesIni:
-    """Set weights in `[weight]`. `[weight-overwrite]` is merged into it, or it would undo this."""
+    """Set weights in `[weight]`, first folding in `[weight-overwrite]`, which would win."""
     stated = stated_weights(ini).items()
     overwritten = {name: values for name, (values, origin) in stated if origin.name == _OVERWRITE}
     for line, _ in ini.settings(_OVERWRITE):

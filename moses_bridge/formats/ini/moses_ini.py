@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -103,9 +103,7 @@ class MosesIni:
     @cached_property
     def features(self) -> Sequence[Feature]:
         """The lines of `[feature]`, in order. An old-format ini has none."""
-        return list(self._parse_features())
-
-    def _parse_features(self) -> Iterator[Feature]:
+        features = []
         unnamed: Counter[str] = Counter()
         for line, (kind, *words) in self.settings("feature"):
             arguments: dict[str, str] = {}
@@ -119,7 +117,8 @@ class MosesIni:
                 arguments[key] = value
             name = arguments.get("name", f"{kind}{unnamed[kind]}")
             unnamed[kind] += "name" not in arguments
-            yield Feature(self.path, line, kind, name, arguments)
+            features.append(Feature(self.path, line, kind, name, arguments))
+        return features
 
     def number(self, word: str, line: int) -> float:
         if not NUMBER.fullmatch(word):

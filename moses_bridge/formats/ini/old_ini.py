@@ -47,7 +47,6 @@ def old_features(ini: MosesIni) -> list[Feature]:
 
 
 def all_features(ini: MosesIni) -> Sequence[Feature]:
-    """The features of an ini in either format."""
     return old_features(ini) if ini.is_old_format else ini.features
 
 

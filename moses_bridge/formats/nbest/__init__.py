@@ -1,1 +1,1 @@
-"""N-best lists."""
+"""Reading and writing Moses's n-best lists, and recovering the weights behind their totals."""

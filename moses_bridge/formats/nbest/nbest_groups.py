@@ -32,7 +32,7 @@ def read_groups(
 def read_unparsed_groups(
     path: StrPath, text: StrPath, sentences: int, options: ReadOptions
 ) -> Iterator[list[NumberedLine]]:
-    """The same groups, with nothing but the ids checked."""
+    """Like `read_groups`, but yield the lines as text, with only their sentence ids checked."""
     with rereadable(path) as path:
         is_ordered = _check_ids(path, text, sentences, options)
         lines: Iterable[NumberedLine] = read_unparsed(path, options)
@@ -65,16 +65,12 @@ def _check_ids(path: StrPath, text: StrPath, sentences: int, options: ReadOption
     is_ordered, previous = True, 0
     for number, line in read_unparsed(path, options.silent()):
         sentence = sentence_id(line.partition("|")[0])
-        if sentence is None:  # the parser names the fault
+        if sentence is None:  # the parser raises the precise error
             sentence = LineParser(path, options).parse(number, line).hypothesis.sentence
         if sentence >= sentences:
-            raise InputError(
-                f"sentence id {sentence} is past the end of {display_name(text)}, "
-                f"which has {sentences:,} line(s)",
-                path,
-                number,
-                "Ids count from 0; give the text that this list belongs to.",
-            )
+            end = f"the end of {display_name(text)}, which has {sentences:,} line(s)"
+            cure = "Ids count from 0; give the text that this list belongs to."
+            raise InputError(f"sentence id {sentence} is past {end}", path, number, cure)
         is_ordered &= sentence >= previous
         previous = sentence
     return is_ordered

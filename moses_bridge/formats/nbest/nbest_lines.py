@@ -56,7 +56,7 @@ class NbestLine(NamedTuple):
             kept = f" {UNLABELLED}= " + kept.lstrip(" \t")
         kept += "".join(f" {name}= {format_number(value)}" for name, value in added)
         if total is not None:
-            old_total = f" {format_number(total)}" + " " * bool(extra)
+            old_total = f" {format_number(total)} " if extra else f" {format_number(total)}"
         return SEPARATOR.join((sentence, text, f"{kept} ", old_total, *extra))
 
 
@@ -78,7 +78,7 @@ def format_hypothesis(hypothesis: Hypothesis) -> str:
 
 
 def sentence_id(field: str) -> int | None:
-    """The number in a line's first field, if that is what it holds."""
+    """Parse a line's first field as a sentence id, or return None if it is not one."""
     return int(field) if _ID.fullmatch(field) else None
 
 
@@ -96,7 +96,7 @@ def read_unparsed(path: StrPath, options: ReadOptions) -> Iterator[NumberedLine]
 
 
 class LineParser:
-    """Parses the lines of one list, holding each to the layout of the first."""
+    """Parses the lines of one list. Every line must have the dense features of the first."""
 
     def __init__(self, path: StrPath, options: ReadOptions = DEFAULT_READING) -> None:
         self.layout: FeatureLayout | None = None
@@ -131,7 +131,7 @@ class LineParser:
                 if math.hypot(*values) < LARGEST_NUMBER:
                     return values, _NO_SPARSE
             except ValueError:
-                pass  # the slow path below names the fault
+                pass  # the slow path below raises the precise error
         dense: dict[str, list[float]] = {}
         sparse: dict[str, float] = {}
         for name, row in self._labelled(split_words(text), line):
@@ -154,13 +154,10 @@ class LineParser:
     def _check_layout(self, layout: FeatureLayout, line: int) -> None:
         if self.layout is None:
             self.layout, self._first_line = layout, line
-            self._usual_features = re.compile(
-                "".join(
-                    f" {re.escape(name)}[=:]" + " ([-0-9.e]+)" * size
-                    for name, size in layout.features
-                )
-                + " "
+            patterns = (
+                f" {re.escape(name)}[=:]" + " ([-0-9.e]+)" * size for name, size in layout.features
             )
+            self._usual_features = re.compile("".join(patterns) + " ")
         elif layout != self.layout:
             cause = f"the features are {layout}, but line {self._first_line} has {self.layout}"
             raise InputError(cause, self._path, line)

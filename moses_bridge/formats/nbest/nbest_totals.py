@@ -62,9 +62,8 @@ class Totals:
                 f"{display_name(path)}: the totals are not a weighted sum of the printed features. "
                 "If the decoder had features with tuneable=false, --ini keeps their part."
             )
-        return cls(
-            guess.updated(Weights.from_vector(layout, guess.vector(layout) + correction)), step
-        )
+        corrected = Weights.from_vector(layout, guess.vector(layout) + correction)
+        return cls(guess.updated(corrected), step)
 
     def hidden(self, group: Sequence[Hypothesis]) -> Vector:
         """The part of each total that new weights must leave alone, for one sentence's lines."""
@@ -74,7 +73,5 @@ class Totals:
         if np.isinf(self.step):
             return np.zeros(len(group))
         # Counting from the first line keeps a residual near half a step from splitting the group.
-        words = np.round(residuals[0] / self.step) + np.round(
-            (residuals - residuals[0]) / self.step
-        )
-        return words * self.step
+        more_words = np.round((residuals - residuals[0]) / self.step)
+        return (np.round(residuals[0] / self.step) + more_words) * self.step

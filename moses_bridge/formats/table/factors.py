@@ -15,7 +15,7 @@ class Factors(NamedTuple):
     target: int = 0
 
     def pairs(self, pairs: PairBatch, lines: Integers, path: StrPath) -> PairBatch:
-        """The chosen factors of pairs that stand on these lines."""
+        """Reduce each word to the chosen factor. `lines` and `path` are for error messages."""
         return PairBatch(
             _select(pairs.sources, self.source, lines, path),
             _select(pairs.targets, self.target, lines, path),

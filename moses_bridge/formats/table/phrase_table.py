@@ -22,7 +22,7 @@ LOG_FLOOR = -100.0
 
 SCORES = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\r?\Z))+\r?")
 _NONTERMINAL = re.compile(r"\[[A-Z][^\[\]]*\]")
-_MOST_FIELDS = 7  # that Moses writes, in a table or a list
+_MOST_FIELDS = 7  # Moses writes no more fields than this in a table or an n-best list
 _BINARISED = (".minphr", ".binphr.idx")
 _GIVE_TEXT = "Give the text table that it was built from (usually phrase-table.gz)."
 
@@ -50,7 +50,7 @@ class Entry(NamedTuple):
 
 
 class EntryParser:
-    """Parses the lines of one table, holding each to the first one's number of scores."""
+    """Parses the lines of one table. Every line must have as many scores as the first."""
 
     def __init__(
         self, path: StrPath, options: ReadOptions = DEFAULT_READING, first: Entry | None = None
@@ -120,7 +120,7 @@ def _entries(blocks: Iterable[Block], path: StrPath, options: ReadOptions) -> It
 
 
 def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None:
-    """Refuse entries that end in a lone CR, as all but the first would pass for optional fields."""
+    """Refuse a file with CR line ends, whose later entries would be read as optional fields."""
     if len(fields) > _MOST_FIELDS and any("\r" in field for field in fields[2:-1]):
         cause = "this line holds several entries, divided by lone carriage returns"
         raise InputError(cause, path, line, "End each line with LF.")
@@ -138,7 +138,7 @@ def _count_scores(text: str, path: StrPath, line: int) -> int:
 
 
 def _refuse_rule(entry: Entry, path: StrPath, is_first: bool) -> None:
-    """Refuse a line whose sides end in a left-hand side, but not unescaped text like `[...]`."""
+    """Refuse a syntax rule, whose sides end in a non-terminal like `[X]`. `[...]` is allowed."""
     is_hiero = is_first and len(entry.source) == 1 and len(entry.fields) > 3
     ends = [entry.source[-1]] if is_hiero else [entry.source[-1], *(entry.target[-1:] or [""])]
     if all(_NONTERMINAL.fullmatch(word) for word in ends):

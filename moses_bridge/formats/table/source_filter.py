@@ -1,4 +1,4 @@
-"""Which source phrases an input text can use."""
+"""Filtering a table down to the source phrases that occur in an input text."""
 
 from collections.abc import Iterable
 
@@ -38,7 +38,7 @@ class SourceFilter:
         return any(sentence[start : start + len(words)] == words for sentence, start in places)
 
     def contains(self, phrases: EncodedText) -> Mask:
-        """The answer for each of many phrases, most of which one foreign word rules out."""
+        """Test many phrases at once, first ruling out those with a word that the text lacks."""
         found = phrases.total(lambda word: (word,) not in self) == 0
         for row in np.flatnonzero(found).tolist():
             found[row] = phrases[row] in self

@@ -1,4 +1,4 @@
-"""Thousands of a phrase table's lines at once, parsed and rewritten outside the interpreter."""
+"""Parsing and rewriting a phrase table thousands of lines at a time, with compiled code."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from moses_bridge.io.reading import ReadOptions
 
 _BLOCK_SIZE = 1 << 20
 _LOG_CEILING = 88.0  # above about 88.7, Moses's float32 is infinite
-# Carries any text, with the surrogates that stand for undecoded bytes, there and back.
+# Round-trips any text, including the surrogates that stand for undecodable bytes.
 _CODEC = ("utf-8", "surrogatepass")
 
 
@@ -45,10 +45,7 @@ class TableRows:
 
         def side(index: int) -> EncodedText:
             ids, distinct = number_words(data, spans[index, : lengths[index].sum()])
-            starts, ends = distinct.T.tolist()
-            words = [
-                raw[start:end].decode(*_CODEC) for start, end in zip(starts, ends, strict=True)
-            ]
+            words = [raw[start:end].decode(*_CODEC) for start, end in distinct.tolist()]
             return EncodedText(words, Ragged(ids, lengths[index]))
 
         rows = cls(lines, PairBatch(side(0), side(1)), data, bounds)

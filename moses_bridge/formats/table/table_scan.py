@@ -1,7 +1,7 @@
 """Compiled passes over the UTF-8 bytes of a phrase table's lines.
 
-They take apart every line that `phrase_table.EntryParser` accepts, but judge none: a line that is
-in any way unusual is marked as doubtful, for that parser to accept or refuse.
+They can split every line that `phrase_table.EntryParser` accepts, but raise no errors: an unusual
+line is marked as doubtful, and that parser then accepts or refuses it.
 """
 
 import numpy as np
