@@ -12,7 +12,7 @@ from phrase_scorer.cli import running, shared
 @click.option("--target", required=True, metavar="FILE", help="Their translations, line by line.")
 @click.option("-o", "--output", required=True, metavar="DIR", help="Folder for the system.")
 @click.option(
-    "--alignment", metavar="FILE", help="Word links such as 0-0 2-1.  [default: align here]"
+    "--alignment", metavar="FILE", help="Word links such as 0-0 2-1.  [default: computed]"
 )
 @click.option(
     "--lm-text",
@@ -22,12 +22,12 @@ from phrase_scorer.cli import running, shared
 )
 @click.option("--order", default=5, metavar="N", help="Order of the language model, 2 to 6.")
 @click.option(
-    "--max-phrase-length", default=7, metavar="N", help="Words on each side of a phrase pair."
+    "--max-phrase-length", default=7, metavar="N", help="Longest phrase to extract, in words."
 )
 @shared.count_option(
     "--max-length",
     None,
-    "Drop pairs with a longer side, or with one side over 9 times the other.  "
+    "Drop sentence pairs with over N words on a side, or a length ratio over 9.  "
     "[default: 80; with --alignment, keep them]",
 )
 @click.option(

@@ -1,4 +1,4 @@
-"""`hybrid-mt demo`."""
+"""`hybrid-mt demo`: a small experiment on the sample corpus that ships with the package."""
 
 from pathlib import Path
 from typing import Any

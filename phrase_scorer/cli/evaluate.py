@@ -15,9 +15,9 @@ from phrase_scorer.cli import running, shared
 @click.option(
     "--ref", "references", multiple=True, required=True, metavar="F", help="Reference; repeatable."
 )
-@click.option("--baseline", metavar="F", help="Test each system against this one.")
-@click.option("--nbest", metavar="F", help="Also score this list's first lines and its oracle.")
-@click.option("--source", metavar="F", help="Also give BLEU by the length of this text's lines.")
+@click.option("--baseline", metavar="F", help="Test significance against this translation.")
+@click.option("--nbest", metavar="F", help="Also score this n-best list's 1-best and oracle.")
+@click.option("--source", metavar="F", help="The source text; adds BLEU by sentence length.")
 @click.option("--model", metavar="DIR", help="Also give BLEU where this model knows every word.")
 @click.option(
     "--train-source", metavar="F", help="Also give BLEU where this text has every source word."
@@ -28,7 +28,7 @@ from phrase_scorer.cli import running, shared
     type=click.Choice(METRICS),
     multiple=True,
     default=DEFAULT_METRICS,
-    help="Repeatable.",
+    help="A metric to report; repeatable.",
 )
 @click.option(
     "--tokenize",
@@ -37,8 +37,8 @@ from phrase_scorer.cli import running, shared
     help="sacreBLEU's tokeniser: none for tokenised text, 13a for raw.",
 )
 @click.option("--lowercase", is_flag=True, help="Ignore case.")
-@shared.count_option("--length-step", 10, "Words per length group.")
-@shared.count_option("--samples", 1000, "Bootstrap samples.", most=10**5)
+@shared.count_option("--length-step", 10, "Width in words of each sentence-length group.")
+@shared.count_option("--samples", 1000, "Bootstrap samples for the significance test.", most=10**5)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 @shared.seed_option
 @shared.reading_options

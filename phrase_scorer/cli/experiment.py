@@ -1,4 +1,4 @@
-"""`hybrid-mt experiment`."""
+"""`hybrid-mt experiment`: train, tune and compare every kind of system on one corpus."""
 
 import logging
 import tomllib
@@ -32,13 +32,15 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
 
 
 @click.command("experiment", cls=running.Command, many=["--test"])
-@click.option("--train", metavar="PREFIX", help="Tokenised text in PREFIX.en and PREFIX.fr, say.")
-@click.option("--dev", metavar="PREFIX", help="For all tuning and choosing.")
-@click.option("--test", multiple=True, metavar="PREFIX...", help="For the final figures.")
-@click.option("--source-lang", metavar="CODE", help="The ending of the source files.")
-@click.option("--target-lang", metavar="CODE")
+@click.option("--train", metavar="PREFIX", help="Tokenised training text, in PREFIX.CODE files.")
+@click.option("--dev", metavar="PREFIX", help="Development text, for tuning and model selection.")
+@click.option("--test", multiple=True, metavar="PREFIX...", help="Test sets for the final scores.")
+@click.option("--source-lang", metavar="CODE", help="The suffix of the source files, such as en.")
+@click.option("--target-lang", metavar="CODE", help="The suffix of the target files, such as fr.")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The experiment's folder.")
-@click.option("--preset", type=click.Choice(EXPERIMENT_PRESETS), default="standard")
+@click.option(
+    "--preset", type=click.Choice(EXPERIMENT_PRESETS), default="standard", help="Size of the run."
+)
 @click.option(
     "--arch",
     "architectures",
@@ -48,8 +50,8 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
 )
 @click.option("--ini", metavar="INI", help="Start from this system instead of building one.")
 @click.option("--moses", metavar="BIN", help="The Moses binary.  [default: the built-in decoder]")
-@click.option("--alignment", metavar="F", help="Of the training text.  [default: align here]")
-@click.option("--config", metavar="TOML", help="A file of settings, which the options overrule.")
+@click.option("--alignment", metavar="F", help="Training word alignment.  [default: computed]")
+@click.option("--config", metavar="TOML", help="A file of settings. Options override it.")
 @click.option(
     "--set",
     "settings",
@@ -75,7 +77,7 @@ def main(output: str, **options: Any) -> None:
 
 
 def summarise(results: Tree, output: str) -> None:
-    """BLEU on standard output, and where to go on."""
+    """Print a table of BLEU scores, and log where the report is and how to use the hybrid."""
     columns = [("dev", results["dev"]), *results["tests"].items()]
     rows = [["BLEU", *(name for name, _ in columns)]] + [
         [system, *(f"{scores['systems'][system]['bleu']['score']:.2f}" for _, scores in columns)]

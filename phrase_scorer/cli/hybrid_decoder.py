@@ -25,12 +25,12 @@ Files:
 
 Weights:
   -show-weights                    Print the features and their weights, and exit.
-  -weight-overwrite 'LM0= 0.5 ...' Replace weights; x keeps one.
+  -weight-overwrite 'LM0= 0.5 ...' Replace weights; an x keeps the ini's value.
 
 Search:
   -search-algorithm N              0 for stack search, 1 for cube pruning.  [default: 0]
   -s, -stack N                     Hypotheses kept per stack; 0 for all.  [default: 200]
-  -b, -beam-threshold P            Drop what is P times as likely as the best.  [default: 1e-5]
+  -b, -beam-threshold P            Prune below P times the best probability.  [default: 1e-5]
   -cbp, -cube-pruning-pop-limit N  Hypotheses tried per stack.  [default: 1000]
   -dl, -distortion-limit N         0 for monotone, -1 for none.  [default: -1]
   -max-phrase-length N             Longest source phrase.  [default: 20]
@@ -40,7 +40,7 @@ Search:
 
 Output:
   -n-best-list FILE N [distinct]   Write the N best translations, with their features.
-  -n-best-factor N                 Paths tried for each distinct one.  [default: 20]
+  -n-best-factor N                 Paths tried per distinct translation.  [default: 20]
   -start-translation-id N          The first sentence's id in the list.  [default: 0]
   -include-segmentation-in-n-best  Add a field such as 0-1=0 2=1-2.
   -print-alignment-info-in-n-best  Add a field such as 0-0 2-1.

@@ -1,4 +1,4 @@
-"""`hybrid-mt inspect`."""
+"""`hybrid-mt inspect`: an HTML page that compares a model with a phrase table."""
 
 import logging
 from typing import Any
@@ -11,19 +11,19 @@ log = logging.getLogger(__name__)
 
 
 @click.command("inspect", cls=running.Command)
-@click.option("--model", required=True, metavar="DIR")
+@click.option("--model", required=True, metavar="DIR", help="The folder of the model to inspect.")
 @click.option("--table", required=True, metavar="F", help="A text phrase table.")
-@click.option("-o", "--output", required=True, metavar="DIR", help="For the page and the vectors.")
+@click.option("-o", "--output", required=True, metavar="DIR", help="Folder for the results.")
 @shared.count_option(
     "--column",
     None,
-    "The table's score to compare with, from 0.  [default: Moses's p(t|s)]",
+    "The table's score column to compare with, counted from 0.  [default: Moses's p(t|s)]",
     least=0,
 )
 @click.option(
-    "--phrases", metavar="F", help="Export these, one a line.  [default: the most frequent 1,000]"
+    "--phrases", metavar="F", help="Phrases to export, one a line.  [default: the top 1,000]"
 )
-@shared.count_option("--neighbours", 10, "For each phrase.")
+@shared.count_option("--neighbours", 10, "Nearest neighbours to list for each exported phrase.")
 @click.option("--source", metavar="F", help="Draw attention maps for sentences of this text.")
 @shared.seed_option
 @shared.threads_option

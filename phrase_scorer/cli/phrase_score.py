@@ -1,4 +1,4 @@
-"""`phrase-score`."""
+"""`phrase-score`: add neural scores to a phrase table, training a model first if need be."""
 
 import logging
 import re
@@ -36,7 +36,7 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--save-model",
     metavar="DIR",
-    help="For the trained model.  [default: TABLE.model, or TABLE.fast.model]",
+    help="Where to save the model.  [default: TABLE.model, or TABLE.fast.model]",
 )
 @click.option("--inverse", is_flag=True, help="Also train p(source | target) and add its column.")
 @click.option(
@@ -48,12 +48,12 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
     default="0",
     callback=_parse_factor,
     metavar="N|S,T",
-    help="The factor to score, on both sides or on each.",
+    help="Which factor of the words to score: N for both sides, or S,T for source and target.",
 )
 @click.option("--ini", metavar="IN", help="Write a copy of this moses.ini that uses the new table.")
-@click.option("--ini-out", metavar="OUT", help="For that copy.  [default: moses.scored.ini]")
+@click.option("--ini-out", metavar="OUT", help="The new ini.  [default: moses.scored.ini]")
 @click.option(
-    "--weight", default=DEFAULT_COLUMN_WEIGHT, metavar="W", help="Each new column's weight in it."
+    "--weight", default=DEFAULT_COLUMN_WEIGHT, metavar="W", help="Each new column's ini weight."
 )
 @click.option(
     "--filter", "filter_source", metavar="SOURCE", help="Keep only the lines this text can use."
@@ -87,7 +87,8 @@ def main(table: str, output: str | None, **options: Any) -> None:
 def _next_steps(summary: "TableSummary", fast: bool) -> str:
     table, count = quote(str(summary.output)), summary.columns
     models = " ".join(f"--model {quote(str(folder))}" for folder in summary.models)
-    models += " --fast" * fast
+    if fast:
+        models += " --fast"
     lines = [f"Wrote {table}, with {count} scores a line.", "", "Next:"]
     if summary.ini is None:
         lines += [

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
     "--lm",
     multiple=True,
     metavar="[NAME=]FILE",
-    help="Add that of an ARPA or binary KenLM model, as Ngram0 and so on; repeatable.",
+    help="Add an ARPA or binary KenLM model's log-probability, as Ngram0 and so on; repeatable.",
 )
 @click.option(
     "--feature",
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--normalize", is_flag=True, help="Divide neural scores by the number of words.")
 @shared.fast_option
-@click.option("--ini", metavar="INI", help="The moses.ini that made the list; rerank by it.")
+@click.option("--ini", metavar="INI", help="Rerank by the weights of this moses.ini.")
 @click.option("--weights", metavar="F", help="Rerank by these weights, from tune-weights.")
 @click.option(
     "--average",

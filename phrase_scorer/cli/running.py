@@ -93,7 +93,7 @@ class Command(click.Command):
 
 
 def stated_options() -> dict[str, str]:
-    """The flag of each option that the user gave, even with its default value, by its keyword."""
+    """Map keyword to flag for each option on the command line, even one set to its default."""
     context = click.get_current_context()
     flags = {option.name or "": option.opts[0] for option in context.command.params}
     given = (

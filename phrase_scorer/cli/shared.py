@@ -11,7 +11,6 @@ from phrase_scorer.models.presets import PRESETS
 def count_option(
     name: str, default: int | None, help: str, least: int = 1, most: int | None = None
 ) -> Callable[[Call], Call]:
-    """An option that takes a whole number."""
     return click.option(
         name, type=click.IntRange(least, most), default=default, metavar="N", help=help
     )
@@ -58,7 +57,7 @@ _preset_option = click.option(
     "--preset",
     type=click.Choice(PRESETS),
     default="default",
-    help="Sizes and recipe: made for a CPU, or the paper's.",
+    help="Model size and training settings: default suits a CPU, paper is as published.",
 )
 _settings_option = click.option(
     "--set",

@@ -1,4 +1,4 @@
-"""`hybrid-mt train`."""
+"""`hybrid-mt train`: train a translation or language model on sentences."""
 
 import os
 from typing import Any
@@ -10,28 +10,34 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 
 
 @click.command("train", cls=running.Command)
-@click.option("--arch", "architecture", type=click.Choice(ARCHITECTURES), required=True)
+@click.option(
+    "--arch", "architecture", type=click.Choice(ARCHITECTURES), required=True, help="The network."
+)
 @click.option("--source", metavar="F", help="Training text, source side. Not for a language model.")
 @click.option("--target", metavar="F", required=True, help="Training text, target side.")
-@click.option("--dev-source", metavar="F", help="Text for validation and early stopping.")
-@click.option("--dev-target", metavar="F")
+@click.option("--dev-source", metavar="F", help="Source side of the text for early stopping.")
+@click.option("--dev-target", metavar="F", help="Target side of the text for early stopping.")
 @click.option("-o", "--output", metavar="DIR", required=True, help="The model's folder.")
-@click.option("--overwrite", is_flag=True, help="Replace the model that is in it.")
+@click.option("--overwrite", is_flag=True, help="Replace a model already in the output folder.")
 @click.option("--inverse", is_flag=True, help="Predict the source from the target.")
 @click.option("--right-to-left", is_flag=True, help="Predict the last word first.")
-@click.option("--raw", is_flag=True, help="Tokenise and truecase the text; the model remembers.")
-@click.option("--source-lang", metavar="CODE", help="For --raw, such as en.")
-@click.option("--target-lang", metavar="CODE")
-@shared.count_option("--subwords", None, "Use N pieces a side.")
-@shared.count_option("--shortlist", None, "Use N whole words a side.")
+@click.option("--raw", is_flag=True, help="Tokenise and truecase, now and when the model is used.")
+@click.option("--source-lang", metavar="CODE", help="The source language for --raw, such as en.")
+@click.option("--target-lang", metavar="CODE", help="The target language for --raw, such as fr.")
+@shared.count_option("--subwords", None, "Split words into at most N subword units per language.")
+@shared.count_option("--shortlist", None, "Use the N most frequent whole words per language.")
 @click.option("--alignment", metavar="F", help="Word alignment, for a dictionary and --posunk.")
 @click.option("--posunk", is_flag=True, help="Learn which source word each unknown word is from.")
-@click.option("--layers", type=int, metavar="N", help="Depth of seq2seq.")
-@click.option("--reverse-source/--no-reverse-source", default=None, help="For seq2seq.")
-@click.option("--encoder-layers", type=int, metavar="N", help="Depth of deep-ed and deep-att.")
-@click.option("--decoder-layers", type=int, metavar="N")
-@click.option("--fast-forward/--no-fast-forward", default=None, help="For deep-ed and deep-att.")
-@click.option("--interleave/--no-interleave", default=None, help="For deep-ed and deep-att.")
+@click.option("--layers", type=int, metavar="N", help="Depth of a plain stacked-LSTM model.")
+@click.option(
+    "--reverse-source/--no-reverse-source",
+    default=None,
+    help="Whether a plain stacked-LSTM model reads the source backwards.",
+)
+@click.option("--encoder-layers", type=int, metavar="N", help="Depth of a fast-forward encoder.")
+@click.option("--decoder-layers", type=int, metavar="N", help="Depth of a fast-forward decoder.")
+@click.option("--fast-forward/--no-fast-forward", default=None, help="Use fast-forward links.")
+@click.option("--interleave/--no-interleave", default=None, help="Alternate encoder directions.")
 @click.option("--epochs", type=float, metavar="N", help="Passes over the text, at most.")
 @shared.training_options
 @shared.seed_option

@@ -1,4 +1,4 @@
-"""`hybrid-mt translate`."""
+"""`hybrid-mt translate`: translate text with neural models, or with an experiment's hybrid."""
 
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words"
     help="A model, repeated for an ensemble; or an experiment's folder.",
 )
 @click.option("--source", default="-", metavar="F", help="The text to translate.")
-@click.option("-o", "--output", default="-", metavar="F")
+@click.option("-o", "--output", default="-", metavar="F", help="Where to write the translations.")
 @shared.count_option("--beam", 5, "The beam's width.")
 @click.option(
     "--length-penalty",
@@ -30,14 +30,14 @@ _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words"
 )
 @shared.count_option("--nbest", None, "Write an N-best list in Moses's format.")
 @click.option("--sample", is_flag=True, help="Draw translations at random instead of searching.")
-@click.option("--temperature", default=1.0, metavar="T", help="For --sample; lower is safer.")
+@click.option("--temperature", default=1.0, metavar="T", help="Of --sample; lower is less random.")
 @click.option("--alignments", is_flag=True, help="Append ' ||| 0-0 1-2 ...' from the attention.")
 @click.option(
     "--replace-unknown/--no-replace-unknown",
     default=True,
-    help="Fill in <unk> through attention or PosUnk.",
+    help="Replace each <unk> by the source word it stands for, or by that word's translation.",
 )
-@click.option("--dictionary", metavar="F", help="Lines of 'source target' to fill it in from.")
+@click.option("--dictionary", metavar="F", help="Lines of 'source target' for replacing <unk>.")
 @shared.seed_option
 @shared.threads_option
 @shared.device_option

@@ -13,12 +13,14 @@ _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work"
 @click.command("tune-weights", cls=running.Command, many=["--nbest", "--ref"])
 @click.option("--nbest", multiple=True, metavar="F...", help="Tune on these lists, pooled.")
 @click.option("--source", metavar="F", help="Tune around a decoder that translates this text.")
-@click.option("--ref", multiple=True, required=True, metavar="F...", help="Reference(s).")
+@click.option("--ref", multiple=True, required=True, metavar="F...", help="Reference translations.")
 @click.option("--ini", metavar="INI", help="The system's moses.ini, with the starting weights.")
 @click.option(
-    "-o", "--output", default="-", metavar="F", help="The weights; with --source, the tuned ini."
+    "-o", "--output", default="-", metavar="F", help="The weights file, or the tuned ini."
 )
-@click.option("--method", type=click.Choice(["mira", "mert", "pro"]), default="mira")
+@click.option(
+    "--method", type=click.Choice(["mira", "mert", "pro"]), default="mira", help="The optimiser."
+)
 @click.option(
     "--freeze",
     multiple=True,
@@ -29,9 +31,9 @@ _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work"
 @shared.count_option("--restarts", 20, "MERT's random restarts.", least=0)
 @shared.count_option("--runs", 1, "Tune with N seeds, report the spread and keep the best.")
 @click.option("--moses", metavar="BIN", help="The Moses binary.  [default: the built-in decoder]")
-@click.option("--decoder-flags", metavar="FLAGS", help="Moses's flags, as one argument.")
+@click.option("--decoder-flags", metavar="FLAGS", help="Decoder switches, quoted as one argument.")
 @shared.count_option("--rounds", 15, "Decode at most N times.")
-@shared.count_option("--nbest-size", 100, "Hypotheses per round.")
+@shared.count_option("--nbest-size", 100, "Translations to decode per sentence in each round.")
 @click.option(
     "--work-dir",
     "work",

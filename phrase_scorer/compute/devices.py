@@ -1,4 +1,4 @@
-"""Where torch computes: the device, and how the cores are shared out."""
+"""Choosing torch's device and number of threads, and detecting what the CPU supports."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 def has_fast_int8() -> bool:
-    """Whether torch has a fast int8 product for this CPU. Its other one is a plain loop."""
+    """Whether torch has a fast int8 product for this CPU. Its fallback is a plain loop."""
     return _cpu_has("avx512_vnni") and torch.backends.mkldnn.is_available()
 
 
@@ -56,7 +56,7 @@ def torch_threads(threads: int | None) -> Iterator[None]:
 
 @contextmanager
 def flushed_denormals() -> Iterator[None]:
-    """Tiny gradients slow many processors severalfold."""
+    """Treat denormal floats as zero: tiny gradients would slow many processors severalfold."""
     torch.set_flush_denormal(True)
     try:
         yield

@@ -30,7 +30,7 @@ def kernel(function: Function) -> Function:
 
 @kernel
 def exp(x: np.float32) -> np.float32:
-    """e^x, held between 2^-126 and 2^126. A call of the C library would not vectorise."""
+    """e^x, clamped between 2^-126 and 2^126. A call to the C library would not vectorise."""
     power = min(max(x * _LOG2_E, _LOWEST), _HIGHEST)
     whole = np.rint(power)
     f = power - whole
@@ -62,7 +62,7 @@ def pick(features: Floats, rows: Integers, weight: Floats, bias: Floats, words: 
 
 @kernel
 def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Each row as whole numbers up to 127, and the factor that restores it."""
+    """Round each row to int8. Also returns each row's scale, which restores its values."""
     rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), np.float32)
     for row in range(len(values)):
         own, bits = values[row], np.int32(1 << 23)

@@ -24,7 +24,7 @@ class Product:
 
 
 class Int8Product:
-    """The same in int8. Each row of either factor has its own scale, so batches do not matter."""
+    """`Product` in int8. Every row has its own scale, so results do not depend on batching."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         rounded, self._scales = kernels.quantise(weight.detach().contiguous().numpy())
@@ -41,7 +41,7 @@ class Int8Product:
 class TiledProducts(TorchFunctionMode):
     """In this context, a network's `linear` and `addmm` by its own weights become `Product`s.
 
-    So every architecture gains from them, and is still written once, in plain torch.
+    Every architecture thus gets the faster products while being written in plain torch.
     """
 
     def __init__(self, network: nn.Module) -> None:

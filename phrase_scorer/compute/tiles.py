@@ -1,7 +1,7 @@
 """Matrix products in float32 on a CPU, a few rows and columns at a time in vector registers.
 
 Torch's BLAS reaches half of what some processors can do (see docs/speed.md), and any library writes
-out every logit only for the softmax to read it back. Here a tile is used while it is at hand.
+out every logit only for the softmax to read it back. Here each tile is summed while in cache.
 """
 
 from typing import Any
@@ -20,7 +20,7 @@ from phrase_scorer.compute.kernels import Floats, exp, kernel, sigmoid
 _HEIGHT, _WIDTH = 6, 64
 # A tile's sums must fit in registers: 24 of AVX-512's 32, or by strips, 12 of AVX2's 16.
 _STRIP = _WIDTH if binding.get_host_cpu_features().get("avx512f") else 16
-_BLOCK = 16 * _HEIGHT  # rows that stay in cache while they meet every panel
+_BLOCK = 16 * _HEIGHT  # rows that stay in cache while they are multiplied by every panel
 
 
 def accepts(tensor: Tensor) -> bool:
@@ -104,8 +104,8 @@ def sum_outputs(
 ) -> NDArray[np.float64]:
     """`exp(rows @ weight.T + bias).sum(1)`, or the same with sigmoids, given `as_panels(rows)`.
 
-    The padding has sums too. One float32 sum over a whole vocabulary would drop its many small
-    terms, so each block of words has its own.
+    The result includes the padding rows. One float32 sum over a whole vocabulary would lose its
+    many small terms, so each block of words is summed separately.
     """
     _check_depth(weight, panels)
     sums = np.zeros((len(panels), _WIDTH))

@@ -1,4 +1,4 @@
-"""Which of an experiment's models plays which part, decided by what each one says it can do."""
+"""Choosing which of an experiment's models rescore, form the ensemble and feed the hybrid."""
 
 from collections.abc import Mapping
 
@@ -17,11 +17,11 @@ class Lineup:
         }
         alike = [name for name in kinds if kinds[name] == kinds[self.lead]]
         self.neural_systems = {name: [name] for name in translators}
-        """The models of each pure neural system. The ensemble is the lead and those like it."""
+        """The models of each pure neural system. The ensemble has all of the lead's kind."""
         if len(alike) > 1:
             self.neural_systems["ensemble"] = alike
 
         attends = {name: models[first].attends for name, (first, *_) in self.neural_systems.items()}
         self.proposers = [name for name in attends if attends[name] == attends[self.lead]]
-        """The systems whose beams join the hybrid's pool. Beside attention, others are too weak."""
+        """The systems whose beams join the hybrid's pool: those with attention, if any has it."""
         self.language_model = next((n for n, m in models.items() if not m.reads_source), None)

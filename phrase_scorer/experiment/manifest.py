@@ -1,4 +1,4 @@
-"""An experiment's folder: its manifest, and the claim that a run lays on it."""
+"""An experiment's `experiment.json`, and the check that its folder is safe to write in."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The plan of a whole experiment. Whatever would stop it later is refused while planning."""
+"""Planning all the stages of an experiment, and rejecting bad inputs before any stage runs."""
 
 import zlib
 from pathlib import Path
@@ -24,7 +24,7 @@ from phrase_scorer.experiment.systems import SYSTEM, URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
 from phrase_scorer.scorers.loader import ScorerOptions
 
-_TRAINING = 1.0  # the priority of models, of which the longest to train go first
+_TRAINING = 1.0  # the base priority of training stages; those with more epochs start first
 
 Translations = dict[str, dict[str, str]]
 """For each text's key, dev first, the stage that translates it with each system."""
@@ -56,7 +56,7 @@ def _add_text(plan: Plan, settings: Experiment, key: str, files: dict[str, Path]
 
 
 def _build_system(plan: Plan, settings: Experiment) -> Path | None:
-    """Returns the table that is to get a column, if any is."""
+    """Plan to build the baseline. Returns the table to add a neural column to, if one is wanted."""
     given = settings.phrase_based
     if not given.moses:
         DecoderSettings.of(MosesIni("", ()), parse_switches(given.decoder_flags))
@@ -65,16 +65,14 @@ def _build_system(plan: Plan, settings: Experiment) -> Path | None:
     lm_text = [
         _add_text(plan, settings, f"lm{n}", {TARGET: Path(p)}) for n, p in enumerate(given.lm_text)
     ]
-    text, alignment = (
-        plan.output(f"text.{TRAIN}"),
-        Path(given.alignment) if given.alignment else None,
-    )
+    text = plan.output(f"text.{TRAIN}")
+    alignment = Path(given.alignment) if given.alignment else None
     plan.add(SYSTEM, BuildSystem(text, alignment, lm_text, given.order, settings.seed), URGENT)
     return plan.output(SYSTEM, TABLE) if settings.column.models else None
 
 
 def _adopt_system(plan: Plan, settings: Experiment, path: str) -> Path | None:
-    """The same for the user's own system."""
+    """Plan to use the user's own system. Returns the table to add a neural column to, if any."""
     given, ini = settings.phrase_based, read_tuneable_ini(path)
     if ReadOptions(settings.encoding).output_encoding.lower() not in ("utf-8", "utf8"):
         raise InputError("with --ini, the texts and the system must be UTF-8")

@@ -66,9 +66,8 @@ def write_results(
     _copy_outputs(outputs, folder / "outputs", _earlier_outputs(folder / "results.json"))
     write_json(folder / "results.json", results)
     results = read_data(folder / "results.json")
-    write_report(
-        folder / "report.html", results, data("inspect.attention"), data("inspect.phrases")
-    )
+    maps, phrases = data("inspect.attention"), data("inspect.phrases")
+    write_report(folder / "report.html", results, maps, phrases)
     return results
 
 
@@ -87,7 +86,7 @@ def _earlier_outputs(results: Path) -> list[str]:
 
 
 def _copy_outputs(outputs: Mapping[str, Path], folder: Path, earlier: list[str]) -> None:
-    """Outputs of systems and tests that are gone are removed; the user's own files are not."""
+    """Copy the translations into `folder`, and delete the `earlier` ones that are now obsolete."""
     folder.mkdir(exist_ok=True)
     for name, path in outputs.items():
         write_bytes(folder / name, path.read_bytes())

@@ -1,4 +1,4 @@
-"""The settings of an experiment: a preset, then a TOML file, then the command line."""
+"""The settings of an experiment: a preset, overridden by a TOML file, then by the command line."""
 
 import os
 import re
@@ -164,7 +164,7 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
         if isinstance(value, list | tuple):
             return [resolved(key, item) for item in value]
         if not isinstance(value, str | Path) or (key == "moses" and "/" not in str(value)):
-            return value  # a fault that validation will name, or a program on PATH
+            return value  # a wrong type, which validation reports later, or a program on PATH
         kind, colon, path = str(value).partition(":") if key == "features" else ("", "", str(value))
         path = path and str((base / os.path.expanduser(path)).absolute())  # noqa: PTH111 (never raises)
         return kind + colon + path

@@ -1,4 +1,4 @@
-"""The stages that translate one text with every system. For the dev text, also those that tune.
+"""Planning the stages that translate one text with every system, and that tune on the dev text.
 
 A stage that works on a text has a name that ends with `.` and the text's key.
 """
@@ -28,12 +28,12 @@ from phrase_scorer.experiment.texts import DEV, TRAIN
 
 SYSTEM = "system"
 URGENT = 1e10
-"""The priority of the baseline: much waits for it, and a fault in it should show at once."""
+"""The priority of the baseline: many stages need it, and its errors should show early."""
 _COLUMN_LIST_SIZE = 100
 
 
 class SystemPlanner:
-    """Adds the stages for the text `key`. `table` is the phrase table to get a column, if any."""
+    """Adds the stages for the text `key`. `table`, if given, gets a neural column."""
 
     def __init__(self, plan: Plan, settings: Experiment, key: str, table: Path | None) -> None:
         self._plan, self._settings, self._key, self._table = plan, settings, key, table
@@ -60,13 +60,11 @@ class SystemPlanner:
         self._add("compare", CompareSystems(self._text, output(f"text.{TRAIN}"), *figures))
 
     def _add_decoding(self, system: str, size: int, scored: Path | None) -> None:
-        """Further runs differ in their tuning seed, and show the spread on the test sets."""
+        """Tune and decode once per tuning seed. Extra runs show the spread on the test sets."""
         settings, table = self._settings, self._table if scored else None
         moses = settings.phrase_based.moses
-        program, flags = (
-            Path(find_moses(moses)) if moses else None,
-            settings.phrase_based.decoder_flags,
-        )
+        program = Path(find_moses(moses)) if moses else None
+        flags = settings.phrase_based.decoder_flags
         decoder = self._plan.output(SYSTEM), table, scored, program, flags
         for run in range(settings.tuning.runs):
             name = f"{system}.run{run + 1}" if run else system
@@ -79,7 +77,7 @@ class SystemPlanner:
                 self._runs.setdefault(system, []).append(self._plan.output(stage, BEST))
 
     def _add_column(self, table: Path) -> None:
-        """The rows of Cho's Table 1. The last two differ in the unknown-word count."""
+        """Add the systems of Cho's Table 1. Only the last tunes the unknown-word count's weight."""
         models = list(map(self._model, self._settings.column.models))
         column = self._add("column", ScoreColumn(table, models, self._source))
         size = min(self._settings.phrase_based.nbest, _COLUMN_LIST_SIZE)
@@ -95,9 +93,8 @@ class SystemPlanner:
         lead, start = self._lineup.lead, self._weights("smt")
         step = AddScores(self._list("smt"), self._source, self._labelled([lead]))
         scored = self._add_list("score.smt", step)
-        self._add_reranking(
-            "rescored-average", Rerank(scored, self._text, start, label=label_of(lead))
-        )
+        averaging = Rerank(scored, self._text, start, label=label_of(lead))
+        self._add_reranking("rescored-average", averaging)
         weights = self._add_tuning("rescored", TuneOnList(scored, start, [], *self._tuning))
         self._add_reranking("rescored", Rerank(scored, self._text, weights, keep_list=True))
 
@@ -114,14 +111,10 @@ class SystemPlanner:
 
     def _add_hybrid(self) -> None:
         settings, system = self._settings, self._plan.output(SYSTEM)
-        lists = (
-            self._list("smt"),
-            self._list("rescored"),
-            list(map(self._list, self._lineup.proposers)),
-        )
-        merged = self._add_list(
-            "merge", MergeLists(self._source, *lists, settings.hybrid.candidates)
-        )
+        smt, rescored = self._list("smt"), self._list("rescored")
+        beams = list(map(self._list, self._lineup.proposers))
+        merging = MergeLists(self._source, smt, rescored, beams, settings.hybrid.candidates)
+        merged = self._add_list("merge", merging)
         models, features = self._labelled(settings.models), settings.further_features() or None
         step = AddScores(merged, self._source, models, system=system, features=features)
         scored = self._add_list("score.hybrid", step)

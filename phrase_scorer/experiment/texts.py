@@ -39,7 +39,7 @@ def find_texts(experiment: Experiment) -> dict[str, tuple[Path, Path]]:
 
 
 def name_of(key: str) -> str:
-    """The user's name for a test set. Its key is spelt so that it can be part of an ini's path."""
+    """The user's name for a test set. Its key is that name, quoted to be safe in an ini's paths."""
     return unquote(key.removeprefix(_TEST), errors="surrogateescape")
 
 

@@ -18,12 +18,12 @@ from phrase_scorer.text.sequences import IdSequences, split_by_area
 
 log = logging.getLogger(__name__)
 
-# Pairs times their greatest length. A CPU wants its cache to hold a batch, a GPU few launches.
+# Batch size as pairs times longest length: small for a CPU's cache, large to keep a GPU busy.
 _BATCH_AREA = {"cpu": 12_000, "cuda": 400_000}
 
 
 class Batcher:
-    """`fast` leaves out the softmax's normaliser, and multiplies in int8 where that pays."""
+    """Scores pairs in batches. `fast` skips the softmax's normaliser, and may multiply in int8."""
 
     def __init__(self, network: StepModel, fast: bool) -> None:
         self._area = _BATCH_AREA[network.device.type]

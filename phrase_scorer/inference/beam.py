@@ -14,12 +14,9 @@ from phrase_scorer.text.vocabulary import END
 
 
 class BeamEntry(NamedTuple):
-    ids: list[int]
-    """Without END."""
-    log_prob: float
-    """With END."""
-    attention: NDArray[np.float32] | None
-    """`[ids, source_len]`, if the model attends."""
+    ids: list[int]  # without the final END
+    log_prob: float  # includes the probability of END
+    attention: NDArray[np.float32] | None  # [ids, source_len], if the model attends
 
 
 class _Live(NamedTuple):
@@ -47,7 +44,7 @@ def best_extensions(log_probs: Tensor, live: _Live, room: Tensor) -> tuple[Tenso
 
 
 def sampled_extensions(temperature: float, generator: torch.Generator) -> Policy:
-    """Independent samples. Each source's first row stands for all of them."""
+    """A policy that samples. At the first step, each source's row is copied once per sample."""
 
     def extend(log_probs: Tensor, live: _Live, room: Tensor) -> tuple[Tensor, Tensor]:
         copies = room[live.origins] // live.origins.bincount()[live.origins]

@@ -1,6 +1,6 @@
-"""The phrase model on a CPU, arranged so that no product is computed twice.
+"""Scoring with Cho's model on a CPU, arranged so that no matrix product is computed twice.
 
-The equations are those of `models.cho`. Beyond what `trie.Engine` shares:
+The equations are those of `models.cho`. `trie.Engine` shares target prefixes; in addition:
 
 - the sources form a trie too;
 - a state is multiplied by the recurrent matrix once for all its children, and a leaf not at all;
@@ -88,6 +88,6 @@ class ChoEngine(Engine):
 
 
 def _distinct(levels: list[Level]) -> tuple[Tensor, Integers]:
-    """The words on a trie's edges, END among them, and where each stands in that list."""
+    """The words on a trie's edges, END among them, and a map from id to index in that list."""
     occurs = np.bincount(np.concatenate([level.words for level in levels])) > 0
     return torch.from_numpy(np.flatnonzero(occurs)), np.cumsum(occurs) - 1

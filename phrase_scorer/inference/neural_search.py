@@ -1,4 +1,4 @@
-"""Sentences in, ranked translations out."""
+"""Translating sentences with a model: batch them, search, turn ids into words, and rank."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,8 +25,7 @@ _BATCH_AREA = {"cpu": 5_000, "cuda": 100_000}
 
 @dataclass(frozen=True)
 class SearchOptions:
-    size: int = 5
-    """The beam's width, or the number of samples."""
+    size: int = 5  # the beam's width, or the number of samples
     length_penalty: float = 1.0
     """Finished hypotheses are ranked by log-probability / (ids, END included) ** this."""
     sample: bool = False
@@ -44,8 +43,7 @@ class SearchOptions:
 class Translation(NamedTuple):
     words: Words
     log_prob: float
-    score: float
-    """What the translations are ranked by."""
+    score: float  # `log_prob` after the length penalty; translations are ranked by it
     attention: Sequence[NDArray[np.float32]] = ()
     """For each word, its weight on each source word. Empty if the model does not attend."""
 
@@ -57,9 +55,8 @@ class Translation(NamedTuple):
 
 class NeuralSearch:
     def __init__(self, model: Model, options: SearchOptions, dictionary: Mapping[str, str]) -> None:
-        self.unknown_words = UnknownTally(
-            "source", model.source.vocabulary, model.target.vocabulary
-        )
+        source, target = model.source.vocabulary, model.target.vocabulary
+        self.unknown_words = UnknownTally("source", source, target)
         self._model = model
         self._options = options
         self._dictionary = dictionary
@@ -112,12 +109,15 @@ class NeuralSearch:
                     word = replacement(source, int(focus[position].argmax()), self._dictionary)
             if word == "":  # a word-start piece with nothing after it
                 continue
-            if word and SEPARATOR in word:  # copied from the source; bare, it would divide fields
+            if (
+                word and SEPARATOR in word
+            ):  # copied from the source; unescaped, it would split fields
                 word = word if manifest.escaped else word.replace("|", escape("|"))
             attention += focus[position : position + 1]
-            words.append(
-                UNKNOWN_WORD if word is None else escape(word) if manifest.escaped else word
-            )
+            if word is None:
+                words.append(UNKNOWN_WORD)
+            else:
+                words.append(escape(word) if manifest.escaped else word)
         score = hypothesis.log_prob / (len(ids) + 1) ** self._options.length_penalty
         return Translation(tuple(words), hypothesis.log_prob, score, attention)
 

@@ -26,7 +26,7 @@ class Level(NamedTuple):
 
 
 def levels_of(roots: Integers, sequences: Integers) -> Iterator[Level]:
-    """Each sequence starts at its root; each edge but END leads to a node of the next depth."""
+    """Build a trie of `sequences` below their `roots`, and yield its edges depth by depth."""
     pairs, nodes = np.arange(len(sequences)), roots
     base = int(sequences.max()) + 1
     for column in sequences.T:
@@ -50,7 +50,7 @@ class Engine:
         self._products = TiledProducts(network) if network.device.type == "cpu" else nullcontext()
 
     def order(self, sources: IdSequences) -> Integers:
-        """An order of the pairs in which neighbours make good batches."""
+        """Sort the pairs by source length, then by source, so that batches share work."""
         order = sources.alphabetical()
         return order[sources.lengths[order].argsort(kind="stable")]
 
@@ -58,7 +58,7 @@ class Engine:
     def score(self, sources: Integers, targets: Integers) -> NDArray[np.float32]:
         """log p of each id of `targets`, and zero after the first END.
 
-        Both sides are `[pairs, longest]`, padded with END. Equal sources should be neighbours.
+        Both sides are `[pairs, longest]`, padded with END. Equal sources should be adjacent.
         """
         is_new = np.concatenate([[True], (sources[1:] != sources[:-1]).any(1)])
         levels = list(levels_of(np.cumsum(is_new) - 1, targets))

@@ -1,4 +1,4 @@
-"""Filling in the target words that a model can only call unknown."""
+"""Replacing `<unk>` in a translation by a source word or by its dictionary translation."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Noticing text that a model was not trained for, and guessing why."""
+"""Counting the words that a model does not know, and warning of the likely cause if many are."""
 
 import logging
 import re

@@ -1,1 +1,1 @@
-"""Each command as one Python call, from files to files."""
+"""The public calls behind the commands. Each reads its input files and writes its output files."""

@@ -1,4 +1,4 @@
-"""The job behind `hybrid-mt evaluate`."""
+"""The job behind `hybrid-mt evaluate`: score translations against references."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -46,7 +46,7 @@ def evaluate(
     encoding: str | None = None,
     max_words: int | None = None,
 ) -> Evaluation:
-    """Score each file of translations, and the first lines and the oracle of the list `nbest`.
+    """Score each file of translations, and the 1-best and the oracle of the list `nbest`.
 
     `baseline` adds a paired bootstrap test, and `source` BLEU by length. `model`, `train_source` or
     `is_known`, a test of (source, reference) pairs, adds BLEU on sentences without unknown words.
@@ -72,9 +72,8 @@ def evaluate(
     subsets = _subsets(texts[-1], truth[0], length_step, is_known) if source else {}
 
     keys = [*(["bleu"] if subsets else []), *as_list(metrics)]
-    measured = measure(
-        truth, (text for _, text in systems), keys, MetricOptions(tokenize, lowercase)
-    )
+    metric_options = MetricOptions(tokenize, lowercase)
+    measured = measure(truth, (text for _, text in systems), keys, metric_options)
     scores = {
         each.metric.name: each.tested([0], samples, seed)[0]
         if baseline

@@ -1,4 +1,4 @@
-"""The job behind `hybrid-mt inspect`."""
+"""The job behind `hybrid-mt inspect`: analyse a model against a table and export its vectors."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,9 +61,8 @@ def inspect_model(
             exported = given or frequent_phrases(stored, survey)
             _export(stored, exported, neighbours, folder, reading.output_encoding)
         maps = attention_maps(stored, sentences) if sentences else []
-        write_inspection(
-            folder / _PAGE, str(model), str(table), maps, analyse(scorer, survey, seed)
-        )
+        analyses = analyse(scorer, survey, seed)
+        write_inspection(folder / _PAGE, str(model), str(table), maps, analyses)
     scorer.warn_of_unknown_words()
     return folder / _PAGE
 

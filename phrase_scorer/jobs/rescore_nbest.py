@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Rescored:
-    """Counts of a run. `changed` is the sentences whose first hypothesis is now another."""
+    """What a run processed. `changed` counts the sentences whose best hypothesis changed."""
 
     sentences: int
     hypotheses: int
@@ -104,9 +104,8 @@ def rescore_nbest(
         groups = read_unparsed_groups(nbest, source, count, options)
         sentences = zip(read_sentences(source, options.silent()), groups, strict=True)
         with progress("Rescoring", "sentences", count, ledger.done) as bar:
-            run_shards(
-                work, list_shards(sentences, ledger.done), resources.place(), ledger, bar.update
-            )
+            shards = list_shards(sentences, ledger.done)
+            run_shards(work, shards, resources.place(), ledger, bar.update)
     for scorer in loaded:
         if hasattr(scorer, "warn_of_unknown_words"):
             scorer.warn_of_unknown_words()

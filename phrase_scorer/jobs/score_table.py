@@ -1,4 +1,4 @@
-"""The job behind `phrase-score`."""
+"""The job behind `phrase-score`: train any missing models, then add their columns to a table."""
 
 import math
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ class TableSummary:
     output: Path
     ini: Path | None
     models: tuple[Path, ...]
-    """One for each new column in turn, but for the unknown-word count, which is last."""
+    """The model behind each new column, in order. An unknown-word count comes after these."""
     columns: int
     """Scores on each line of the output."""
     added_columns: int
@@ -93,10 +93,8 @@ def score_table(
     factors = Factors(factor, factor) if isinstance(factor, int) else Factors(*factor)
     resources = Resources(threads, device, workers, scheduler)
     scoring = ScorerOptions(resources, ReadOptions(encoding, max_words), normalize, fast)
-    recipe, run = (
-        phrase_recipe(preset, settings or {}, fast),
-        TrainingRun(seed, max_minutes, resources),
-    )
+    recipe = phrase_recipe(preset, settings or {}, fast)
+    run = TrainingRun(seed, max_minutes, resources)
     return _score(files, _Columns(factors, unknown_count, weight), scoring, recipe, run)
 
 
@@ -109,11 +107,8 @@ class _Columns(NamedTuple):
 def _score(
     files: TableFiles, new: _Columns, scoring: ScorerOptions, recipe: Recipe, run: TrainingRun
 ) -> TableSummary:
-    reading, resources, added = (
-        scoring.reading,
-        scoring.resources,
-        len(files.models) + new.unknown_count,
-    )
+    reading, resources = scoring.reading, scoring.resources
+    added = len(files.models) + int(new.unknown_count)
     ini = MosesIni.read(files.ini, reading) if files.ini else None
     files.check(ini)
     if files.to_train:
@@ -121,7 +116,7 @@ def _score(
         if run.max_minutes:
             run = replace(run, max_minutes=run.max_minutes / len(files.to_train))
     with rereadable(files.table) if files.to_train else nullcontext(files.table) as table:
-        # Whatever can be refused is refused now, before minutes of training.
+        # Check every input now, so that a bad one fails before minutes of training.
         first, blocks = open_table(table, reading)
         text, usable = _read_filter(files, table, reading)
         scorers = [ScorerRequest("model", "Neural0", each).load(scoring) for each in files.given]
@@ -130,9 +125,8 @@ def _score(
 
         training = PhraseTraining(table, reading.silent(), new.factors, recipe, run)
         lines = training.train_all(files.to_train)
-        scorers += (
-            ScorerRequest("model", "Neural0", each).load(scoring) for each in files.to_train
-        )
+        for folder in files.to_train:
+            scorers.append(ScorerRequest("model", "Neural0", folder).load(scoring))
         counters = [scorers[0].unknown_counter("Unknown0")] if new.unknown_count else []
         work = ColumnWork(
             str(table), first, reading, new.factors, usable, scorers + counters, files.output

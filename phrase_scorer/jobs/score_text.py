@@ -1,4 +1,4 @@
-"""The job behind `hybrid-mt score`."""
+"""The job behind `hybrid-mt score`: the log-probabilities and perplexity of parallel text."""
 
 import logging
 import math
@@ -27,7 +27,7 @@ _CHUNK_PAIRS = 500
 @dataclass(frozen=True)
 class TextScores:
     words: list[list[float]]
-    """For each line, the natural-log probability of each predicted word and last of the end."""
+    """For each line, the natural-log probability of each predicted word, then of the line's end."""
 
     @property
     def sentences(self) -> list[float]:

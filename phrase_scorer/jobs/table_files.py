@@ -42,7 +42,7 @@ class TableFiles:
                 raise InputError(cause, folder, cure="Give --save-model another folder.")
 
     def fingerprint(self, table: StrPath, settings: object) -> str | None:
-        """What an interrupted run must share to be continued. Streams cannot be."""
+        """Identify the run, so that only the same one resumes. None for streams, which cannot."""
         if is_stream(table) or is_stream(self.output):
             return None
         return fingerprint([table, *chain.from_iterable(map(model_files, self.models))], settings)

@@ -1,4 +1,4 @@
-"""The job behind `hybrid-mt train`."""
+"""The job behind `hybrid-mt train`: start, resume or replace the training of a model."""
 
 import logging
 import time
@@ -142,9 +142,8 @@ def _train(
         return
     model, data, dev = text.prepare(manifest)
     if run.max_minutes:  # preparing the text counts too
-        run = replace(
-            run, max_minutes=max(run.max_minutes - (time.monotonic() - started) / 60, 1e-9)
-        )
+        minutes_left = run.max_minutes - (time.monotonic() - started) / 60
+        run = replace(run, max_minutes=max(minutes_left, 1e-9))
     fitting = partial(fit, model, data, dev, run, gradients=gradients)
     with locked(folder, folder):
         if replaces:

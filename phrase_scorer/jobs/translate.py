@@ -1,4 +1,4 @@
-"""The job behind `hybrid-mt translate`."""
+"""The job behind `hybrid-mt translate`: beam search or sampling over a file of sentences."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -72,10 +72,8 @@ def translate(
             extra = (format_links(translation.links),) if alignments else ()
             if nbest:
                 words, dense = translation.words, (translation.log_prob, -len(translation.words))
-                hypothesis = Hypothesis(
-                    number, words, _LAYOUT, dense, translation.score, extra=extra
-                )
-                yield format_hypothesis(hypothesis)
+                entry = Hypothesis(number, words, _LAYOUT, dense, translation.score, extra=extra)
+                yield format_hypothesis(entry)
             else:
                 yield f" {SEPARATOR} ".join((target_format.spell(translation.words), *extra))
 

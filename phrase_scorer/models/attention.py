@@ -10,7 +10,7 @@ from phrase_scorer.models.step_model import State
 
 
 class Annotations(NamedTuple):
-    """The sources, as attention reads them."""
+    """The encoder's output at each source position, prepared for attention."""
 
     values: Tensor  # [sources, source_len, width]
     keys: Tensor  # [sources, source_len, attention]: 2 U_a h
@@ -46,7 +46,5 @@ class Attention(nn.Module):
         length = weights.shape[1]
         positions = state.origins[:, None] * length + torch.arange(length, device=weights.device)
         values = source.values.flatten(0, 1)
-        context = functional.embedding_bag(
-            positions, values, mode="sum", per_sample_weights=weights
-        )
-        return context, weights
+        summed = functional.embedding_bag(positions, values, mode="sum", per_sample_weights=weights)
+        return summed, weights

@@ -28,7 +28,7 @@ class ResetBeforeGRU(nn.Module):
         return state.lerp(new, update) if self._z_weights_new else new.lerp(state, update)
 
     def run(self, inputs: Tensor) -> Tensor:
-        """Every state, from a start at zero."""
+        """The state after each step, starting from a zero state."""
         states = [inputs.new_zeros(inputs.shape[1], self.hidden)]
         for step in inputs.unbind():
             states.append(self(step, states[-1]))
@@ -71,7 +71,7 @@ class PeepholeLSTM(nn.Module):
         return cell.tanh() * torch.addcmul(leave, self.peephole_out, cell).sigmoid_(), cell
 
     def run(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Every output and every cell state, from a start at zero."""
+        """The output and the cell state after each step, starting from zeros."""
         output = cell = inputs.new_zeros(inputs.shape[1], self.hidden)
         outputs, cells = [], []
         for step in inputs.unbind():

@@ -28,7 +28,7 @@ PHRASE_RECIPES = {
 
 
 class _Summary(NamedTuple):
-    """The summary vector c, through each matrix that the decoder applies to it."""
+    """The summary vector c, multiplied in advance by each matrix that the decoder applies to it."""
 
     initial: Tensor  # d_0 = tanh(V' c)
     gates: Tensor  # [C_r c, C_z c, C c]

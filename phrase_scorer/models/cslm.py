@@ -20,7 +20,7 @@ class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
 
 
 class Cslm(NetworkModel):
-    """Ignores the source. Its state is the last embeddings, oldest first, zero before the start."""
+    """Ignores the source. Its state is the last `order - 1` embeddings, zero before the start."""
 
     reads_source = False
     default_recipe = for_cpu(CslmConfig(embedding=128, hidden=512, second_hidden=256))

@@ -81,7 +81,7 @@ class _Column(nn.Module):
 
 
 class _DeepModel(NetworkModel):
-    """The two encoder columns and the decoder column. Subclasses supply the context between."""
+    """The two encoder columns and the decoder column. Subclasses compute the context."""
 
     def __init__(
         self, config: DeepConfig, source_words: int, target_words: int, width: int
@@ -107,7 +107,7 @@ class _DeepModel(NetworkModel):
         return self.decoder.first(embedded)
 
     def climb(self, f: Tensor, state: State) -> tuple[Tensor, ...]:
-        """One decoder step from the first layer's f: each layer's new output and cell in turn."""
+        """Step every decoder layer, given the first one's f. Returns each one's output and cell."""
         parts: list[Tensor] = []
         for depth, cell in enumerate(self.decoder.cells):
             if depth:
@@ -161,7 +161,7 @@ class DeepAtt(_DeepModel):
         self._shortcuts = config.shortcuts
         self.projection = nn.Linear(10 * config.hidden, config.context, bias=False)
         self.context_norm = layer_norm(config, config.context)
-        query = config.hidden + config.shortcuts * config.embedding
+        query = config.hidden + (config.embedding if config.shortcuts else 0)
         self.attention = Attention(query, config.context, config.attention)
         self.decoder_context = nn.Linear(config.context, 4 * config.hidden, bias=False)
         if config.shortcuts:

@@ -1,4 +1,4 @@
-"""What single networks share: embeddings, the softmax, and the shape of a decoder step."""
+"""The base class of the architectures: embeddings, the softmax, and the parts of a step."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -31,17 +31,17 @@ class Embedding(nn.Module):
 
 
 class NetworkModel(StepModel):
-    """A trainable model whose step is `embed`, `recur` and `read_out`.
+    """A trainable model whose step is `project`, `recur` and `read_out`.
 
     Only `recur` depends on the step before, so `unroll` does the other two for all steps at once,
-    as large matrix products. A subclass is built from (its config, source words, target words).
+    as large matrix products. A subclass is built from its config and both vocabulary sizes.
     """
 
     default_recipe: ClassVar[Recipe]
     paper_recipe: ClassVar[Recipe | None] = None
 
     def __init__(self, config: NetworkConfig, target_words: int, width: int) -> None:
-        """`width` is that of the vectors that `read_out` returns."""
+        """`width` is the size of the vectors that `read_out` returns."""
         super().__init__()
         self.target_embedding = Embedding(target_words, config)
         self.dropout = nn.Dropout(config.dropout)
@@ -51,16 +51,14 @@ class NetworkModel(StepModel):
                 self.bottleneck = nn.Linear(width, config.embedding, bias=False)
             width = config.embedding
         self.output_norm = layer_norm(config, width)
-        self.softmax = Softmax(
-            self.target_embedding.weight
-            if config.tied
-            else nn.Parameter(torch.zeros(target_words, width)),
-            bool(config.self_normalised),
-        )
+        weight = self.target_embedding.weight
+        if not config.tied:
+            weight = nn.Parameter(torch.zeros(target_words, width))
+        self.softmax = Softmax(weight, bool(config.self_normalised))
 
     @abstractmethod
     def project(self, embedded: Tensor) -> Tensor:
-        """What `recur` needs of the previous word's embedding."""
+        """Turn the previous word's embedding into the `inputs` of `recur`."""
 
     @abstractmethod
     def recur(self, memory: Memory, state: State, inputs: Tensor) -> tuple[Tensor, State]:

@@ -1,4 +1,4 @@
-"""What the architectures' two presets share. `paper` is as published; `default` suits a CPU."""
+"""Settings that several architectures share. `paper` is as published; `default` suits a CPU."""
 
 from msgspec.structs import replace
 
@@ -7,7 +7,7 @@ from phrase_scorer.text.vocabulary import VocabularyConfig
 
 PRESETS = ("default", "paper")
 DEFAULT_COLUMN_WEIGHT = 0.01
-"""Small beside tuned weights, so that a system loses nothing before it is tuned again."""
+"""A new column's weight. It is small, so that a system loses nothing before it is retuned."""
 
 SHORTLIST = VocabularyConfig(source_words=15_000, target_words=15_000)
 ADADELTA = TrainingConfig(

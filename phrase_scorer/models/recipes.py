@@ -13,7 +13,7 @@ from phrase_scorer.text.vocabulary import VocabularyConfig
 
 
 class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture"):
-    """What all architectures share."""
+    """The settings that every architecture has."""
 
     embedding: Size
     hidden: Size
@@ -23,7 +23,7 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     tied: bool = False
     """Use the target embeddings as the output matrix, and scale embeddings by sqrt(width)."""
     layer_norm: bool = False
-    """Normalise what the encoder hands over and what the softmax reads."""
+    """Apply layer normalisation to the encoder's output and to the softmax's input."""
     self_normalised: bool | UnsetType = UNSET
     """Give each word a sigmoid and train their sum to be 1, as the fast mode needs."""
 
@@ -51,7 +51,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     averaging: Share = 0.0
     """The decay of a moving average of the weights, which is what gets validated and saved."""
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
-    """Of the forward and backward passes; `auto` is bfloat16 on a CPU that has it."""
+    """The number type of forward and backward passes; `auto` is bfloat16 on a CPU that has it."""
     batch_words: Size = 1500
     batch_pairs: Count = 0
     """A fixed number of pairs per batch, in place of `batch_words`."""

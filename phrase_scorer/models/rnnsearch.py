@@ -30,10 +30,11 @@ class _Encoded(NamedTuple):
 
 
 class RnnSearch(NetworkModel):
-    """The paper's decoder attends and reads out from the state before the previous word.
+    """A bidirectional GRU encoder, and a GRU decoder with attention.
 
-    The conditional one reads that word first, attends, then takes in the context with a second
-    cell, and reads out from the result.
+    The paper's decoder attends and predicts from its state before it reads the previous word. The
+    conditional decoder reads that word, attends, reads the context with a second cell, and predicts
+    from the result.
     """
 
     attends = True

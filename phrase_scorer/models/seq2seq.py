@@ -18,7 +18,7 @@ class Seq2SeqConfig(NetworkConfig, frozen=True, kw_only=True, tag="seq2seq"):
 
 
 class Seq2Seq(NetworkModel):
-    """Its memory and its state are alike: an output and a cell state for each layer in turn."""
+    """The encoder's memory and the decoder's state both list each layer's output and cell."""
 
     default_recipe = for_cpu(Seq2SeqConfig(embedding=192, hidden=256, layers=2))
     paper_recipe = Recipe(

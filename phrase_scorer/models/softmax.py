@@ -16,7 +16,7 @@ _SAFE_SUMS = (1e-25, 1e35)
 class Softmax(nn.Module):
     """p(word) = softmax(logits), where the logits are weight @ features + bias.
 
-    A self-normalised layer's logits are the log-sigmoids of those. They cannot exceed 0, so a
+    A self-normalised layer's logits are the log-sigmoid of that sum. They cannot exceed 0, so a
     confident model reaches a normaliser of 1 by saturating, not by hitting one value exactly.
     """
 
@@ -54,10 +54,10 @@ class Softmax(nn.Module):
         return torch.cat([self._logits(block).logsumexp(-1) for block in features.split(height)])
 
     def _tiled_normalisers(self, features: Tensor) -> Tensor:
-        """The same in one pass over each tile.
+        """Compute `_normalisers` in one pass over each tile of logits.
 
-        The usual subtraction of the row's maximum would need a second. Logits are rarely large
-        enough to need it, so it is done only for the rows that turn out to.
+        Subtracting each row's maximum against overflow would take a second pass. Logits are rarely
+        that large, so only the rows whose sums are out of range are computed again that way.
         """
         weight, bias = self.weight.detach().contiguous().numpy(), self.bias.detach().numpy()
         blocks = (tiles.as_panels(block) for block in features.split(_CPU_BLOCK_ROWS))

@@ -18,12 +18,12 @@ class State(NamedTuple):
     parts: tuple[Any, ...]
     """Whatever the model needs for its next step; as a rule, tensors with the rows first."""
     origins: Tensor | None = None
-    """The row of the memory that each row translates; None while they are still the same."""
+    """For each row, the row of its source in the memory. None means that row i has source i."""
     attention: Tensor | None = None
-    """Where the last step looked, `[rows, source_len]`, in models that attend."""
+    """The last step's attention weights, `[rows, source_len]`, in models that attend."""
 
     def gather(self, per_source: Tensor) -> Tensor:
-        """A tensor of the memory, with one row for each of this state's."""
+        """From a tensor with a row per source, select the row of each hypothesis's source."""
         return per_source if self.origins is None else per_source.index_select(0, self.origins)
 
 
@@ -41,7 +41,7 @@ class StepModel(nn.Module, ABC):
 
     @abstractmethod
     def encode(self, source: Padded) -> Memory:
-        """All that can be computed from the sources alone."""
+        """Run the encoder, and precompute whatever else depends only on the sources."""
 
     @abstractmethod
     def start(self, memory: Memory) -> State:

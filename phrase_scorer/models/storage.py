@@ -1,4 +1,4 @@
-"""Model folders: JSON, sentencepiece and safetensors files, none of which can run code."""
+"""Saving and loading models. Their JSON, sentencepiece and safetensors files cannot run code."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class ModelManifest(Config, Generic[ArchitectureConfig], frozen=True, kw_only=Tr
     escaped: bool = True
     """Whether translations spell Moses's special characters as entities."""
     fingerprint: str = ""
-    """Of the training data and settings."""
+    """A hash of the training data and settings."""
     max_minutes: float | None = None
 
     @property
@@ -70,7 +70,7 @@ class ModelSide:
 
 @dataclass(frozen=True)
 class Model:
-    """A network with all that it needs. `source` is what it reads, `target` what it predicts."""
+    """A network and its vocabularies. `source` is the side it reads, `target` what it predicts."""
 
     manifest: ModelManifest
     source: ModelSide
@@ -85,7 +85,7 @@ class Model:
         return (self.target, self.source) if self.manifest.inverse else (self.source, self.target)
 
     def orient(self, pair: Pair) -> Pair:
-        """A (source, target) pair of the system as (what the network reads, what it predicts)."""
+        """Turn a (source, target) pair into (what the network reads, what it predicts)."""
         source, target = pair[::-1] if self.manifest.inverse else pair
         return () if self.manifest.is_language_model else source, target
 
@@ -97,7 +97,7 @@ def new_network(manifest: ModelManifest, source: ModelSide, target: ModelSide) -
 
 
 def save_description(model: Model, folder: Path) -> None:
-    """Write all but the weights, beginning with the manifest, which marks the folder as ours."""
+    """Write all but the weights, beginning with the manifest, which marks a model's folder."""
     write_json(folder / MANIFEST, model.manifest)
     for name, side in zip(_SIDES, (model.source, model.target), strict=True):
         vocabulary = side.vocabulary

@@ -18,7 +18,7 @@ _MAPS, _LEGIBLE_LENGTH = 4, 12
 
 
 def attention_maps(model: Model, sentences: Sequence[Words]) -> list[dict[str, Any]]:
-    """Weights between whole words, for the first sentences of the most legible length."""
+    """Word-level attention weights for the few sentences closest to a legible length."""
     chosen = sorted(filter(None, sentences), key=lambda s: abs(len(s) - _LEGIBLE_LENGTH))[:_MAPS]
     searcher = NeuralSearch(model, SearchOptions(), model.dictionary)
     return [

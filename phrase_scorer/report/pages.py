@@ -1,4 +1,4 @@
-"""Filling the templates. Each page is one file that loads nothing and runs nothing."""
+"""Rendering the HTML reports. Each page is one file, without scripts or external resources."""
 
 import base64
 import statistics

@@ -30,14 +30,14 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def readable(text: object) -> str:
-    """Corpus text for people: Moses's entities undone, and what XML cannot hold marked."""
+    """Unescape Moses's entities, and replace the characters that XML cannot hold."""
     return _UNPRINTABLE.sub("\ufffd", unescape(str(text)))
 
 
 @contextmanager
 def _drawing(svg: io.StringIO, width: float, height: float) -> Iterator[Axes]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of glyphs that only the browser needs
+        warnings.simplefilter("ignore", UserWarning)  # missing glyphs, which the browser supplies
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure.subplots()
         figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
@@ -97,7 +97,7 @@ def scatter(table: Sequence[float], neural: Sequence[float]) -> str:
 
 
 def text_map(places: Sequence[tuple[str, float, float]]) -> str:
-    """Every point, labelled in order wherever its label would cover no earlier one."""
+    """Plot every point, and label each one whose label would not overlap an earlier label."""
     labels, xs, ys = zip(*places, strict=True)
     with _drawing(svg := io.StringIO(), 10, 7) as axes:
         axes.scatter(xs, ys, s=5, color="#56b4e9")

@@ -1,4 +1,4 @@
-"""One pass over a phrase table, keeping a bounded amount of it to look at."""
+"""Sampling a phrase table's pairs and frequent sources for the report, in bounded memory."""
 
 import heapq
 import math
@@ -34,7 +34,7 @@ class Group(NamedTuple):
 
 
 class _Largest:
-    """The items with the `size` largest keys; of equals, the first."""
+    """Keeps the `size` items with the largest keys. On a tie, the earlier item wins."""
 
     def __init__(self, size: int) -> None:
         self._size = size

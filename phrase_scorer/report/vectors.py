@@ -20,7 +20,7 @@ _BATCH_AREA, _NEIGHBOUR_ROWS, _FEWEST_TO_MAP = 4000, 256, 5
 
 @torch.inference_mode()
 def phrase_vectors(model: Model, phrases: Sequence[Words]) -> Vectors:
-    """`[phrases, width]`: Cho's summary vector, or what stands for it in another architecture."""
+    """`[phrases, width]`: Cho's summary vector, or its equivalent in another architecture."""
     network = cast(NetworkModel, model.network)
     ids = IdSequences.of(map(model.source.vocabulary.encode, phrases))
     order = np.argsort(ids.lengths, kind="stable")

@@ -1,1 +1,1 @@
-"""The features that tables and n-best lists can be given, and their one loader."""
+"""Scorers, which compute the new features of phrase tables and n-best lists."""

@@ -1,4 +1,4 @@
-"""The one loader of scorers, and the registry of their kinds. Only neural ones import torch."""
+"""The registry and loader of every kind of scorer. Only loading a neural one imports torch."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 class ScorerKind(NamedTuple):
-    label: str  # features without a name of their own are called this, and numbered
-    loader: str  # called with the path, the feature's name and the `ScorerOptions`
+    label: str  # the stem of default feature names: "Neural" gives Neural0, Neural1 and so on
+    loader: str  # a "module:name" to call with the path, the feature's name and the `ScorerOptions`
     needs_path: bool = False
 
 
@@ -51,7 +51,7 @@ def parse_requests(
 ) -> list[ScorerRequest]:
     """Read the values of `--model` and `--lm`, `[NAME=]PATH`, and of `--feature`.
 
-    Like Moses, it numbers the features that have no name, passing over the names in `taken`.
+    Unnamed features are numbered as in Moses, skipping the names in `taken`.
     """
     requests: list[ScorerRequest] = []
     used = set(taken)

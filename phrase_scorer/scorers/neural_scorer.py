@@ -1,4 +1,4 @@
-"""Stored models as `Scorer`s: words in, natural logs out."""
+"""Neural models as `Scorer`s, which give pairs of phrases or sentences a log-probability."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -65,7 +65,7 @@ class NeuralScorer:
         return totals[:, None]
 
     def word_scores(self, pairs: Sequence[Pair]) -> list[list[float]]:
-        """The log-probability of each predicted word, in reading order, and last of the end."""
+        """The log-probability of each predicted word, in reading order, then of the end."""
         read, predicted = _oriented(self.model, pairs)
         result: list[list[float]] = [[] for _ in pairs]
         for rows, scores in self._score_ids(read, predicted):
@@ -88,7 +88,9 @@ class NeuralScorer:
 
     def _per_word(self, words: Words, id_scores: Scores) -> list[float]:
         bounds = np.cumsum([0, *(len(self.model.target.vocabulary.word_ids(w)) for w in words)])
-        pieces = id_scores[: bounds[-1]][:: -1 if self.model.manifest.right_to_left else 1]
+        pieces = id_scores[: bounds[-1]]
+        if self.model.manifest.right_to_left:
+            pieces = pieces[::-1]
         return [*np.add.reduceat(pieces, bounds[:-1]).tolist(), float(id_scores[bounds[-1]])]
 
     def _score_ids(
@@ -104,7 +106,7 @@ class NeuralScorer:
 
 
 def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[EncodedText, EncodedText]:
-    """`Model.orient` for many pairs."""
+    """Split pairs into the side that the network reads and the side that it predicts."""
     batch = PairBatch.of(pairs)
     if model.manifest.is_language_model:
         return EncodedText.of([()] * len(batch)), batch.targets
@@ -117,7 +119,7 @@ def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[EncodedText, Encoded
 class UnknownCounter:
     """Minus the number of predicted words outside a model's shortlist (Cho et al., section 4.2).
 
-    p(unknown) pools all rare words and so flatters each one; this feature lets tuning undo that.
+    p(unknown) covers all rare words, so it overrates each; this feature lets tuning correct that.
     """
 
     scorer: NeuralScorer
@@ -139,7 +141,7 @@ class StoredScorer(NeuralScorer):
 
     def __init__(self, folder: StrPath, name: str, options: ScorerOptions) -> None:
         resources = options.resources
-        if not resources.scheduler:  # else only the cluster's machines need the device
+        if not resources.scheduler:  # with a scheduler, only its workers need the device
             find_device(resources.device)
         model = load_model(folder, "cpu" if resources.on_dask else resources.device)
         super().__init__(model, name, options.normalize, folder, options.fast)

@@ -1,4 +1,4 @@
-"""Raw text to Moses tokens and back: punctuation, tokenisation, escaping and case."""
+"""Converting raw text to Moses tokens and back: punctuation, tokenisation, escaping and case."""
 
 import logging
 import re
@@ -59,16 +59,15 @@ class RawText:
         return re.sub(" +", " ", text)
 
     def _tokenise(self, line: str) -> list[str]:
-        return self._tokeniser.tokenize(
-            self._normaliser.normalize(unicodedata.normalize("NFC", line))
-        )
+        normalised = self._normaliser.normalize(unicodedata.normalize("NFC", line))
+        return self._tokeniser.tokenize(normalised)
 
     def _truecase(self, tokens: Sequence[str]) -> Words:
         return tuple(self._truecaser.truecase(" ".join(tokens), use_known=True))
 
 
 class TextFormat:
-    """Text as a model takes and gives it: tokenised, or raw if the model has a `Casing`."""
+    """Reads and writes a model's text, which is tokenised, or raw if the model has a `Casing`."""
 
     def __init__(self, casing: Casing | None) -> None:
         self._raw = None if casing is None else RawText(casing)

@@ -54,7 +54,7 @@ class IdSequences(Ragged):
         return np.lexsort([self.values[np.minimum(first + place, last)] for place in places])
 
     def matrix(self, rows: Integers) -> Integers:
-        """The chosen sequences, `[rows, longest]`. Repeating each one's END pads it."""
+        """The chosen sequences, `[rows, longest]`, padded with END."""
         lengths = self.lengths[rows, None]
         positions = np.minimum(np.arange(lengths.max()), lengths - 1)
         return self.values[self.starts[rows, None] + positions].astype(np.int64)
@@ -65,7 +65,7 @@ class IdSequences(Ragged):
 
 
 def split_by_area(order: Integers, widths: Integers, area: int) -> list[Integers]:
-    """Cut `order` into runs whose rows times greatest width stay within `area`, or hold one row."""
+    """Cut `order` into batches of at least one row, whose rows times width fit in `area`."""
     ordered, runs, start = widths[order], [], 0
     while start < len(order):
         widest = np.maximum.accumulate(ordered[start : start + area // max(ordered[start], 1)])

@@ -1,4 +1,4 @@
-"""Words to ids and back, through a shortlist of whole words or through subword pieces."""
+"""Vocabularies, which map words to ids and back: shortlists of whole words, or subword pieces."""
 
 import io
 from collections import Counter
@@ -12,7 +12,7 @@ from moses_bridge.core.words import Words, canonical
 from moses_bridge.io.json_files import Config, Count, Size
 
 END = 0
-"""Ends every sequence. It also pads, and stands for the word before the first."""
+"""The id that ends every sequence. It is also the padding, and the decoder's first input."""
 UNKNOWN = 1
 MAX_OFFSET = 7
 """PosUnk ids follow UNKNOWN, one for each offset from -MAX_OFFSET to MAX_OFFSET."""
@@ -43,7 +43,7 @@ class Vocabulary:
     def __init__(self, words: Sequence[str], positional_unknowns: bool = False) -> None:
         self.words = list(words)
         self.positional_unknowns = positional_unknowns
-        self._first_word = UNKNOWN + 1 + positional_unknowns * (2 * MAX_OFFSET + 1)
+        self._first_word = UNKNOWN + 1 + (2 * MAX_OFFSET + 1 if positional_unknowns else 0)
         self._ids = {word: number for number, word in enumerate(words, self._first_word)}
 
     def __len__(self) -> int:

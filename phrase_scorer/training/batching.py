@@ -31,16 +31,15 @@ class Corpus(NamedTuple):
 
 
 def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int) -> list[Integers]:
-    """Every pair once, in shuffled batches of like length. Equal arguments give equal lists."""
+    """Every pair once, in shuffled batches of similar length. The arguments fix the order."""
     generator = np.random.default_rng([seed, epoch])
     widths = corpus.widths
     words = min(config.batch_words, max(int(widths.sum()) // _MIN_BATCHES, _MIN_BATCH_WORDS))
     pool_size = config.sorted_batches * (config.batch_pairs or max(int(words / widths.mean()), 1))
     batches = []
     for pool in _cut(generator.permutation(len(widths)), pool_size):
-        order = pool[
-            np.lexsort((corpus.source.lengths[pool], corpus.target.lengths[pool], widths[pool]))
-        ]
+        keys = corpus.source.lengths[pool], corpus.target.lengths[pool], widths[pool]
+        order = pool[np.lexsort(keys)]
         if config.batch_pairs:
             batches += _cut(order, config.batch_pairs)
         else:

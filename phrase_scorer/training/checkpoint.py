@@ -1,4 +1,4 @@
-"""Where a training run stands: enough to continue it exactly."""
+"""Checkpoints, from which a training run resumes exactly, and the run's learning curve."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,7 +24,7 @@ class Point(msgspec.Struct):
     epoch: float
     seconds: float
     train_loss: float
-    """As optimised: with dropout, label smoothing and sampling."""
+    """The loss that the optimiser sees: with dropout, label smoothing and a sampled softmax."""
     dev_loss: float | None
 
 
@@ -33,8 +33,7 @@ class Position(msgspec.Struct):
     epoch: int = 0
     batch: int = 0
     seconds: float = 0.0
-    words: int = 0
-    """Predicted ids in all updates so far."""
+    words: int = 0  # the target ids in all updates so far
     recent_loss: float = 0.0
     recent_words: int = 0
     curve: list[Point] = []

@@ -15,7 +15,7 @@ from phrase_scorer.training.losses import output_loss, target_features
 
 
 class Gradients:
-    """Leaves on `network` the gradient of a batch's mean loss."""
+    """Computes the gradient of a batch's mean loss, and leaves it in the weights' `grad`."""
 
     def __init__(
         self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
@@ -27,11 +27,11 @@ class Gradients:
         self._seed = seed
 
     def find(self, update: int, rows: Integers) -> float:
-        """Returns the summed loss."""
+        """Backpropagate the batch `rows` of update number `update`, and return its summed loss."""
         return self.find_share(update, rows, 0, 1)
 
     def find_share(self, update: int, rows: Integers, share: int, shares: int) -> float:
-        """The same for every `shares`-th row. The shares' gradients add up to the batch's."""
+        """Like `find`, on every `shares`-th row. The shares' gradients add up to the batch's."""
         own, network = rows[share::shares], self._working.network
         if not len(own):
             return 0.0
@@ -47,7 +47,7 @@ class Gradients:
 
 
 def reseed(device: torch.device, *numbers: int) -> None:
-    """Make torch's random numbers depend on these alone."""
+    """Seed torch's random generators from `numbers` alone."""
     seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":

@@ -37,7 +37,7 @@ def initialise(model: NetworkModel, config: TrainingConfig) -> None:
 
 
 def _gaussian(name: str, weight: Tensor, scale: float) -> None:
-    """Cho, and Bahdanau, whose attention starts ten times smaller with a zero vector."""
+    """The scheme of Cho and Bahdanau. Attention starts ten times smaller, and vectors at zero."""
     if weight.dim() == 1:
         weight.zero_()
     elif is_recurrent(name):
@@ -62,6 +62,6 @@ def _scaled(name: str, weight: Tensor, embedding_scale: float) -> None:
 
 
 def _orthogonal(weight: Tensor) -> None:
-    """Each gate's square block on its own."""
+    """Make each gate's square block of `weight` orthogonal."""
     for block in weight.split(weight.shape[1]):
         nn.init.orthogonal_(block)

@@ -14,7 +14,7 @@ from phrase_scorer.text.vocabulary import END
 
 _CPU_TILE_LOGITS = 1 << 20
 _GPU_TILE_LOGITS = 1 << 27
-# More makes the fast scores truer to the exact ones, and both worse; see docs/speed.md.
+# A larger penalty brings fast scores closer to exact ones, but makes both worse; see docs/speed.md.
 _NORMALISER_PENALTY = 4.0
 
 
@@ -62,7 +62,7 @@ def cross_entropy(
 
 
 def sample_words(bias: Tensor, words: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Some words of an output layer, whose weighted sum is an unbiased estimate of the full one.
+    """Sample output words, whose weighted sum is an unbiased estimate of the softmax's sum.
 
     They are the batch's own words, the most frequent ones, and some drawn evenly from the rest to
     stand for all of those. Returns them, their weights, and the places of `words` among them.
@@ -100,9 +100,8 @@ class _TiledCrossEntropy(torch.autograd.Function):
             tile = torch.addmm(bias, block, weight.T, out=scratch[: len(block)])
             true_logits, peaks = tile.gather(1, true), tile.amax(1, keepdim=True)
             sums = tile.sub_(peaks).exp_().sum(1, keepdim=True)
-            loss += (
-                peaks + sums.to(precise).log() - (1 - smoothing) * true_logits.to(precise)
-            ).sum()
+            log_sums = peaks + sums.to(precise).log()
+            loss += (log_sums - (1 - smoothing) * true_logits.to(precise)).sum()
             tile.div_(sums).scatter_add_(1, true, torch.full_like(sums, smoothing - 1))
             d_block.addmm_(tile, weight)
             d_weight.addmm_(tile.T, block)

@@ -46,7 +46,7 @@ class PhraseTraining:
     _lines: int | None = None
 
     def train_all(self, folders: Mapping[Path, bool]) -> int | None:
-        """Train a model in each folder, inverse if so marked. Returns the lines read, if any."""
+        """Train a model in each folder; True means inverse. Returns the table's lines, if read."""
         manifests = {folder: self._manifest(inverse) for folder, inverse in folders.items()}
         for folder, manifest in manifests.items():
             _check_replaceable(folder, manifest)
@@ -104,7 +104,7 @@ class PhraseTraining:
 
 
 def _check_replaceable(folder: Path, manifest: ModelManifest) -> None:
-    """Refuse, before any work, a folder whose contents a new model must not replace."""
+    """Refuse a folder whose contents a new model must not replace."""
     check_output_folder(folder, "a model", MANIFEST)
     is_other = (folder / MANIFEST).exists() and not holds_run(folder, manifest)
     if is_other and (read_manifest(folder).unit != "phrase" or foreign_files(folder)):

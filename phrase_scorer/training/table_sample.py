@@ -35,12 +35,10 @@ class PairSample:
         self._pairs = [kept[key] for key in sorted(kept)[:size]]
 
     def _spelt(self, batch: PairBatch, max_length: int) -> Iterator[bytes]:
-        """The pairs that can be trained on, each in one spelling."""
+        """Yield each pair of a trainable length as bytes, with its escapes normalised."""
         self.lines += len(batch)
         sides = (batch.sources, batch.targets)
-        texts = (
-            side.respelled(lambda w: canonical(w).replace("&", "&amp;")).texts() for side in sides
-        )
+        texts = (s.respelled(lambda w: canonical(w).replace("&", "&amp;")).texts() for s in sides)
         shorter = np.minimum(batch.sources.lengths, batch.targets.lengths)
         longer = np.maximum(batch.sources.lengths, batch.targets.lengths)
         fit = (shorter > 0) & (longer <= max_length)

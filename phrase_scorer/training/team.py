@@ -32,7 +32,7 @@ _PATIENCE = timedelta(days=1)
 
 @contextmanager
 def joined_team(device_name: str) -> Iterator[torch.device]:
-    """Meet the other processes and yield this one's device. `cuda` is its local rank's GPU."""
+    """Join the process group and yield this process's device; `cuda` is its local rank's GPU."""
     if not distributed.is_available() or "LOCAL_RANK" not in os.environ:
         raise InputError("distributed training must be started by torchrun")
     if device_name.startswith("cuda:"):
@@ -42,14 +42,13 @@ def joined_team(device_name: str) -> Iterator[torch.device]:
     if is_cuda:
         torch.cuda.set_device(device)
     with _in_contact():
-        distributed.init_process_group(
-            "cpu:gloo,cuda:nccl" if is_cuda else "gloo", timeout=_PATIENCE
-        )
+        backend = "cpu:gloo,cuda:nccl" if is_cuda else "gloo"
+        distributed.init_process_group(backend, timeout=_PATIENCE)
     try:
         yield device
         if is_leader():
             _announce(None)
-    except InputError:  # which only the leader can meet, and never while others compute
+    except InputError:  # only the leader raises it, while the others wait for a message
         _announce(None)
         raise
     finally:
@@ -61,7 +60,7 @@ def is_leader() -> bool:
 
 
 class TeamGradients(Gradients):
-    """The leader's side."""
+    """Used by the leader: shares each batch among the processes and sums their gradients."""
 
     def __init__(
         self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
@@ -73,9 +72,8 @@ class TeamGradients(Gradients):
         _announce((update, rows))
         sums = _share_batch(self, update, rows)
         weights = list(self.network.parameters())
-        for weight, gradient in zip(
-            weights, sums[:-1].split([w.numel() for w in weights]), strict=True
-        ):
+        gradients = sums[:-1].split([weight.numel() for weight in weights])
+        for weight, gradient in zip(weights, gradients, strict=True):
             if weight.grad is not None:
                 weight.grad.copy_(gradient.view_as(weight))
         return sums[-1].item()
@@ -94,7 +92,7 @@ def follow(device: torch.device) -> None:
 
 
 def _share_batch(gradients: Gradients, update: int, rows: Integers) -> Tensor:
-    """Do this process's share. To the leader, returns all gradients and last the loss, summed."""
+    """Compute this process's share. The leader gets back the summed gradients, then the loss."""
     weights = list(gradients.network.parameters())
     values = parameters_to_vector(weights).detach()
     with _in_contact():
@@ -110,7 +108,7 @@ def _share_batch(gradients: Gradients, update: int, rows: Integers) -> Tensor:
 
 
 def _announce(message: object) -> Any:
-    """The leader's message, in every process."""
+    """Broadcast the leader's `message` and return it. The others' argument is ignored."""
     box = [message]
     with _in_contact():
         distributed.broadcast_object_list(box, _LEADER, device=torch.device("cpu"))

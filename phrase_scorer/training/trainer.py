@@ -68,8 +68,10 @@ def fit(
 
 
 class _Trainer:
-    """Batches and dropout depend only on the seed and the update's number, so a resumed run equals
-    an unbroken one. With `max_minutes` the schedule also follows the clock, which varies.
+    """Runs the updates of one training run.
+
+    Batches and dropout depend only on the seed and the update's number, so a resumed run equals an
+    uninterrupted one. With `max_minutes` the schedule also follows the clock, which varies.
     """
 
     def __init__(
@@ -88,7 +90,7 @@ class _Trainer:
         self._validation_gap = min(per_epoch, _MAX_VALIDATION_GAP)
         self._per_epoch = per_epoch
         self._position = Position()
-        self._closing_seconds = 0.0  # kept free for the last validation
+        self._closing_seconds = 0.0  # the time to reserve for the last validation
 
     def train(self) -> None:
         device = self._network.device

@@ -1,4 +1,4 @@
-"""A model's folder as the work folder of its training: starting, resuming and replacing a model."""
+"""Starting, resuming and replacing the training run that a model's folder holds."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,11 +14,8 @@ from phrase_scorer.models.storage import (
 )
 from phrase_scorer.training.checkpoint import CHECKPOINT, CURVE
 
-_OWN_FILES = (
-    CHECKPOINT,
-    CURVE,
-    *reversed(FILES),
-)  # the manifest, which marks the folder, goes last
+# In the order of deletion: the manifest, which marks the folder as a model's, goes last.
+_OWN_FILES = (CHECKPOINT, CURVE, *reversed(FILES))
 
 
 def foreign_files(folder: Path) -> list[str]:
@@ -35,7 +32,7 @@ def holds_run(folder: Path, manifest: ModelManifest) -> bool:
 
 
 def has_ended(folder: Path) -> bool:
-    """A run keeps its checkpoint from before its first validation until its end."""
+    """Whether training ran to its end, which leaves a learning curve but no checkpoint."""
     return (folder / CURVE).exists() and not (folder / CHECKPOINT).exists()
 
 
@@ -59,7 +56,7 @@ def train_in_place(
 def train_aside(
     folder: Path, manifest: ModelManifest, fit: Callable[[WorkFolder], None], aside: Path
 ) -> None:
-    """Train under `aside`, so that a model in `folder` stays until the new one is whole."""
+    """Train under `aside`, so that a model in `folder` stays until the new one is complete."""
     with locked_until_done(aside, folder):
         train_in_place(aside / "model", manifest, fit)
         names = [n for n in (RECORD, *reversed(_OWN_FILES)) if (aside / "model" / n).exists()]

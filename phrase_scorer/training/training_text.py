@@ -1,4 +1,4 @@
-"""From the files given to `hybrid-mt train` to vocabularies and encoded pairs."""
+"""Reading the files given to `hybrid-mt train`, learning vocabularies, and encoding the pairs."""
 
 import logging
 from collections.abc import Sequence
@@ -50,11 +50,10 @@ class AlignedText:
     links: list[list[Link]]
 
     def usable(self, path: StrPath, max_length: int, needs_source: bool) -> "AlignedText":
-        """Without the pairs that have an empty side or are too long, which are counted aloud."""
+        """Drop the pairs that have an empty side or are too long, and warn how many there were."""
         whole = [bool(target and (source or not needs_source)) for source, target in self.pairs]
-        keep = [
-            ok and max(map(len, p)) <= max_length for ok, p in zip(whole, self.pairs, strict=True)
-        ]
+        short = (max(map(len, pair)) <= max_length for pair in self.pairs)
+        keep = list(map(all, zip(whole, short, strict=True)))
         if not any(keep):
             raise InputError(f"no pair has 1 to {max_length} words on each side", path)
         if not all(keep):
@@ -88,8 +87,6 @@ class AlignedText:
 
 @dataclass(frozen=True)
 class TrainingText:
-    """The files that `hybrid-mt train` is given."""
-
     source: TextSide
     target: TextSide
     alignment: StrPath | None
@@ -133,9 +130,8 @@ class TrainingText:
         text = text.usable(str(self.target.train), manifest.recipe.training.max_length, translates)
         dev = None
         if self.target.dev:
-            dev = _pair_up(
-                [self.source.dev, self.target.dev], dev_sides, None, inverse, self.reading
-            )
+            dev_files = [self.source.dev, self.target.dev]
+            dev = _pair_up(dev_files, dev_sides, None, inverse, self.reading)
             dev = dev.usable(self.target.dev, self.reading.max_words, translates)
 
         sources, targets = zip(*text.pairs, strict=True)
@@ -165,7 +161,7 @@ def _pair_up(
     inverse: bool,
     options: ReadOptions,
 ) -> AlignedText:
-    """Join a source and a target, either of which a language model may lack."""
+    """Pair up the lines of both sides. A language model's missing source becomes empty lines."""
     check_parallel([path for path in paths if path], list(compress(sides, paths)))
     sources, targets = (side or [()] * max(map(len, sides)) for side in sides)
     pairs = list(zip(sources, targets, strict=True))

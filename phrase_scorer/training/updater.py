@@ -60,7 +60,7 @@ class Updater:
 
     @contextmanager
     def using_average(self) -> Iterator[None]:
-        """Lend the network the averaged weights."""
+        """Give the network the averaged weights until the block ends."""
         own = {name: weight.data for name, weight in self.weights.items()}
         for name, weight in self.weights.items():
             weight.data = self.averaged[name].data
@@ -71,7 +71,7 @@ class Updater:
                 weight.data = own[name]
 
     def state(self) -> dict[str, Tensor]:
-        """Everything needed to go on, under keys of the form `kind/parameter`."""
+        """The tensors needed to resume training, under keys of the form `kind/parameter`."""
         tensors = {}
         for name, weight in self.weights.items():
             tensors[f"weight/{name}"] = weight
@@ -108,13 +108,10 @@ def _optimisers(
     def groups(names: list[str]) -> list[dict[str, Any]]:
         by_role: dict[tuple[float, float], list[tuple[str, Tensor]]] = {}
         for name in names:
-            rate = config.learning_rate * (
-                config.recurrent_rate_factor if is_recurrent(name) else 1
-            )
+            factor = config.recurrent_rate_factor if is_recurrent(name) else 1
             decays = weights[name].dim() > 1 and not is_embedding(name)
-            by_role.setdefault((rate, config.weight_decay * decays), []).append(
-                (name, weights[name])
-            )
+            role = config.learning_rate * factor, config.weight_decay if decays else 0.0
+            by_role.setdefault(role, []).append((name, weights[name]))
         return [
             {"params": named, "lr": rate, "full_rate": rate, "weight_decay": decay}
             for (rate, decay), named in by_role.items()

@@ -10,8 +10,8 @@ import msgspec
 class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a stage does. Its fields are its inputs, and make up its fingerprint.
 
-    Paths count by their content, and all else by value. Stored experiments depend on the names of
-    the fields, so never rename one, and give a new one a default: defaults do not count.
+    Paths are hashed by content and other fields by value. A field at its default is left out.
+    Stored experiments depend on field names, so never rename one, and give new ones a default.
     """
 
     def run(self, folder: Path, device: str) -> None:
@@ -31,7 +31,7 @@ class Stage(NamedTuple):
 
 
 class Plan:
-    """A set of stages. One waits for another if its step holds a path that `output` gave out."""
+    """A graph of stages. A stage depends on another if its step holds one of the other's outputs."""
 
     def __init__(self, folder_of: Callable[[str], Path]) -> None:
         self.stages: dict[str, Stage] = {}

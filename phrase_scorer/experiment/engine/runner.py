@@ -1,4 +1,4 @@
-"""Running stages side by side, each as soon as those that it needs have ended."""
+"""Running stages in parallel, each as soon as the stages that it depends on have finished."""
 
 import logging
 import os
@@ -37,7 +37,7 @@ class Runner:
 
     def run(self, before: Callable[[str], None] = lambda name: None) -> None:
         """`before` is called with each stage that is not up to date, before its files change."""
-        # loky replaces a worker that has grown, which is welcome after training.
+        # loky warns when it replaces a worker whose memory has grown, which training causes.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         workers, device = thread_count(self._resources.threads), self._resources.device
         pool = ProcessPoolExecutor(

@@ -1,4 +1,4 @@
-"""What happens in the processes that run stages."""
+"""The code of the worker processes that run an experiment's stages."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ class Finished(NamedTuple):
 
 
 def start(folder: Path, parent: int) -> None:
-    """Work in `folder`, leave Ctrl-C to the parent, and never outlive it."""
+    """Set up a worker: move to `folder`, leave Ctrl-C to the parent, and exit when it does."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -33,7 +33,7 @@ def start(folder: Path, parent: int) -> None:
 
 
 def run(step: Step, folder: Path, device: str) -> Finished:
-    """Run a step with its messages going to `STAGE.log`, and bring back its warnings."""
+    """Run a step with its messages going to `STAGE.log`, and return its time and warnings."""
     began = time.monotonic()
     warnings = BufferingHandler(capacity=1 << 30)
     warnings.setLevel(logging.WARNING)

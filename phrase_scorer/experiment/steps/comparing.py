@@ -44,9 +44,8 @@ class ChooseSystem(Step, frozen=True):
     def run(self, folder: Path, device: str) -> None:
         truth = sentences_of(self.text / TARGET)
         scores = {name: _bleu(sentences_of(path), truth) for name, path in self.outputs.items()}
-        write_json(
-            folder / DATA, {"chosen": max(scores, key=scores.__getitem__), "dev_bleu": scores}
-        )
+        chosen = max(scores, key=scores.__getitem__)
+        write_json(folder / DATA, {"chosen": chosen, "dev_bleu": scores})
 
 
 class CopyChosen(Step, frozen=True):
@@ -62,7 +61,7 @@ class CompareSystems(Step, frozen=True):
     train: Path
     systems: dict[str, Path]
     runs: dict[str, list[Path]]  # a system's output for each tuning seed
-    lists: dict[str, Path]  # whose oracles to give
+    lists: dict[str, Path]  # the n-best lists whose oracle BLEU is reported
     seed: int
     metrics: list[str] | None = None  # besides BLEU and chrF
 
@@ -133,7 +132,7 @@ def _oracle(nbest: Path, source: Path, references: Sequence[Words]) -> float:
 def _differences(
     sources: list[Words], references: list[Words], outputs: Mapping[str, list[Words]]
 ) -> list[dict[str, Any]]:
-    """The sentences whose BLEU varies most between the systems, half won by each baseline."""
+    """The sentences on which the neural system most beats the phrase-based one, and the reverse."""
     scores = {name: sentence_bleu(_rows(outputs[name], references)) for name in _COMPARED}
     lead = scores["neural"] - scores["smt"]
     order = np.argsort(-lead, kind="stable").tolist()

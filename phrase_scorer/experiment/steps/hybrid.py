@@ -72,9 +72,9 @@ class MergeLists(Step, frozen=True):
 def _features(
     texts: Sequence[Words], decoded: Sequence[Hypothesis], searched: Sequence[Sequence[Hypothesis]]
 ) -> Iterator[tuple[float, ...]]:
-    """A text that the decoder did not find gets the score of the worst one that it did."""
+    """Yield each text's features. One that the decoder did not find gets its worst score."""
     best = decoded[0].total if decoded else 0.0
-    # A gap of 50 or more is a further unknown word, whose cost would drown all other differences.
+    # A gap of 50 or more means an extra unknown word, whose penalty would swamp other differences.
     gaps = {h.words: h.total - best for h in reversed(decoded) if h.total - best > -50}
     worst = min(gaps.values(), default=0.0)
     smt, neural = Consensus(_by_rank([decoded])), Consensus(_by_rank(searched))
@@ -84,7 +84,7 @@ def _features(
 
 
 def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
-    """Rank r counts 1/r. Unlike a posterior, that needs no scale for the systems' scores."""
+    """Weight each text by 1/rank, which unlike a posterior needs no scale for systems' scores."""
     weights: defaultdict[Words, float] = defaultdict(float)
     for found in lists:
         for rank, hypothesis in enumerate(found, 1):
@@ -107,7 +107,7 @@ class TuneHybrid(Step, frozen=True):
 def _tune(pool: HypothesisPool, method: Method, seed: int, folder: Path) -> None:
     """Choose the combination by cross-validation, since more features always fit dev better."""
     candidates, layout = pool.candidates()[0], pool.layout
-    # Zero weights keep the pool's order, the rescored one, and stay unless tuning beats it.
+    # Zero weights keep the pool in its rescored order. They are kept unless tuning beats them.
     start = np.zeros(layout.width)
     is_found = candidates.dense[:, layout.columns[_FOUND].start] > 0
 

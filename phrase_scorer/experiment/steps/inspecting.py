@@ -1,4 +1,4 @@
-"""Looking inside the models, for the report."""
+"""The steps that compute attention maps and phrase analyses for the report."""
 
 from pathlib import Path
 

@@ -62,13 +62,12 @@ class TrainOnTable(Step, frozen=True):
     def run(self, folder: Path, device: str) -> None:
         recipe = phrase_recipe(self.preset, self.settings)
         run = TrainingRun(self.seed, resources=Resources(1, device))
-        PhraseTraining(self.table, CHECKED, Factors(), recipe, run).train_all(
-            {folder / MODEL: False}
-        )
+        training = PhraseTraining(self.table, CHECKED, Factors(), recipe, run)
+        training.train_all({folder / MODEL: False})
 
 
 class ScoreColumn(Step, frozen=True):
-    """Score the lines that the text can use, and the first, since a table cannot be empty."""
+    """Score the table lines that the text can use, and the first, so the result is never empty."""
 
     table: Path
     models: list[Path]
@@ -88,9 +87,7 @@ class SearchBeams(Step, frozen=True):
     beam: int
 
     def run(self, folder: Path, device: str) -> None:
-        search = partial(
-            translate, beam=self.beam, nbest=self.beam, device=device, max_words=_LIMIT
-        )
-        search(self.models, self.source, folder / NBEST)
+        search = partial(translate, device=device, max_words=_LIMIT)
+        search(self.models, self.source, folder / NBEST, beam=self.beam, nbest=self.beam)
         lists = lists_of(folder / NBEST, self.source)
         write_lines(folder / BEST, (" ".join(found[0].words) for found in lists))

@@ -71,7 +71,7 @@ class AdoptSystem(Step, frozen=True):
 
 
 def check_adopted(system: Path) -> list[Path]:
-    """The user's own models, if the system has any. They must not have changed."""
+    """Return an adopted system's model files, none for a built one. Fail if they have changed."""
     if not (system / _DIGEST).exists():
         return []
     models = list(system_files(_read(system)))
@@ -109,7 +109,7 @@ class _Decoding(Step, frozen=True):
     flags: list[str]
 
     def untuned_ini(self) -> MosesIni:
-        """New columns get the mean size of the tables' own weights."""
+        """The ini to decode with. New columns start at the mean absolute weight of the others."""
         ini = _read(self.system)
         if not (self.table and self.scored):
             return ini
@@ -152,11 +152,8 @@ class Decode(_Decoding, frozen=True):
     size: int
 
     def run(self, folder: Path, device: str) -> None:
-        sentences, choice, best = (
-            sentences_of(self.source),
-            DecoderChoice(self.moses, self.flags),
-            [],
-        )
+        sentences, choice = sentences_of(self.source), DecoderChoice(self.moses, self.flags)
+        best = []
 
         def hypotheses(decoder: Decoder) -> Iterator[Hypothesis]:
             for found in decoder.decode(sentences, read_weights(self.weights), self.size):
@@ -164,8 +161,7 @@ class Decode(_Decoding, frozen=True):
                 yield from found
 
         with locked_until_done(folder / ".filtered", folder) as tables:
-            decoder = open_decoder(
-                self.untuned_ini(), sentences, WorkFolder(tables, None), choice, CHECKED
-            )
+            work = WorkFolder(tables, None)
+            decoder = open_decoder(self.untuned_ini(), sentences, work, choice, CHECKED)
             write_nbest(folder / NBEST, hypotheses(decoder))
         write_lines(folder / BEST, best)

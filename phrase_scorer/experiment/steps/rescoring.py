@@ -1,6 +1,5 @@
-"""Adding models to n-best lists, tuning on them, and choosing from them."""
+"""The steps that add model scores to n-best lists, tune weights on them, and rerank them."""
 
-from functools import partial
 from pathlib import Path
 
 from moses_bridge.formats.weights_file import read_weights
@@ -17,12 +16,12 @@ UNKNOWN_COUNT = "UnknownCount0"
 
 
 class AddScores(Step, frozen=True):
-    """Add a feature for each model, under its label, and the optional ones below."""
+    """Add a feature for each model, and optionally an unknown-word count, n-grams and others."""
 
     nbest: Path
     source: Path
     models: dict[str, Path]
-    unknown_count: bool = False  # of words unknown to the first model
+    unknown_count: bool = False  # count the words that the first model does not know
     system: Path | None = None  # the phrase-based system, for its n-gram model
     features: list[ScorerRequest] | None = None
 
@@ -46,12 +45,14 @@ class TuneOnList(Step, frozen=True):
     seed: int
 
     def run(self, folder: Path, device: str) -> None:
-        tune = partial(tune_lists, method=self.method, freeze=self.frozen, seed=self.seed)
-        tune(
+        tune_lists(
             self.nbest,
             self.text / TARGET,
             start=self.start,
             output=folder / WEIGHTS,
+            method=self.method,
+            freeze=self.frozen,
+            seed=self.seed,
             options=CHECKED,
         )
 
@@ -64,8 +65,9 @@ class Rerank(Step, frozen=True):
     label: str | None = None  # a model to give the weight 1, which is Sutskever's even average
 
     def run(self, folder: Path, device: str) -> None:
-        weights = read_weights(self.weights, CHECKED).updated(
-            {self.label: [1]} if self.label else {}
-        )
-        rerank = partial(rescore_nbest, best=folder / BEST, weights=weights, options=CHECKED)
-        rerank(self.nbest, self.text / SOURCE, output=folder / NBEST if self.keep_list else None)
+        weights = read_weights(self.weights, CHECKED)
+        if self.label:
+            weights = weights.updated({self.label: [1]})
+        source, best = self.text / SOURCE, folder / BEST
+        kept = folder / NBEST if self.keep_list else None
+        rescore_nbest(self.nbest, source, output=kept, best=best, weights=weights, options=CHECKED)

@@ -18,7 +18,7 @@ NBEST, BEST, WEIGHTS, DATA = "nbest.gz", "best.txt", "weights", "data.json"
 MODEL, INI, TABLE = "model", "moses.ini", "phrase-table.gz"
 
 CHECKED = ReadOptions(max_words=1_000_000, warn=False)
-"""For files made from texts that have passed the user's limit: a translation may be longer."""
+"""How stages read each other's files. The user's length limit applies only to the input texts."""
 
 
 class CopyTexts(Step, frozen=True):
