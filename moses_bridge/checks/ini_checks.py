@@ -61,8 +61,9 @@ def _weights(ini: MosesIni, findings: Findings) -> None:
                 message = f"{len(own.values)} weight(s), but {feature.name} has {size} column(s)"
                 findings.error(own.origin.line, message)
     for line, words in (*ini.settings("weight-add"), *ini.settings("weight")):
-        if (last := stated[words[0][:-1]].origin.line) != line:
-            findings.warning(line, f"line {last} silently overrules the weights of {words[0][:-1]}")
+        name = words[0][:-1]
+        if (last := stated[name].origin).line != line and last.name != "weight-overwrite":
+            findings.warning(line, f"line {last.line} silently overrules the weights of {name}")
     for name, (values, origin) in stated.items():
         if name not in names and name.partition("_")[0] not in names:
             guess = "".join(f". Is it {other}?" for other in get_close_matches(name, names, 1))
@@ -90,7 +91,7 @@ def _mapping(ini: MosesIni, findings: Findings) -> None:
 def _old_weights(ini: MosesIni, findings: Findings) -> None:
     needed: Counter[str] = Counter()
     for feature in old_features(ini):
-        needed[weight_section(feature)] += feature.size or 0
+        needed[weight_section(feature)] += feature.count("num-features", 1)
     for section, size in needed.items():
         if (stated := len(section_weights(ini, section))) != size:
             line = next((setting.line for setting in ini.settings(section)), None)

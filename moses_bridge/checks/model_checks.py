@@ -35,14 +35,17 @@ def check_tables(ini: MosesIni, findings: Findings, options: ReadOptions) -> Ite
             source, target = (feature.arguments.get(key, "0").count(",") + 1 for key in keys)
             table = TableCheck(file, options, None if ini.is_old_format else (source, target))
             with findings.catching():
-                _check_table(table, feature, findings)
+                _check_table(table, feature, findings, ini.is_old_format)
             yield table.findings
 
 
-def _check_table(table: TableCheck, feature: Feature, findings: Findings) -> None:
+def _check_table(table: TableCheck, feature: Feature, findings: Findings, is_old: bool) -> None:
     if feature.is_phrase_table:
         table.as_phrase_table()
         declared = feature.size
+    elif is_old:  # its types, such as `orientation`, may be unknown today
+        table.as_reordering_table(2 if "f" in feature.arguments["type"].split("-") else 3)
+        declared = feature.count("num-features")
     else:
         table.as_reordering_table(3 if feature.reordering_type.has_targets else 2)
         declared = feature.reordering_type.table_columns

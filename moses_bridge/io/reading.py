@@ -31,6 +31,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _BLOCK_BYTES = 1 << 16
+_PZSTD_FRAME = b"\x50\x2a\x4d\x18"
 
 
 class BinaryFileError(InputError):
@@ -190,7 +191,9 @@ def _decode(path: StrPath, encoding: str) -> Iterator[str]:
 def open_binary(path: StrPath) -> Iterator[IO[bytes]]:
     """The file's bytes, decompressed according to its content, whatever its name."""
     with _open_raw(path) as raw:
-        stream = xopen(raw, "rb", threads=0)
+        # pzstd's archives open with a frame that xopen does not recognise.
+        is_zstd = raw.peek(4).startswith(_PZSTD_FRAME)  # type: ignore[attr-defined]
+        stream = xopen(raw, "rb", threads=0, format="zst" if is_zstd else None)
         with nullcontext(raw) if stream is raw else stream as opened:
             yield opened
 

@@ -140,7 +140,7 @@ class WorkFolder:
     def publish(self, destinations: Mapping[str, StrPath], outdated: Iterable[Path] = ()) -> None:
         """Give pieces their final names, in order, just after deleting the `outdated` files.
 
-        Pieces are linked where the file system allows, so a rerun can repeat this after a kill.
+        Pieces are linked, or else copied, so a rerun can repeat this after a kill.
         """
         finals = {name: Path(path).resolve() for name, path in destinations.items()}
         ready = {name: hidden_beside(final) for name, final in finals.items()}
@@ -149,7 +149,7 @@ class WorkFolder:
                 try:
                     file.hardlink_to(self.path / name)
                 except OSError:
-                    shutil.move(self.path / name, file)
+                    shutil.copyfile(self.path / name, file)
             for file in outdated:
                 file.unlink(missing_ok=True)
             for name, file in ready.items():

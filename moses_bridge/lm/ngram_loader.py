@@ -1,17 +1,18 @@
 """The one loader of n-gram models, so that every command accepts the same files."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
-from moses_bridge.core.errors import StrPath
-from moses_bridge.io.reading import ReadOptions
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.reading import ReadOptions, open_binary
 from moses_bridge.lm.arpa import LN_10, read_arpa
 
 if TYPE_CHECKING:
     from moses_bridge.lm.automaton import NgramModel
+
+_BINARY_MARK = b"mmap lm "
 
 
 @overload
@@ -29,8 +30,12 @@ def load_ngram_model(
     also reads binary models. If kenlm refuses the file, our reader loads it or raises the error.
     """
     if score_only and find_spec("kenlm"):
-        with suppress(OSError, UnicodeError):
+        try:
             return KenlmModel(path, options.output_encoding)
+        except (OSError, UnicodeError) as error:
+            with open_binary(path) as stream:
+                if stream.read(len(_BINARY_MARK)) == _BINARY_MARK:
+                    raise InputError(f"kenlm cannot load this model: {error}", path) from None
     from moses_bridge.lm.automaton import NgramModel  # imports numba, which takes a second
 
     return NgramModel(read_arpa(path, options), path)

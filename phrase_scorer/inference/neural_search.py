@@ -109,9 +109,7 @@ class NeuralSearch:
                     word = replacement(source, int(focus[position].argmax()), self._dictionary)
             if word == "":  # a word-start piece with nothing after it
                 continue
-            if (
-                word and SEPARATOR in word
-            ):  # copied from the source; unescaped, it would split fields
+            if word and SEPARATOR in word:  # copied from the source, it would split a list's fields
                 word = word if manifest.escaped else word.replace("|", escape("|"))
             attention += focus[position : position + 1]
             if word is None:

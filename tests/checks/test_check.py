@@ -193,3 +193,17 @@ def test_other_peoples_inis_lack_only_their_models(shared, name):
 def test_a_table_whose_lines_end_in_a_lone_cr_is_an_error():
     Path("joined").write_bytes(b"a ||| b ||| 1 ||| 0-0 ||| 1 1 1\r" * 2)
     assert "lone carriage returns" in run("hybrid-mt", "check", "joined", status=2).stdout
+
+
+def test_overwriting_weights_on_purpose_is_no_fault():
+    Path("moses.ini").write_text(FILES["moses.ini"] + "[weight-overwrite]\nTM0= 0.1 x\n")
+    assert report("moses.ini") == ""
+
+
+def test_an_old_inis_reordering_model_has_the_size_that_it_declares():
+    Path("old.ini").write_text(
+        "[ttable-file]\n0 0 0 2 table\n[distortion-limit]\n6\n"
+        "[distortion-file]\n0-0 orientation-unidirectional-fe 2 reordering\n"
+        "[weight-d]\n0.3\n0.1\n0.1\n[weight-t]\n0.2\n0.2\n[weight-w]\n-1\n"
+    )
+    assert report("old.ini") == ""

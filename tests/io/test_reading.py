@@ -97,3 +97,10 @@ def test_an_output_linked_to_an_input_is_refused(link):
     link(Path("out"), "in")
     with pytest.raises(InputError, match="also an input"):
         check_outputs(["out"], ["in"])
+
+
+def test_an_archive_made_by_pzstd_is_read():
+    write_lines("made.zst", ["a", "b"])
+    archive = Path("made.zst").read_bytes()
+    size_frame = b"\x50\x2a\x4d\x18\4\0\0\0" + len(archive).to_bytes(4, "little")
+    assert lines_of(size_frame + archive) == ["a", "b"]

@@ -93,4 +93,5 @@ def test_publishing_replaces_the_outputs_and_leaves_nothing_beside_them(can_link
         Path(name).write_bytes(b"old")
     work.publish({"piece": "output"}, [Path("outdated")])
     assert Path("output").read_bytes() == b"new"
+    assert work.has("piece")
     assert sorted(file.name for file in Path().iterdir()) == ["output", "work"]

@@ -115,3 +115,12 @@ def test_a_damaged_model_is_refused_or_gives_finite_scores(start, length, text):
         assert error.path == "lm"
     else:
         assert math.isfinite(model.score(["a", "a", "new"]))
+
+
+def test_a_broken_binary_model_gets_kenlms_own_reason():
+    pytest.importorskip("kenlm")
+    Path("lm").write_bytes(
+        b"mmap lm http://kheafield.com/code format version 4\n".ljust(200, b"\0")
+    )
+    with pytest.raises(InputError, match=r"lm: kenlm cannot load this model: .*version 4"):
+        load_ngram_model("lm", DEFAULT_READING, score_only=True)

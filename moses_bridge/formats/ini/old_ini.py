@@ -63,7 +63,8 @@ def old_weights(ini: MosesIni) -> Weights:
     weights = {label: section_weights(ini, section) for section, label in _OLD_LABELS.items()}
     unused = {section: iter(weights[label]) for section, label in _OLD_LABELS.items()}
     for feature in old_features(ini):
-        weights[feature.name] = list(islice(unused[weight_section(feature)], feature.size))
+        size = feature.count("num-features", 1)
+        weights[feature.name] = list(islice(unused[weight_section(feature)], size))
     weights["UnknownWordPenalty0"] = section_weights(ini, "weight-u")
     return Weights({name: values for name, values in weights.items() if values})
 

@@ -31,7 +31,7 @@ class Stage(NamedTuple):
 
 
 class Plan:
-    """A graph of stages. A stage depends on another if its step holds one of the other's outputs."""
+    """A graph of stages. A stage depends on another if its step holds an output of the other."""
 
     def __init__(self, folder_of: Callable[[str], Path]) -> None:
         self.stages: dict[str, Stage] = {}
