@@ -10,7 +10,7 @@ class Lineup:
         translators = {name: model for name, model in models.items() if model.translates}
         forward = [name for name, model in translators.items() if not model.right_to_left]
         self.lead = min(forward, key=lambda name: not models[name].attends)
-        """The model that rescores the decoder's lists: the first with attention, if any has it."""
+        """The model that rescores the decoder's lists: left to right, and attending if possible."""
 
         kinds = {
             n: (m.attends, m.right_to_left, m.recipe.vocabulary) for n, m in translators.items()
@@ -23,5 +23,5 @@ class Lineup:
 
         attends = {name: models[first].attends for name, (first, *_) in self.neural_systems.items()}
         self.proposers = [name for name in attends if attends[name] == attends[self.lead]]
-        """The systems whose beams join the hybrid's pool: those with attention, if any has it."""
+        """The systems whose beams join the hybrid's pool: those that attend, if the lead does."""
         self.language_model = next((n for n, m in models.items() if not m.reads_source), None)
