@@ -18,7 +18,7 @@ from moses_bridge.io.blocks import Block, recut
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, warn_of_blank_lines
 from moses_bridge.io.writing import as_member
-from moses_bridge.sharding.ledger import ShardResult, open_ledger
+from moses_bridge.sharding.ledger import Ledger, ShardResult, open_ledger
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.sharding.shards import Shard, run_shards
 
@@ -79,15 +79,26 @@ def add_columns(
 
     An interrupted run with the same `fingerprint` is continued. `lines` is for the progress bar.
     """
-    size = _SHARD_SIZE if resources.device == "cpu" else _GPU_SHARD_SIZE
     with open_ledger([work.output], fingerprint) as ledger:
-        counts = ledger.counts
-        started, earlier_pairs = time.monotonic(), counts.get("pairs", 0)
-        shards = (Shard((b.start, b.end), b) for b in recut(blocks, size, ledger.done))
-        with progress("Scoring", "lines", lines, ledger.done) as bar:
-            run_shards(work, shards, resources.place(), ledger, bar.update)
-        if not counts["pairs"]:
-            raise unusable_table(work.table)
+        return append_columns(blocks, work, resources, ledger, lines)
+
+
+def append_columns(
+    blocks: Iterable[Block],
+    work: ColumnWork,
+    resources: Resources,
+    ledger: Ledger,
+    lines: int | None,
+) -> TableCounts:
+    """Score the lines that `ledger` does not hold yet, and append them to it."""
+    size = _SHARD_SIZE if resources.device == "cpu" else _GPU_SHARD_SIZE
+    counts = ledger.counts
+    started, earlier_pairs = time.monotonic(), counts.get("pairs", 0)
+    shards = (Shard((b.start, b.end), b) for b in recut(blocks, size, ledger.done))
+    with progress("Scoring", "lines", lines, ledger.done) as bar:
+        run_shards(work, shards, resources.place(), ledger, bar.update)
+    if not counts["pairs"]:
+        raise unusable_table(work.table)
     blanks, first_blank = counts.get("blanks", 0), counts.get("first_blank", 0)
     warn_of_blank_lines(work.table, blanks, first_blank, work.options)
     speed = (counts["pairs"] - earlier_pairs) / (time.monotonic() - started)

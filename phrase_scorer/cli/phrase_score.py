@@ -58,6 +58,12 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--filter", "filter_source", metavar="SOURCE", help="Keep only the lines this text can use."
 )
+@click.option(
+    "--keep",
+    type=float,
+    metavar="SHARE",
+    help="Write only the best lines, such as 0.2 of them. With --ini, prune reordering tables too.",
+)
 @shared.fast_option
 @shared.training_options
 @shared.seed_option
@@ -80,15 +86,20 @@ def main(table: str, output: str | None, **options: Any) -> None:
         f"Unknown words: {summary.unknown_rate:.2%}. "
         f"Scores at Moses's floor: {summary.at_floor:,}."
     )
+    for path, kept, lines in summary.pruned:
+        place = "" if str(path) == "-" else f" in {path}"
+        log.info(f"Kept {kept:,} of {lines:,} lines ({kept / lines:.1%}){place}.")
     if str(summary.output) != "-":
-        log.info(_next_steps(summary, options["fast"]))
+        log.info(_next_steps(summary, options["fast"], options["keep"]))
 
 
-def _next_steps(summary: "TableSummary", fast: bool) -> str:
+def _next_steps(summary: "TableSummary", fast: bool, keep: float | None) -> str:
     table, count = quote(str(summary.output)), summary.columns
     models = " ".join(f"--model {quote(str(folder))}" for folder in summary.models)
     if fast:
         models += " --fast"
+    if keep:
+        models += f" --keep {keep}"
     lines = [f"Wrote {table}, with {count} scores a line.", "", "Next:"]
     if summary.ini is None:
         lines += [

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from moses_bridge.augment.ini_columns import declare_columns
+from moses_bridge.augment.line_merit import ScoredColumns
+from moses_bridge.augment.pruning import KeptLines, Pruning, check_share
+from moses_bridge.augment.reordering_cuts import ReorderingCut, plan_cuts
 from moses_bridge.augment.table_columns import ColumnWork, add_columns, usable_rows
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
@@ -45,6 +48,8 @@ class TableSummary:
     unknown_rate: float
     """The share of words, on both sides, that the first model does not know."""
     at_floor: int
+    pruned: tuple[KeptLines, ...] = ()
+    """With `keep`, what is left of the phrase table, and then of each reordering table."""
 
 
 @option_names(model="models", filter="filter_source", set="settings")
@@ -62,6 +67,7 @@ def score_table(
     ini_out: StrPath | None = None,
     weight: float = DEFAULT_COLUMN_WEIGHT,
     filter_source: StrPath | None = None,
+    keep: float | None = None,
     preset: str = "default",
     settings: Mapping[str, object] | None = None,
     max_minutes: float | None = None,
@@ -90,18 +96,21 @@ def score_table(
     )
     if not math.isfinite(weight):
         raise InputError(f"the weight must be a finite number, not {weight}")
+    if keep is not None:
+        check_share(keep)
     factors = Factors(factor, factor) if isinstance(factor, int) else Factors(*factor)
     resources = Resources(threads, device, workers, scheduler)
     scoring = ScorerOptions(resources, ReadOptions(encoding, max_words), normalize, fast)
     recipe = phrase_recipe(preset, settings or {}, fast)
     run = TrainingRun(seed, max_minutes, resources)
-    return _score(files, _Columns(factors, unknown_count, weight), scoring, recipe, run)
+    return _score(files, _Columns(factors, unknown_count, weight, keep), scoring, recipe, run)
 
 
 class _Columns(NamedTuple):
     factors: Factors
     unknown_count: bool
     weight: float
+    keep: float | None
 
 
 def _score(
@@ -109,8 +118,8 @@ def _score(
 ) -> TableSummary:
     reading, resources = scoring.reading, scoring.resources
     added = len(files.models) + int(new.unknown_count)
-    ini = MosesIni.read(files.ini, reading) if files.ini else None
-    files.check(ini)
+    system = MosesIni.read(files.ini, reading) if files.ini else None
+    files.check(system)
     if files.to_train:
         find_device(resources.device)
         if run.max_minutes:
@@ -121,7 +130,8 @@ def _score(
         text, usable = _read_filter(files, table, reading)
         scorers = [ScorerRequest("model", "Neural0", each).load(scoring) for each in files.given]
         columns = len(first.scores)
-        ini = ini and declare_columns(ini, table, files.output, columns, [new.weight] * added)
+        ini = system and declare_columns(system, table, files.output, columns, [new.weight] * added)
+        ini, cuts = _plan_reordering(ini, system, files, reading) if ini and new.keep else (ini, [])
 
         training = PhraseTraining(table, reading.silent(), new.factors, recipe, run)
         lines = training.train_all(files.to_train)
@@ -134,7 +144,13 @@ def _score(
         choices = [scoring.normalize, added, new.factors, reading.encoding, text]
         identity = files.fingerprint(table, [*choices, "fast"] if scoring.fast else choices)
         with torch_threads(1):
-            counts = add_columns(blocks, work, resources, identity, lines)
+            if new.keep:
+                inverse = [scorer.model.manifest.inverse for scorer in scorers]
+                meaning = ScoredColumns(columns, inverse, scoring.normalize)
+                pruning = Pruning(new.keep, meaning, cuts)
+                counts, pruned = pruning.add_columns(blocks, work, resources, identity, lines)
+            else:
+                counts, pruned = add_columns(blocks, work, resources, identity, lines), []
     if ini and files.ini_out:
         ini.write(files.ini_out)
     for scorer in scorers:
@@ -147,8 +163,20 @@ def _score(
         added_columns=added,
         has_alignments=any(field.strip() for field in first.fields[3:4]),
         unknown_rate=scorers[0].unknown_rate,
+        pruned=tuple(pruned),
         **counts._asdict(),
     )
+
+
+def _plan_reordering(
+    ini: MosesIni, system: MosesIni | None, files: TableFiles, reading: ReadOptions
+) -> tuple[MosesIni, list[ReorderingCut]]:
+    """Make the new `ini` name pruned reordering tables, and check the files that this takes."""
+    ini, cuts = plan_cuts(ini, files.output, reading)
+    files.check(system, [cut.output for cut in cuts])
+    for cut in cuts:
+        cut.check()
+    return ini, cuts
 
 
 def _read_filter(

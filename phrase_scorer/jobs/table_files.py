@@ -29,13 +29,14 @@ class TableFiles:
     def models(self) -> tuple[Path, ...]:
         return *self.given, *self.to_train
 
-    def check(self, system: MosesIni | None) -> None:
+    def check(self, system: MosesIni | None, further_outputs: Sequence[Path] = ()) -> None:
         """Refuse to replace an input, a given model or any file of the user's system."""
         if self.ini_out and not self.ini:
             raise InputError("--ini-out needs --ini")
         inputs = [self.table, self.ini, self.filter_source, *located_files(system)]
-        check_outputs([self.output, self.ini_out], chain(inputs, *map(model_files, self.given)))
-        others = [Path(path) for path in (*self.given, self.output, self.ini_out) if path]
+        outputs = [self.output, self.ini_out, *further_outputs]
+        check_outputs(outputs, chain(inputs, *map(model_files, self.given)))
+        others = [Path(path) for path in (*self.given, *outputs) if path]
         for folder, other in product(self.to_train, others):
             if same_file(folder, other) or other.resolve().is_relative_to(folder.resolve()):
                 cause = f"the model to be trained would replace {other}"
