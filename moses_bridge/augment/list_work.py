@@ -40,7 +40,7 @@ class ListWork:
 
     def __call__(self, content: Sequence[SourceLines]) -> ShardResult:
         parser = LineParser(self.nbest, self.options)
-        parser.parse(*self.first)  # every line must have the features of the list's first line
+        parser.parse(*self.first)  # it sets the features that every line must have
         groups = [list(starmap(parser.parse, lines)) for _, lines in content]
         scores = _score(self.scorers, [source for source, _ in content], groups)
         names = feature_names(self.scorers)
@@ -60,7 +60,7 @@ class ListWork:
                     lines[row].edited(features[row], totals[row] if self.reranker else None)
                     for row in order
                 )
-            winner = group[max(order, key=totals.__getitem__)].words if group else ()
+            winner = group[order[0]].words if group else ()
             winners.append(" ".join(winner))
         parts = [
             as_member("".join(f"{line}\n" for line in text), name, self.options.output_encoding)

@@ -1,22 +1,26 @@
 """Reranking n-best lists: new totals from feature weights, or from an average of scores."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Self
 
-from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.features import FeatureLayout, Vector, Weights, is_sparse
 from moses_bridge.core.scoring import Scores
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis, read_nbest
-from moses_bridge.formats.nbest.nbest_totals import SAMPLE_LINES, Totals, weighted_sums
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE, Totals, read_sample, weighted_sums
 from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
+
+_UNKNOWN_PENALTIES = (
+    "UnknownWordPenalty",
+    "OOVPenalty",
+)  # Moses's and Joshua's
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,18 @@ class Reranker:
     def settings(self) -> object:
         """Everything that the new totals depend on, to be included in a fingerprint."""
         printed = None if self.printed is None else dict(self.printed)
-        return dict(self.totals.weights), self.totals.step, printed, self.added.tolist()
+        settings = dict(self.totals.weights), self.totals.step, printed, self.added.tolist()
+        return (*settings, "costs") if self.totals.are_costs else settings
 
     def new_totals(self, group: Sequence[Hypothesis], scores: Scores) -> Vector:
         """The totals of one sentence's hypotheses, given their added features."""
         hidden = self.totals.hidden(group)
         if self.printed is None:
-            decoder = ([hypothesis.total for hypothesis in group] - hidden) / 2
+            decoder = self.totals.own_scores(group, hidden) / 2
         else:
             decoder = weighted_sums(group, self.printed)
+            if LIST_SCORE in self.printed and LIST_SCORE not in group[0].layout.columns:
+                decoder += self.printed[LIST_SCORE][0] * self.totals.own_scores(group, hidden)
         return decoder + scores @ self.added + hidden
 
 
@@ -70,29 +77,39 @@ def choose_reranker(
         raise InputError("give either weights or the even average, not both")
     if not (ini or average) and weights is None:
         return None
-    sample = [line.hypothesis for line in islice(read_nbest(nbest, options.silent()), SAMPLE_LINES)]
-    totals = Totals.explain(sample, ini, nbest)
+    sample = [line.hypothesis for line in read_sample(nbest, options)]
+    totals = Totals.explain(sample, ini)
+    is_doubtful = not totals.is_sum and not any(hypothesis.sparse for hypothesis in sample)
+    doubt = f"{display_name(nbest)}: the totals are not a weighted sum of the printed features."
     if average:
+        if is_doubtful:
+            log.warning(f"{doubt} If they are divided by length, give --normalize too.")
         return Reranker.averaging(totals, names, average)
     if weights is None or isinstance(weights, Weights):
         tuned, path = weights, None
     else:
-        tuned, path = read_weights(weights, options), weights
-    merged = _reranking_weights(sample[0].layout, names, ini, tuned, path)
+        tuned, path = (
+            read_weights(weights, options, layout=sample[0].layout.extended(names)),
+            weights,
+        )
+    merged = _reranking_weights(sample, names, ini, tuned, path)
+    if is_doubtful and LIST_SCORE not in merged:
+        log.warning(f"{doubt} If features had tuneable=false, --ini keeps their part.")
     return Reranker.weighing(totals, names, merged)
 
 
 def _reranking_weights(
-    layout: FeatureLayout,
+    sample: Sequence[Hypothesis],
     added: Sequence[str],
     ini: MosesIni | None,
     tuned: Weights | None,
     path: StrPath | None,
 ) -> Weights:
     """Override the ini's weights with `tuned` (read from `path`), and check they fit the list."""
+    layout = sample[0].layout
     weights = (list_weights(ini, layout) if ini else Weights()).updated(tuned or {})
     whole = layout.extended(added)
-    check_weights(tuned or Weights(), whole, path)
+    check_weights(tuned or Weights(), whole, path, {name for h in sample for name in h.sparse})
     if missing := [name for name in whole.names if name not in weights]:
         if tuned is not None:
             cure = f"Tune on a list that has the same features, or add '{missing[0]}= 0'."
@@ -104,14 +121,16 @@ def _reranking_weights(
     return weights
 
 
-def check_weights(weights: Weights, layout: FeatureLayout, path: StrPath | None) -> None:
-    """Refuse weights whose names or sizes do not match the features of an n-best list."""
-    sizes = dict(layout.features)
+def check_weights(
+    weights: Weights, layout: FeatureLayout, path: StrPath | None, sparse: Collection[str] = ()
+) -> None:
+    """Refuse weights whose names or sizes do not match a list's dense and `sparse` features."""
+    sizes = dict.fromkeys([LIST_SCORE, *sparse], 1) | dict(layout.features)
     for name, values in weights.items():
         if name in sizes and len(values) != sizes[name]:
             cause = f"{name} has {len(values)} weight(s), but {sizes[name]} value(s) in the list"
             raise InputError(cause, path)
-        is_hidden = name.startswith("UnknownWordPenalty")
-        if name not in sizes and any(values) and not (is_hidden or is_sparse(name, len(values))):
+        may_be_absent = name.startswith(_UNKNOWN_PENALTIES) or is_sparse(name, len(values))
+        if name not in sizes and any(values) and not may_be_absent:
             cause = f"{name} has a weight, but the features are {layout}"
             raise InputError(cause, path, cure="Add the same models, under the same names.")

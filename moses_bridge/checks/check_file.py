@@ -14,7 +14,8 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import NUMBER, SEPARATOR, split_words
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_lines import sentence_id
+from moses_bridge.formats.nbest.nbest_costs import is_sockeye, nematus_costs
+from moses_bridge.formats.nbest.nbest_lines import features_place, sentence_id
 from moses_bridge.formats.table.phrase_table import ReorderingTableError, read_table
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, rereadable
 
@@ -44,10 +45,10 @@ def _check(path: StrPath, sentences: int | None, options: ReadOptions) -> Iterat
     fields = first.split(SEPARATOR)
     if first.startswith("[") and len(fields) == 1:
         yield from _check_ini(path, options)
+    elif _is_list(first, path, options):
+        yield check_list(path, sentences, options)
     elif len(fields) < 3:
         raise InputError("this is neither a moses.ini, a table nor an n-best list", path)
-    elif _is_list(fields):
-        yield check_list(path, sentences, options)
     else:
         table = TableCheck(path, options)
         if _is_reordering_table(path, options):
@@ -78,11 +79,24 @@ def _first_line(path: StrPath, options: ReadOptions) -> str:
         raise
 
 
-def _is_list(fields: list[str]) -> bool:
-    """Tell an n-best line from a table line, which has neither feature labels nor a total."""
-    has_labels = any(word.endswith(("=", ":")) for word in split_words(fields[2]))
-    has_total = len(fields) > 3 and NUMBER.fullmatch(fields[3].strip(" \t")) is not None
-    return has_labels or (has_total and sentence_id(fields[0]) is not None)
+def _is_list(first: str, path: StrPath, options: ReadOptions) -> bool:
+    """Tell an n-best list from a table, which has neither feature labels nor a total."""
+    fields = first.split(SEPARATOR)
+    if is_sockeye(first) or len(fields) < 3:
+        return is_sockeye(first)
+    if any(word.endswith(("=", ":")) for word in split_words(fields[2])):
+        return True
+    if sentence_id(fields[0]) is None:
+        return False
+    if len(fields) > 3:
+        return NUMBER.fullmatch(fields[features_place(fields) + 1].strip(" \t")) is not None
+    # Nematus's lines look like those of a table that translates numbers and has several scores.
+    head = (line for _, line in islice(read_lines(path, options.silent()), 1000))
+    lines = [line for line in head if line.strip(" \t")]
+    scores = list(map(nematus_costs, lines))
+    are_probabilities = all(len(row) > 1 and all(0 <= float(s) <= 1 for s in row) for row in scores)
+    have_ids = all(sentence_id(line.partition(SEPARATOR)[0]) is not None for line in lines)
+    return have_ids and not are_probabilities
 
 
 def _is_reordering_table(path: StrPath, options: ReadOptions) -> bool:

@@ -19,6 +19,9 @@ UNKNOWN_WORD_SCORE = -100.0
 LARGEST_NUMBER = 3.4e38
 """Moses computes in float32, so anything larger is infinite to it."""
 
+MOST_DENSE_VALUES = 10_000
+"""The limit for a line of an n-best list. Real systems have a few dozen."""
+
 TUNEABLE_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 """The dense labels that all of Moses's tuning programs accept."""
 

@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.features import Vector
+from moses_bridge.core.parallel import chunks
 from moses_bridge.core.words import Words, canonical
+from moses_bridge.evaluation.references import present
 
 ORDER = 4
 LENGTH = ORDER
@@ -23,10 +25,14 @@ WIDTH = 2 * ORDER + 1
 Statistics = NDArray[np.int64]
 
 _NOWHERE, _ROOT = 0, 1
+_BATCH = 1000  # hypotheses counted at once; each takes a counter for every n-gram of the references
 
 
 def bleu_statistics(hypotheses: Sequence[Words], references: Sequence[Words]) -> Statistics:
     """`[hypotheses, WIDTH]`. Escaping and Unicode composition make no difference to a match."""
+    if len(hypotheses) > _BATCH:
+        return np.vstack([bleu_statistics(part, references) for part in chunks(hypotheses, _BATCH)])
+    references = present(references)
     vocabulary, steps, orders, limits = _ngram_trie(references)
     text = list(chain.from_iterable((*words, "") for words in hypotheses))  # "" ends every n-gram
     ids = np.fromiter(map(vocabulary.get, map(canonical, text), repeat(0)), np.intp, len(text))

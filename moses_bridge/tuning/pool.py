@@ -3,19 +3,20 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.features import FeatureLayout, Vector, Weights
+from moses_bridge.core.features import FeatureLayout, Vector
 from moses_bridge.core.words import Words
 from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics, bleu, bleu_statistics
+from moses_bridge.evaluation.references import check_references
 from moses_bridge.formats.corpus import read_parallel
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_groups import read_groups
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis, read_nbest
-from moses_bridge.formats.nbest.nbest_totals import SAMPLE_LINES, Totals
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.nbest.nbest_totals import Totals, read_sample
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 from moses_bridge.tuning.candidates import Candidates, SparseValues
 
@@ -31,14 +32,16 @@ class References:
     def read(cls, paths: Sequence[StrPath], options: ReadOptions = DEFAULT_READING) -> "References":
         if not paths:
             raise InputError("tuning needs at least one reference")
-        return cls(list(zip(*read_parallel(paths, options), strict=True)), paths[0])
+        texts = read_parallel(paths, options)
+        check_references(paths, texts, options)
+        return cls(list(zip(*texts, strict=True)), paths[0])
 
 
 @dataclass(frozen=True)
 class AddedList:
-    """A summary of an added list: its weights, 1-best BLEU and number of new hypotheses."""
+    """An added list: how its totals arose, its 1-best BLEU, and how many lines were new."""
 
-    weights: Weights
+    totals: Totals
     bleu: float
     new: int
 
@@ -50,6 +53,7 @@ class _SentenceRows:
     seen: set[int] = field(default_factory=set)
     dense: "array[float]" = field(default_factory=lambda: array("d"))
     hidden: list[float] = field(default_factory=list)
+    own_scores: "array[float]" = field(default_factory=lambda: array("d"))
     statistics: list[Statistics] = field(default_factory=list)
     sparse: "array[float]" = field(default_factory=lambda: array("d"))  # row, column, value
 
@@ -77,16 +81,16 @@ class HypothesisPool:
         first_lines = np.zeros(WIDTH, dtype=np.int64)
         new = 0
         with rereadable(path) as path:
-            head = list(islice(read_nbest(path, options.silent()), SAMPLE_LINES))
+            head = read_sample(path, options)
             self._check_layout(head[0].hypothesis.layout, path, head[0].line)
-            totals = Totals.explain([line.hypothesis for line in head], ini, path)
+            totals = Totals.explain([line.hypothesis for line in head], ini)
             groups = read_groups(path, references.path, len(self._sentences), options)
             for number, group in enumerate(groups):
                 texts = [hypothesis.words for hypothesis in group] or [()]
                 statistics = bleu_statistics(texts, references.sentences[number])
                 first_lines += statistics[0]
-                new += self._add_group(number, group, totals.hidden(group), statistics)
-        return AddedList(totals.weights, float(bleu(first_lines)), new)
+                new += self._add_group(number, group, totals, statistics)
+        return AddedList(totals, float(bleu(first_lines)), new)
 
     def candidates(self) -> tuple[Candidates, Vector]:
         """All rows, and each row's hidden term. A sentence that no list has gets an empty row."""
@@ -110,6 +114,10 @@ class HypothesisPool:
             np.concatenate(list(chain.from_iterable(s.statistics for s in sentences))),
         ), np.concatenate([sentence.hidden for sentence in sentences])
 
+    def own_scores(self) -> Vector:
+        """For each row of `candidates`, its score in the list that it came from."""
+        return np.concatenate([sentence.own_scores or [0.0] for sentence in self._sentences])
+
     def _check_layout(self, layout: FeatureLayout, path: StrPath, line: int) -> None:
         if self._first_path is None:
             self._first_path, self.dense_layout = path, layout
@@ -119,7 +127,7 @@ class HypothesisPool:
             raise InputError(cause, path, line, "Rescore every list with the same models.")
 
     def _add_group(
-        self, number: int, group: Sequence[Hypothesis], hidden: Vector, statistics: Statistics
+        self, number: int, group: Sequence[Hypothesis], totals: Totals, statistics: Statistics
     ) -> int:
         sentence = self._sentences[number]
         new = []
@@ -135,7 +143,9 @@ class HypothesisPool:
             sentence.seen.add(key)
             sentence.dense.extend(hypothesis.dense)
             new.append(position)
+        hidden = totals.hidden(group)
         sentence.hidden.extend(hidden[new].tolist())
+        sentence.own_scores.extend(totals.own_scores(group, hidden)[new].tolist())
         sentence.statistics.append(statistics[new])
         return len(new)
 

@@ -2,19 +2,23 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from moses_bridge.augment.rerank import check_weights
 from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import Weights
+from moses_bridge.core.features import FeatureLayout, Weights
+from moses_bridge.evaluation.bleu_stats import LENGTH
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import check_outputs
+from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
@@ -40,11 +44,14 @@ def tune_lists(
     threads: int | None = None,
     encoding: str | None = None,
     max_words: int | None = None,
+    allow_no_choice: bool = False,
 ) -> Tuned:
     """Tune weights on n-best lists of one development set, and write them to any `output`.
 
     The search starts from the weights file `start`, else from the ini's weights, else from those
-    that the last list's totals reveal. Features that these lack start at 0.
+    that the last list's totals reveal. Features that these lack start at 0. Unless weights are
+    frozen, the result is never worse than the lists' own order. Lists that leave nothing to choose
+    between are refused; with `allow_no_choice` the starting weights are returned for them.
     """
     if not (lists := as_list(lists)):
         raise InputError("tuning needs at least one n-best list")
@@ -54,27 +61,78 @@ def tune_lists(
     references = as_list(references)
     system = MosesIni.read(ini, options) if ini else None
     check_outputs([output], [*lists, *references, ini, start, *located_files(system)])
-    given = read_weights(start, options) if start else Weights()
     pool = HypothesisPool(References.read(references, options))
     for path in lists:
-        weights = pool.add(path, system, options).weights
-    check_weights(given, pool.dense_layout, start)
-    weights = (list_weights(system, pool.dense_layout) if system else weights).updated(given)
-    if missing := [name for name in pool.dense_layout.names if name not in weights]:
+        totals = pool.add(path, system, options).totals
+    dense = pool.dense_layout
+    given = read_weights(start, options, layout=dense) if start else Weights()
+    check_weights(given, dense, start, pool.layout.names)
+    weights = (list_weights(system, dense) if system else totals.weights).updated(given)
+    if not (system or start or totals.is_sum):
+        log.info(f"The totals are no sum of the features, so they are tuned as {LIST_SCORE}.")
+        weights = Weights({LIST_SCORE: [1]})
+    elif missing := [name for name in dense.names if name not in weights]:
         log.info(f"No starting weight for {', '.join(missing)}, so it starts at 0.")
-    layout = pool.layout
-    candidates, hidden = pool.candidates()
-    log.info(f"{len(hidden):,} distinct hypotheses, {layout.width:,} weights.")
-    initial = weights.vector(layout)
-    before = candidates.bleu(candidates.scores(initial) + hidden)
-
-    def run(seed: int) -> Tuned:
-        found = optimiser.optimise(candidates, hidden, layout, initial, np.random.default_rng(seed))
-        after = candidates.bleu(candidates.scores(found) + hidden)
-        return Tuned(Weights.from_vector(layout, found), before, after)
-
-    tuned = best_of_runs(run, seed, runs)
+    search = _ListSearch(pool, optimiser)
+    if not allow_no_choice:
+        search.refuse_no_choice(lists[0])
+    tuned = best_of_runs(lambda seed: search.run(weights, seed), seed, runs)
+    if not any(map(any, tuned.weights.values())):
+        log.warning("Nothing beats the lists' own order, which these weights of 0 keep.")
     if output:
         summary = f"{optimiser.method}: BLEU {tuned.before:.2f} before, {tuned.after:.2f} after"
         write_weights(output, tuned.weights, [summary], options.output_encoding)
     return tuned
+
+
+class _ListSearch:
+    """Tunes on a pool, with `LIST_SCORE` as one more feature if the starting weights name it."""
+
+    def __init__(self, pool: HypothesisPool, optimiser: Optimiser) -> None:
+        self._pool, self._optimiser = pool, optimiser
+        self._candidates, self._hidden = pool.candidates()
+        self._own_scores = pool.own_scores()
+        log.info(f"{len(self._hidden):,} distinct hypotheses, {pool.layout.width:,} weights.")
+
+    def refuse_no_choice(self, path: StrPath) -> None:
+        candidates = self._candidates
+        scores = np.column_stack([candidates.dense, self._own_scores])
+        if not candidates.statistics[:, LENGTH].any():
+            cause, cure = "every hypothesis is empty", "Check the decoder's input and its log."
+        elif len(candidates.dense) == len(candidates.starts) - 1:
+            cause, cure = "no sentence has more than one hypothesis", "Decode with a larger n."
+        elif not (candidates.sparse.width or candidates.centred(scores).any()):
+            cause, cure = "each sentence's hypotheses have equal scores", "Add a model's scores."
+        else:
+            return
+        raise InputError(f"there is nothing to tune: {cause}", path, cure=cure)
+
+    def run(self, start: Weights, seed: int) -> Tuned:
+        """Search from `start`, and again from the lists' own order if that is still better."""
+        tuned = self._search(start, seed)
+        # Where the totals do not follow the order, only weights of 0 keep it.
+        own_order = max((Weights({LIST_SCORE: [1]}), Weights()), key=self._bleu)
+        if self._optimiser.frozen or tuned.after >= self._bleu(own_order):
+            return tuned
+        log.info("The lists' own order is better than that result, so the search starts from it.")
+        return replace(self._search(own_order, seed), before=tuned.before)
+
+    def _search(self, start: Weights, seed: int) -> Tuned:
+        candidates, layout = self._features(start)
+        random = np.random.default_rng(seed)
+        found = self._optimiser.optimise(
+            candidates, self._hidden, layout, start.vector(layout), random
+        )
+        weights = Weights.from_vector(layout, found)
+        return Tuned(weights, self._bleu(start), self._bleu(weights))
+
+    def _bleu(self, weights: Weights) -> float:
+        candidates, layout = self._features(weights)
+        return candidates.bleu(candidates.scores(weights.vector(layout)) + self._hidden)
+
+    def _features(self, weights: Weights) -> tuple[Candidates, FeatureLayout]:
+        candidates, layout = self._candidates, self._pool.layout
+        if LIST_SCORE not in weights or LIST_SCORE in layout.columns:
+            return candidates, layout
+        dense = np.column_stack([self._own_scores, candidates.dense])
+        return replace(candidates, dense=dense), FeatureLayout(((LIST_SCORE, 1), *layout.features))

@@ -16,7 +16,13 @@ from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_groups import read_unparsed_groups
-from moses_bridge.formats.nbest.nbest_lines import NbestLine, read_nbest, read_unparsed
+from moses_bridge.formats.nbest.nbest_lines import (
+    LineParser,
+    NbestLine,
+    first_scored,
+    read_unparsed,
+)
+from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 from moses_bridge.io.work_folder import visible_files
@@ -95,9 +101,9 @@ def rescore_nbest(
             stack.enter_context(torch_threads(1))
         nbest, source = (stack.enter_context(rereadable(path)) for path in (nbest, source))
         count = sum(1 for _ in read_sentences(source, options))
-        _check_names(names, averaged, next(read_nbest(nbest, options.silent())), nbest)
+        first = first_scored(read_unparsed(nbest, options.silent()))
+        _check_names(names, averaged, LineParser(nbest, options).parse(*first), nbest)
         reranker = choose_reranker(nbest, names, system, weights, averaged, options)
-        first = next(read_unparsed(nbest, options.silent()))
         work = ListWork(str(nbest), first, options, scorers, reranker, output, best)
         outputs = [path for path in (output, best) if path]
         ledger = stack.enter_context(open_ledger(outputs, work.fingerprint([nbest, source])))
@@ -126,6 +132,8 @@ def _check_names(
         if not TUNEABLE_LABEL.fullmatch(name):
             cure = "Use a letter, then letters or digits: Moses takes a name with '_' for sparse."
             raise InputError(f"{name!r} cannot name a feature", cure=cure)
+        if name == LIST_SCORE:
+            raise InputError(f"{name} stands for the list's totals", cure="Give another NAME=.")
         if name in names[:position]:
             raise InputError(f"two features are named {name}", cure="Give each its own NAME=.")
         if name in layout.columns:

@@ -151,7 +151,7 @@ def test_gaps_disorder_blank_lines_and_empty_hypotheses(files, caplog):
         "3 ||| c ||| F= 1 ||| 1\n\n1 |||  ||| F= 1 ||| 1\n3 ||| d ||| F= 2 ||| 2\n"
     )
     rescore_nbest("list", "source", [Length()], output="out", best="best")
-    assert Path("best").read_text() == "\n\n\nd\n\n"
+    assert Path("best").read_text() == "\n\n\nc\n\n"
     assert [(h.sentence, h.dense) for h in hypotheses("out")] == [
         (1, (1, 0)),
         (3, (1, 1)),
@@ -252,7 +252,7 @@ def test_a_broken_model_writes_nothing(files):
 
 def test_memory_does_not_grow_with_an_ordered_list(monkeypatch):
     monkeypatch.setattr("moses_bridge.augment.list_work._SHARD_LINES", 50)
-    monkeypatch.setattr("moses_bridge.augment.rerank.SAMPLE_LINES", 50)
+    monkeypatch.setattr("moses_bridge.formats.nbest.nbest_totals.SAMPLE_LINES", 50)
     monkeypatch.setattr("moses_bridge.io.reading._BLOCK_BYTES", 1024)
 
     def peak(sentences):

@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -120,7 +121,7 @@ def test_lists_are_pooled_and_all_references_count():
 
 def test_a_sentence_without_entries_counts_as_empty(caplog):
     Path("ref").write_text("a b c d\ne f g h\n")
-    Path("list").write_text("1 ||| e f g h ||| F= 1 ||| 1\n")
+    Path("list").write_text("1 ||| e f g h ||| F= 1 ||| 1\n1 ||| e ||| F= 0 ||| 0\n")
     assert tune().after == pytest.approx(36.788, abs=1e-3)
     assert "no entry for 1 of the 2" in caplog.text
 
@@ -209,3 +210,83 @@ def test_features_that_the_ini_lacks_are_named_and_its_files_are_safe():
     arguments = ["tune-weights", "--nbest=list", "--ref=ref", "--ini=ini", "-o"]
     assert "also an input" in run(*arguments, "table", status=2).stderr
     assert "No starting weight for Neural0," in run(*arguments, "weights").stderr
+
+
+FAULTS = ROOT / "tests" / "faults"
+
+
+def reranked_bleu(nbest, source, reference):
+    best = run("rescore-nbest", nbest, "--source", source, "--weights=weights", "--best=-").stdout
+    references = [Path(reference).read_text().splitlines()]
+    return BLEU(tokenize="none").corpus_score(best.splitlines(), references).score
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("form", ["normalised", "costs", "no totals", "totals in no order"])
+@pytest.mark.parametrize("start", [None, "start"])
+def test_tuning_is_never_worse_than_the_lists_own_order(method, form, start):
+    source, reference, nbest = (FAULTS / f"lists/normalised.{end}" for end in ("en", "fr", "nbest"))
+    text = nbest.read_text()
+    forms = {
+        "normalised": text,
+        "costs": text.replace("||| -", "||| "),
+        "no totals": re.sub(r"(?m)\S+$", "0", text),
+        "totals in no order": re.sub(r"(?m)(\S+) \|\|\| \S+$", r"\1 ||| \1", text),
+    }
+    Path("list").write_text(forms[form])
+    Path("start").write_text("F0= 1\n")
+    tuned = tune_lists("list", reference, output="weights", method=method, restarts=2, start=start)
+    assert tuned.after == 100
+    assert reranked_bleu("list", source, reference) == pytest.approx(100)
+
+
+def test_an_added_feature_is_weighed_against_totals_divided_by_length():
+    generator, lines = random.Random(1), []
+    for sentence in range(40):
+        rows = []
+        for length in range(4, 9):
+            average = generator.gauss(length / 8 - 2, 0.1)
+            features = f"F0= {average * length} Neural0= {generator.gauss(length, 1)}"
+            rows.append((average, f"{' '.join('abcdefgh'[:length])} ||| {features}"))
+        lines += (f"{sentence} ||| {row} ||| {total}\n" for total, row in sorted(rows)[::-1])
+    Path("list").write_text("".join(lines))
+    Path("ref").write_text("a b c d e f g h\n" * 40)
+    tuned = tune("mert", output="weights")
+    firsts = [line.split(" ||| ")[1] for line in lines[::5]]
+    own = BLEU(tokenize="none").corpus_score(firsts, [["a b c d e f g h"] * 40]).score
+    assert tuned.before == pytest.approx(own)
+    assert tuned.after > own + 1
+    assert reranked_bleu("list", "ref", "ref") == pytest.approx(tuned.after)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ((FAULTS / "lists/empty.nbest").read_text(), "every hypothesis is empty"),
+        ("0 ||| le ||| F= 1 ||| 1\n1 ||| un ||| F= 2 ||| 2\n", "more than one hypothesis"),
+        ("0 ||| le ||| F= 1 ||| 1\n" * 2 + "1 ||| un ||| F= 2 ||| 2\n", "more than one hypothesis"),
+        ("0 ||| le ||| F= 1 ||| 1\n0 ||| un ||| F= 1 ||| 1\n", "have equal scores"),
+    ],
+)
+def test_lists_without_a_choice_are_refused(text, cause):
+    Path("list").write_text(text)
+    arguments = ["--nbest=list", "--ref", FAULTS / "lists/empty.fr", "-o", "weights"]
+    assert re.search(
+        f"list: there is nothing to tune: .*{cause}",
+        run("tune-weights", *arguments, status=2).stderr,
+    )
+    assert not Path("weights").exists()
+
+
+def test_a_caller_may_ask_for_the_start_where_there_is_no_choice():
+    Path("list").write_text("0 ||| a ||| F= 1 G= 1 ||| 1\n")
+    Path("ref").write_text("a\n")
+    Path("start").write_text("F= 3\n")
+    assert tune(start="start", allow_no_choice=True).weights == {"F": (3,), "G": (0,)}
+
+
+def test_a_blank_reference_does_not_reward_short_translations():
+    folder = FAULTS / "references"
+    tuned = tune_lists(folder / "list.nbest", [folder / "ref1", folder / "ref2"], method="mert")
+    assert (tuned.before, tuned.after) == pytest.approx((54.88, 100), abs=0.01)
+    assert tuned.weights["Len"][0] < 0

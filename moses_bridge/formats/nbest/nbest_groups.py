@@ -8,6 +8,7 @@ from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.formats.nbest.nbest_lines import (
     Hypothesis,
     LineParser,
+    first_scored,
     read_unparsed,
     sentence_id,
 )
@@ -25,8 +26,10 @@ def read_groups(
     All ids are checked before the first group. Only a list out of order is held in memory.
     """
     parser = LineParser(path, options)
-    for group in read_unparsed_groups(path, text, sentences, options):
-        yield [line.hypothesis for line in starmap(parser.parse, group)]
+    with rereadable(path) as path:
+        parser.parse(*first_scored(read_unparsed(path, options.silent())))
+        for group in read_unparsed_groups(path, text, sentences, options):
+            yield [line.hypothesis for line in starmap(parser.parse, group)]
 
 
 def read_unparsed_groups(

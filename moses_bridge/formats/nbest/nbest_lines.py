@@ -1,15 +1,20 @@
-"""N-best lists: `id ||| hypothesis ||| features ||| total`, then optional fields."""
+"""N-best lists: `id ||| hypothesis ||| features ||| total`, then optional fields.
+
+Marian puts its alignments and word scores before the features. Joshua joins each label to its value
+(`lm_0=-2.2`), and leaves out some features where they are 0. See `nbest_costs` for other tools.
+"""
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, starmap
+from itertools import chain, islice, starmap, tee
 from types import MappingProxyType
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import LARGEST_NUMBER, FeatureLayout, is_sparse
+from moses_bridge.core.features import LARGEST_NUMBER, MOST_DENSE_VALUES, FeatureLayout, is_sparse
 from moses_bridge.core.words import NUMBER, SEPARATOR, Words, split_words
+from moses_bridge.formats.nbest.nbest_costs import in_moses_form
 from moses_bridge.formats.table.phrase_table import refuse_joined_lines
 from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, without_blank_lines
@@ -22,13 +27,16 @@ _NO_SPARSE: Mapping[str, float] = MappingProxyType({})
 _ID = re.compile(r"[ \t]*([0-9]{1,18})[ \t]*")
 _SPAN_MARKER = re.compile(r"(?<![^ \t])\|[0-9]+-[0-9]+(?:,[^|]*)?\|(?![^ \t])")
 _OLD_LABEL_END = re.compile(r":(?![^ \t])")
+_MARIAN_FIELD = re.compile(r"[-+0-9.,e \t]*|[ \t]*WordScores=.*")
+_JOSHUA_DENSE = re.compile(r"(?:lm|tm_.+)_[0-9]+")
+_LOOKAHEAD = 1000
 
 
 class Hypothesis(NamedTuple):
     """One translation of sentence number `sentence`, counted from 0.
 
     `dense` holds the values that Moses prints, in the order of `layout`. `total` also counts what
-    it does not print, such as the unknown-word penalty. `extra` is the fields after the total.
+    it does not print, such as the unknown-word penalty. `extra` is the optional fields.
     """
 
     sentence: int
@@ -41,23 +49,32 @@ class Hypothesis(NamedTuple):
 
 
 class NbestLine(NamedTuple):
-    """One line of a list. `fields` joined by the separator is the line, byte for byte."""
+    """One line of a list. `fields` joined by the separator is the line, byte for byte.
+
+    The features are `fields[place]`, and the total follows. `is_joined` tells if the list has
+    `name=value` for `name= value`.
+    """
 
     line: int
     hypothesis: Hypothesis
     fields: list[str]
+    place: int = 2
+    is_joined: bool = False
 
     def edited(self, added: Iterable[tuple[str, float]] = (), total: float | None = None) -> str:
         """The line with more features and perhaps a new total. Old labels become `name=`."""
-        sentence, text, features, old_total, *extra = self.fields
+        features, old_total, *extra = self.fields[self.place :]
         kept = _OLD_LABEL_END.sub("=", features) if ":" in features else features
         kept = kept.rstrip(" \t")
         if UNLABELLED in self.hypothesis.layout.columns and f"{UNLABELLED}=" not in kept:
             kept = f" {UNLABELLED}= " + kept.lstrip(" \t")
-        kept += "".join(f" {name}= {format_number(value)}" for name, value in added)
+        if self.is_joined and not kept:
+            added = [*((name, 0.0) for name in self.hypothesis.layout.names), *added]
+        equals = "=" if self.is_joined else "= "
+        kept += "".join(f" {name}{equals}{format_number(value)}" for name, value in added)
         if total is not None:
             old_total = f" {format_number(total)} " if extra else f" {format_number(total)}"
-        return SEPARATOR.join((sentence, text, f"{kept} ", old_total, *extra))
+        return SEPARATOR.join((*self.fields[: self.place], f"{kept} ", old_total, *extra))
 
 
 def format_number(value: float) -> str:
@@ -87,28 +104,65 @@ def write_nbest(path: StrPath, hypotheses: Iterable[Hypothesis], encoding: str =
 
 
 def read_nbest(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[NbestLine]:
-    """Stream a list in file order. Every line must have the dense features of the first."""
-    return starmap(LineParser(path, options).parse, read_unparsed(path, options))
+    """Stream a list in file order. Every line must have the same dense features."""
+    parser = LineParser(path, options)
+    lines, ahead = tee(read_unparsed(path, options))
+    parser.parse(*first_scored(ahead))
+    del ahead  # or it would keep every line in memory
+    yield from starmap(parser.parse, lines)
 
 
 def read_unparsed(path: StrPath, options: ReadOptions) -> Iterator[NumberedLine]:
-    return without_blank_lines(read_lines(path, options), path, options)
+    lines = without_blank_lines(read_lines(path, options), path, options)
+    return in_moses_form(lines, path, options)
+
+
+def first_scored(lines: Iterator[NumberedLine]) -> NumberedLine:
+    """The line to show a parser first. Joshua gives no features to what it fails to translate."""
+    first = next(lines)
+    for line in chain([first], islice(lines, _LOOKAHEAD)):
+        fields = line[1].split(SEPARATOR)
+        if len(fields) < 4 or fields[features_place(fields)].strip(" \t"):
+            return line
+    return first
+
+
+def features_place(fields: Sequence[str]) -> int:
+    """Which field holds the features: the third, unless Marian's optional fields come first."""
+    for place in range(2, len(fields) - 1):
+        if NUMBER.fullmatch(fields[place + 1].strip(" \t")):
+            return place
+        if not _MARIAN_FIELD.fullmatch(fields[place]):
+            break
+    return 2
+
+
+def _is_joined(token: str) -> bool:
+    name, _, value = token.rpartition("=")
+    return bool(name and NUMBER.fullmatch(value))
 
 
 class LineParser:
-    """Parses the lines of one list. Every line must have the dense features of the first."""
+    """Parses the lines of one list. The first sets the form and the dense features of all."""
 
     def __init__(self, path: StrPath, options: ReadOptions = DEFAULT_READING) -> None:
         self.layout: FeatureLayout | None = None
         self._path = path
         self._options = options
         self._first_line = 0
+        self._place, self._is_joined = 2, False
         self._usual_features: re.Pattern[str] | None = None
 
     def parse(self, number: int, line: str) -> NbestLine:
         fields = line.split(SEPARATOR)
-        if len(fields) < 4:
-            cause = f"{len(fields)} field(s), not 'id ||| hypothesis ||| features ||| total'"
+        if self.layout is None:
+            self._place = features_place(fields)
+        place = self._place
+        if len(fields) < place + 2:
+            optional = "... ||| " * (place - 2)
+            cause = (
+                f"{len(fields)} field(s), not 'id ||| hypothesis ||| {optional}features ||| total'"
+            )
             raise InputError(cause, self._path, number)
         refuse_joined_lines(fields, self._path, number)
         if (sentence := sentence_id(fields[0])) is None:
@@ -117,12 +171,12 @@ class LineParser:
             raise InputError(cause, self._path, number, "Is this an n-best list?")
         text = _SPAN_MARKER.sub("", fields[1]) if "|" in fields[1] else fields[1]
         words = self._options.words(text, self._path, number)
-        dense, sparse = self._features(fields[2], number)
+        dense, sparse = self._features(fields[place], number)
         assert self.layout is not None
-        total = self._number(fields[3].strip(" \t"), number, "the total")
-        extra = tuple(field.strip(" \t") for field in fields[4:])
+        total = self._number(fields[place + 1].strip(" \t"), number, "the total")
+        extra = tuple(field.strip(" \t") for field in fields[2:place] + fields[place + 2 :])
         hypothesis = Hypothesis(sentence, words, self.layout, dense, total, sparse, extra)
-        return NbestLine(number, hypothesis, fields)
+        return NbestLine(number, hypothesis, fields, place, self._is_joined)
 
     def _features(self, text: str, line: int) -> tuple[tuple[float, ...], Mapping[str, float]]:
         if self._usual_features and (match := self._usual_features.fullmatch(text)):
@@ -132,9 +186,14 @@ class LineParser:
                     return values, _NO_SPARSE
             except ValueError:
                 pass  # the slow path below raises the precise error
+        tokens = split_words(text)
+        if self.layout is None:
+            self._is_joined = bool(tokens) and all(map(_is_joined, tokens))
+        if self._is_joined:
+            return self._joined_features(tokens, line)
         dense: dict[str, list[float]] = {}
         sparse: dict[str, float] = {}
-        for name, row in self._labelled(split_words(text), line):
+        for name, row in self._labelled(tokens, line):
             if is_sparse(name, len(row)):
                 sparse[name] = sparse.get(name, 0.0) + row[0]
             elif row:
@@ -142,17 +201,39 @@ class LineParser:
         self._check_layout(FeatureLayout(tuple((n, len(row)) for n, row in dense.items())), line)
         return tuple(chain.from_iterable(dense.values())), sparse
 
+    def _joined_features(
+        self, tokens: Sequence[str], line: int
+    ) -> tuple[tuple[float, ...], Mapping[str, float]]:
+        """A feature that the first line lacks is sparse, and one that only this line lacks is 0."""
+        values: dict[str, float] = {}
+        for token in tokens:
+            name, _, value = token.rpartition("=")
+            if not name:
+                cause = f"{token[:40]!r} is not name=value, as on line {self._first_line}"
+                raise InputError(cause, self._path, line)
+            values[name] = values.get(name, 0.0) + self._number(value, line, "the feature value")
+        if (layout := self.layout) is None:
+            names = (n for n in values if not is_sparse(n) or _JOSHUA_DENSE.fullmatch(n))
+            self._check_layout(layout := FeatureLayout().extended(names), line)
+        return tuple(values.pop(name, 0.0) for name in layout.columns), values
+
     def _labelled(self, tokens: Sequence[str], line: int) -> list[tuple[str, list[float]]]:
         features: list[tuple[str, list[float]]] = [(UNLABELLED, [])]
         for token in tokens:
             if len(token) > 1 and token.endswith(("=", ":")):
                 features.append((token[:-1], []))
+            elif "=" in token and _is_joined(token):  # Marian's, before another tool added to it
+                name, _, value = token.rpartition("=")
+                features.append((name, [self._number(value, line, "the feature value")]))
             else:
                 features[-1][1].append(self._number(token, line, "the feature value"))
         return features
 
     def _check_layout(self, layout: FeatureLayout, line: int) -> None:
         if self.layout is None:
+            if layout.width > MOST_DENSE_VALUES:
+                cause = f"{layout.width:,} dense values, over the limit of {MOST_DENSE_VALUES:,}"
+                raise InputError(cause, self._path, line, "A '_' in a label makes it sparse.")
             self.layout, self._first_line = layout, line
             patterns = (
                 f" {re.escape(name)}[=:]" + " ([-0-9.e]+)" * size for name, size in layout.features
