@@ -15,9 +15,13 @@ _INNER_SPACE = re.compile(r"[^\S ]")
 _PRIVATE_USE = 0xF0000
 _RESERVED = re.compile(r"""['"<>|\[\]]""")
 _ATTACHED_STOP = re.compile(r"\w[.!?]$")
+_WORD_TOKENISERS = ("none", "13a", "intl")
+# Thai, Lao and Tibetan; Burmese; Khmer; kana; Chinese characters
+_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_LONGEST_MEAN_WORD = 6  # in letters; text that is segmented into words has 2 to 4
 
 
-def comparable(texts: Sequence[Sequence[Words]], is_tokenised: bool) -> list[Lines]:
+def comparable(texts: Sequence[Sequence[Words]], tokenize: str) -> list[Lines]:
     """Each text as lines for sacreBLEU: in NFC, and unescaped if only some texts are escaped."""
     files = [[unicodedata.normalize("NFC", " ".join(words)) for words in text] for text in texts]
     plain = [[unescape(line) for line in lines] for lines in files]
@@ -28,14 +32,32 @@ def comparable(texts: Sequence[Sequence[Words]], is_tokenised: bool) -> list[Lin
     ):
         log.warning("Only some of the files are escaped as for Moses, so all are read unescaped.")
         files = plain
-    if not is_tokenised:
+    if tokenize in _WORD_TOKENISERS and any(map(_looks_unspaced, files)):
+        log.warning(
+            "The text seems to have no spaces between its words, so BLEU and TER compare whole "
+            "phrases. For BLEU by characters, give --tokenize char."
+        )
+    elif tokenize == "none":
+        _warn_of_raw_text(files)
+    if tokenize != "none":
         return files
-    if len({_looks_raw(lines) for lines in files}) > 1:
+    # To Moses a no-break space is part of a word, but sacreBLEU would split there.
+    return [[_INNER_SPACE.sub(_stand_in, line) for line in lines] for lines in files]
+
+
+def _warn_of_raw_text(files: Sequence[Lines]) -> None:
+    if len({_looks_raw(lines) for lines in files if any(lines)}) > 1:
         log.warning("Some of the files look tokenised and others do not, which lowers BLEU.")
     elif _looks_raw(files[0]):
         log.warning("The text does not look tokenised. For raw text, give --tokenize 13a.")
-    # To Moses a no-break space is part of a word, but sacreBLEU would split there.
-    return [[_INNER_SPACE.sub(_stand_in, line) for line in lines] for lines in files]
+
+
+def _looks_unspaced(lines: Lines) -> bool:
+    """Whether a third of the text is in runs of a script without spaces too long to be words."""
+    text = " ".join(lines)
+    runs = (word for word in text.split(" ") if _UNSPACED.search(word))
+    lengths = [sum(not unicodedata.category(c).startswith("M") for c in run) for run in runs]
+    return 3 * sum(lengths) > len(text) and sum(lengths) > _LONGEST_MEAN_WORD * len(lengths)
 
 
 def _stand_in(space: re.Match[str]) -> str:

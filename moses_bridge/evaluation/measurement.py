@@ -1,5 +1,6 @@
 """Scoring several systems on one text, on subsets of it, and against each other."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,8 +10,11 @@ from moses_bridge.core.features import Vector
 from moses_bridge.core.ragged import Mask
 from moses_bridge.core.words import Words
 from moses_bridge.evaluation.comparable import comparable
-from moses_bridge.evaluation.metrics import Metric, MetricOptions, load_metric
+from moses_bridge.evaluation.metrics import Metric, MetricLimitError, MetricOptions, load_metric
+from moses_bridge.evaluation.references import with_gaps
 from moses_bridge.evaluation.score_sheet import Score
+
+log = logging.getLogger(__name__)
 
 Text = Sequence[Words]
 
@@ -32,9 +36,9 @@ class Measurement:
         seed. Unlike sacreBLEU it counts ties, so no system differs significantly from itself.
         """
         size, scores, tail = len(self.statistics[0]), self.scores(), samples // 40
-        draws = np.random.default_rng(seed).choice(size, size=(samples, size))
-        counts = [np.bincount(draw, minlength=size) for draw in draws]
-        sampled = np.array([[self.metric.score(s.T @ c) for c in counts] for s in self.statistics])
+        random = np.random.default_rng(seed)
+        counts = (np.bincount(random.choice(size, size), minlength=size) for _ in range(samples))
+        sampled = np.array([[self.metric.score(c @ s) for s in self.statistics] for c in counts]).T
         ordered = np.sort(sampled)
         margins = ((ordered[:, -tail - 1] - ordered[:, tail]) / 2).tolist()
 
@@ -50,7 +54,16 @@ class Measurement:
 def measure(
     references: Sequence[Text], systems: Iterable[Text], keys: Iterable[str], options: MetricOptions
 ) -> dict[str, Measurement]:
-    lines = comparable([*references, *systems], is_tokenised=options.tokenize == "none")
-    truth, outputs = lines[: len(references)], lines[len(references) :]
-    metrics = {key: load_metric(key, truth, options) for key in dict.fromkeys(keys)}
-    return {key: Measurement(m, list(map(m.statistics, outputs))) for key, m in metrics.items()}
+    """Measure by each metric of `keys`, leaving out with a warning any that is over its limit."""
+    lines = comparable([*references, *systems], options.tokenize)
+    truth, outputs = with_gaps(lines[: len(references)]), lines[len(references) :]
+    keys, measured = list(dict.fromkeys(keys)), {}
+    for key in keys:
+        try:
+            metric = load_metric(key, truth, options)
+            measured[key] = Measurement(metric, list(map(metric.statistics, outputs)))
+        except MetricLimitError as error:
+            if len(keys) == 1:
+                raise
+            log.warning(f"{key.upper()} is left out: {error}")
+    return measured

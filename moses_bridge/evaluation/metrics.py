@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from moses_bridge.core.arguments import check_choice
+from moses_bridge.core.errors import InputError
 
 if TYPE_CHECKING:
     from moses_bridge.core.features import Vector
@@ -15,15 +16,24 @@ METRICS = {
     "ter": "moses_bridge.evaluation.sacrebleu_metrics:Ter",
 }
 DEFAULT_METRICS = ("bleu", "chrf", "ter")
+MAX_TER_WORDS = 200
+
+ReferenceLines = Sequence[Sequence[str | None]]
+"""One list of lines for each file. None marks a sentence that only other files translate."""
 
 
 class MetricOptions(NamedTuple):
     tokenize: str = "none"
     lowercase: bool = False
+    max_ter_words: int = MAX_TER_WORDS
+
+
+class MetricLimitError(InputError):
+    """A metric would take too long on this text. The other metrics can still be given."""
 
 
 class Metric(Protocol):
-    """Built from the references, as one list of lines for each file, and the `MetricOptions`."""
+    """Built from the `ReferenceLines` and the `MetricOptions`."""
 
     name: str
     signature: str
@@ -34,6 +44,6 @@ class Metric(Protocol):
     def score(self, total: "Vector") -> float: ...
 
 
-def load_metric(key: str, references: Sequence[Sequence[str]], options: MetricOptions) -> Metric:
+def load_metric(key: str, references: ReferenceLines, options: MetricOptions) -> Metric:
     check_choice("metric", key, METRICS)
     return resolve_name(METRICS[key])(references, options)

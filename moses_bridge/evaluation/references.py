@@ -18,6 +18,15 @@ def present(references: Sequence[Reference]) -> Sequence[Reference]:
     return [reference for reference in references if len(reference)] or references[:1]
 
 
+def with_gaps(files: Sequence[Sequence[str]]) -> list[tuple[str | None, ...]]:
+    """The lines of each file, with None for a blank one unless every file's is blank."""
+    sentences = (
+        [line or None for line in lines] if any(lines) else lines
+        for lines in zip(*files, strict=True)
+    )
+    return list(zip(*sentences, strict=True))
+
+
 def check_references(
     paths: Sequence[StrPath], texts: Sequence[Sequence[Words]], options: ReadOptions
 ) -> None:

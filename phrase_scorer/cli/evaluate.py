@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from moses_bridge.evaluation.metrics import DEFAULT_METRICS, METRICS
+from moses_bridge.evaluation.metrics import DEFAULT_METRICS, MAX_TER_WORDS, METRICS
 from phrase_scorer.cli import running, shared
 
 
@@ -34,11 +34,14 @@ from phrase_scorer.cli import running, shared
     "--tokenize",
     type=click.Choice(["none", "13a", "intl", "char", "zh"]),
     default="none",
-    help="sacreBLEU's tokeniser: none for tokenised text, 13a for raw.",
+    help="sacreBLEU's tokeniser: none for tokenised text, 13a for raw, char if it has no spaces.",
 )
 @click.option("--lowercase", is_flag=True, help="Ignore case.")
 @shared.count_option("--length-step", 10, "Width in words of each sentence-length group.")
 @shared.count_option("--samples", 1000, "Bootstrap samples for the significance test.", most=10**5)
+@shared.count_option(
+    "--max-ter-words", MAX_TER_WORDS, "Leave out TER, which is slow, for longer lines."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 @shared.seed_option
 @shared.reading_options

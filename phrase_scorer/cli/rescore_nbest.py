@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 @click.option("--normalize", is_flag=True, help="Divide neural scores by the number of words.")
 @shared.fast_option
 @click.option("--ini", metavar="INI", help="Rerank by the weights of this moses.ini.")
-@click.option("--weights", metavar="F", help="Rerank by these weights, from tune-weights.")
+@click.option("--weights", metavar="F", help="Rerank by these weights, from tune-weights or Moses.")
 @click.option(
     "--average",
     is_flag=True,
@@ -57,7 +57,9 @@ log = logging.getLogger(__name__)
 @shared.device_option
 @shared.reading_options
 def main(**options: Any) -> None:
-    """Append features to the Moses n-best list NBEST, and rerank it.
+    """Append features to the n-best list NBEST, and rerank it.
+
+    The list may come from Moses, Marian, Nematus, Sockeye or Joshua.
 
     \b
       rescore-nbest dev.nbest --source dev.en --model rnn -o dev.rescored

@@ -1,14 +1,23 @@
 """The job behind `hybrid-mt evaluate`: score translations against references."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 
-from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
+from moses_bridge.core.arguments import (
+    Paths,
+    as_list,
+    check_choice,
+    check_range,
+    option_names,
+    overridden,
+)
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.evaluation.measurement import measure
-from moses_bridge.evaluation.metrics import DEFAULT_METRICS, MetricOptions
+from moses_bridge.evaluation.metrics import DEFAULT_METRICS, MAX_TER_WORDS, METRICS, MetricOptions
 from moses_bridge.evaluation.oracle import oracle
+from moses_bridge.evaluation.references import check_references, present
 from moses_bridge.evaluation.score_sheet import Evaluation, Score, SystemScores
 from moses_bridge.evaluation.subsets import (
     Subsets,
@@ -45,6 +54,7 @@ def evaluate(
     train_source: StrPath | None = None,
     encoding: str | None = None,
     max_words: int | None = None,
+    max_ter_words: int = MAX_TER_WORDS,
 ) -> Evaluation:
     """Score each file of translations, and the 1-best and the oracle of the list `nbest`.
 
@@ -55,6 +65,7 @@ def evaluate(
     references = as_list(references)
     if not references or not (translations or nbest):
         raise InputError("give a reference, and translations or an n-best list to evaluate")
+    _check_settings(as_list(metrics), samples, seed, length_step, max_ter_words)
     if model and train_source:
         raise InputError("give --model or --train-source, not both")
     if (is_known or model or train_source) and not source:
@@ -66,13 +77,14 @@ def evaluate(
     outputs = [*([baseline] if baseline else []), *as_list(translations)]
     texts = read_parallel([*references, *outputs, *([source] if source else [])], options)
     truth = texts[: len(references)]
+    check_references(references, truth, options)
     systems = list(zip(map(display_name, outputs), texts[len(references) :], strict=False))
     if nbest:
         systems += _from_list(nbest, references[0], truth, options)
-    subsets = _subsets(texts[-1], truth[0], length_step, is_known) if source else {}
+    subsets = _subsets(texts[-1], truth, length_step, is_known) if source else {}
 
     keys = [*(["bleu"] if subsets else []), *as_list(metrics)]
-    metric_options = MetricOptions(tokenize, lowercase)
+    metric_options = MetricOptions(tokenize, lowercase, max_ter_words)
     measured = measure(truth, (text for _, text in systems), keys, metric_options)
     scores = {
         each.metric.name: each.tested([0], samples, seed)[0]
@@ -93,6 +105,17 @@ def evaluate(
     return Evaluation(len(truth[0]), results, signatures, sizes)
 
 
+def _check_settings(
+    metrics: Sequence[str], samples: int, seed: int, length_step: int, max_ter_words: int
+) -> None:
+    for key in metrics:
+        check_choice("metric", key, METRICS)
+    check_range("samples", samples, 1, 100_000)
+    check_range("seed", seed, 0, math.inf)
+    check_range("length_step", length_step, 1, 1_000_000)
+    check_range("max_ter_words", max_ter_words, 1, 1_000_000)
+
+
 def _from_list(
     nbest: StrPath, reference: StrPath, truth: Sequence[list[Words]], options: ReadOptions
 ) -> list[tuple[str, list[Words]]]:
@@ -105,10 +128,14 @@ def _from_list(
 
 
 def _subsets(
-    sources: list[Words], reference: list[Words], step: int, is_known: Callable[[Pair], bool] | None
+    sources: list[Words],
+    truth: Sequence[list[Words]],
+    step: int,
+    is_known: Callable[[Pair], bool] | None,
 ) -> Subsets:
     subsets = by_length(sources, step)
     if is_known:
+        reference = [present(found)[0] for found in zip(*truth, strict=True)]
         known = without_unknown_words(sources, reference, is_known)
         if not known:
             log.warning("Every sentence has an unknown word. Is the model one of this text?")

@@ -6,8 +6,12 @@ import pytest
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
+import phrase_scorer
+from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import unescape
-from tests.support import run
+from tests.support import ROOT, run
+
+FAULTS = ROOT / "tests" / "faults"
 
 
 def lines(path):
@@ -106,3 +110,95 @@ def test_a_truncated_output_is_refused(sample):
     result = run("hybrid-mt", "evaluate", "output", "--ref", sample / "dev.fr", status=2)
     assert "output: 249 lines, but" in result.stderr
     assert "dev.fr has 250" in result.stderr
+
+
+@pytest.mark.parametrize("order", [("ref1", "ref2"), ("ref2", "ref1")])
+def test_a_blank_reference_is_missing_not_empty(order):
+    folder = FAULTS / "references"
+    references = [f"--ref={folder / name}" for name in order]
+    result = evaluate(folder / "hyp", *references, "--nbest", folder / "list.nbest")
+    scores = [{k: v["score"] for k, v in each["scores"].items()} for each in result["systems"]]
+    chrf = CHRF().corpus_score(lines(folder / "hyp"), [lines(folder / "ref1")]).score
+    expected = pytest.approx({"BLEU": 54.88, "chrF2": chrf, "TER": 37.5}, abs=0.005)
+    assert scores == [expected, expected, pytest.approx({"BLEU": 100, "chrF2": 100, "TER": 0})]
+    assert "nrefs:var" in result["signatures"]["BLEU"]
+
+
+def test_a_file_of_blank_references_changes_no_test_or_subset():
+    write("ref", ["a b c d e", "f g h i", "j k l m"])
+    write("blank", ["", " ", "\t"])
+    write("output", ["a b c d e", "f", "j k"])
+    write("base", ["a b c d", "f g h i", "j"])
+
+    def systems(*references):
+        options = {"source": "ref", "is_known": lambda pair: "f" not in pair[1], "samples": 50}
+        return phrase_scorer.evaluate("output", references, baseline="base", **options).systems
+
+    assert systems("blank", "ref") == systems("ref")
+
+
+def test_a_sentence_without_any_reference_counts_as_in_sacrebleu(caplog):
+    write("output", output := ["a b c d", "e f"])
+    write("ref", reference := ["a b c d", ""])
+    scores = phrase_scorer.evaluate("output", "ref").systems[0].scores
+    assert scores["BLEU"].score == pytest.approx(BLEU().corpus_score(output, [reference]).score)
+    assert "ref: 1 sentence(s) have only blank references, first on line 2" in caplog.text
+    write("ref", ["", ""])
+    with pytest.raises(InputError, match="ref: every reference is blank"):
+        phrase_scorer.evaluate("output", "ref")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_unspaced"),
+    [
+        (lines(FAULTS / "scripts/unspaced.ja"), True),
+        (["我们明天早上去市场买菜。", "他在2024年买了 iPhone 手机。"], True),
+        (["วันนี้ฝนตกหนักมาก ฉันจึงอยู่บ้านทั้งวัน"], True),
+        (["今日 は 雨 が 降っ て い ます 。"], False),
+        (["วันนี้ ฝน ตก หนัก มาก"], False),
+        (["the sign at the station says 東京駅八重洲中央口 in large letters"], False),
+    ],
+)
+def test_text_without_spaces_brings_advice_that_works(text, is_unspaced, caplog):
+    write("text", text)
+    for tokenize in ("none", "13a", "char"):
+        caplog.clear()
+        result = phrase_scorer.evaluate("text", "text", metric="bleu", tokenize=tokenize)
+        assert ("--tokenize char" in caplog.text) == (is_unspaced and tokenize != "char")
+    assert result.systems[0].scores["BLEU"].score == pytest.approx(100)
+
+
+@pytest.mark.parametrize(
+    ("words", "count", "cause"),
+    [(999, 1, "line 1 has 999 words, over TER's limit of 200"), (150, 34, "5,100 in all")],
+)
+@pytest.mark.parametrize("files", [("long", "--ref=short"), ("short", "--ref=long")])
+def test_ter_is_left_out_for_long_lines(words, count, cause, files):
+    write("long", [" ".join(f"w{n}" for n in range(words))] * count)
+    write("short", ["w0 w1 w2 w3"] * count)
+    result = run("hybrid-mt", "evaluate", *files)
+    assert result.stdout.split("\n")[0].split() == ["System", "BLEU", "chrF2"]
+    assert cause in result.stderr
+    assert cause in run("hybrid-mt", "evaluate", *files, "--metric=ter", status=2).stderr
+
+
+def test_the_limit_of_ter_can_be_raised():
+    write("ref", [" ".join(f"w{n}" for n in range(250))])
+    write("output", [" ".join(f"w{n}" for n in range(245))])
+    result = evaluate("output", "--ref=ref", "--max-ter-words=250")
+    assert result["systems"][0]["scores"]["TER"]["score"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"samples": 10**9}, "--samples must be from 1 to 100,000"),
+        ({"samples": 0}, "--samples must be from 1"),
+        ({"length_step": 0}, "--length-step must be from 1"),
+        ({"seed": -1}, "--seed must be from 0"),
+        ({"metric": "meteor"}, "unknown metric"),
+    ],
+)
+def test_settings_are_checked_before_any_file_is_read(keywords, message):
+    with pytest.raises(InputError, match=message):
+        phrase_scorer.evaluate("absent", "absent", **keywords)
