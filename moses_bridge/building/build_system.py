@@ -33,7 +33,7 @@ _LANGUAGE_MODEL = "lm.arpa.gz"
 _MODELS = (_PHRASE_TABLE, _REORDERING_TABLE, _LANGUAGE_MODEL)
 _INI = "moses.ini"
 
-_DEFAULT_MAX_LENGTH = 80
+DEFAULT_MAX_LENGTH = 80
 _VERSION = 1  # increase it when a code change alters the files built from the same input
 
 _INI_TEMPLATE = """\
@@ -93,9 +93,12 @@ def build_system(
     lm_paths = as_list(lm_text)
     check_range("order", order, 2, 6)  # the KenLM in a default Moses build loads no other orders
     check_range("max_phrase_length", max_phrase_length, 1, 20)  # the longest that Moses looks up
+    check_range("sort_memory", sort_memory, 1, 1 << 20)
+    check_range("seed", seed, 0, 2**32 - 1)
+    threads = thread_count(threads)
     if alignment is None:
         require_aligner()
-        max_length = _DEFAULT_MAX_LENGTH if max_length is None else max_length
+        max_length = DEFAULT_MAX_LENGTH if max_length is None else max_length
         check_range("max_length", max_length, 1, LONGEST_SENTENCE)
     names = (*_MODELS, _INI) if alignment is not None else (_ALIGNMENT, *_MODELS, _INI)
     _check_files(folder, names, [source, target, alignment, *lm_paths])
@@ -107,7 +110,7 @@ def build_system(
     key = _fingerprint(text.source, text.target, text.links, lm_sentences, *settings)
     with locked_until_done(folder / ".unfinished-build", folder) as root:
         work = keyed_work_folder(root, "", key)
-        links = text.links or _alignment(work, text, seed, thread_count(threads))
+        links = text.links or _alignment(work, text, seed, threads)
         if not _is_kept(work, _PHRASE_TABLE, _REORDERING_TABLE):
             sizes = TableOptions(max_phrase_length, sort_memory << 20, encoding)
             with work.making(_PHRASE_TABLE) as table, work.making(_REORDERING_TABLE) as reordering:

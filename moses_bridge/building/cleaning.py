@@ -13,14 +13,16 @@ from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.ragged import Mask, Ragged
 from moses_bridge.core.words import escape
-from moses_bridge.formats.alignment import read_alignment
-from moses_bridge.formats.corpus import check_parallel, read_sentences
+from moses_bridge.formats.alignment import check_linked, read_alignment
+from moses_bridge.formats.corpus import check_parallel
+from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
 
 MAX_RATIO = 9
 """The largest length ratio of a sentence pair, as in Moses's `clean-corpus-n.perl`."""
+TOKENISE_FIRST = "Tokenise it first, or punctuation becomes part of the words."
 
 # Moses reads these as factors, a non-terminal and the language model's own symbols.
 _RESERVED = re.compile(r"\||^\[.*\]$|^<(/?s|unk|UNK)>$")
@@ -44,20 +46,24 @@ def read_parallel_text(
     options: ReadOptions,
 ) -> ParallelText:
     """Drop pairs with an empty side and, given `max_length`, long and lopsided ones too."""
-    paths = (source_path, target_path)
-    source, target = (_read_text([path], options) for path in paths)
-    check_parallel(paths, (source, target))
-    links = None
+    files = [TrainingFile(path, options) for path in (source_path, target_path)]
+    source, target = (_read_text([file]) for file in files)
+    check_parallel((source_path, target_path), (source, target))
+    check_sides(files, TOKENISE_FIRST)
+    kept, links = _fit_pairs(source, target, max_length, source_path), None
     if alignment_path is not None:
         links = encode_links(read_alignment(alignment_path, (source, target), source_path, options))
-    kept = _fit_pairs(source, target, max_length, source_path)
-    links = None if links is None else links.select(kept)
+        check_linked(links.lengths.tolist(), kept.tolist(), alignment_path)
+        links = links.select(kept)
     return ParallelText(source.select(kept), target.select(kept), links, kept)
 
 
 def read_monolingual_text(paths: Sequence[StrPath], options: ReadOptions) -> EncodedText:
     """The sentences of several files, one after another, without the empty ones."""
-    text = _read_text(paths, options)
+    files = [TrainingFile(path, options) for path in paths]
+    text = _read_text(files)
+    for file in files:
+        check_sides([file], TOKENISE_FIRST)
     kept = text.lengths > 0
     if not kept.any():
         raise InputError("the file is empty but for blank lines", paths[0], 1)
@@ -66,8 +72,8 @@ def read_monolingual_text(paths: Sequence[StrPath], options: ReadOptions) -> Enc
     return text.select(kept)
 
 
-def _read_text(paths: Sequence[StrPath], options: ReadOptions) -> EncodedText:
-    text = EncodedText.of(chain.from_iterable(read_sentences(path, options) for path in paths))
+def _read_text(files: Sequence[TrainingFile]) -> EncodedText:
+    text, paths = EncodedText.of(chain.from_iterable(files)), [file.path for file in files]
     reserved = [word for word in text.words if _RESERVED.search(word)]
     if not reserved:
         return text

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 Words = tuple[str, ...]
@@ -10,6 +11,8 @@ Pair = tuple[Words, Words]
 SEPARATOR = "|||"
 """Divides the fields of tables and n-best lists."""
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+UNTOKENISED = "The text does not look tokenised."
+"""The warning for text that `looks_raw`."""
 
 _ENTITIES = {
     "&": "&amp;",
@@ -24,6 +27,7 @@ _ENTITIES = {
 _CHARACTERS = {entity: character for character, entity in _ENTITIES.items()}
 _ENTITY = re.compile("|".join(_CHARACTERS))
 _ESCAPES = str.maketrans(_ENTITIES)
+_ATTACHED_STOP = re.compile(r"\w[.!?]$")
 
 
 def split_words(text: str) -> Words:
@@ -45,3 +49,9 @@ def unescape(text: str) -> str:
 def canonical(word: str) -> str:
     """The one spelling under which models know a word: unescaped, with composed accents."""
     return unicodedata.normalize("NFC", unescape(word))
+
+
+def looks_raw(lines: Sequence[str]) -> bool:
+    """Whether clearly more lines end with a stop that touches a word than with a separate one."""
+    attached = sum(_ATTACHED_STOP.search(line) is not None for line in lines)
+    return attached > 5 + sum(line.endswith((" .", " !", " ?")) for line in lines)

@@ -1,12 +1,16 @@
 """Word alignments in Pharaoh format: `0-0 2-1`, source position first, counted from 0."""
 
+import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 
-from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import Pair, Words, split_words
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.io.reading import ReadOptions, read_lines
+
+log = logging.getLogger(__name__)
 
 Link = tuple[int, int]
 
@@ -41,3 +45,17 @@ def read_alignment(
     check_parallel([source, path], [sides[0], lines])
     for (number, text), pair in zip(lines, zip(*sides, strict=True), strict=True):
         yield parse_links(text, pair, path, number) if all(pair) else []
+
+
+def check_linked(counts: Iterable[int], used: Iterable[bool], path: StrPath) -> None:
+    """Warn of the used pairs whose count of links is 0, and refuse the file if that is all."""
+    pairs = list(compress(enumerate(counts, 1), used))
+    unlinked = [line for line, count in pairs if not count]
+    if unlinked and len(unlinked) == len(pairs):
+        cause = f"all {len(pairs):,} pair(s) are without links: their lines are blank"
+        raise InputError(cause, path, cure="Check that the aligner finished.")
+    if unlinked:
+        log.warning(
+            f"{display_name(path)}: {len(unlinked):,} of {len(pairs):,} pairs have no links, first "
+            f"on line {unlinked[0]}. No word or phrase translations are learned from them."
+        )

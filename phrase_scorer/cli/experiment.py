@@ -23,7 +23,7 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
             raise click.BadParameter(f"{setting!r} is not NAME=VALUE")
         try:
             value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             value = text
         for key in reversed(name.split(".")):
             value = {key: value}

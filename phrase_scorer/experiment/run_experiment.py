@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.engine.runner import Runner
 from phrase_scorer.experiment.manifest import MANIFEST, check_folder, read_manifest, write_manifest
 from phrase_scorer.experiment.preparation import plan_experiment
+from phrase_scorer.experiment.rehearsal import rehearse
 from phrase_scorer.experiment.results import Results, write_results
 from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
@@ -79,11 +81,17 @@ def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
     check_folder(folder, plan.inputs())
     needed_by_hybrid = plan.ancestry("tune.hybrid")
 
+    # An experiment that has nothing left to do need not read its inputs again.
+    rehearse_once = cache(partial(rehearse, plan, experiment))
+    if not (folder / MANIFEST).exists():
+        rehearse_once()
+
     def before(stage: str) -> None:
+        rehearse_once()
         if stage in needed_by_hybrid or not (folder / MANIFEST).exists():
             write_manifest(folder, experiment, finished=False)
 
-    # The texts go first, so that a bad one is refused before any other work.
+    # The texts go first, so that their warnings come before any long work.
     texts = [name for name, step, _ in plan.stages.values() if isinstance(step, CopyTexts)]
     with locked(folder, folder):
         for names in (texts, plan.stages):

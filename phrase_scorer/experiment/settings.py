@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -13,11 +14,17 @@ from msgspec import UNSET, Meta, UnsetType
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.features import TUNEABLE_LABEL
 from moses_bridge.evaluation.metrics import METRICS
 from moses_bridge.io.json_files import Config, Positive, Size
 from moses_bridge.io.reading import read_lines
-from phrase_scorer.models.architectures import network_class, phrase_recipe, sentence_recipe
-from phrase_scorer.models.recipes import Recipe
+from phrase_scorer.models.architectures import (
+    ARCHITECTURES,
+    network_class,
+    phrase_recipe,
+    sentence_recipe,
+)
+from phrase_scorer.models.recipes import MAX_BEAM, Recipe
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
 
 EXPERIMENT_PRESETS = ("demo", "quick", "standard")
@@ -32,8 +39,10 @@ _BUILT_IN_LABELS = (
 )
 _REQUIRED = ("train", "dev", "test", "source_lang", "target_lang")
 _PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses", "features")
+_LISTS = ("test", "metrics", "phrase_based.lm_text", "column.models", "hybrid.features")
 
 Tree = dict[str, Any]
+ListSize = Annotated[int, Meta(ge=1, le=100_000)]
 
 
 class PhraseBased(Config, frozen=True, kw_only=True):
@@ -44,13 +53,13 @@ class PhraseBased(Config, frozen=True, kw_only=True):
     lm_text: list[str] = []
     order: Annotated[int, Meta(ge=2, le=6)] = 5
     decoder_flags: list[str] = []
-    nbest: Size = 100
+    nbest: ListSize = 100
 
 
 class Tuning(Config, frozen=True, kw_only=True):
     method: Literal["mira", "mert", "pro"] = "mira"
-    rounds: Size = 6
-    runs: Size = 1
+    rounds: Annotated[int, Meta(ge=1, le=1000)] = 6
+    runs: Annotated[int, Meta(ge=1, le=100)] = 1
 
 
 class ColumnSettings(Config, frozen=True, kw_only=True):
@@ -85,8 +94,8 @@ class ModelSettings(Config, frozen=True, kw_only=True):
 
 
 class Hybrid(Config, frozen=True, kw_only=True):
-    beam: Size = 5
-    candidates: Size = 10
+    beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
+    candidates: ListSize = 10
     features: list[str] | UnsetType = UNSET
 
 
@@ -110,6 +119,11 @@ class Experiment(Config, frozen=True, kw_only=True):
     def further_features(self) -> list[ScorerRequest]:
         taken = (*_BUILT_IN_LABELS, *map(label_of, self.models))
         requests = parse_requests(features=self.hybrid.features or (), taken=taken)
+        names = [*taken, *(request.name for request in requests)]
+        for name in names[len(taken) :]:
+            if not TUNEABLE_LABEL.fullmatch(name) or names.count(name) > 1:
+                cure = "Use a letter, then letters or digits, and a name that no other feature has."
+                raise InputError(f"{name!r} cannot name one of hybrid.features", cure=cure)
         return [each._replace(path=each.path and Path(each.path)) for each in requests]
 
 
@@ -117,15 +131,11 @@ def read_settings(
     config: StrPath | None, given: Mapping[str, Any], architectures: Sequence[str] = ()
 ) -> Experiment:
     """`given` overrules the file. `architectures` replaces the preset's translation models."""
-    stated = _absolute(_read_toml(config), Path(config).parent) if config else {}
-    stated = merged(stated, _absolute(given, Path()))
+    stated = _absolute(_listed(_read_toml(config)), Path(config).parent) if config else {}
+    stated = merged(stated, _absolute(_listed(given), Path()))
     preset = stated.setdefault("preset", "standard")
     check_choice("preset", preset, EXPERIMENT_PRESETS)
-    tree = tomllib.loads(files(__package__).joinpath(f"presets/{preset}.toml").read_text())
-    budget = tree.pop("architectures")
-    for name in architectures or budget["chosen"]:
-        tree["models"][name] = {"settings": merged(budget["settings"], budget.get(name, {}))}
-    tree = merged(tree, stated)
+    tree = merged(_read_preset(preset, architectures, stated.get("models")), stated)
     if isinstance(tree["models"], dict):
         tree["models"] = {
             name: {"architecture": name, **model} if isinstance(model, dict) else model
@@ -152,11 +162,46 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
     return result
 
 
+def _read_preset(preset: str, architectures: Sequence[str], stated_models: object) -> Tree:
+    """`architectures` replaces the translation models, except those that the user also names."""
+    tree = tomllib.loads(files(__package__).joinpath(f"presets/{preset}.toml").read_text())
+    budget = tree.pop("architectures")
+    for name in budget.get("companions", ()):
+        if architectures and not (isinstance(stated_models, Mapping) and name in stated_models):
+            del tree["models"][name]
+    for name in architectures or budget["chosen"]:
+        check_choice("architecture", name, ARCHITECTURES)
+        tree["models"][name] = {"settings": merged(budget["settings"], budget.get(name, {}))}
+    return tree
+
+
 def _read_toml(path: StrPath) -> Tree:
+    text = "\n".join(line for _, line in read_lines(path))
     try:
-        return tomllib.loads("\n".join(line for _, line in read_lines(path)))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"not TOML: {error}", path) from None
+
+
+def _listed(tree: Mapping[str, Any], prefix: str = "") -> Tree:
+    """Turn a single value into a list, for each setting that takes one."""
+    result = dict(tree)
+    for key, value in tree.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, Mapping) and not prefix:
+            result[key] = _listed(value, f"{key}.")
+        elif name == "phrase_based.decoder_flags" and isinstance(value, str):
+            result[key] = _split_flags(value)
+        elif name in _LISTS and isinstance(value, str | Path):
+            result[key] = [value]
+    return result
+
+
+def _split_flags(flags: str) -> list[str]:
+    try:
+        return shlex.split(flags)
+    except ValueError as error:
+        raise InputError(f"decoder_flags cannot be split into words: {error}") from None
 
 
 def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
@@ -174,8 +219,7 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
         if key in ("phrase_based", "hybrid") and isinstance(value, Mapping):
             result[key] = _absolute(value, base)
         elif key in _PATHS:
-            is_single = key in ("test", "lm_text", "features") and isinstance(value, str | Path)
-            result[key] = resolved(key, [value] if is_single else value)
+            result[key] = resolved(key, value)
     return result
 
 

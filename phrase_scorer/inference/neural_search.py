@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import SEPARATOR, Words, escape
@@ -15,6 +16,7 @@ from moses_bridge.formats.alignment import Link
 from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.unknown_replacement import replacement
 from phrase_scorer.inference.unknown_tally import UnknownTally
+from phrase_scorer.models.recipes import MAX_BEAM
 from phrase_scorer.models.storage import Model
 from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
@@ -33,11 +35,10 @@ class SearchOptions:
     replace_unknown: bool = True
 
     def __post_init__(self) -> None:
-        if self.size < 1 or not 0 < self.temperature < 1e6 or not 0 <= self.length_penalty <= 10:
-            raise InputError(
-                "the beam must be at least 1, the temperature positive and finite, "
-                "and the length penalty between 0 and 10"
-            )
+        check_range("beam", self.size, 1, MAX_BEAM)
+        check_range("length_penalty", self.length_penalty, 0, 10)
+        if not 0 < self.temperature < 1e6:
+            raise InputError(f"--temperature must be positive and finite, not {self.temperature}")
 
 
 class Translation(NamedTuple):

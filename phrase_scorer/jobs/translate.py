@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from moses_bridge.core.arguments import Paths, as_list, option_names
+from moses_bridge.core.arguments import Paths, as_list, check_range, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.parallel import chunks, ordered_map
@@ -18,6 +18,7 @@ from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, Translation
 from phrase_scorer.inference.unknown_replacement import read_dictionary
 from phrase_scorer.models.architectures import attending_architectures
+from phrase_scorer.models.recipes import MAX_BEAM
 from phrase_scorer.models.storage import load_ensemble, model_files
 from phrase_scorer.text.raw_text import TextFormat
 
@@ -50,6 +51,8 @@ def translate(
     The options are those of `hybrid-mt translate`; see docs/neural-models.md.
     """
     reading, folders = ReadOptions(encoding, max_words), as_list(models)
+    check_range("beam", beam, 1, MAX_BEAM)
+    check_range("nbest", nbest or 1, 1, MAX_BEAM)
     size = (nbest or 1) if sample else max(beam, nbest or 0)
     options = SearchOptions(size, length_penalty, sample, temperature, replace_unknown)
     check_outputs([output], [source, dictionary, *chain.from_iterable(map(model_files, folders))])

@@ -4,17 +4,16 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from moses_bridge.io.json_files import Size
 from phrase_scorer.models.cells import ResetAfterGRU, ResetBeforeGRU, last
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
 from phrase_scorer.models.presets import ADADELTA, CPU_TRAINING, SHORTLIST, for_cpu
-from phrase_scorer.models.recipes import NetworkConfig, Recipe
+from phrase_scorer.models.recipes import NetworkConfig, Recipe, Width
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 
 
 class ChoConfig(NetworkConfig, frozen=True, kw_only=True, tag="cho"):
-    maxout: Size
+    maxout: Width
 
 
 _PAPER = Recipe(ChoConfig(embedding=100, hidden=1000, maxout=500), SHORTLIST, ADADELTA)

@@ -6,17 +6,16 @@ import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
-from moses_bridge.io.json_files import Size
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.presets import ADADELTA, SHORTLIST, for_cpu
-from phrase_scorer.models.recipes import NetworkConfig, Recipe
+from phrase_scorer.models.recipes import NetworkConfig, Recipe, Width
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 
 
 class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
-    second_hidden: Size
-    order: Annotated[int, Meta(ge=2)] = 7
+    second_hidden: Width
+    order: Annotated[int, Meta(ge=2, le=100)] = 7
 
 
 class Cslm(NetworkModel):

@@ -5,20 +5,19 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from moses_bridge.io.json_files import Size
 from phrase_scorer.models.attention import Annotations, Attention
 from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
 from phrase_scorer.models.presets import for_cpu
-from phrase_scorer.models.recipes import NetworkConfig, Recipe, TrainingConfig
+from phrase_scorer.models.recipes import Depth, NetworkConfig, Recipe, TrainingConfig, Width
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
 
 class DeepConfig(NetworkConfig, frozen=True, kw_only=True):
-    encoder_layers: Size
-    decoder_layers: Size
+    encoder_layers: Depth
+    decoder_layers: Depth
     fast_forward: bool = True
     interleave: bool = True
 
@@ -28,8 +27,8 @@ class DeepEdConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-ed"):
 
 
 class DeepAttConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-att"):
-    context: Size
-    attention: Size
+    context: Width
+    attention: Width
     shortcuts: bool = False
     """Attention also sees the previous word, and the output layer that word and the context."""
 

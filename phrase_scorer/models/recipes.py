@@ -1,22 +1,28 @@
 """The settings of models and of training. Model folders store them, so their defaults are fixed."""
 
 from collections.abc import Mapping
-from typing import Any, Generic, Literal, Self, cast
+from typing import Annotated, Any, Generic, Literal, Self, cast
 
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 from typing_extensions import TypeVar
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.io.json_files import Config, Count, NonNegative, Positive, Share, Size
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
+MAX_BEAM = 10_000
+"""The most hypotheses or samples that a search keeps for one sentence."""
+
+Width = Annotated[int, Meta(ge=1, le=65_536)]
+Depth = Annotated[int, Meta(ge=1, le=100)]
+
 
 class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture"):
     """The settings that every architecture has."""
 
-    embedding: Size
-    hidden: Size
+    embedding: Width
+    hidden: Width
     dropout: Share = 0.0
     word_dropout: Share = 0.0
     """The share of whole input embeddings that training blanks out."""
@@ -36,7 +42,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     optimiser: Literal["adam", "soap", "adadelta", "sgd"]
     learning_rate: Positive
     recurrent_rate_factor: Positive = 1.0
-    max_axis: Count = 400
+    max_axis: Annotated[int, Meta(ge=0, le=65_536)] = 400
     """SOAP rotates the axes of a matrix that are no longer than this."""
     weight_decay: NonNegative = 0.0
     schedule: Literal["constant", "linear", "halving"] = "constant"
@@ -46,19 +52,19 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     """The largest gradient norm; 0 for no limit."""
     loss_per: Literal["word", "pair"] = "word"
     label_smoothing: Share = 0.0
-    sampled_words: Count = 0
+    sampled_words: Annotated[int, Meta(ge=0, le=10_000_000)] = 0
     """Estimate the softmax from about this many words beyond a batch's own; 0 uses them all."""
     averaging: Share = 0.0
     """The decay of a moving average of the weights, which is what gets validated and saved."""
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
     """The number type of forward and backward passes; `auto` is bfloat16 on a CPU that has it."""
-    batch_words: Size = 1500
-    batch_pairs: Count = 0
+    batch_words: Annotated[int, Meta(ge=1, le=10_000_000)] = 1500
+    batch_pairs: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
     """A fixed number of pairs per batch, in place of `batch_words`."""
-    sorted_batches: Size = 100
+    sorted_batches: Annotated[int, Meta(ge=1, le=1_000_000)] = 100
     """How many batches are drawn together and sorted by length."""
     max_length: Size = 100
-    epochs: Positive
+    epochs: Annotated[float, Meta(gt=0, le=1_000_000)]
     updates: Count = 0
     """A further cap on training; 0 for none."""
     patience: Size = 10

@@ -5,21 +5,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from moses_bridge.io.json_files import Size
 from phrase_scorer.models.attention import Annotations, Attention
 from phrase_scorer.models.cells import ResetBeforeGRU, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
 from phrase_scorer.models.presets import ADADELTA, for_cpu
-from phrase_scorer.models.recipes import NetworkConfig, Recipe
+from phrase_scorer.models.recipes import NetworkConfig, Recipe, Width
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
 
 class RnnSearchConfig(NetworkConfig, frozen=True, kw_only=True, tag="rnnsearch"):
-    encoder_hidden: Size
-    attention: Size
-    maxout: Size
+    encoder_hidden: Width
+    attention: Width
+    maxout: Width
     conditional: bool = False
     """Update the state before attending as well as after (Sennrich et al. 2017)."""
 

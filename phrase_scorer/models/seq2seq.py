@@ -2,18 +2,17 @@
 
 from torch import Tensor, nn
 
-from moses_bridge.io.json_files import Size
 from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
 from phrase_scorer.models.network import Embedding, NetworkModel
 from phrase_scorer.models.presets import for_cpu
-from phrase_scorer.models.recipes import NetworkConfig, Recipe, TrainingConfig
+from phrase_scorer.models.recipes import Depth, NetworkConfig, Recipe, TrainingConfig
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
 
 class Seq2SeqConfig(NetworkConfig, frozen=True, kw_only=True, tag="seq2seq"):
-    layers: Size
+    layers: Depth
     reverse_source: bool = True
 
 

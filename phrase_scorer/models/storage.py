@@ -1,13 +1,15 @@
 """Saving and loading models. Their JSON, sentencepiece and safetensors files cannot run code."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, cast
 
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair
@@ -23,6 +25,7 @@ from phrase_scorer.text.raw_text import Casing
 from phrase_scorer.text.vocabulary import SubwordVocabulary, Vocabulary
 
 FORMAT = 1
+MAX_WEIGHTS = 2_000_000_000
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 DICTIONARY = "dictionary.json"
@@ -91,9 +94,29 @@ class Model:
 
 
 def new_network(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> NetworkModel:
+    sizes = manifest.recipe.model, len(source.vocabulary), len(target.vocabulary)
+    check_size(*sizes)
+    return _build(*sizes)
+
+
+def check_size(config: NetworkConfig, source_words: int, target_words: int) -> None:
+    """Refuse a network of too many weights, without allocating them."""
+    count = sum(map(math.prod, _shapes(config, source_words, target_words).values()))
+    if count > MAX_WEIGHTS:
+        cause = f"the network would have {count:,} weights, over the limit of {MAX_WEIGHTS:,}"
+        raise InputError(cause, cure="Lower its widths, its layers or its vocabularies.")
+
+
+def _build(config: NetworkConfig, source_words: int, target_words: int) -> NetworkModel:
     with torch.random.fork_rng(devices=[]):  # leave the caller's random numbers alone
-        build: Any = network_class(manifest.recipe.model.architecture)
-        return build(manifest.recipe.model, len(source.vocabulary), len(target.vocabulary))
+        build: Any = network_class(config.architecture)
+        return build(config, source_words, target_words)
+
+
+def _shapes(config: NetworkConfig, source_words: int, target_words: int) -> dict[str, list[int]]:
+    with torch.device("meta"):
+        network = _build(config, source_words, target_words)
+    return {name: list(weight.shape) for name, weight in network.named_parameters()}
 
 
 def save_description(model: Model, folder: Path) -> None:
@@ -119,24 +142,36 @@ def save_tensors(
 
 def load_tensors(file: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """The tensors of a safetensors file, and its metadata."""
+    with _open_tensors(file) as stored:
+        names, metadata = stored.keys(), stored.metadata() or {}
+        return {name: stored.get_tensor(name).clone() for name in names}, metadata
+
+
+@contextmanager
+def _open_tensors(file: Path) -> Iterator[Any]:
     try:
         with safetensors.safe_open(file, "pt") as stored:
-            names, metadata = stored.keys(), stored.metadata() or {}
-            return {name: stored.get_tensor(name).clone() for name in names}, metadata
+            yield stored
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"missing or damaged ({error})", file) from None
 
 
 @torch.no_grad()
-def set_weights(network: nn.Module, tensors: Mapping[str, Tensor], file: Path) -> None:
-    parameters = dict(network.named_parameters())
-    for name in sorted(parameters.keys() | tensors.keys()):
-        is_in_both = name in tensors and name in parameters
-        if not is_in_both or tensors[name].shape != parameters[name].shape:
-            raise InputError(f"{name} does not fit the settings and vocabularies beside it", file)
-        if not tensors[name].isfinite().all():
-            raise InputError(f"{name} holds values that are not finite", file)
-        parameters[name].copy_(tensors[name])
+def _load_network(file: Path, manifest: ModelManifest, *sides: ModelSide) -> NetworkModel:
+    """Compare the file's header with the settings first, since those decide what is allocated."""
+    expected = _shapes(manifest.recipe.model, *(len(side.vocabulary) for side in sides))
+    with _open_tensors(file) as stored:
+        names = stored.keys()
+        found = {name: stored.get_slice(name).get_shape() for name in names}
+        for name in sorted(expected.keys() | found.keys()):
+            if found.get(name) != expected.get(name):
+                cause = f"{name} does not fit the settings in {MANIFEST} and the vocabularies"
+                raise InputError(cause, file)
+        network = new_network(manifest, *sides)
+        for name, parameter in network.named_parameters():
+            if not parameter.copy_(stored.get_tensor(name)).isfinite().all():
+                raise InputError(f"{name} holds values that are not finite", file)
+    return network
 
 
 def read_manifest(folder: StrPath) -> ModelManifest:
@@ -164,8 +199,7 @@ def load_model(folder: StrPath, device: str = "cpu") -> Model:
         cure = "If its training was interrupted, run that command again."
         raise InputError(f"the model has no {WEIGHTS}", folder, cure=cure)
     source, target = (_load_side(Path(folder), name) for name in _SIDES)
-    network = new_network(manifest, source, target)
-    set_weights(network, load_tensors(Path(folder, WEIGHTS))[0], Path(folder, WEIGHTS))
+    network = _load_network(Path(folder, WEIGHTS), manifest, source, target)
     network.to(find_device(device)).eval().requires_grad_(False)
     dictionary = read_json(Path(folder, DICTIONARY), dict[str, str])
     return Model(manifest, source, target, network, dictionary)

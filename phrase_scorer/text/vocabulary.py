@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
+from typing import Annotated
 
 import sentencepiece
+from msgspec import Meta
 
 from moses_bridge.core.words import Words, canonical
-from moses_bridge.io.json_files import Config, Count, Size
+from moses_bridge.io.json_files import Config, Size
 
 END = 0
 """The id that ends every sequence. It is also the padding, and the decoder's first input."""
@@ -25,7 +27,7 @@ class VocabularyConfig(Config, frozen=True, kw_only=True):
     source_words: Size
     target_words: Size
     min_count: Size = 1
-    subwords: Count = 0
+    subwords: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
     """Pieces per side, at most; 0 keeps whole words."""
     posunk: bool = False
     """Give unknown target words ids that point at their source word."""

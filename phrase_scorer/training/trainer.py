@@ -8,6 +8,7 @@ from typing import cast
 
 import torch
 
+from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.ragged import Integers
 from moses_bridge.io.progress import progress
@@ -47,6 +48,7 @@ class TrainingRun:
     resources: Resources = field(default_factory=Resources)
 
     def __post_init__(self) -> None:
+        check_range("seed", self.seed, 0, 2**64 - 1)
         if self.max_minutes is not None and not 0 < self.max_minutes < math.inf:
             raise InputError(f"--max-minutes must be a positive number, not {self.max_minutes}")
 

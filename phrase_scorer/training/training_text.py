@@ -10,8 +10,9 @@ import msgspec
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair, Words, escape, unescape
-from moses_bridge.formats.alignment import Link, read_alignment
-from moses_bridge.formats.corpus import check_parallel, read_sentences
+from moses_bridge.formats.alignment import Link, check_linked, read_alignment
+from moses_bridge.formats.corpus import check_parallel
+from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.unknown_replacement import learn_dictionary, positional_ids
 from phrase_scorer.inference.unknown_tally import UnknownTally
@@ -32,14 +33,14 @@ class TextSide:
     dev: StrPath | None
     language: str | None
 
-    def read(self, options: ReadOptions) -> tuple[list[Words], list[Words], Casing | None]:
-        """The training sentences, the dev sentences, and the casing learned from the former."""
-        train = list(read_sentences(self.train, options)) if self.train else []
-        casing = None
-        if self.language and train:
-            casing, train = RawText.learn(self.language, map(" ".join, train))
-        dev = list(TextFormat(casing).read(self.dev, options)) if self.dev else []
-        return train, dev, casing
+    def prepared(
+        self, train: list[Words], dev: list[Words]
+    ) -> tuple[list[Words], list[Words], Casing | None]:
+        """The training and dev sentences as tokens, and what was learned to make them so."""
+        if not (self.language and train):
+            return train, dev, None
+        casing, train = RawText.learn(self.language, map(" ".join, train))
+        return train, list(map(TextFormat(casing).prepare, dev)), casing
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,10 @@ class TrainingText:
 
     def prepare(self, manifest: ModelManifest) -> tuple[Model, Corpus, Corpus | None]:
         """An untrained model with its vocabularies, the training data, and the dev data."""
-        train_source, dev_source, source_casing = self.source.read(self.reading)
-        train_target, dev_target, target_casing = self.target.read(self.reading)
+        train_source, train_target = self._read(self.source.train, self.target.train)
+        dev_source, dev_target = self._read(self.source.dev, self.target.dev)
+        train_source, dev_source, source_casing = self.source.prepared(train_source, dev_source)
+        train_target, dev_target, target_casing = self.target.prepared(train_target, dev_target)
         train_sides, dev_sides = [train_source, train_target], [dev_source, dev_target]
         casings = [source_casing, target_casing]
         translates, inverse = not manifest.is_language_model, manifest.inverse
@@ -147,6 +150,15 @@ class TrainingText:
             _warn_if_foreign(dev, model)
         return model, text.encode(model), dev.encode(model) if dev else None
 
+    def _read(self, *paths: StrPath | None) -> list[list[Words]]:
+        """The sentences of both sides. A side without a file has none."""
+        files = [TrainingFile(path, self.reading) if path else None for path in paths]
+        sides = [list(file or ()) for file in files]
+        check_parallel([path for path in paths if path], list(compress(sides, paths)))
+        raw_cure = None if self.target.language else "For raw text, give --raw."
+        check_sides([file for file in files if file], raw_cure)
+        return sides
+
 
 def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
     unknown = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary)
@@ -162,10 +174,12 @@ def _pair_up(
     options: ReadOptions,
 ) -> AlignedText:
     """Pair up the lines of both sides. A language model's missing source becomes empty lines."""
-    check_parallel([path for path in paths if path], list(compress(sides, paths)))
     sources, targets = (side or [()] * max(map(len, sides)) for side in sides)
     pairs = list(zip(sources, targets, strict=True))
-    links = list(read_alignment(alignment, sides, str(paths[0]), options)) if alignment else []
+    links = []
+    if alignment:
+        links = list(read_alignment(alignment, sides, str(paths[0]), options))
+        check_linked(map(len, links), map(all, pairs), alignment)
     if inverse:
         pairs = [(target, source) for source, target in pairs]
         links = [[(j, i) for i, j in sentence] for sentence in links]

@@ -141,7 +141,10 @@ def test_a_folder_that_an_ini_cannot_name_gets_relative_paths():
         ((), {"links": "9-9\n"}, "alignment: 1 lines, but source has 3"),
         ((), {"links": LINKS.replace("2-1", "3-1")}, "alignment:2: the link 3-1 lies outside"),
         ((), {"links": LINKS.replace("2-1", "2:1")}, "alignment:2: '2:1' is not a link"),
-        ((), {"links": "\n\n\n"}, "no phrase pair of up to 7 words"),
+        ((), {"links": "\n\n\n"}, "alignment: all 3 pair(s) are without links"),
+        ((), {"source": "a\tb\n" * 3, "target": "a\tb\r\n" * 3}, "a tab, as in a TSV file"),
+        ((), dict.fromkeys(("source", "target"), "a ||| b\n" * 3), "most lines hold |||"),
+        (("--sort-memory", 10**9), {}, "--sort-memory must be from 1 to 1,048,576"),
         ((), {"source": ""}, "source:1: the file is empty"),
         ((), {"source": "\n\n\n"}, "no sentence pair is left to train on: 3 with an empty side"),
         ((), {"source": gzip.compress(SOURCE.encode())[:-12]}, "truncated"),
@@ -158,6 +161,28 @@ def test_a_folder_that_an_ini_cannot_name_gets_relative_paths():
 def test_bad_input_is_refused_and_leaves_no_file(options, texts, message):
     assert message in build(*options, **texts, status=2).stderr
     assert not list(Path().glob("system/*"))
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ({"links": "0-0\n\n\n"}, "alignment: 2 of 3 pairs have no links, first on line 2."),
+        ({"target": SOURCE}, "target: the target is the same text as the source, source, so"),
+        ({"source": SOURCE.replace("\n", "\t0.9\n")}, "source: most lines hold a tab"),
+        (
+            {"source": "A cat.\n" * 9, "target": "un chat .\n" * 9, "links": "0-0\n" * 9},
+            "source: The text does not look tokenised.",
+        ),
+    ],
+)
+def test_doubtful_text_gets_a_warning(texts, message):
+    assert message in build(**texts).stderr
+    assert message not in build().stderr
+
+
+def test_a_dropped_pair_does_not_count_as_unlinked():
+    texts = {"source": SOURCE + "x " * 90, "target": TARGET + "y " * 90, "links": LINKS + "\n"}
+    assert "no links" not in build("--max-length", 80, **texts).stderr
 
 
 def test_an_input_is_never_overwritten():

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from moses_bridge.io.reading import read_lines
-from tests.support import SAMPLE, run
+from tests.support import ROOT, SAMPLE, run
 
 HOSTILE = "<script>alert(1)</script> $x^$ &lt;img/src=x&gt; \x01\udcff"
 CONFIG = """
@@ -58,6 +58,18 @@ def write_inputs(folder, more_models=True):
         ]
     (folder / "experiment.toml").write_text(CONFIG + "\n".join(models))
     return folder / "experiment.toml"
+
+
+def write_own_system(config):
+    """Make the experiment start from a system of two phrases and a 7-gram model."""
+    Path("lm.arpa").write_bytes((ROOT / "tests/faults/lm/order7.arpa").read_bytes())
+    Path("table").write_text("the ||| le ||| 0.5\ndog ||| chien ||| 0.5\n")
+    Path("own.ini").write_text(
+        "[feature]\nUnknownWordPenalty\nWordPenalty\nDistortion\nKENLM name=LM0 path=lm.arpa\n"
+        "PhraseDictionaryMemory name=TM0 num-features=1 path=table\n[weight]\n"
+        "UnknownWordPenalty0= 1\nWordPenalty0= -1\nDistortion0= 0.3\nLM0= 0.5\nTM0= 0.2\n"
+    )
+    config.write_text(config.read_text().replace('alignment = "train.align"', 'ini = "own.ini"'))
 
 
 def experiment(config, output, *options, status=0):

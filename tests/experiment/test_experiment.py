@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
+from moses_bridge.core.encoded_text import EncodedText
+from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.lm.kneser_ney import write_language_model
 from tests.experiment.support import experiment, findings, results_of, started, write_inputs
 from tests.interruptions import interrupt
 from tests.report.pages import Page
@@ -138,6 +141,9 @@ def test_it_starts_from_a_users_own_system(request, finished, is_real):
         config.read_text().replace('alignment = "train.align"', 'ini = "own/moses.ini"')
     )
     shutil.copytree(finished / "stages/system", "own")
+    if not is_real:  # neither Moses nor the kenlm package reads a 10-gram model
+        text = EncodedText.of(read_sentences("train.fr"))
+        write_language_model(text, Path("own/lm.arpa.gz"), order=10, encoding="utf-8")
     experiment(config, "out", *moses, "--set", "models.cslm=false", "--set", "tuning.rounds=1")
     untuned = run("hybrid-decoder", "-f", "own/moses.ini", "-i", "dev.en").stdout_bytes
     ours = Path("out/stages/decode.smt.dev/best.txt").read_bytes()

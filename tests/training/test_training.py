@@ -121,9 +121,15 @@ def test_empty_and_overlong_pairs_are_dropped_and_counted():
     [
         (["--target", "short"], "short: 2 lines, but"),
         (["--dev-source", "short"], "has 2"),
-        (["--alignment", "short"], "short: 2 lines, but the parallel text has 1,000"),
+        (["--alignment", "short"], "train.source has 1,000"),
         (["--target", "absent"], "absent: cannot be read"),
         (["--posunk"], "give --alignment"),
+        (["--posunk", "--alignment", "blank"], "blank: all 1,000 pair(s) are without links"),
+        (["--source", "tsv", "--target", "tsv"], "a tab, as in a TSV file"),
+        (["--set", "hidden=100000000000000"], "<= 65536 - at `$.model.hidden`"),
+        (["--set", "hidden=60000"], "weights, over the limit of 2,000,000,000"),
+        (["--subwords", 10**12], "<= 1000000 - at `$.vocabulary.subwords`"),
+        (["--epochs", 1e9], "at `$.training.epochs`"),
         (["--raw"], "--raw needs"),
         (["--layers", 3], "cho has no setting 'layers'"),
         (["--subwords", 9, "--shortlist", 9], "cannot go with"),
@@ -132,6 +138,8 @@ def test_empty_and_overlong_pairs_are_dropped_and_counted():
 )
 def test_bad_input_is_refused_before_a_folder_is_made(task, options, message):
     write_lines("short", ["0-0", "0-0"])
+    write_lines("blank", [""] * 1000)
+    write_lines("tsv", ["a cat\tun chat"])
     assert message in train(task, "cho", "model", *options, status=2).stderr
     assert not Path("model").exists()
 
@@ -163,9 +171,20 @@ def test_a_model_trained_on_a_gpu_scores_and_translates_alike_on_both_devices(ta
     assert translate("model", text, "--device", "cuda", "--sample").count("\n") == 60
 
 
-def test_a_network_too_large_for_memory_is_reported_without_a_traceback(task):
-    result = train(task, "cho", "model", "--set", "hidden=100000000000000", status=1)
-    assert "out of memory" in result.stderr
+def test_raw_text_and_pairs_without_links_get_warnings():
+    write_lines("en", ["A cat."] * 9)
+    write_lines("fr", ["un chat ."] * 9)
+    write_lines("links", ["0-0", *[""] * 8])
+    files = ["--source=en", "--target=fr", "--alignment=links", "--set=updates=1"]
+    said = run("hybrid-mt", "train", *small("cho", 2), *files, "-o", "m").stderr
+    assert "en: The text does not look tokenised. For raw text, give --raw." in said
+    assert "fr: The text" not in said
+    assert "links: 8 of 9 pairs have no links, first on line 2" in said
+
+
+def test_a_network_too_large_for_memory_is_reported_without_a_traceback(task, monkeypatch):
+    monkeypatch.setattr("phrase_scorer.models.storage.check_size", lambda *_: torch.empty(1 << 55))
+    assert "out of memory" in train(task, "cho", "model", status=1).stderr
 
 
 def test_a_model_cannot_go_to_standard_output(task):

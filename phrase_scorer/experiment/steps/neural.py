@@ -21,6 +21,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     TABLE,
     TARGET,
     lists_of,
+    reading_copies,
     sentences_of,
 )
 from phrase_scorer.jobs.score_table import score_table
@@ -39,6 +40,7 @@ class TrainOnText(Step, frozen=True):
     dev: Path
     seed: int
 
+    @reading_copies()
     def run(self, folder: Path, device: str) -> None:
         train(
             output=folder / MODEL,

@@ -37,6 +37,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     SOURCE,
     TARGET,
     WEIGHTS,
+    reading_copies,
     sentences_of,
 )
 
@@ -50,6 +51,7 @@ class BuildSystem(Step, frozen=True):
     order: int
     seed: int
 
+    @reading_copies()
     def run(self, folder: Path, device: str) -> None:
         build = partial(build_system, order=self.order, seed=self.seed, max_words=CHECKED.max_words)
         sides = self.text / SOURCE, self.text / TARGET
@@ -90,7 +92,10 @@ def first_table(ini: MosesIni) -> Path:
 
 
 def first_language_model(system: Path) -> Path | None:
-    ini = _read(system)
+    return language_model_of(_read(system))
+
+
+def language_model_of(ini: MosesIni) -> Path | None:
     paths = (f.arguments.get("path") for f in ini.features if f.kind == KENLM)
     return next((locate(ini, path) for path in paths if path), None)
 

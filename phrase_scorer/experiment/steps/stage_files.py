@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from moses_bridge.building.cleaning import TOKENISE_FIRST
 from moses_bridge.core.words import Words
-from moses_bridge.formats.corpus import read_parallel, read_sentences, refuse_separators
+from moses_bridge.formats import training_corpus
+from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
 from moses_bridge.formats.nbest.nbest_groups import read_groups
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.experiment.engine.plan import Step
@@ -27,12 +31,30 @@ class CopyTexts(Step, frozen=True):
     max_words: int
     is_decoded: bool
 
-    def run(self, folder: Path, device: str) -> None:
-        texts = read_parallel(list(self.files.values()), ReadOptions(self.encoding, self.max_words))
+    def read(self) -> list[list[Words]]:
+        paths, options = list(self.files.values()), ReadOptions(self.encoding, self.max_words)
+        files = [TrainingFile(path, options) for path in paths]
+        texts = [list(file) for file in files]
+        check_parallel(paths, texts)
+        if TARGET in self.files:
+            check_sides(files, TOKENISE_FIRST)
         if self.is_decoded:
             refuse_separators(texts[0], self.files[SOURCE])
-        for name, sentences in zip(self.files, texts, strict=True):
+        return texts
+
+    def run(self, folder: Path, device: str) -> None:
+        for name, sentences in zip(self.files, self.read(), strict=True):
             write_lines(folder / name, map(" ".join, sentences))
+
+
+@contextmanager
+def reading_copies() -> Iterator[None]:
+    """Do not repeat, for the copy of a text, the warnings that `CopyTexts` gave for the text."""
+    training_corpus.log.disabled = True
+    try:
+        yield
+    finally:
+        training_corpus.log.disabled = False
 
 
 def sentences_of(path: Path) -> list[Words]:

@@ -1,0 +1,116 @@
+"""Trying an experiment's inputs as its stages will, so that none is refused after hours of work."""
+
+import logging
+import tempfile
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from moses_bridge.augment.ini_columns import declare_columns
+from moses_bridge.building.build_system import DEFAULT_MAX_LENGTH
+from moses_bridge.building.cleaning import read_monolingual_text, read_parallel_text
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import Weights
+from moses_bridge.core.words import Words
+from moses_bridge.decoding.choice import DecoderChoice, open_decoder
+from moses_bridge.formats.ini.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.table.phrase_table import count_columns
+from moses_bridge.formats.table.table_rows import read_rows
+from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.work_folder import WorkFolder
+from phrase_scorer.experiment.engine.plan import Plan
+from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment, ModelSettings, PhraseBased
+from phrase_scorer.experiment.steps.phrase_based import first_table, language_model_of
+from phrase_scorer.experiment.steps.stage_files import CHECKED, SOURCE, TARGET, CopyTexts
+from phrase_scorer.experiment.texts import DEV, TRAIN
+from phrase_scorer.models.architectures import phrase_recipe
+from phrase_scorer.models.storage import check_size
+from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
+from phrase_scorer.training.training_text import AlignedText
+
+
+def rehearse(plan: Plan, settings: Experiment) -> None:
+    """Raise the errors that a stage would raise for its input. Warnings are left to the stages."""
+    earlier = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        _rehearse(plan, settings)
+    finally:
+        logging.disable(earlier)
+
+
+def _rehearse(plan: Plan, settings: Experiment) -> None:
+    copies = {name: step for name, step, _ in plan.stages.values() if isinstance(step, CopyTexts)}
+    train, dev = copies.pop(f"text.{TRAIN}"), copies.pop(f"text.{DEV}")
+    train_sides, dev_sides = train.read(), dev.read()
+    for other in copies.values():
+        other.read()
+    _check_pairs(dev_sides, dev.files[TARGET], settings.max_words, reads_source=True)
+    for model in settings.models.values():
+        _check_model(model, train_sides, train.files[TARGET])
+    if PHRASE_MODEL in settings.column.models:
+        check_size(phrase_recipe(settings.column.preset, settings.column.settings).model, 1, 1)
+    given, sentence = settings.phrase_based, min(filter(None, dev_sides[0]), key=len)
+    if given.ini:
+        _check_own_system(settings, Path(given.ini), sentence)
+        return
+    _check_building(given, train.files, ReadOptions(settings.encoding, settings.max_words))
+    if given.moses:  # the sample's system has the same features as the one that will be built
+        _decode(_read_ini(Path(str(files(__package__)), "sample", "moses.ini")), given, sentence)
+
+
+def _check_pairs(sides: list[list[Words]], path: Path, longest: int, reads_source: bool) -> None:
+    pairs = [(s if reads_source else (), t) for s, t in zip(*sides, strict=True)]
+    AlignedText(pairs, []).usable(path, longest, reads_source)
+
+
+def _check_model(model: ModelSettings, sides: list[list[Words]], path: Path) -> None:
+    recipe, limits = model.recipe, model.recipe.vocabulary
+    _check_pairs(sides, path, recipe.training.max_length, model.reads_source)
+    source, target = (len(set().union(*side)) for side in (sides[::-1] if model.inverse else sides))
+    source = min(source, limits.subwords or limits.source_words)
+    target = min(target, limits.subwords or limits.target_words)
+    check_size(recipe.model, source, target)
+
+
+def _check_building(given: PhraseBased, text: Mapping[str, Path], options: ReadOptions) -> None:
+    max_length = None if given.alignment else DEFAULT_MAX_LENGTH
+    read_parallel_text(text[SOURCE], text[TARGET], given.alignment or None, max_length, options)
+    if given.lm_text:
+        read_monolingual_text(given.lm_text, options)
+
+
+def _check_own_system(settings: Experiment, path: Path, sentence: Words) -> None:
+    given, ini = settings.phrase_based, _read_ini(path)
+    _decode(ini, given, sentence)
+    if ngrams := language_model_of(ini):
+        ScorerRequest("lm", "Ngram0", ngrams).load(ScorerOptions())
+    if settings.column.models:
+        table = Path(given.table) if given.table else first_table(ini)
+        declare_columns(ini, table, Path("scored"), count_columns(table, CHECKED), [0.0])
+        _check_table(table, settings)
+
+
+def _check_table(table: Path, settings: Experiment) -> None:
+    longest = phrase_recipe(settings.column.preset, settings.column.settings).training.max_length
+    has_pair = False
+    for rows in read_rows(table, CHECKED):
+        shorter, longer = np.sort([rows.pairs.sources.lengths, rows.pairs.targets.lengths], axis=0)
+        has_pair |= bool(((shorter > 0) & (longer <= longest)).any())
+    if PHRASE_MODEL in settings.column.models and not has_pair:
+        raise InputError(f"no pair has 1 to {longest} words on each side to train on", table)
+
+
+def _decode(ini: MosesIni, given: PhraseBased, sentence: Words) -> None:
+    """Translating one sentence makes the decoder read its flags and all of its models."""
+    choice = DecoderChoice(given.moses or None, given.decoder_flags)
+    with tempfile.TemporaryDirectory() as folder:
+        decoder = open_decoder(ini, [sentence], WorkFolder(Path(folder), None), choice, CHECKED)
+        list(decoder.decode([sentence], Weights(), 1))
+
+
+def _read_ini(path: Path) -> MosesIni:
+    return with_absolute_paths(MosesIni.read(path), path.parent)
