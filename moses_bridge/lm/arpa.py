@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,13 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks
 from moses_bridge.core.words import split_words
 from moses_bridge.io.blocks import NumberedLine
-from moses_bridge.io.reading import DEFAULT_READING, BinaryFileError, ReadOptions, read_lines
+from moses_bridge.io.reading import (
+    DEFAULT_READING,
+    BinaryFileError,
+    ReadOptions,
+    open_binary,
+    read_lines,
+)
 
 BEGIN, END, UNKNOWN = "<s>", "</s>", "<unk>"
 LN_10 = math.log(10)
@@ -22,6 +29,23 @@ _COUNT = re.compile(r"ngram[ \t]+([0-9]{1,3})[ \t]*=[ \t]*([0-9]{1,18})")
 _BATCH = 500
 _CHECK_COUNTS = "Check that the counts after \\data\\ are right."
 _GIVE_ARPA = "Give its ARPA file. Only rescoring reads a whole KenLM binary, and needs kenlm."
+_COMPILE = "Convert it to ARPA with IRSTLM's `compile-lm --text=yes MODEL MODEL.arpa`."
+# How the files of other toolkits begin, what they are, and how to get an ARPA file.
+_OTHER_FORMATS = {
+    "iARPA": ("IRSTLM's intermediate format, iARPA", _COMPILE),
+    "qARPA": ("IRSTLM's quantised format, qARPA", _COMPILE),
+    "blmt": ("IRSTLM's binary format", _COMPILE),
+    "Qblmt": ("IRSTLM's quantised binary format", _COMPILE),
+    "SRILM_BINARY": ("SRILM's binary format", "Convert it with `ngram -lm MODEL -write-lm ARPA`."),
+}
+
+
+class KenlmBinaryError(InputError):
+    """A model was made by KenLM's `build_binary`."""
+
+
+class OtherToolkitError(InputError):
+    """A model is in a format that only IRSTLM or SRILM reads."""
 
 
 class Ngrams(NamedTuple):
@@ -42,11 +66,8 @@ class Arpa(NamedTuple):
 
 def read_arpa(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Arpa:
     """Read a whole model, refusing one that is cut short or disagrees with its header."""
-    lines = (line for line in read_lines(path, options) if line[1].strip(" \t"))
-    try:
-        counts, heading = _read_header(lines, path)
-    except BinaryFileError:
-        raise InputError("this is a binarised language model", path, cure=_GIVE_ARPA) from None
+    lines = _filled_lines(path, options)
+    counts, heading = _read_header(lines, path)
     model = Arpa({}, [])
     for order, count in enumerate(counts, 1):
         _expect(heading, f"\\{order}-grams:", path)
@@ -64,11 +85,35 @@ def read_arpa(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Arpa:
     return model
 
 
+def read_counts(path: StrPath, options: ReadOptions = DEFAULT_READING) -> list[int]:
+    """The number of n-grams of each order that the header promises."""
+    counts, heading = _read_header(_filled_lines(path, options.silent()), path)
+    _expect(heading, "\\1-grams:", path)
+    return counts
+
+
+def _filled_lines(path: StrPath, options: ReadOptions) -> Iterator[NumberedLine]:
+    try:
+        yield from (line for line in read_lines(path, options) if line[1].strip(" \t"))
+    except BinaryFileError:
+        if Path(path).is_file():
+            with open_binary(path) as stream:
+                _refuse_other_formats(stream.read(16).decode("latin-1"), path)
+        raise InputError("this is a binarised language model", path, cure=_GIVE_ARPA) from None
+
+
+def _refuse_other_formats(beginning: str, path: StrPath) -> None:
+    if beginning.startswith("mmap lm "):
+        raise KenlmBinaryError("this is a binarised language model", path, cure=_GIVE_ARPA)
+    for mark, (name, cure) in _OTHER_FORMATS.items():
+        if beginning.startswith(mark):
+            raise OtherToolkitError(f"this model is in {name}", path, cure=cure)
+
+
 def _read_header(lines: Iterator[NumberedLine], path: StrPath) -> tuple[list[int], NumberedLine]:
     """The number of n-grams of each order, and the line after these."""
     for _, text in islice(lines, 100):  # comments may come first
-        if text.startswith("mmap lm "):
-            raise BinaryFileError("KenLM's format begins with a line of text", path)
+        _refuse_other_formats(text.lstrip(" \t"), path)
         if text.strip(" \t") == "\\data\\":
             break
     counts: list[int] = []
@@ -153,11 +198,16 @@ def _with_markers(unigrams: Ngrams, vocabulary: dict[str, int], path: StrPath) -
     for marker in (BEGIN, END):
         if marker not in vocabulary:
             raise InputError(f"{marker} is not among the 1-grams", path)
-    if UNKNOWN in vocabulary:
+    if ids := [vocabulary[word] for word in (UNKNOWN, "<UNK>") if word in vocabulary]:
+        # To KenLM these are one word, and its last line counts.
+        rows = np.flatnonzero(np.isin(unigrams.words[:, 0], ids))
+        vocabulary[UNKNOWN] = int(unigrams.words[rows[-1], 0])
+        if "<UNK>" in vocabulary:
+            vocabulary["<UNK>"] = vocabulary[UNKNOWN]
+        for values in (unigrams.log_probs, unigrams.backoffs):
+            values[rows] = values[rows[-1]]
         return unigrams
-    vocabulary[UNKNOWN] = vocabulary.get("<UNK>", len(vocabulary))
-    if "<UNK>" in vocabulary:
-        return unigrams
+    vocabulary[UNKNOWN] = len(vocabulary)
     added = ([[vocabulary[UNKNOWN]]], [_IMPOSSIBLE * LN_10], [0], [0])
     pairs: Any = zip(unigrams, added, strict=True)
     return Ngrams(*(np.concatenate([old, np.array(new, old.dtype)]) for old, new in pairs))

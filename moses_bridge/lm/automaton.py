@@ -81,6 +81,8 @@ def _add_ngrams(model: Automaton, ngrams: Ngrams, first: int, extended: NDArray[
             context = arc.state
         extended[context] = True
         arc = _slot(model.arcs, context, word)
+        if arc.key != _FREE:  # of two equal n-grams the first counts, as in KenLM
+            continue
         arc.key, arc.log_prob, arc.state = context << 32 | word, ngrams.log_probs[row], first + row
         if context:
             _, shorter = advance(model, model.states[context].shorter, word)

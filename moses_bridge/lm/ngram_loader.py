@@ -1,44 +1,77 @@
 """The one loader of n-gram models, so that every command accepts the same files."""
 
+import re
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.reading import ReadOptions, open_binary
-from moses_bridge.lm.arpa import LN_10, read_arpa
+from moses_bridge.io.reading import ReadOptions, read_blocks
+from moses_bridge.lm.arpa import END, LN_10, KenlmBinaryError, read_arpa, read_counts
 
 if TYPE_CHECKING:
     from moses_bridge.lm.automaton import NgramModel
 
-_BINARY_MARK = b"mmap lm "
+# kenlm reads control characters in words, and unusual numbers, in its own way. So it gets only
+# files whose lines are n-grams as the toolkits write them, headings, counts, comments or blank.
+_CONTROLS = "\0\v\f"
+_LONE_CR = re.compile(r"\r(?!\n)")
+_FRACTION = r"(?:\.[0-9]*+)?+(?:e-[0-9]++)?+"
+_NGRAM = rf"(?:-[0-9]{{1,9}}+|0){_FRACTION}\t[^\t\n]++(?:\t-?[0-9]{{1,2}}+{_FRACTION})?+"
+_USUAL_LINES = re.compile(rf"(?:(?:{_NGRAM}|(?:\\|ngram |#).*+)?\r?\n)*+")
+_SPLITS_IN_KENLM = re.compile(rb"[\v\f\r]")
 
 
 @overload
-def load_ngram_model(path: StrPath, options: ReadOptions) -> "NgramModel": ...
+def load_ngram_model(
+    path: StrPath, options: ReadOptions, *, order: int | None = None
+) -> "NgramModel": ...
 @overload
 def load_ngram_model(
     path: StrPath, options: ReadOptions, *, score_only: bool
 ) -> "NgramModel | KenlmModel": ...
 def load_ngram_model(
-    path: StrPath, options: ReadOptions, *, score_only: bool = False
+    path: StrPath, options: ReadOptions, *, order: int | None = None, score_only: bool = False
 ) -> "NgramModel | KenlmModel":
-    """Load an ARPA file as the automaton that the decoder searches.
+    """Load an ARPA file, up to `order`, as the automaton that the decoder searches.
 
     With `score_only`, use the kenlm package if it is installed: it needs a fifth of the memory and
-    also reads binary models. If kenlm refuses the file, our reader loads it or raises the error.
+    also reads binary models. The file must then be one that can be read twice.
     """
-    if score_only and find_spec("kenlm"):
-        try:
-            return KenlmModel(path, options.output_encoding)
-        except (OSError, UnicodeError) as error:
-            with open_binary(path) as stream:
-                if stream.read(len(_BINARY_MARK)) == _BINARY_MARK:
-                    raise InputError(f"kenlm cannot load this model: {error}", path) from None
+    if score_only and find_spec("kenlm") and (model := _load_with_kenlm(path, options)):
+        return model
+    arpa = read_arpa(path, options)
     from moses_bridge.lm.automaton import NgramModel  # imports numba, which takes a second
 
-    return NgramModel(read_arpa(path, options), path)
+    return NgramModel(arpa._replace(orders=arpa.orders[:order]), path)
+
+
+def _load_with_kenlm(path: StrPath, options: ReadOptions) -> "KenlmModel | None":
+    """The model, or None if it is left to our reader to load the file or to name its fault."""
+    is_binary = False
+    try:
+        if not _suits_kenlm(path, options):
+            return None
+    except KenlmBinaryError:
+        is_binary = True
+    try:
+        return KenlmModel(path, options.output_encoding)
+    except (OSError, UnicodeError) as error:
+        if is_binary:
+            raise InputError(f"kenlm cannot load this model: {error}", path) from None
+        return None
+
+
+def _suits_kenlm(path: StrPath, options: ReadOptions) -> bool:
+    """Skim an ARPA file: kenlm has no limit on lines, and allocates what the header asks for."""
+    missing = sum(read_counts(path, options))
+    for start, end, text in read_blocks(path, options):
+        missing -= end - start
+        has_controls = any(c in text for c in _CONTROLS) or _LONE_CR.search(text)
+        if has_controls or not _USUAL_LINES.fullmatch(text):
+            return False
+    return missing < 0
 
 
 class KenlmModel:
@@ -51,15 +84,33 @@ class KenlmModel:
         config.show_progress = False
         config.arpa_complain = kenlm.ARPALoadComplain.NONE
         self._model = kenlm.Model(bytes(Path(path)), config)
-        self._encoding = encoding
+        self._path, self._encoding, self._new_state = path, encoding, kenlm.State
 
     def __contains__(self, word: str) -> bool:
         try:
-            return word.encode(self._encoding, "surrogateescape") in self._model
+            return "\0" not in word and self._bytes(word) in self._model
         except UnicodeEncodeError:
             return False
 
     def score(self, words: Sequence[str]) -> float:
         """ln p(words </s> | <s>), with unknown words scored as `<unk>`."""
-        text = " ".join(words).encode(self._encoding, "surrogateescape")
+        text = self._bytes(" ".join(words))
+        if _SPLITS_IN_KENLM.search(text):
+            return self._score_word_by_word(words) * LN_10
         return self._model.score(text) * LN_10
+
+    def _score_word_by_word(self, words: Sequence[str]) -> float:
+        """Slower, and kenlm takes single words only in UTF-8, but it does not split them again."""
+        state, following, total = self._new_state(), self._new_state(), 0.0
+        self._model.BeginSentenceWrite(state)
+        for word in (*words, END):
+            try:
+                total += self._model.BaseScore(state, self._bytes(word).decode(), following)
+            except UnicodeDecodeError:
+                cause = "kenlm cannot score words with control characters unless they are UTF-8"
+                raise InputError(cause, self._path, cure="Give the ARPA file.") from None
+            state, following = following, state
+        return total
+
+    def _bytes(self, text: str) -> bytes:
+        return text.encode(self._encoding, "surrogateescape")
