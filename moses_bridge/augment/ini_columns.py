@@ -7,7 +7,7 @@ from pathlib import Path
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_features import TEXT_TABLE, Feature
-from moses_bridge.formats.ini.ini_paths import ini_spelling, named_files, with_absolute_paths
+from moses_bridge.formats.ini.ini_paths import ini_spelling, locate, with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights, with_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.old_ini import all_features
@@ -51,10 +51,11 @@ def _choose(
 ) -> tuple[Feature, Path | None]:
     """The ini's line for `table`, and the folder from which that line's path leads to it."""
     folders = {
-        file.line: folder
-        for file in named_files(ini)
+        feature.line: folder
+        for feature in all_features(ini)
+        if (path := feature.arguments.get("path")) and locate(ini, path)
         for folder in (Path(ini.path).absolute().parent, Path.cwd())
-        if any(same_file(folder / f"{file.path}{end}", Path(table)) for end in ("", ".gz"))
+        if any(same_file(folder / f"{path}{end}", Path(table)) for end in ("", ".gz"))
     }
     matches = [candidate for candidate in tables if candidate.line in folders]
     if folders and not matches:
@@ -69,8 +70,8 @@ def _choose(
         raise InputError(cause, ini.path, cure="Make exactly one line name it.")
     (chosen,) = matches
     if chosen.line not in folders:
-        path = chosen.required("path")
-        log.warning(f"{ini.path}:{chosen.line}: taking {table} to be the text of {path}.")
+        named = chosen.required("path")
+        log.warning(f"{ini.path}:{chosen.line}: taking {table} to be the text of {named}.")
     return chosen, folders.get(chosen.line)
 
 
@@ -97,15 +98,15 @@ def _edit_new(ini: MosesIni, table: Feature, path: str, added: int) -> MosesIni:
     if components := table.arguments.get("tuneable-components"):
         changes["tuneable-components"] = components + ",1" * added
     if table.kind in _BINARISED_TABLES:
+        # Default names follow from kinds, so state those that the change of kind would alter.
+        for feature in ini.features:
+            if feature.kind in (table.kind, TEXT_TABLE) and "name" not in feature.arguments:
+                named = replace(feature, arguments={"name": feature.name, **feature.arguments})
+                ini = ini.with_feature(named, {})
+        table = next(feature for feature in ini.features if feature.line == table.line)
         arguments = {key: value for key, value in table.arguments.items() if key != "load"}
         table = replace(table, kind=TEXT_TABLE, arguments=arguments)
-    originals, ini = ini.features, ini.with_feature(table, changes)
-    # Default names follow from kinds, so after a change of kind the old names must be stated.
-    for index, original in enumerate(originals):
-        if (feature := ini.features[index]).name != original.name:
-            named = replace(feature, arguments={"name": original.name})
-            ini = ini.with_feature(named, feature.arguments)
-    return ini
+    return ini.with_feature(table, changes)
 
 
 def _extend_weights(ini: MosesIni, table: Feature, weights: Sequence[float]) -> MosesIni:

@@ -7,7 +7,7 @@ from moses_bridge.checks.byte_checks import check_storage
 from moses_bridge.checks.findings import Finding, Findings
 from moses_bridge.checks.ini_checks import check_settings
 from moses_bridge.checks.list_checks import check_list
-from moses_bridge.checks.model_checks import check_paths, check_tables
+from moses_bridge.checks.model_checks import check_language_models, check_paths, check_tables
 from moses_bridge.checks.table_checks import TableCheck
 from moses_bridge.core.arguments import overridden
 from moses_bridge.core.errors import InputError, StrPath
@@ -66,6 +66,7 @@ def _check_ini(path: StrPath, options: ReadOptions) -> Iterator[Findings]:
     check_settings(ini, findings)
     check_paths(ini, findings)
     with findings.catching():
+        check_language_models(ini, findings, options)
         yield from check_tables(ini, findings, options)
 
 

@@ -7,12 +7,15 @@ from typing import Literal
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """An error stops Moses or falsifies its results; a warning matters only to some uses."""
+    """An error stops Moses or falsifies its results; a warning matters only to some uses.
+
+    A note is no fault: it says why a system needs real Moses.
+    """
 
     severity: Severity
     path: str
@@ -38,6 +41,9 @@ class Findings:
 
     def warning(self, line: int | None, message: str, kind: str = "") -> None:
         self._add(Finding("warning", display_name(self.path), line, message), kind)
+
+    def note(self, line: int | None, message: str, kind: str = "") -> None:
+        self._add(Finding("note", display_name(self.path), line, message), kind)
 
     def refusal(self, error: InputError, kind: str = "") -> None:
         """Record an `InputError` from one of our readers as an error."""

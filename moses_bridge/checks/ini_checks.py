@@ -4,34 +4,63 @@ from collections import Counter
 from difflib import get_close_matches
 
 from moses_bridge.checks.findings import Findings
-from moses_bridge.checks.sections import OLD_SECTIONS, SECTIONS
+from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import TUNEABLE_LABEL
-from moses_bridge.formats.ini.ini_features import NGRAM_MODELS, TEXT_TABLE, UNKNOWN_PENALTY
+from moses_bridge.decoding.builtin.switches import USE_MOSES, DecoderSettings
+from moses_bridge.decoding.builtin.system import System
+from moses_bridge.formats.ini.ini_features import (
+    COMMON_KEYS,
+    KENLM,
+    NGRAM_MODELS,
+    OWN_KEYS,
+    REORDERING,
+    TEXT_TABLE,
+    UNKNOWN_PENALTY,
+    Feature,
+)
 from moses_bridge.formats.ini.ini_weights import stated_weights
-from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.ini.moses_ini import ONE_LINE_SECTIONS, MosesIni
 from moses_bridge.formats.ini.old_ini import old_features, section_weights, weight_section
+from moses_bridge.formats.ini.sections import OLD_SECTIONS, SECTIONS, SHORT_FORMS, ignored_section
 
 
 def check_settings(ini: MosesIni, findings: Findings) -> None:
     """Run the checks that do not need to open the ini's models."""
-    checks = (_old_weights,) if ini.is_old_format else (_features, _weights, _mapping)
-    for check in (_sections, *checks):
+    new_checks = (_features, _weights, _alternate_weights, _mapping)
+    for check in (_sections, *((_old_weights,) if ini.is_old_format else new_checks)):
         with findings.catching():
             check(ini, findings)
+    if all(finding.severity != "error" for finding in findings):
+        _need_of_moses(ini, findings)
+
+
+def _need_of_moses(ini: MosesIni, findings: Findings) -> None:
+    """Ask the built-in decoder. The checks of the files report those that are missing."""
+    try:
+        system = System(ini)
+        DecoderSettings.of(ini, {})
+        system.model_paths()
+    except InputError as error:
+        if USE_MOSES in error.cure:
+            findings.note(error.line, f"{error.cause}. {error.cure}")
 
 
 def _sections(ini: MosesIni, findings: Findings) -> None:
     for name, settings in ini.sections.items():
-        if not settings or name in SECTIONS or (name in OLD_SECTIONS and ini.is_old_format):
+        if not settings or (name in OLD_SECTIONS and ini.is_old_format):
             continue
         line = max(n for n in range(1, settings[0].line) if f"[{name}]" in ini.lines[n - 1])
-        if name in OLD_SECTIONS:
+        if name in SHORT_FORMS:
+            findings.warning(line, ignored_section(name))
+        elif name in ONE_LINE_SECTIONS and len(settings) > 1:
+            findings.error(settings[1].line, f"Moses allows only one line in [{name}]")
+        elif name in OLD_SECTIONS:
             findings.error(line, f"[{name}] is of the old format, and cannot go with [feature]")
-        else:
+        elif name not in SECTIONS:
             guess = "".join(f". Is it [{s}]?" for s in get_close_matches(name, SECTIONS, 1))
             findings.error(line, f"Moses knows no section [{name}]{guess}")
     is_chart = any(s.words[0] not in ("0", "1") for s in ini.settings("search-algorithm"))
-    if not (is_chart or ini.settings("distortion-limit") or ini.settings("dl")):
+    if not (is_chart or ini.settings("distortion-limit")):
         findings.warning(None, "there is no [distortion-limit], so reordering is unlimited")
 
 
@@ -41,12 +70,47 @@ def _features(ini: MosesIni, findings: Findings) -> None:
         line, name = feature.line, feature.name
         if first_lines.setdefault(name, line) != line:
             findings.error(line, f"line {first_lines[name]} already has a feature named {name}")
+        if feature.kind in OWN_KEYS:
+            _keys(ini, feature, findings)
         with findings.catching():
             if feature.kind in (TEXT_TABLE, *NGRAM_MODELS):
                 feature.required("path")
             if any(feature.tuneable_columns) and not TUNEABLE_LABEL.fullmatch(name):
                 rule = "a name must be a letter, then letters or digits"
                 findings.warning(line, f"Moses cannot tune {name}: {rule}")
+
+
+def _keys(ini: MosesIni, feature: Feature, findings: Findings) -> None:
+    """KENLM and LexicalReordering read their own keys only from their own lines."""
+    own = {"name", "num-features", *OWN_KEYS[feature.kind]}
+    first, later = own | set(COMMON_KEYS), own | set(COMMON_KEYS)
+    if feature.kind == REORDERING:
+        first = own | {key for key in feature.arguments if key.startswith("sparse-")}
+        later = set(COMMON_KEYS)
+    elif feature.kind == KENLM:
+        later = {"oov-feature", *COMMON_KEYS}
+    for line in (feature.line, *ini.overwriting_lines(feature)):
+        for key in ini.keys(line):
+            if key not in (first if line == feature.line else later):
+                findings.error(line, f"Moses accepts no {key}= for {feature.kind} here")
+
+
+def _alternate_weights(ini: MosesIni, findings: Findings) -> None:
+    settings = ini.settings("alternate-weight-setting")
+    if settings and ini.values("threads") not in ((), ("1",)):
+        findings.error(settings[0].line, "Moses allows [alternate-weight-setting] only one thread")
+    if settings and not settings[0].words[0].startswith("id="):
+        findings.error(settings[0].line, "[alternate-weight-setting] must begin with id=NAME")
+    sizes = {f"{feature.name}=": feature.size for feature in ini.features}
+    for line, (label, *words) in settings:
+        if label.startswith("id="):
+            continue
+        values = [ini.number(word, line) for word in words]
+        if label not in sizes:
+            findings.error(line, f"there is no feature named {label.removesuffix('=')}")
+        elif sizes[label] not in (None, len(values)):
+            message = f"{len(values)} weight(s), but {label[:-1]} has {sizes[label]} column(s)"
+            findings.error(line, message)
 
 
 def _weights(ini: MosesIni, findings: Findings) -> None:

@@ -6,24 +6,72 @@ from pathlib import Path
 
 from moses_bridge.checks.findings import Findings
 from moses_bridge.checks.table_checks import TableCheck
-from moses_bridge.formats.ini.ini_features import Feature
-from moses_bridge.formats.ini.ini_paths import locate, named_files, named_table, text_table
+from moses_bridge.core.errors import InputError
+from moses_bridge.decoding.builtin.switches import USE_MOSES
+from moses_bridge.formats.ini.ini_features import KENLM, NGRAM_MODELS, Feature
+from moses_bridge.formats.ini.ini_paths import (
+    locate,
+    named_files,
+    named_table,
+    not_found,
+    text_table,
+)
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.old_ini import all_features
 from moses_bridge.io.reading import ReadOptions
+from moses_bridge.lm.arpa import KenlmBinaryError, OtherToolkitError, read_counts
 
 log = logging.getLogger(__name__)
+
+_KENLM_ORDER = 6
 
 
 def check_paths(ini: MosesIni, findings: Findings) -> None:
     for line, _, _, path in named_files(ini):
         file = locate(ini, path)
         if file is None:
-            hint = " Moses expands neither variables nor ~." if "$" in path or "~" in path else ""
-            findings.error(line, f"{path} was not found.{hint}")
+            findings.refusal(not_found(ini, path, line))
         elif not Path(path).is_absolute() and file.parent != Path(path).parent.resolve():
             message = f"Moses finds {path} only when it is run from the ini's folder"
             findings.warning(line, message, "relative")
+    for line, words in ini.settings("weight-file"):
+        _exact_file(ini, words[-1], line, findings)
+
+
+def check_language_models(ini: MosesIni, findings: Findings, options: ReadOptions) -> None:
+    """Check the name and the header of each n-gram model."""
+    for feature in all_features(ini):
+        path = feature.arguments.get("path")
+        if path and feature.kind in (*NGRAM_MODELS, "OpSequenceModel"):
+            file = _exact_file(ini, path, feature.line, findings)
+            if file and feature.kind in NGRAM_MODELS:
+                _check_header(file, feature, findings, options)
+
+
+def _exact_file(ini: MosesIni, path: str, line: int, findings: Findings) -> Path | None:
+    """The file of exactly this name. Report one that exists only with a suffix such as `.gz`."""
+    file = locate(ini, path)
+    if file and not file.exists():
+        found = min(p.name for p in file.parent.iterdir() if p.name.startswith(f"{file.name}."))
+        findings.error(line, f"Moses opens exactly the name {path}, but there is only {found}")
+        return None
+    return file
+
+
+def _check_header(file: Path, feature: Feature, findings: Findings, options: ReadOptions) -> None:
+    try:
+        order = len(read_counts(file, options))
+    except InputError as error:
+        is_other = isinstance(error, OtherToolkitError)
+        if isinstance(error, KenlmBinaryError) or (is_other and feature.kind != KENLM):
+            cause = f"the built-in decoder reads only ARPA models, and {file.name} is none"
+            findings.note(feature.line, f"{cause}. {USE_MOSES}")
+        elif feature.kind == KENLM:
+            findings.refusal(error)
+        return
+    if feature.kind == KENLM and order > _KENLM_ORDER:
+        message = f"Moses loads {file.name} only if it was built with --max-kenlm-order={order}"
+        findings.warning(feature.line, message)
 
 
 def check_tables(ini: MosesIni, findings: Findings, options: ReadOptions) -> Iterator[Findings]:

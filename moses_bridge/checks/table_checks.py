@@ -9,6 +9,7 @@ from moses_bridge.checks.findings import Findings
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.words import NUMBER, SEPARATOR, split_words
+from moses_bridge.decoding.builtin.switches import USE_MOSES
 from moses_bridge.formats.alignment import parse_links
 from moses_bridge.formats.table.phrase_table import (
     LOG_FLOOR,
@@ -16,6 +17,7 @@ from moses_bridge.formats.table.phrase_table import (
     WrongKindError,
     read_table,
     refuse_joined_lines,
+    unusable_score,
 )
 from moses_bridge.io.reading import ReadOptions, read_lines
 
@@ -90,15 +92,12 @@ class TableCheck:
         if min(scores) >= _SMALLEST and max(scores) <= LARGEST_NUMBER:
             return
         for column, score in enumerate(scores):
-            what = f"the score {score:g} in column {column} (from 0)"
-            if score < 0:
-                message = f"{what} is negative, so Moses silently never uses this entry"
-                cure = "Tables hold probabilities, not their logs."
-                self.findings.error(line, f"{message}. {cure}", f"negative {column}")
-            elif score > LARGEST_NUMBER:
-                self.findings.error(line, f"{what} is infinite to Moses", f"infinite {column}")
+            if fault := unusable_score(score, column):
+                error = InputError(fault.cause, self.path, line, fault.cure)
+                self.findings.refusal(error, f"{'negative' if score < 0 else 'infinite'} {column}")
             elif score < _SMALLEST:
-                self.findings.warning(line, f"{what} counts as exp(-100)", f"floor {column}")
+                message = f"the score {score:g} in column {column} (from 0) counts as exp(-100)"
+                self.findings.warning(line, message, f"floor {column}")
 
     def _check_phrases(self, fields: list[str], line: int) -> None:
         try:
@@ -108,6 +107,9 @@ class TableCheck:
         except InputError as error:
             self.findings.refusal(error, "phrases")
             return
+        if self.factors and fields[5:] and fields[5].strip(" \t"):
+            message = f"the built-in decoder does not support sparse features. {USE_MOSES}"
+            self.findings.note(line, message, "sparse")
         if not source:
             self.findings.warning(line, "the source is empty, so Moses skips the entry", "source")
         if not target:

@@ -1,5 +1,6 @@
 """The `Decoder` protocol, and the choice between real Moses and the built-in decoder."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -8,11 +9,16 @@ from moses_bridge.core.features import Weights
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.filtering import filtered_system
+from moses_bridge.decoding.flags import absorb_model_flags
 from moses_bridge.decoding.moses import MosesDecoder
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
+
+log = logging.getLogger(__name__)
+
+_OWN_WEIGHTS = ("weight-setting=", "<weight-overwrite")
 
 
 class Decoder(Protocol):
@@ -44,7 +50,12 @@ def open_decoder(
 ) -> Decoder:
     """A decoder for `sentences`. Moses gets filtered tables, as it reloads them in each call."""
     moses, flags, threads = choice
+    ini, flags = absorb_model_flags(ini, flags)
     if moses is None:
         return BuiltinDecoder(ini, flags=flags, threads=threads, options=options)
-    filtered = filtered_system(ini, sentences, work, options)
+    if ini.settings("alternate-weight-setting"):
+        threads = 1  # Moses refuses more with this section
+    if any(word.startswith(_OWN_WEIGHTS) for sentence in sentences for word in sentence):
+        log.warning("The source's markup chooses weights of its own, which are not tuned.")
+    filtered = filtered_system(ini, sentences, work, options, flags)
     return MosesDecoder(moses, filtered, flags, threads, options)

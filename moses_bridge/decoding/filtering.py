@@ -6,9 +6,11 @@ from pathlib import Path
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import SEPARATOR, Words, split_words
+from moses_bridge.decoding.flags import with_switches
 from moses_bridge.formats.ini.ini_features import Feature
 from moses_bridge.formats.ini.ini_paths import ini_spelling, text_table
 from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.table.filter_safety import PLAIN_SETTINGS, reasons_not_to_filter
 from moses_bridge.formats.table.phrase_table import count_columns, read_table
 from moses_bridge.formats.table.source_filter import SourceFilter
 from moses_bridge.io.reading import ReadOptions, read_lines, without_blank_lines
@@ -17,20 +19,26 @@ from moses_bridge.io.writing import write_lines
 
 log = logging.getLogger(__name__)
 
+_INPUT_SWITCHES = (*PLAIN_SETTINGS, "xml-input", "input-factors")
+
 
 def filtered_system(
-    ini: MosesIni, sentences: Sequence[Words], work: WorkFolder, options: ReadOptions
+    ini: MosesIni,
+    sentences: Sequence[Words],
+    work: WorkFolder,
+    options: ReadOptions,
+    flags: Sequence[str] = (),
 ) -> MosesIni:
     """The ini with its text tables replaced by copies in `work` that cover just `sentences`.
 
-    Existing copies are reused. If the input has factors or XML markup, its phrases cannot be
-    matched as plain words, so the ini is returned unchanged.
+    Existing copies are reused. A table is left whole unless filtering is sure to be safe.
     """
-    if any("|" in word or word.startswith("</") or "/>" in word for s in sentences for word in s):
+    if reason := next(_reasons(with_switches(ini, flags, _INPUT_SWITCHES), sentences), None):
+        log.info(f"The tables are not filtered, because {reason}.")
         return ini
     source_filter = SourceFilter(sentences)
     for number, feature in enumerate(ini.features):
-        if (table := text_table(ini, feature)) is None:
+        if (table := text_table(ini, feature)) is None or not _is_keyed_by_words(feature, ini):
             continue
         if not work.has(name := f"table-{number}.gz"):
             log.info(f"Filtering {table}")
@@ -39,6 +47,20 @@ def filtered_system(
                 write_lines(copy, lines, options.output_encoding)
         ini = ini.with_feature(feature, {"path": ini_spelling(work.path / name)})
     return ini
+
+
+def _reasons(ini: MosesIni, sentences: Sequence[Words]) -> Iterator[str]:
+    yield from reasons_not_to_filter(sentences, ini)
+    has_bars = any("|" in word for sentence in sentences for word in sentence)
+    if has_bars or ini.values("input-factors") not in ((), ("0",)):
+        yield "the input has factors"
+
+
+def _is_keyed_by_words(table: Feature, ini: MosesIni) -> bool:
+    """A table that another feature names, as a mixture does, may be asked for any phrase."""
+    others = (feature for feature in ini.features if feature.name != table.name)
+    is_named = any(table.name in text.split(",") for f in others for text in f.arguments.values())
+    return table.is_filterable and table.arguments.get("input-factor", "0") == "0" and not is_named
 
 
 def _lines(feature: Feature, table: Path, options: ReadOptions) -> Iterator[str]:
@@ -56,6 +78,8 @@ def _used(lines: Iterable[str], source_filter: SourceFilter) -> Iterator[str]:
     for number, line in enumerate(lines):
         source = line.partition(SEPARATOR)[0]
         if source != previous:
-            previous, is_used = source, split_words(source) in source_filter
+            # Moses drops surplus factors and a last word in brackets, so such a source may match.
+            previous, words = source, split_words(source)
+            is_used = not words or "|" in source or "]" in source or words in source_filter
         if is_used or not number:
             yield line

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+from collections import Counter
 from typing import Any
 
 import click
@@ -32,7 +33,7 @@ def main(files: tuple[str, ...], strict: bool, as_json: bool, **options: Any) ->
         click.echo(json.dumps([dataclasses.asdict(finding) for finding in findings], indent=2))
     else:
         write_lines("-", map(str, findings))
-    errors = sum(finding.severity == "error" for finding in findings)
-    log.info(f"{errors} error(s), {len(findings) - errors} warning(s).")
-    if errors or (strict and findings):
+    counts = Counter(finding.severity for finding in findings)
+    log.info(f"{counts['error']} error(s), {counts['warning']} warning(s).")
+    if counts["error"] or (strict and counts["warning"]):
         raise click.exceptions.Exit(2)

@@ -5,7 +5,8 @@ from importlib.metadata import version
 import click
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.decoding.builtin.switches import DecoderSettings, parse_switches
+from moses_bridge.decoding.builtin.switches import SYSTEM_SWITCHES, DecoderSettings
+from moses_bridge.decoding.flags import parse_switches, with_switches
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from phrase_scorer.cli.running import reporting
@@ -26,6 +27,8 @@ Files:
 Weights:
   -show-weights                    Print the features and their weights, and exit.
   -weight-overwrite 'LM0= 0.5 ...' Replace weights; an x keeps the ini's value.
+  -feature-overwrite 'NAME KEY=V'  Change a feature. -feature-add, -weight-add and
+                                   -feature-name-overwrite also work as in Moses.
 
 Search:
   -search-algorithm N              0 for stack search, 1 for cube pruning.  [default: 0]
@@ -82,17 +85,23 @@ def main(arguments: list[str]) -> None:
         ini = MosesIni.read(own["config"].text(), options)
         settings = DecoderSettings.of(ini, switches)
         quiet = _is_set(own, "quiet") or not settings.verbose
+        flags = [word for switch in switches.values() for word in _spelled(switch)]
         show_weights = _is_set(own, "show-weights")
     with reporting(quiet):
         if show_weights:
             from moses_bridge.decoding.builtin.system import System
 
-            return click.echo("\n".join(System(ini, settings.weight_overwrite).shown_weights()))
+            system = System(with_switches(ini, flags, SYSTEM_SWITCHES), settings.weight_overwrite)
+            return click.echo("\n".join(system.shown_weights()))
 
         from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 
-        flags = [word for s in switches.values() for word in (f"-{s.name}", *s.values)]
         return BuiltinDecoder(ini, flags=flags, options=options).translate_file()
+
+
+def _spelled(switch: Switch) -> list[str]:
+    """The first value is joined on by `=`, or one such as `-UNK` would be taken for a switch."""
+    return ["=".join([f"-{switch.name}", *switch.values[:1]]), *switch.values[1:]]
 
 
 def _is_set(switches: dict[str, Switch], name: str) -> bool:

@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 _NEURAL = ("experiment", "demo", "train", "translate", "score")
-_COMMANDS = (*_NEURAL, "build", "evaluate", "inspect", "check")
+_COMMANDS = (*_NEURAL, "build", "evaluate", "inspect", "check", "relocate")
 
 
 class _Commands(click.Group):

@@ -206,4 +206,6 @@ def test_an_old_inis_reordering_model_has_the_size_that_it_declares():
         "[distortion-file]\n0-0 orientation-unidirectional-fe 2 reordering\n"
         "[weight-d]\n0.3\n0.1\n0.1\n[weight-t]\n0.2\n0.2\n[weight-w]\n-1\n"
     )
-    assert report("old.ini") == ""
+    [note] = check_file("old.ini")
+    assert note.severity == "note"
+    assert "old format" in note.message

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from moses_bridge.core.errors import InputError
+from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from tests.support import run
 
@@ -56,6 +58,9 @@ def edit(name, old, new):
         (["--report-segmentation", "false", "--threads=2"], "le chat noir 7th dog "),
         (["-du"], "le chat noir 7th "),
         (["-mu", "-unknown-word-suffix", "?"], "le chat noir UNK7th? UNKdog? "),
+        (["-mu", "--unknown-word-suffix=-UNK"], "le chat noir UNK7th-UNK UNKdog-UNK "),
+        (["-mu", "--unknown-word-prefix=--"], "le chat noir --7th --dog "),
+        (["-mu", "-unknown-word-prefix", ""], "le chat noir 7th dog "),
         (["-max-phrase-length", 1], "le black chat 7th dog "),
         (["-print-alignment-info"], "le chat noir 7th dog ||| 0-0 1-2 2-1 3-3 4-4 "),
     ],
@@ -148,7 +153,7 @@ def test_likely_mistakes_are_warned_of():
         ("moses.ini", "Distortion\n", "KENLM path=a\nKENLM path=b\n", "a second KENLM"),
         ("moses.ini", "[weight]", "[xml-input]\nexclusive\n[weight]", "moses.ini:8: [xml-input]"),
         ("moses.ini", "[weight]", "[search-algorithm]\n3\n[weight]", "[search-algorithm] 3"),
-        ("moses.ini", "[weight]", "[mbr]\n1\n[weight]", "[mbr]"),
+        ("moses.ini", "[weight]", "[mira]\n1\n[weight]", "[mira]"),
         ("moses.ini", "TM= 1", "TM= 1\nTM_news= 1", "sparse"),
         ("table", "1 ||| 0-0", "1 ||| 0-0 ||| 1 1 1 ||| news 1", "table:2: "),
     ],
@@ -169,14 +174,16 @@ def test_other_systems_are_sent_to_moses(shared, name):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("moses.ini", "path=table", "path=lost", "moses.ini:4: TM: lost does not exist"),
+        ("moses.ini", "path=table", "path=lost", "moses.ini:4: lost was not found"),
         ("moses.ini", "TM= 1", "TM= 1 2", "moses.ini:9: [weight] gives TM 2 weight(s)"),
         ("moses.ini", "TM= 1", "TM= nan", "no finite number"),
         ("moses.ini", "TM= 1", "LM0= 1", "names LM0, but there is no such feature"),
         ("moses.ini", "num-features=3", "num-features=6", "num-features= should be 3"),
+        ("moses.ini", "num-features=1", "num-features=1000000000", "over the limit of 100,000"),
+        ("moses.ini", "[weight]", "[stack]\n1000000000\n[weight]", "moses.ini:8: [stack] takes"),
         ("moses.ini", "path=reordering", "path=table", "table:1: 4 field(s)"),
         ("table", TABLE, "a ||| b ||| 1 1\n", "num-features=1, but"),
-        ("table", "0.5", "-0.7", "table:1: a score is negative"),
+        ("table", "0.5", "-0.7", "table:1: the score -0.7 in column 0 (from 0) is negative"),
         ("table", "1-0", "2-0", "table:1: the link 2-0 lies outside"),
         ("table", TABLE, "", "table:1: the file is empty"),
         ("reordering", REORDERING, "", "reordering:1: the file is empty"),
@@ -198,8 +205,16 @@ def test_a_bad_system_is_refused_and_nothing_is_written(name, old, new, message)
         (["-s", "many"], "the", "-stack takes a whole number"),
         (["-cbp", 0], "the", "-cube-pruning-pop-limit takes a whole number from 1"),
         (["-b", 2], "the", "-beam-threshold takes a number from 0 to 1"),
+        (["-s", 10**9], "the", "-stack takes a whole number from 0 to 1,000,000"),
+        (["-cbp", 10**9], "the", "from 1 to 1,000,000"),
+        (["-n-best-list", "-", 10**9], "the", "from 1 to 100,000"),
+        (["-n-best-factor", 10**9], "the", "from 0 to 100,000"),
+        (["-threads", 10**9], "the", "from 1 to 4,096"),
+        pytest.param(["-max-words", 10**4], "a " * 5001, "decoder's limit of 5,000", id="long"),
+        ([], "the\n<SEG id=4> the </SEG>", "standard input:2: the built-in decoder does not"),
+        ([], '<dlt type="cbtm"/> the', "<dlt> tags"),
         (["-dl"], "the", "-distortion-limit takes one value"),
-        (["-tt"], "the", "-tt is not supported"),
+        (["-tt"], "the", "-report-segmentation-enriched is not supported"),
         (["-n-best-list", "list"], "the", "takes a file, a size"),
         (["-n-best-list", "table", 5], "the", "this output is also an input"),
         (["-weight-overwrite", "0.5"], "the", "takes names and values"),
@@ -210,6 +225,19 @@ def test_a_bad_system_is_refused_and_nothing_is_written(name, old, new, message)
 )
 def test_bad_usage_is_refused(flags, text, message):
     assert message in decode(*flags, text=text, status=2).stderr
+
+
+def test_the_limits_hold_in_python_too():
+    with pytest.raises(InputError, match="from 1 to 100,000"):
+        BuiltinDecoder("moses.ini").decode([("the",)], size=10**9)
+    with pytest.raises(InputError, match="from 1 to 4,096"):
+        BuiltinDecoder("moses.ini", threads=10**9)
+
+
+def test_huge_numbers_that_only_lift_a_cap_cost_nothing():
+    edit("moses.ini", "path=table", "path=table table-limit=1000000000000")
+    flags = ["-max-phrase-length", 10**9, "-max-trans-opt-per-coverage", 10**9, "-dl", 10**9]
+    assert decode(*flags).stdout == "le chat noir \n"
 
 
 def test_an_ini_is_required():

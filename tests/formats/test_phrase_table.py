@@ -6,13 +6,20 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from moses_bridge.checks.check_file import check_file
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
-from moses_bridge.formats.table.phrase_table import EntryParser, open_table, read_table
+from moses_bridge.formats.table.phrase_table import (
+    EntryParser,
+    open_table,
+    read_table,
+    refuse_unusable_scores,
+)
 from moses_bridge.formats.table.source_filter import SourceFilter
 from moses_bridge.formats.table.table_rows import TableRows
 from moses_bridge.io.blocks import Block
 from moses_bridge.io.reading import ReadOptions
+from tests.support import ROOT, run
 
 with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 GAP = st.text(" \t", min_size=1, max_size=2)
@@ -41,7 +48,24 @@ def test_a_column_lands_after_the_last_score_and_moves_nothing(
 FIRST_LINE = "a ||| b ||| 1 2"
 WORD = st.sampled_from(["a", "é", "\udce9", "a|b", "|", "a\rb", "\r", "[X]", "]", "\xa0", "1"])
 ODD_SCORE = st.sampled_from(
-    ["-1", "+.5", "1.", "1e", "1e+", "e5", "1.2.3", "nan", "1\r", "\r", "1|"]
+    [
+        "-1",
+        "-0",
+        "1e39",
+        "1e+039",
+        "1e38",
+        "9" * 39,
+        "+.5",
+        "1.",
+        "1e",
+        "1e+",
+        "e5",
+        "1.2.3",
+        "nan",
+        "1\r",
+        "\r",
+        "1|",
+    ]
 )
 LINE = st.one_of(
     st.builds(
@@ -67,7 +91,10 @@ def test_the_compiled_reader_equals_the_plain_one(lines):
     block = Block.at(1, "".join(f"{line}\n" for line in [FIRST_LINE, *lines]))
     parser = EntryParser("table", ReadOptions(max_words=3))
     try:
-        parsed = {number: parser.parse(number, line) for number, line in block.lines()}
+        parsed = {}
+        for number, line in block.lines():
+            parsed[number] = entry = parser.parse(number, line)
+            refuse_unusable_scores(entry.scores if entry else [], "table", number)
     except InputError as error:
         with pytest.raises(InputError) as raised:
             TableRows.parse(block, parser)
@@ -134,3 +161,14 @@ def test_entries_that_end_in_a_lone_cr_are_refused_but_a_cr_in_a_word_is_not():
     Path("table").write_bytes(f"{line}\r{line}\r".encode())
     with pytest.raises(InputError, match=r"table:1: .*lone carriage returns"):
         read_table("table")
+
+
+@pytest.mark.parametrize("last_line", [None, "a ||| b ||| -0.5", "a ||| b ||| 1e39"])
+def test_phrase_score_says_of_unusable_scores_what_check_says(last_line):
+    logs = (ROOT / "tests/faults/ini/log-scores.table").read_text()
+    Path("table").write_text("a ||| b ||| 1\n" * 200 + last_line if last_line else logs)
+    finding = next(f for f in check_file("table") if f.severity == "error")
+    model = ROOT / "tests/frozen/models-1/phrase"
+    message = run("phrase-score", "table", "--model", model, "-o", "scored", status=2).stderr
+    assert f"table:{201 if last_line else 1}: {finding.message}" in message
+    assert not Path("scored").exists()

@@ -1,11 +1,12 @@
 """The built-in decoder's public class, which serves the tuning loop and translates files."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 
-from moses_bridge.core.arguments import overridden
+from moses_bridge.core.arguments import check_range, overridden
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.features import Weights
 from moses_bridge.core.parallel import ordered_map, thread_count
@@ -14,13 +15,17 @@ from moses_bridge.decoding.builtin.coverage import WINDOW
 from moses_bridge.decoding.builtin.phrase_pairs import PairArrays, load_phrases
 from moses_bridge.decoding.builtin.reporter import Reporter
 from moses_bridge.decoding.builtin.switches import (
+    MOST_THREADS,
+    MOST_TRANSLATIONS,
+    SYSTEM_SWITCHES,
+    USE_MOSES,
     DecoderSettings,
     NbestRequest,
-    parse_switches,
     warn_of_ignored_sections,
 )
 from moses_bridge.decoding.builtin.system import System
 from moses_bridge.decoding.builtin.weighted_search import Derivation, WeightedSearch
+from moses_bridge.decoding.flags import parse_switches, with_switches
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
 from moses_bridge.formats.ini.ini_features import KENLM
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -32,6 +37,9 @@ from moses_bridge.lm.automaton import NgramModel
 from moses_bridge.lm.ngram_loader import load_ngram_model
 
 log = logging.getLogger(__name__)
+
+_MOST_WORDS = 5000  # the future costs of a sentence take quadratic memory and cubic time
+_ALWAYS_MARKUP = re.compile(r"^<seg[^>]*>|<dlt[^>]*/>", re.IGNORECASE)  # whatever -xml-input says
 
 
 class BuiltinDecoder:
@@ -55,6 +63,8 @@ class BuiltinDecoder:
         ini = ini if isinstance(ini, MosesIni) else MosesIni.read(ini, options)
         self._settings = DecoderSettings.of(ini, parse_switches(flags))
         warn_of_ignored_sections(ini)
+        check_range("threads", threads or 1, 1, MOST_THREADS)
+        ini = with_switches(ini, flags, SYSTEM_SWITCHES)
         self._system = System(ini, self._settings.weight_overwrite)
         self._models = self._system.model_paths()
         self._reporter = Reporter(self._system, self._settings)
@@ -69,8 +79,10 @@ class BuiltinDecoder:
 
         Features that `weights` leaves out keep the ini's weights.
         """
-        if size < 1:
-            raise InputError(f"an n-best list cannot have the size {size}")
+        if not 1 <= size <= MOST_TRANSLATIONS:
+            cure = f"Give a size from 1 to {MOST_TRANSLATIONS:,}."
+            raise InputError(f"an n-best list cannot have the size {size}", cure=cure)
+        _check_supported_input(sentences, "the source")
         results = self._derivations(sentences, weights or Weights(), size, distinct=True)
         return (
             [self._reporter.hypothesis(number, found, spans=False) for found in derivations]
@@ -92,6 +104,7 @@ class BuiltinDecoder:
         )
         check_outputs(paths, [source, self._system.ini.path, *self._models])
         sentences = list(read_sentences(source, self._options, allow_empty=True))
+        _check_supported_input(sentences, source)
         _check_reserved_characters(sentences, source)
         results = self._derivations(sentences, Weights(), request.size, request.distinct)
         encoding = self._options.output_encoding
@@ -134,7 +147,8 @@ class BuiltinDecoder:
     @cached_property
     def _lm(self) -> NgramModel:
         for feature in self._system.of_kind(KENLM):
-            return load_ngram_model(self._system.path(feature), self._options)
+            order = None if feature.kind == KENLM else feature.count("order", 0)  # KENLM ignores it
+            return load_ngram_model(self._system.path(feature), self._options, order=order or None)
         return NgramModel.indifferent()
 
     def _phrases(self, sentences: Sequence[Words]) -> PairArrays:
@@ -150,6 +164,16 @@ class BuiltinDecoder:
                 f"{long_sentences:,} sentence(s) have over {WINDOW} words. Whatever the distortion "
                 f"limit, the built-in decoder looks only {WINDOW} words past an untranslated word."
             )
+
+
+def _check_supported_input(sentences: Sequence[Words], path: StrPath) -> None:
+    for line, words in enumerate(sentences, 1):
+        if len(words) > _MOST_WORDS:
+            cause = f"{len(words):,} words, over the built-in decoder's limit of {_MOST_WORDS:,}"
+            raise InputError(cause, path, line, "Split the line.")
+        if _ALWAYS_MARKUP.search(" ".join(words)):
+            cause = "the built-in decoder does not support <seg> and <dlt> tags"
+            raise InputError(cause, path, line, f"Remove them. {USE_MOSES}")
 
 
 def _check_reserved_characters(sentences: Sequence[Words], path: StrPath) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from moses_bridge.core.features import UNKNOWN_WORD_SCORE
 from moses_bridge.core.scoring import WORRYING_RATE
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.switches import USE_MOSES, DecoderSettings
-from moses_bridge.decoding.builtin.system import System
+from moses_bridge.decoding.builtin.system import System, has_model
 from moses_bridge.formats.ini.ini_features import (
     KENLM,
     PHRASE_PENALTY,
@@ -25,7 +26,7 @@ from moses_bridge.formats.ini.ini_features import (
     WORD_PENALTY,
     Feature,
 )
-from moses_bridge.formats.table.phrase_table import LOG_FLOOR, read_table
+from moses_bridge.formats.table.phrase_table import LOG_FLOOR, read_table, refuse_unusable_scores
 from moses_bridge.formats.table.reordering_table import read_reordering_table
 from moses_bridge.formats.table.source_filter import SourceFilter
 from moses_bridge.io.reading import ReadOptions
@@ -137,8 +138,8 @@ def _floored_logs(
     with np.errstate(over="ignore", divide="ignore"):
         values = np.array(probabilities).astype(np.float32).reshape(-1, columns)
         for row in np.flatnonzero(((values < 0) | np.isinf(values)).any(axis=1)).tolist():
-            cause = "a score is negative or over 3.4e38"
-            raise InputError(cause, path, lines[row], "Give probabilities, not their logs.")
+            scores = probabilities[row * columns : (row + 1) * columns]
+            refuse_unusable_scores(scores, path, lines[row])
         return np.maximum(np.log(values, dtype=np.float64), LOG_FLOOR)
 
 
@@ -186,10 +187,12 @@ def _read_reordering(
     sources: Mapping[Words, int],
     options: ReadOptions,
 ) -> Iterator[ReorderingScores]:
-    kind, path = feature.reordering_type, system.path(feature)
+    kind, path, entries = feature.reordering_type, Path(system.ini.path), []
     width = kind.table_columns
-    reader = read_reordering_table(path, width, sources, options, has_targets=kind.has_targets)
-    entries = list(reader)
+    if has_model(feature):
+        path = system.path(feature)
+        reader = read_reordering_table(path, width, sources, options, has_targets=kind.has_targets)
+        entries = list(reader)
     probabilities = [score for entry in entries for score in entry.scores]
     listed = _floored_logs(probabilities, width, path, [entry.line for entry in entries])
     rows = {(entry.source, entry.target): row for row, entry in enumerate(entries)}

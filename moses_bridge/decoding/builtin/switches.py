@@ -1,80 +1,76 @@
-"""Parsing Moses's decoder options ("switches") from a command line and an ini's sections."""
+"""The built-in decoder's settings, from Moses's options ("switches") and an ini's sections."""
 
 import logging
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, get_type_hints
 
-from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import NUMBER, split_words
+from moses_bridge.decoding.flags import parse_switches as parse_switches
 from moses_bridge.formats.ini.ini_features import FALSE, TRUE
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
+from moses_bridge.formats.ini.sections import FEATURE_SECTIONS, SHORT_FORMS, ignored_section
 
 log = logging.getLogger(__name__)
 
 USE_MOSES = "Use real Moses for this system: tune-weights takes its path as --moses."
 
-_SWITCH = re.compile(r"--?([^-0-9.].*)")
-_SHORT_FORMS = {
-    "b": "beam-threshold",
-    "cbd": "cube-pruning-diversity",
-    "cbds": "cube-pruning-deterministic-search",
-    "cbp": "cube-pruning-pop-limit",
-    "dl": "distortion-limit",
-    "du": "drop-unknown",
-    "f": "config",
-    "h": "help",
-    "i": "input-file",
-    "ini": "config",
-    "mu": "mark-unknown",
-    "s": "stack",
-    "sd": "stack-diversity",
-    "t": "report-segmentation",
-    "th": "threads",
-    "v": "verbose",
-    "xi": "xml-input",
-}
+MOST_TRANSLATIONS, MOST_THREADS = 100_000, 4096
 _LARGEST = 2**31 - 1
-# The range of each whole number that is not from 0 to _LARGEST.
+# The range of each whole number that is not from 0 to _LARGEST. Those that may be so large only
+# cut short what the table or the sentence offers.
 _RANGES = {
-    "cube_pruning_pop_limit": (1, _LARGEST),
+    "cube_pruning_pop_limit": (1, 1_000_000),
     "distortion_limit": (-_LARGEST, _LARGEST),
     "max_phrase_length": (1, _LARGEST),
+    "n_best_factor": (0, 100_000),
+    "stack": (0, 1_000_000),
     "start_translation_id": (0, 10**17),
 }
-# Switches that are accepted only with these values, which do not affect the translation.
+_OFF_BY_DEFAULT = """
+always-create-direct-transopt consensus-decoding cube-pruning-lazy-scoring disable-discarding
+early-distortion-cost lminimum-bayes-risk minimum-bayes-risk monotone-at-punctuation n-best-trees
+output-hypo-score phrase-drop-allowed print-id print-passthrough print-passthrough-in-n-best
+report-all-factors report-all-factors-in-n-best report-segmentation-enriched
+"""
+# Switches that are accepted only with these values (in any case), which change nothing.
 _NEUTRAL = {
     "cube-pruning-deterministic-search": ("", *TRUE, *FALSE),
     "cube-pruning-diversity": ("0",),
+    "decoding-graph-backoff": ("0",),
+    "early-discarding-threshold": ("0",),
+    "factor-delimiter": ("|",),
     "input-factors": ("0",),
     "inputtype": ("0",),
     "labeled-n-best-list": ("", *TRUE),
-    "mapping": ("0 T 0", "T 0"),
+    "mapping": ("0 t 0", "t 0"),
+    "max-partial-trans-opt": ("10000",),
     "output-factors": ("0",),
+    "segment-time-out": ("0",),
+    "sort-word-alignment": ("0",),
     "stack-diversity": ("0",),
+    "time-out": ("0",),
+    "translation-option-threshold": ("0",),
     "xml-input": ("pass-through",),
+    **dict.fromkeys(_OFF_BY_DEFAULT.split(), FALSE),
 }
-_OTHER_SECTIONS = ("feature", "weight", "weight-add", "weight-overwrite", "description")
+# Moses ignores these, or reads them only for models, input or modes that are refused here.
+_WITHOUT_EFFECT = """
+alternate-weight-setting clean-lm-cache default-non-term-for-empty-range-only description distortion
+include-lhs-in-search-graph input-scores lattice-hypo-set link-param-count lmbr-map-weight lmbr-p
+lmbr-pruning-factor lmbr-r lmbr-thetas lmodel-oov-feature max-chart-span mbr-scale mbr-size
+minlexr-memory minphr-memory no-cache non-terminals recover-input-path references rule-limit
+s2t-parsing-algorithm serial server-keepalive-maxconn server-keepalive-timeout server-log
+server-maxconn server-maxconn-backlog server-port server-timeout session-cache-size session-timeout
+source-label-overlap spe-aln spe-src spe-trg text-type unknown-lhs unpruned-search-graph weight-file
+xml-brackets
+"""
+SYSTEM_SWITCHES = (*FEATURE_SECTIONS, "weight", "weight-add")
+"""These describe the system and not the search, so they are applied to the ini."""
+_SKIPPED = {*_WITHOUT_EFFECT.split(), *SYSTEM_SWITCHES}
 # mert-moses.pl writes its --decoder-flags into the ini as they were spelled, where Moses accepts
 # short forms but never reads them. The two that cannot change a translation are read here.
-_IGNORED_SECTIONS = _SHORT_FORMS.keys() - {"v", "th"}
-
-
-def parse_switches(arguments: Sequence[str]) -> dict[str, Switch]:
-    """Switches by their long names. As in Moses, the first of two with one name counts."""
-    switches: dict[str, Switch] = {}
-    values: list[str] | None = None
-    for argument in arguments:
-        if match := _SWITCH.fullmatch(argument):
-            name, equals, value = match[1].partition("=")
-            name, values = _SHORT_FORMS.get(name, name), [value] if equals else []
-            switches.setdefault(name, Switch(name, values))
-        elif values is None:
-            raise InputError(f"{argument!r} follows no switch", cure="Give the ini as -f FILE.")
-        else:
-            values.append(argument)
-    return switches
+_IGNORED_SECTIONS = SHORT_FORMS.keys() - {"v", "th"}
 
 
 class NbestRequest(NamedTuple):
@@ -117,33 +113,32 @@ class DecoderSettings:
         """The ini's settings, overridden by `switches`. What is not supported is refused."""
         fields = {}
         for name, switch in ({s.name: s for s in _sections(ini)} | dict(switches)).items():
+            if name in _SKIPPED:
+                continue
             if name not in _NEUTRAL:
                 fields[name.replace("-", "_")] = _value(switch)
-            elif (text := " ".join(switch.values)) not in _NEUTRAL[name]:
-                raise switch.error(f"{text} is not supported by the built-in decoder", USE_MOSES)
+            elif (text := " ".join(switch.values)).lower() not in _NEUTRAL[name]:
+                cause = f"{text} is not supported by the built-in decoder"
+                raise switch.error(cause.lstrip(), USE_MOSES)
         return cls(**fields)
 
 
 def warn_of_ignored_sections(ini: MosesIni) -> None:
     for name, settings in ini.sections.items():
         if settings and name in _IGNORED_SECTIONS:
-            log.warning(
-                f"{ini.path}:{settings[0].line}: [{name}] is ignored, as it is by Moses. "
-                f"Write [{_SHORT_FORMS[name]}]."
-            )
+            log.warning(f"{ini.path}:{settings[0].line}: {ignored_section(name)}")
 
 
 def _sections(ini: MosesIni) -> Iterator[Switch]:
     for name, settings in ini.sections.items():
-        if settings and name not in _OTHER_SECTIONS and name not in _IGNORED_SECTIONS:
-            values = [word for setting in settings for word in setting.words]
-            yield Switch(_SHORT_FORMS.get(name, name), values, ini.path, settings[0].line)
+        if settings and name != "weight-overwrite" and name not in _IGNORED_SECTIONS:
+            yield Switch(SHORT_FORMS.get(name, name), ini.values(name), ini.path, settings[0].line)
 
 
 def _value(switch: Switch) -> Any:
     match switch.name:
         case "threads":
-            return None if switch.text() == "all" else switch.integer(1, 4096)
+            return None if switch.text() == "all" else switch.integer(1, MOST_THREADS)
         case "search-algorithm":
             if switch.integer(0) > 1:
                 cause = f"{switch.text()} is neither stack search (0) nor cube pruning (1)"
@@ -169,5 +164,5 @@ def _value(switch: Switch) -> Any:
 def _nbest_request(switch: Switch) -> NbestRequest:
     if len(switch.values) < 2 or list(switch.values[2:]) not in ([], ["distinct"]):
         raise switch.error("takes a file, a size and perhaps the word 'distinct'")
-    size = switch._replace(values=switch.values[1:2]).integer(1)
+    size = switch._replace(values=switch.values[1:2]).integer(1, MOST_TRANSLATIONS)
     return NbestRequest(switch.values[0], size, len(switch.values) == 3)

@@ -10,31 +10,29 @@ from pathlib import Path
 import numpy as np
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.core.features import LARGEST_NUMBER, FeatureLayout, Vector, Weights
+from moses_bridge.core.features import LARGEST_NUMBER, FeatureLayout, Vector, Weights, is_sparse
 from moses_bridge.decoding.builtin.switches import USE_MOSES
 from moses_bridge.formats.ini.ini_features import (
+    COMMON_KEYS,
     DIRECTIONS,
     DISTORTION,
     KENLM,
+    NGRAM_MODELS,
     ORIENTATION_SETS,
+    OWN_KEYS,
     PENALTIES,
     REORDERING,
     TEXT_TABLE,
     Feature,
 )
-from moses_bridge.formats.ini.ini_paths import locate
+from moses_bridge.formats.ini.ini_paths import find_file
 from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 
 _STATEFUL = (REORDERING, DISTORTION, KENLM)
-_COMMON_KEYS = ("name", "num-features", "tuneable", "tuneable-components")
+_COMMON_KEYS = ("name", "num-features", *COMMON_KEYS)
 _FACTOR_KEYS = ("input-factor", "output-factor", "factor")
-_KEYS = {
-    TEXT_TABLE: ("path", "table-limit", "input-factor", "output-factor"),
-    REORDERING: ("path", "type", "default-scores", "input-factor", "output-factor"),
-    KENLM: ("path", "factor", "order", "lazyken", "load", "oov-feature"),
-    **dict.fromkeys(PENALTIES, ()),
-}
+_KEYS = OWN_KEYS | dict.fromkeys(PENALTIES, ())
 _TYPE_PARTS = {"wbe", "phrase", "f", "fe", "allff", *ORIENTATION_SETS, *DIRECTIONS}
 
 
@@ -48,7 +46,7 @@ class System:
     def __init__(self, ini: MosesIni, overwrite: Switch | None = None) -> None:
         _check_supported(ini)
         self.ini = ini
-        self.features = sorted(ini.features, key=lambda feature: feature.kind not in _STATEFUL)
+        self.features = sorted(ini.features, key=lambda feature: _role(feature) not in _STATEFUL)
         sizes = [(feature, feature.size or 0) for feature in self.features]
         self.layout = FeatureLayout(tuple((feature.name, size) for feature, size in sizes))
         stated = stated_weights(ini, overwrite)
@@ -61,7 +59,8 @@ class System:
         self.printed = np.array([flag for f in self.features for flag in f.tuneable_columns])
 
     def of_kind(self, kind: str) -> list[Feature]:
-        return [feature for feature in self.features if feature.kind == kind]
+        """The features of a kind. `KENLM` stands for any n-gram model."""
+        return [feature for feature in self.features if _role(feature) == kind]
 
     def columns(self, kind: str) -> slice:
         """The columns of the only feature of this kind, or an empty slice if the ini has none."""
@@ -76,6 +75,8 @@ class System:
     def weights_with(self, printed: Weights) -> Vector:
         """The weights of all columns, after replacing those that `printed` names."""
         for name in printed.keys() - self.layout.columns.keys():
+            if is_sparse(name) and self.ini.settings("weight-file"):
+                continue  # no sparse feature has a value here, so that file changes nothing
             raise InputError(f"there is a weight for {name}, but no such feature", self.ini.path)
         current = Weights.from_vector(self.printed_layout, self.weights[self.printed])
         weights = self.weights.copy()
@@ -94,14 +95,24 @@ class System:
 
     def path(self, feature: Feature) -> Path:
         """The text file of a feature's model."""
-        if (file := locate(self.ini, path := feature.required("path"))) is None:
-            raise feature.error(f"{path} does not exist")
+        file = find_file(self.ini, path := feature.required("path"), feature.line)
         for candidate in filter(Path.exists, (file, Path(f"{file}.gz"))):
             return candidate
         raise feature.error(f"{path} is binarised", f"Give the text file. {USE_MOSES}")
 
     def model_paths(self) -> list[Path]:
-        return [self.path(feature) for feature in self.features if "path" in _KEYS[feature.kind]]
+        return [self.path(feature) for feature in self.features if has_model(feature)]
+
+
+def has_model(feature: Feature) -> bool:
+    """A reordering feature needs no table: every pair then has the default scores."""
+    if feature.kind == REORDERING:
+        return "path" in feature.arguments
+    return feature.kind not in PENALTIES
+
+
+def _role(feature: Feature) -> str:
+    return KENLM if feature.kind in NGRAM_MODELS else feature.kind
 
 
 def _check_supported(ini: MosesIni) -> None:
@@ -124,8 +135,8 @@ def _unsupported(feature: Feature, earlier: Sequence[Feature]) -> Iterator[str]:
     if feature.kind == REORDERING:
         parts = feature.required("type").split("-")
         yield from (f"the reordering type {part!r}" for part in parts if part not in _TYPE_PARTS)
-    elif any(other.kind == feature.kind for other in earlier):
-        yield f"a second {feature.kind}"
+    elif any(_role(other) == _role(feature) for other in earlier):
+        yield f"a second {_role(feature)}"
     for key, value in feature.arguments.items():
         is_known = key in _COMMON_KEYS or key in _KEYS.get(feature.kind, ())
         if not is_known or (key in _FACTOR_KEYS and value != "0"):

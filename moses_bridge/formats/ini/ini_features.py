@@ -33,6 +33,22 @@ DIRECTIONS = {
 }
 _MOST_COLUMNS = 100_000
 
+# The keys that Moses accepts: for any feature, and for the kinds that most systems have.
+COMMON_KEYS = (
+    "tuneable",
+    "tuneable-components",
+    "filterable",
+    "verbosity",
+    "require-sorting-after-source-context",
+)
+OWN_KEYS = {
+    TEXT_TABLE: ("path", "table-limit", "cache-size", "input-factor", "output-factor"),
+    REORDERING: ("path", "type", "default-scores", "input-factor", "output-factor"),
+    KENLM: ("path", "factor", "order", "lazyken", "load", "oov-feature"),
+    "SRILM": ("path", "factor", "order", "oov-feature"),
+    "IRSTLM": ("path", "factor", "order", "dub", "oov-feature"),
+}
+
 
 class ReorderingType(NamedTuple):
     """The meaning of a `type=` such as `wbe-msd-bidirectional-fe-allff`."""
@@ -73,7 +89,8 @@ class Feature:
         elif self.kind in PENALTIES:
             size = 1
         elif self.kind == TEXT_TABLE or "num-features" in self.arguments:
-            size = min(self.count("num-features"), _MOST_COLUMNS)
+            if (size := self.count("num-features")) > _MOST_COLUMNS:
+                raise self.error(f"num-features={size} is over the limit of {_MOST_COLUMNS:,}")
         else:
             return None
         if self.count("num-features", size) != size:
@@ -94,6 +111,10 @@ class Feature:
     def is_tuneable(self) -> bool:
         """Moses scores an untuneable feature, but leaves it out of n-best lists."""
         return self._is_true(self.arguments.get("tuneable", str(self.kind != UNKNOWN_PENALTY)))
+
+    @property
+    def is_filterable(self) -> bool:
+        return self._is_true(self.arguments.get("filterable", "true"))
 
     def components(self, size: int) -> list[bool]:
         """The flags of `tuneable-components=`. By default, all `size` columns are tuneable."""

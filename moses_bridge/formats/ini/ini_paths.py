@@ -1,7 +1,9 @@
 """The files that a moses.ini names: finding them, and naming them so that Moses finds them."""
 
 import logging
+import os
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -38,14 +40,22 @@ class NamedFile(NamedTuple):
 
 def named_files(ini: MosesIni) -> Iterator[NamedFile]:
     """Every file that Moses would load for this ini."""
-    for line, words in ini.settings("feature"):
-        for position, word in enumerate(words):
-            key, _, value = word.partition("=")
-            if value and key.endswith(("path", "-file")):
-                yield NamedFile(line, position, f"{key}=", value)
+    for feature in ini.features:
+        lines = [feature.line, *ini.overwriting_lines(feature)]
+        last = {named.prefix: named for line in lines for named in _keyed_files(ini, line)}
+        yield from last.values()
+    for line, _ in ini.settings("alternate-weight-setting"):
+        yield from _keyed_files(ini, line)
     for section in _PATH_SECTIONS:
         for line, words in ini.settings(section):
             yield NamedFile(line, len(words) - 1, "", words[-1])
+
+
+def _keyed_files(ini: MosesIni, line: int) -> Iterator[NamedFile]:
+    for position, word in enumerate(ini.words(line)):
+        key, _, value = word.partition("=")
+        if value and key.endswith(("path", "-file")):
+            yield NamedFile(line, position, f"{key}=", value)
 
 
 def located_files(ini: MosesIni | None) -> list[Path]:
@@ -61,7 +71,7 @@ def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path |
     """
     for folder in filter(None, (first_folder, Path.cwd(), Path(ini.path).absolute().parent)):
         file = folder / path
-        if any(Path(f"{file}{suffix}").exists() for suffix in _IMPLIED_SUFFIXES):
+        if _is_model(file):
             return file if Path(path).is_absolute() else _absolute(file)
     return None
 
@@ -69,8 +79,31 @@ def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path |
 def find_file(ini: MosesIni, path: str, line: int) -> Path:
     """Like `locate`, for a file that must exist."""
     if (file := locate(ini, path)) is None:
-        raise InputError(f"{path} was not found", ini.path, line)
+        raise not_found(ini, path, line)
     return file
+
+
+def not_found(ini: MosesIni, path: str, line: int) -> InputError:
+    cure = "Moses expands neither variables nor ~." if "$" in path or "~" in path else ""
+    if copy := copy_beside(ini, path):
+        command = f"hybrid-mt relocate {shlex.quote(ini.path)} -o new.ini"
+        cure = f"{copy} lies beside the ini: `{command}` writes an ini that points there."
+    return InputError(f"{path} was not found", ini.path, line, cure)
+
+
+def copy_beside(ini: MosesIni, path: str) -> Path | None:
+    """Where a model is if it was copied along with the ini, whatever its old folder was.
+
+    The longest end of the path counts that exists in the ini's folder or, if that end includes a
+    folder, in the one above, as when `tuning/moses.ini` was copied with `model/`.
+    """
+    folder = Path(ini.path).absolute().parent.resolve()
+    parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")]
+    for length in range(len(parts), 0, -1):
+        for root in (folder, folder.parent) if length > 1 else (folder,):
+            if _is_model(file := root.joinpath(*parts[-length:])):
+                return file
+    return None
 
 
 def system_files(ini: MosesIni) -> Iterator[Path]:
@@ -125,7 +158,9 @@ def with_absolute_paths(
         if file := locate(ini, named.path, first_folder):
             ini = with_path(ini, named, ini_spelling(file))
         else:
-            log.warning(f"{ini.path}: {named.path} was not found, and Moses will need it.")
+            cure = not_found(ini, named.path, named.line).cure
+            message = f"{ini.path}: {named.path} was not found, and Moses will need it. {cure}"
+            log.warning(message.rstrip())
     return ini
 
 
@@ -133,6 +168,11 @@ def with_path(ini: MosesIni, named: NamedFile, path: str) -> MosesIni:
     words = list(ini.words(named.line))
     words[named.position] = named.prefix + path
     return ini.with_words(named.line, words)
+
+
+def _is_model(file: Path) -> bool:
+    # Unlike Path.exists, this raises nothing for an overlong name or a folder that is closed to us.
+    return any(os.path.exists(f"{file}{suffix}") for suffix in _IMPLIED_SUFFIXES)  # noqa: PTH110
 
 
 def _absolute(path: Path) -> Path:

@@ -99,7 +99,8 @@ def with_weights(ini: MosesIni, weights: Mapping[str, Sequence[float]]) -> Moses
         ini = ini.with_words(line, [])
     for name, values in {**overwritten, **weights}.items():
         words = [f"{name}=", *(f"{value:.9g}" for value in values)]
-        lines = [line for line, old in ini.settings("weight") if old[0] == words[0]]
+        settings = (*ini.settings("weight-add"), *ini.settings("weight"))
+        lines = [line for line, old in settings if old[0] == words[0]]
         ini = ini.with_words(lines[-1], words) if lines else ini.with_setting("weight", words)
     return ini
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.words import NUMBER, SEPARATOR, Words, split_words
 from moses_bridge.io.blocks import Block
 from moses_bridge.io.reading import (
@@ -124,6 +125,23 @@ def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None
     if len(fields) > _MOST_FIELDS and any("\r" in field for field in fields[2:-1]):
         cause = "this line holds several entries, divided by lone carriage returns"
         raise InputError(cause, path, line, "End each line with LF.")
+
+
+def unusable_score(score: float, column: int) -> InputError | None:
+    """What is wrong with a score whose log Moses cannot take, if anything."""
+    if 0 <= score <= LARGEST_NUMBER:
+        return None
+    what = f"the score {score:g} in column {column} (from 0)"
+    if score > 0:
+        return InputError(f"{what} is infinite to Moses")
+    cause = f"{what} is negative, so Moses silently never uses this entry"
+    return InputError(cause, cure="Tables hold probabilities, not their logs.")
+
+
+def refuse_unusable_scores(scores: Sequence[float], path: StrPath, line: int) -> None:
+    for column, score in enumerate(scores):
+        if fault := unusable_score(score, column):
+            raise InputError(fault.cause, path, line, fault.cure)
 
 
 def _count_scores(text: str, path: StrPath, line: int) -> int:

@@ -10,7 +10,12 @@ from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.ragged import Integers, Mask, Ragged
 from moses_bridge.core.scoring import Scores
-from moses_bridge.formats.table.phrase_table import LOG_FLOOR, EntryParser, open_table
+from moses_bridge.formats.table.phrase_table import (
+    LOG_FLOOR,
+    EntryParser,
+    open_table,
+    refuse_unusable_scores,
+)
 from moses_bridge.formats.table.table_scan import Bytes, number_words, scan, splice
 from moses_bridge.io.blocks import Block, recut
 from moses_bridge.io.reading import ReadOptions
@@ -32,7 +37,10 @@ class TableRows:
 
     @classmethod
     def parse(cls, block: Block, parser: EntryParser) -> tuple[Self, list[int]]:
-        """The entries, and the numbers of the blank lines. `parser` has seen the first entry."""
+        """The entries, and the numbers of the blank lines. `parser` has seen the first entry.
+
+        A negative or infinite score is refused.
+        """
         raw = block.text.encode(*_CODEC)
         data, count = np.frombuffer(raw, np.uint8), block.end - block.start
         max_words = min(parser.options.max_words, len(raw))
@@ -41,7 +49,9 @@ class TableRows:
         is_entry = np.ones(count, bool)
         for row in np.flatnonzero(doubtful).tolist():
             text = raw[bounds[row, 0] : bounds[row, 2] - 1].decode(*_CODEC)
-            is_entry[row] = parser.parse(block.start + row, text) is not None
+            if entry := parser.parse(block.start + row, text):
+                refuse_unusable_scores(entry.scores, parser.path, entry.line)
+            is_entry[row] = entry is not None
 
         def side(index: int) -> EncodedText:
             ids, distinct = number_words(data, spans[index, : lengths[index].sum()])

@@ -143,15 +143,17 @@ def _word_end(data: Bytes, at: int) -> int:
 
 @compiled
 def _is_number(data: Bytes, at: int, end: int) -> bool:
-    """Whether this is an unsigned decimal that begins with a digit, as Moses writes them."""
+    """Whether this is an unsigned decimal that begins with a digit and is far from overflowing."""
     start, at = at, _digits_end(data, at)
-    if at == start:
+    if at == start or at - start > 20:
         return False
     if data[at] == _POINT:
         at = _digits_end(data, at + 1)
     if data[at] == _LOWER_E or data[at] == _UPPER_E:
         start = at + (2 if data[at + 1] == _PLUS or data[at + 1] == _MINUS else 1)
         at = _digits_end(data, start)
+        if data[start - 1] != _MINUS and at - start > (2 if data[start] == _ZERO else 1):
+            return False
     return start < at == end
 
 

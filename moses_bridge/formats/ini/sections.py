@@ -1,4 +1,4 @@
-"""The section headings that Moses 4 accepts. It stops at any other."""
+"""The section headings and switches that Moses 4 accepts. It stops at any other."""
 
 _LONG = """
 alignment-output-file alternate-weight-setting always-create-direct-transopt beam-threshold
@@ -28,8 +28,20 @@ unknown-word-suffix unpruned-search-graph verbose version weight weight-add weig
 weight-overwrite xml-brackets xml-input
 """
 _SHORT = """
-I T Tall Ttree aws b bl cbd cbds cbls cbp con d da dd dl dlm dpb du e edc edt f fd g gl glm i lex
-lhssg lm lmbr lr mbr mp mu osg osgx owg pb pp r s sd slf slm t th tm tot tt u usg v w wf wt xb xi
+I=weight-i T=translation-details Tall=translation-all-details Ttree=tree-translation-details
+aws=alternate-weight-setting b=beam-threshold bl=weight-bl cbd=cube-pruning-diversity
+cbds=cube-pruning-deterministic-search cbls=cube-pruning-lazy-scoring cbp=cube-pruning-pop-limit
+con=consensus-decoding d=weight-d da=phrase-drop-allowed dd=disable-discarding dl=distortion-limit
+dlm=weight-dlm dpb=decoding-graph-backoff du=drop-unknown e=weight-e edc=early-distortion-cost
+edt=early-discarding-threshold f=config fd=factor-delimiter g=weight-generation
+gl=global-lexical-file glm=weight-glm i=input-file lex=weight-lex lhssg=include-lhs-in-search-graph
+lm=weight-l lmbr=lminimum-bayes-risk lr=weight-lr mbr=minimum-bayes-risk mp=monotone-at-punctuation
+mu=mark-unknown osg=output-search-graph osgx=output-search-graph-extended owg=output-word-graph
+pb=weight-pb pp=weight-pp r=recover-input-path s=stack sd=stack-diversity
+slf=output-search-graph-slf slm=weight-slm t=report-segmentation th=threads tm=weight-t
+tot=translation-option-threshold tt=report-segmentation-enriched u=weight-u
+usg=unpruned-search-graph v=verbose w=weight-w wf=weight-file wt=weight-wt xb=xml-brackets
+xi=xml-input
 """
 _OLD = """
 distortion-file generation-file glm-feature global-lexical-file lmodel-dub lmodel-file
@@ -40,6 +52,15 @@ weight-glm weight-i weight-l weight-lex weight-lr weight-p weight-pb weight-pp w
 weight-u weight-w weight-wt word-translation-feature
 """
 
-SECTIONS = frozenset(_LONG.split()) | frozenset(_SHORT.split())
+SHORT_FORMS = dict(pair.split("=") for pair in _SHORT.split())
+"""Moses reads these as switches. As section headings it accepts them, but never reads them."""
+SECTIONS = frozenset(_LONG.split()) | frozenset(SHORT_FORMS)
 OLD_SECTIONS = frozenset(_OLD.split())
 """Accepted only in an ini without [feature]."""
+FEATURE_SECTIONS = ("feature", "feature-add", "feature-overwrite", "feature-name-overwrite")
+WEIGHT_SECTIONS = ("weight", "weight-add", "weight-overwrite", "weight-file")
+
+
+def ignored_section(name: str) -> str:
+    """What to tell of a section that is headed by a short form."""
+    return f"[{name}] is ignored, because Moses reads only long names. Write [{SHORT_FORMS[name]}]."
