@@ -80,7 +80,7 @@ def test_a_list_on_standard_output_replaces_the_translations():
 def test_the_total_counts_hidden_features_and_floored_scores():
     edit("moses.ini", "type=", "tuneable-components=0,1,1 type=")
     decode("-n-best-list", "list.gz", 1, text="the cat sleeps\n")
-    [(_, best, _)] = read_nbest("list.gz")
+    [(_, best, *_)] = read_nbest("list.gz")
     assert best.dense == (0, 0, 0, -3, -100)
     assert best.total == pytest.approx(math.log(0.5) - 200, abs=1e-3)
 
