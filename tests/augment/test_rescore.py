@@ -1,6 +1,7 @@
 import gzip
 import math
 import random
+import threading
 import tracemalloc
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from moses_bridge.core.errors import RunError
 from moses_bridge.core.features import Weights
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.lm.ngram_scorer import LanguageModelScorer
 from phrase_scorer.jobs.rescore_nbest import rescore_nbest
 from tests.moses import moses_answer, run_moses
 from tests.support import run
@@ -312,6 +314,20 @@ class TestLanguageModels:
     )
     def test_names_that_would_mislead_moses(self, files, sample, name, message):
         assert message in rescore("--lm", f"{name}={sample / 'lm.arpa.gz'}", status=2).stderr
+
+    def test_one_thread_is_one_thread(self, files, monkeypatch):
+        Path("lm").write_text(ARPA)
+        threads = []
+
+        def score(self, pairs):
+            threads.append(threading.current_thread())
+            return np.zeros((len(pairs), 1))
+
+        monkeypatch.setattr(LanguageModelScorer, "score", score)
+        for default, option in (("4", 1), ("1", 2)):
+            monkeypatch.setenv("OMP_NUM_THREADS", default)
+            rescore("--lm", "lm", "--threads", option)
+        assert [thread is threading.current_thread() for thread in threads] == [True, False]
 
     def test_a_model_of_other_text_is_remarked_on(self, files, sample):
         Path("list").write_text("0 ||| Völlig Andere Wörter ||| F= 1 ||| 1\n")

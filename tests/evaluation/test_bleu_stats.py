@@ -38,3 +38,9 @@ def test_no_single_change_improves_the_oracle(corpus):
     for other in product(*lists):
         if sum(a != b for a, b in zip(best, other, strict=True)) == 1:
             assert score(other) <= score(best) + 1e-6
+
+
+def test_blank_references_and_long_lists_change_no_row():
+    hypotheses, reference = [("a",), ("a", "b", "c")], ("a", "b", "c", "d")
+    expected = [[1, 0, 0, 0, 1, 0, 0, 0, 4], [3, 2, 1, 0, 3, 2, 1, 0, 4]]
+    assert bleu_statistics(hypotheses * 600, [(), reference]).tolist() == expected * 600

@@ -10,6 +10,7 @@ import phrase_scorer
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import unescape
 from tests.support import ROOT, run
+from tests.training.commands import small
 
 FAULTS = ROOT / "tests" / "faults"
 
@@ -202,3 +203,14 @@ def test_the_limit_of_ter_can_be_raised():
 def test_settings_are_checked_before_any_file_is_read(keywords, message):
     with pytest.raises(InputError, match=message):
         phrase_scorer.evaluate("absent", "absent", **keywords)
+
+
+def test_a_raw_models_words_are_looked_up_after_its_preprocessing():
+    write("en", ["The man sees Anna.", "Anna sees the man, too."] * 3)
+    write("fr", ["L'homme voit Anna.", "Anna voit l'homme, aussi."] * 3)
+    options = ["--raw", "--source-lang=en", "--target-lang=fr", "--epochs=1", "--shortlist=100"]
+    run("hybrid-mt", "train", *small("cho", 4), "--source=en", "--target=fr", "-o", "m", *options)
+    write("source", ["Anna sees the man.", "Anna sees the dog.", "Anna sees Anna, too."])
+    write("ref", ["Anna voit l'homme.", "Anna voit le chien.", "Anna voit Anna, aussi."])
+    result = evaluate("ref", "--ref=ref", "--source=source", "--model=m", "--tokenize=13a")
+    assert result["subsets"]["no unknown words"] == 2
