@@ -132,6 +132,7 @@ def sockeye(**changes):
         (sockeye() + sockeye()[:-4], "2: not a line of Sockeye's JSON"),
         (sockeye(scores=[1, 2]), '1: .* as many "scores"'),
         (sockeye(scores=["1"]), "1: .* its score a number"),
+        (sockeye(scores=[float("inf")]), "1: the feature value 'inf'"),
         (sockeye(scores=[10**400]), "1: .* too large"),
         (sockeye(translations=["a ||| b"]), "1: .* holds"),
         (sockeye(translations=["\ud800"]), "1: .* encode"),

@@ -92,9 +92,9 @@ def _sockeye_entries(record: Any) -> list[list[str]]:
             raise ValueError("a translation must be a string, and its score a number")
         if SEPARATOR in text or "\n" in text:
             raise ValueError(f"a translation holds {SEPARATOR} or a line break")
-        if math.isinf(cost):  # the answer to an empty input, or an unused place in the beam
-            if entries:
-                continue
+        if math.isinf(cost) and entries:  # an unused place in the beam
+            continue
+        if math.isinf(cost) and not text:  # the answer to an empty input
             cost = 0
         own = {
             key: value[position] if isinstance(value, list) and len(value) == len(texts) else value
