@@ -41,7 +41,9 @@ def bleu_statistics(hypotheses: Sequence[Words], references: Sequence[Words]) ->
     nodes = np.full(len(ids), _ROOT)
     counts = np.zeros(len(lengths) * len(limits), dtype=np.int64)
     for shift in range(min(ORDER, len(ids))):
-        nodes = steps[nodes[: len(ids) - shift], ids[shift:]]
+        taken = nodes[: len(ids) - shift] * (len(vocabulary) + 1) + ids[shift:]
+        found = np.searchsorted(steps, taken, side="right") - 1
+        nodes = np.where(steps[found] == taken, found, _NOWHERE)
         counts += np.bincount(offsets[: len(nodes)] + nodes, minlength=len(counts))
     clipped = np.minimum(counts.reshape(len(lengths), len(limits)), limits)
     matches = clipped @ (orders[:, None] == np.arange(1, ORDER + 1))
@@ -71,7 +73,10 @@ def sentence_bleu(statistics: Statistics) -> Vector:
 def _ngram_trie(
     references: Sequence[Words],
 ) -> tuple[dict[str, int], NDArray[np.intp], Statistics, Statistics]:
-    """Word ids from 1; the step table `[nodes, ids]`; each node's order and greatest count."""
+    """Word ids from 1; and for each node, the step that leads to it, its order and greatest count.
+
+    A step is a parent node and a word id in one number. Nodes are numbered so that steps ascend.
+    """
     vocabulary: dict[str, int] = {}
     limits: Counter[tuple[int, ...]] = Counter()
     for words in references:
@@ -81,9 +86,9 @@ def _ngram_trie(
             for order in range(1, ORDER + 1)
             for start in range(len(ids) - order + 1)
         )
-    nodes = {ngram: node for node, ngram in enumerate([(), *limits], _ROOT)}
-    steps = np.full((len(nodes) + 1, len(vocabulary) + 1), _NOWHERE, dtype=np.intp)
-    for ngram in limits:
-        steps[nodes[ngram[:-1]], ngram[-1]] = nodes[ngram]
+    ngrams = sorted(sorted(limits), key=len)
+    nodes = {ngram: node for node, ngram in enumerate([(), *ngrams], _ROOT)}
+    steps = [nodes[ngram[:-1]] * (len(vocabulary) + 1) + ngram[-1] for ngram in ngrams]
     orders = np.array([0, *map(len, nodes)])
-    return vocabulary, steps, orders, np.array([0, 0, *limits.values()])
+    greatest = np.array([0, 0, *(limits[ngram] for ngram in ngrams)])
+    return vocabulary, np.array([-1, -1, *steps]), orders, greatest

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -44,3 +45,13 @@ def test_blank_references_and_long_lists_change_no_row():
     hypotheses, reference = [("a",), ("a", "b", "c")], ("a", "b", "c", "d")
     expected = [[1, 0, 0, 0, 1, 0, 0, 0, 4], [3, 2, 1, 0, 3, 2, 1, 0, 4]]
     assert bleu_statistics(hypotheses * 600, [(), reference]).tolist() == expected * 600
+
+
+def test_memory_is_linear_in_the_references():
+    references = [tuple(f"{number}-{word}" for word in range(1000)) for number in range(4)]
+    tracemalloc.start()
+    rows = bleu_statistics(references[:1], references)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert rows[0, :4].tolist() == [1000, 999, 998, 997]
+    assert peak < 20e6  # a table of every n-gram by every word would take 500 MB
