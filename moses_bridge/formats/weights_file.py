@@ -25,7 +25,7 @@ _POSITION = re.compile("F[0-9]+")
 _MEGAM_BIAS = "**BIAS**"
 
 
-class _Entry(NamedTuple):
+class _WeightLine(NamedTuple):
     line: int
     label: str
     words: list[str]
@@ -68,7 +68,7 @@ def read_weights(
     return Weights.from_vector(layout, np.array(vector)).updated(sparse)
 
 
-def _entries(path: StrPath, options: ReadOptions, allow_empty: bool) -> Iterator[_Entry]:
+def _entries(path: StrPath, options: ReadOptions, allow_empty: bool) -> Iterator[_WeightLine]:
     for number, line in read_lines(path, options, allow_empty=allow_empty):
         if (version := _VERSION.match(line)) and int(version[1]) > FORMAT_VERSION:
             cause = f"these weights have format {version[1]}, from a later release"
@@ -79,10 +79,10 @@ def _entries(path: StrPath, options: ReadOptions, allow_empty: bool) -> Iterator
         label, *words = split_words(line) or ["#"]
         words = list(takewhile(lambda word: not word.startswith("#"), words))  # a name may hold #
         if not (label.startswith("#") or label == _MEGAM_BIAS or words == ["UNTUNEABLE"]):
-            yield _Entry(number, label, words)
+            yield _WeightLine(number, label, words)
 
 
-def _named(entries: Iterable[_Entry], path: StrPath) -> Weights:
+def _named(entries: Iterable[_WeightLine], path: StrPath) -> Weights:
     values: dict[str, list[float]] = {}
     continued = None  # runN.dense repeats a feature's label for each of its columns
     for line, label, words in entries:
@@ -100,7 +100,7 @@ def _named(entries: Iterable[_Entry], path: StrPath) -> Weights:
     return Weights(values)
 
 
-def _row(entries: list[_Entry], layout: FeatureLayout, path: StrPath) -> list[float]:
+def _row(entries: list[_WeightLine], layout: FeatureLayout, path: StrPath) -> list[float]:
     """The one row of mert's weights.txt, or the first of init.opt, whose other two are bounds."""
     if len(entries) not in (1, 3):
         cause = f"{len(entries):,} rows of numbers, but mert writes 1 and init.opt has 3"
@@ -114,7 +114,7 @@ def _row(entries: list[_Entry], layout: FeatureLayout, path: StrPath) -> list[fl
     return rows[0]
 
 
-def _numbered(entries: list[_Entry], layout: FeatureLayout, path: StrPath) -> list[float]:
+def _numbered(entries: list[_WeightLine], layout: FeatureLayout, path: StrPath) -> list[float]:
     """The columns F0, F1 and so on. MegaM leaves out those that never vary, which count 0."""
     named = _named(entries, path)
     columns = dict.fromkeys((f"F{column}" for column in range(layout.width)), 0.0)
