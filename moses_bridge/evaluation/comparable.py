@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from moses_bridge.core.words import Words, unescape
+from moses_bridge.core.words import UNTOKENISED, Words, looks_raw, unescape
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +14,6 @@ Lines = list[str]
 _INNER_SPACE = re.compile(r"[^\S ]")
 _PRIVATE_USE = 0xF0000
 _RESERVED = re.compile(r"""['"<>|\[\]]""")
-_ATTACHED_STOP = re.compile(r"\w[.!?]$")
 _WORD_TOKENISERS = ("none", "13a", "intl")
 # Thai, Lao and Tibetan; Burmese; Khmer; kana; Chinese characters
 _UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -46,10 +45,10 @@ def comparable(texts: Sequence[Sequence[Words]], tokenize: str) -> list[Lines]:
 
 
 def _warn_of_raw_text(files: Sequence[Lines]) -> None:
-    if len({_looks_raw(lines) for lines in files if any(lines)}) > 1:
+    if len({looks_raw(lines) for lines in files if any(lines)}) > 1:
         log.warning("Some of the files look tokenised and others do not, which lowers BLEU.")
-    elif _looks_raw(files[0]):
-        log.warning("The text does not look tokenised. For raw text, give --tokenize 13a.")
+    elif looks_raw(files[0]):
+        log.warning(f"{UNTOKENISED} For raw text, give --tokenize 13a.")
 
 
 def _looks_unspaced(lines: Lines) -> bool:
@@ -62,8 +61,3 @@ def _looks_unspaced(lines: Lines) -> bool:
 
 def _stand_in(space: re.Match[str]) -> str:
     return chr(_PRIVATE_USE + ord(space[0]))
-
-
-def _looks_raw(lines: Lines) -> bool:
-    attached = sum(_ATTACHED_STOP.search(line) is not None for line in lines)
-    return attached > 5 + sum(line.endswith((" .", " !", " ?")) for line in lines)

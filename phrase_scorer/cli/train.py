@@ -21,7 +21,7 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 @click.option("--overwrite", is_flag=True, help="Replace a model already in the output folder.")
 @click.option("--inverse", is_flag=True, help="Predict the source from the target.")
 @click.option("--right-to-left", is_flag=True, help="Predict the last word first.")
-@click.option("--raw", is_flag=True, help="Tokenise and truecase, now and when the model is used.")
+@click.option("--raw", is_flag=True, help="Take and give untokenised text, now and later.")
 @click.option("--source-lang", metavar="CODE", help="The source language for --raw, such as en.")
 @click.option("--target-lang", metavar="CODE", help="The target language for --raw, such as fr.")
 @shared.count_option("--subwords", None, "Split words into at most N subword units per language.")

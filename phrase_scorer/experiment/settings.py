@@ -249,6 +249,8 @@ def _check(experiment: Experiment) -> None:
     for metric in experiment.metrics or ():
         check_choice("metric", metric, METRICS)
     system = experiment.phrase_based
+    if system.nbest < 2:
+        raise InputError("phrase_based.nbest must be at least 2, or there is nothing to rerank")
     if system.ini and (system.alignment or system.lm_text):
         raise InputError("alignment and lm_text are for building a system, so not with an ini")
     if system.table and not system.ini:

@@ -1,8 +1,10 @@
 """The job behind `hybrid-mt inspect`: analyse a model against a table and export its vectors."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
+from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences
@@ -19,6 +21,7 @@ from phrase_scorer.scorers.loader import load_scorer
 from phrase_scorer.text.raw_text import TextFormat
 
 _PAGE, _VECTORS, _NEIGHBOURS = "inspection.html", "vectors.tsv", "neighbours.tsv"
+_MOST_NEIGHBOURS, _MOST_PHRASES = 10_000, 1_000_000
 
 
 def inspect_model(
@@ -41,6 +44,8 @@ def inspect_model(
     The options are those of `hybrid-mt inspect`; see docs/inspection.md.
     """
     folder, reading = Path(output), ReadOptions(encoding, max_words)
+    check_range("neighbours", neighbours, 0, _MOST_NEIGHBOURS)
+    check_range("seed", seed, 0, 2**32 - 1)
     check_output_folder(folder, "an inspection")
     scorer = load_scorer(model, device=device)
     stored = scorer.model
@@ -50,7 +55,7 @@ def inspect_model(
         raise InputError(
             f"attention maps need a model with attention: {attending_architectures()}", model
         )
-    given = list(read_sentences(phrases, reading)) if phrases else []
+    given = _read_phrases(phrases, reading) if phrases else []
     sentences = list(TextFormat(stored.source.casing).read(source, reading)) if source else []
     with rereadable(table) as table:
         survey = TableSurvey.read(table, reading, column, stored.manifest.inverse, seed)
@@ -65,6 +70,13 @@ def inspect_model(
         write_inspection(folder / _PAGE, str(model), str(table), maps, analyses)
     scorer.warn_of_unknown_words()
     return folder / _PAGE
+
+
+def _read_phrases(path: StrPath, options: ReadOptions) -> list[Words]:
+    phrases = list(islice(read_sentences(path, options), _MOST_PHRASES + 1))
+    if len(phrases) > _MOST_PHRASES:
+        raise InputError(f"more phrases than the limit of {_MOST_PHRASES:,}", path)
+    return phrases
 
 
 def _export(

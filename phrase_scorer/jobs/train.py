@@ -23,7 +23,7 @@ from phrase_scorer.models.architectures import sentence_recipe
 from phrase_scorer.models.storage import MANIFEST, ModelManifest
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
-from phrase_scorer.training.trainer import TrainingRun, fit
+from phrase_scorer.training.trainer import TrainingRun, fit, resumes_first_text_version
 from phrase_scorer.training.training_folder import (
     has_ended,
     holds_run,
@@ -140,13 +140,15 @@ def _train(
     if not overwrite and is_trained(folder, manifest):
         log.info(f"{folder} is already trained on these files with these settings.")
         return
-    model, data, dev = text.prepare(manifest)
+    aside = folder / ".replacement"
+    first_version = resumes_first_text_version(aside / "model" if replaces else folder, manifest)
+    model, data, dev = text.prepare(manifest, first_version)
     if run.max_minutes:  # preparing the text counts too
         minutes_left = run.max_minutes - (time.monotonic() - started) / 60
         run = replace(run, max_minutes=max(minutes_left, 1e-9))
     fitting = partial(fit, model, data, dev, run, gradients=gradients)
     with locked(folder, folder):
         if replaces:
-            train_aside(folder, manifest, fitting, folder / ".replacement")
+            train_aside(folder, manifest, fitting, aside)
         else:
             train_in_place(folder, manifest, fitting)

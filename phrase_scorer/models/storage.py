@@ -9,6 +9,8 @@ from typing import Any, Generic, Literal, cast
 
 import safetensors.torch
 import torch
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 from torch import Tensor
 
 from moses_bridge.core.errors import InputError, StrPath
@@ -21,10 +23,14 @@ from phrase_scorer.models.ensemble import Ensemble
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import ArchitectureConfig, NetworkConfig, Recipe
 from phrase_scorer.models.step_model import StepModel
-from phrase_scorer.text.raw_text import Casing
+from phrase_scorer.text.moses_text import Casing
+from phrase_scorer.text.raw_text import RawScheme
+from phrase_scorer.text.reversible_text import Conventions
 from phrase_scorer.text.vocabulary import SubwordVocabulary, Vocabulary
 
 FORMAT = 1
+TEXT_VERSION = 2
+"""Version 2 has reversible raw text, and stand-ins for what sentencepiece reserves."""
 MAX_WEIGHTS = 2_000_000_000
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -50,6 +56,8 @@ class ModelManifest(Config, Generic[ArchitectureConfig], frozen=True, kw_only=Tr
     fingerprint: str = ""
     """A hash of the training data and settings."""
     max_minutes: float | None = None
+    text_version: int | UnsetType = UNSET
+    """Unset if version 1 is enough to read and write the model's text."""
 
     @property
     def is_language_model(self) -> bool:
@@ -61,6 +69,8 @@ class _SideFile(Config, frozen=True):
     subwords: bool
     positional_unknowns: bool
     casing: Casing | None
+    conventions: Conventions | UnsetType = UNSET
+    stand_ins: bool | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,7 @@ class ModelSide:
     """One language of a model. `casing` is set if the model takes raw text."""
 
     vocabulary: Vocabulary
-    casing: Casing | None = None
+    casing: RawScheme | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,13 @@ class Model:
         """Turn a (source, target) pair into (what the network reads, what it predicts)."""
         source, target = pair[::-1] if self.manifest.inverse else pair
         return () if self.manifest.is_language_model else source, target
+
+
+def new_model(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> Model:
+    """An untrained model, whose manifest names the version that its text needs."""
+    if any(s.vocabulary.stand_ins or isinstance(s.casing, Conventions) for s in (source, target)):
+        manifest = replace(manifest, text_version=TEXT_VERSION)
+    return Model(manifest, source, target, new_network(manifest, source, target))
 
 
 def new_network(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> NetworkModel:
@@ -127,7 +144,12 @@ def save_description(model: Model, folder: Path) -> None:
         if vocabulary.pieces:
             write_bytes(folder / f"{name}.spm", vocabulary.pieces)
         stored = _SideFile(
-            vocabulary.words, bool(vocabulary.pieces), vocabulary.positional_unknowns, side.casing
+            vocabulary.words,
+            bool(vocabulary.pieces),
+            vocabulary.positional_unknowns,
+            side.casing if isinstance(side.casing, Casing) else None,
+            side.casing if isinstance(side.casing, Conventions) else UNSET,
+            vocabulary.stand_ins or UNSET,
         )
         write_json(folder / f"{name}.json", stored)
     write_json(folder / DICTIONARY, dict(model.dictionary))
@@ -182,6 +204,9 @@ def read_manifest(folder: StrPath) -> ModelManifest:
     check_format(file, FORMAT)
     config = NetworkConfig
     match read_json(file, dict[str, Any]):
+        case {"text_version": int(version)} if version > TEXT_VERSION:
+            cause = f"its text has version {version}, from a later release"
+            raise InputError(cause, file, cure="Upgrade phrase-scorer.")
         case {"recipe": {"model": {"architecture": str(name)}}}:
             if name not in ARCHITECTURES:
                 raise InputError(f"this release has no architecture {name!r}", file)
@@ -238,10 +263,12 @@ def _difference(model: Model, lead: Model) -> str:
 
 def _load_side(folder: Path, name: str) -> ModelSide:
     stored = read_json(folder / f"{name}.json", _SideFile)
+    scheme = stored.conventions or stored.casing
     if not stored.subwords:
-        return ModelSide(Vocabulary(stored.words, stored.positional_unknowns), stored.casing)
+        return ModelSide(Vocabulary(stored.words, stored.positional_unknowns), scheme)
     file = folder / f"{name}.spm"
     try:
-        return ModelSide(SubwordVocabulary(stored.words, file.read_bytes()), stored.casing)
+        pieces = file.read_bytes()
+        return ModelSide(SubwordVocabulary(stored.words, pieces, bool(stored.stand_ins)), scheme)
     except (OSError, RuntimeError):
         raise InputError("missing or damaged", file) from None

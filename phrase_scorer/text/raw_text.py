@@ -1,76 +1,27 @@
-"""Converting raw text to Moses tokens and back: punctuation, tokenisation, escaping and case."""
+"""Reading and writing a model's text, which is either tokenised or raw."""
 
-import logging
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-
-import msgspec
+from collections.abc import Iterator
 
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.io.reading import ReadOptions
+from phrase_scorer.text.moses_text import Casing, MosesText
+from phrase_scorer.text.reversible_text import Conventions, ReversibleText
 
-log = logging.getLogger(__name__)
-
-
-class Casing(msgspec.Struct, frozen=True):
-    """What a truecaser learned: each lower-cased word's usual form, and the other forms seen."""
-
-    language: str
-    best: dict[str, str]
-    known: list[str]
-
-
-class RawText:
-    """The usual Moses pipeline for one language, by sacremoses."""
-
-    def __init__(self, casing: Casing) -> None:
-        import sacremoses  # takes a second, and most models do without it
-
-        self.casing = casing
-        self._normaliser = sacremoses.MosesPunctNormalizer(casing.language)
-        self._tokeniser = sacremoses.MosesTokenizer(casing.language)
-        self._detokeniser = sacremoses.MosesDetokenizer(casing.language)
-        self._detruecaser = sacremoses.MosesDetruecaser()
-        self._truecaser = sacremoses.MosesTruecaser()
-        self._truecaser.model = {"best": casing.best, "known": set(casing.known)}
-
-    @classmethod
-    def learn(cls, language: str, lines: Iterable[str]) -> tuple[Casing, list[Words]]:
-        """Learn casing from training text; also return that text, prepared."""
-        from sacremoses.corpus import NonbreakingPrefixes
-
-        if language not in NonbreakingPrefixes().available_langs:
-            log.warning(f"sacremoses does not know the language {language!r}; using English rules.")
-        untrained = cls(Casing(language, {}, []))
-        sentences = [untrained._tokenise(line) for line in lines]
-        model = untrained._truecaser.train(sentences, possibly_use_first_token=True)
-        trained = cls(Casing(language, model["best"], sorted(model["known"])))
-        return trained.casing, [trained._truecase(sentence) for sentence in sentences]
-
-    def prepare(self, line: str) -> Words:
-        return self._truecase(self._tokenise(line))
-
-    def restore(self, words: Words) -> str:
-        """Capitalise, join and unescape."""
-        text = self._detokeniser.detokenize(self._detruecaser.detruecase(" ".join(words)))
-        return re.sub(" +", " ", text)
-
-    def _tokenise(self, line: str) -> list[str]:
-        normalised = self._normaliser.normalize(unicodedata.normalize("NFC", line))
-        return self._tokeniser.tokenize(normalised)
-
-    def _truecase(self, tokens: Sequence[str]) -> Words:
-        return tuple(self._truecaser.truecase(" ".join(tokens), use_known=True))
+RawScheme = Conventions | Casing
+"""What was learned from raw training text. Its type says which scheme the model uses."""
 
 
 class TextFormat:
-    """Reads and writes a model's text, which is tokenised, or raw if the model has a `Casing`."""
+    """Turns the words of a line into a model's tokens, and back. Without a scheme, they are one."""
 
-    def __init__(self, casing: Casing | None) -> None:
-        self._raw = None if casing is None else RawText(casing)
+    def __init__(self, scheme: RawScheme | None) -> None:
+        self._raw: ReversibleText | MosesText | None = None
+        if isinstance(scheme, Conventions):
+            self._raw = ReversibleText(scheme)
+        elif scheme:
+            self._raw = MosesText(scheme)
 
     def read(
         self, path: StrPath, options: ReadOptions, allow_empty: bool = False

@@ -1,6 +1,7 @@
 """Vocabularies, which map words to ids and back: shortlists of whole words, or subword pieces."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -22,6 +23,14 @@ UNKNOWN_WORD = "<unk>"
 
 _WORD_START = "\u2581"
 
+# Sentencepiece reads U+2581 as a space, refuses undecoded bytes, and learns no pieces for NUL,
+# U+001F, U+2585 or its own symbols. So these get private-use characters as stand-ins. A stand-in
+# that the text itself holds gets _LITERAL before it.
+_RESERVED = re.compile("[\0\x1f\u2581\u2585\udc80-\udcff]|<(?=unk>|/s>)")
+_SHIFT, _LITERAL = 0x100000, "\U0010fffd"
+_STAND_IN = f"[\U00100000\U0010001f\U0010003c\U00102581\U00102585\U0010dc80-\U0010dcff{_LITERAL}]"
+_LONGEST_WORD = 4192  # in bytes; sentencepiece learns nothing from a longer one
+
 
 class VocabularyConfig(Config, frozen=True, kw_only=True):
     source_words: Size
@@ -41,6 +50,8 @@ class Vocabulary:
     """Whole words, most frequent first. Each word is looked up in its canonical spelling."""
 
     pieces: bytes | None = None
+    stand_ins = False
+    """Whether the pieces spell what sentencepiece reserves with stand-ins."""
 
     def __init__(self, words: Sequence[str], positional_unknowns: bool = False) -> None:
         self.words = list(words)
@@ -86,9 +97,10 @@ class Vocabulary:
 class SubwordVocabulary(Vocabulary):
     """Sentencepiece units, applied word by word so that a phrase splits as its sentence does."""
 
-    def __init__(self, words: Sequence[str], pieces: bytes) -> None:
+    def __init__(self, words: Sequence[str], pieces: bytes, stand_ins: bool = False) -> None:
         super().__init__(words)
         self.pieces = pieces
+        self.stand_ins = stand_ins
         self._processor = sentencepiece.SentencePieceProcessor()
         self._processor.LoadFromSerializedProto(pieces)
         self._spellings: list[str] = self._processor.id_to_piece(list(range(len(self))))
@@ -98,7 +110,8 @@ class SubwordVocabulary(Vocabulary):
         return self._processor.get_piece_size()
 
     def _split_uncached(self, word: str) -> tuple[int, ...]:
-        return tuple(self._processor.encode(_valid_unicode(canonical(word)))) or (UNKNOWN,)
+        text = _with_stand_ins(canonical(word)) if self.stand_ins else canonical(word)
+        return tuple(self._processor.encode(_valid_unicode(text))) or (UNKNOWN,)
 
     def word_ids(self, word: str) -> tuple[int, ...]:
         return self._split(word)
@@ -112,38 +125,45 @@ class SubwordVocabulary(Vocabulary):
     def spell(self, ids: Sequence[int]) -> str | None:
         if UNKNOWN in ids:
             return None
-        return "".join(self._spellings[token] for token in ids).removeprefix(_WORD_START)
+        text = "".join(self._spellings[token] for token in ids).removeprefix(_WORD_START)
+        return _without_stand_ins(text) if self.stand_ins else text
 
     def offset_of(self, token: int) -> int | None:
         return None
 
 
 def learn_vocabularies(
-    sources: Iterable[Words], targets: Iterable[Words], config: VocabularyConfig
+    sources: Iterable[Words],
+    targets: Iterable[Words],
+    config: VocabularyConfig,
+    allow_stand_ins: bool = True,
 ) -> tuple[Vocabulary, Vocabulary]:
     """Each side's most frequent words, and byte-pair pieces if asked. No seed is involved."""
-    return (
-        _learn(sources, config.source_words, config, positional_unknowns=False),
-        _learn(targets, config.target_words, config, config.posunk),
-    )
+
+    def learn(sentences: Iterable[Words], size: int, positional_unknowns: bool) -> Vocabulary:
+        counts = Counter(map(canonical, chain.from_iterable(sentences)))
+        ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+        words = [word for word, count in ranked[:size] if count >= config.min_count]
+        if not config.subwords or not counts:
+            return Vocabulary(words, positional_unknowns)
+        stand_ins = allow_stand_ins and any(map(_would_be_lost, counts))
+        if stand_ins:
+            ranked = [(part, n) for word, n in ranked for part in _parts(_with_stand_ins(word))]
+        return SubwordVocabulary(words, _learn_pieces(ranked, config.subwords), stand_ins)
+
+    source = learn(sources, config.source_words, positional_unknowns=False)
+    return source, learn(targets, config.target_words, config.posunk)
 
 
-def _learn(
-    sentences: Iterable[Words], size: int, config: VocabularyConfig, positional_unknowns: bool
-) -> Vocabulary:
-    counts = Counter(map(canonical, chain.from_iterable(sentences)))
-    ranked = sorted(counts, key=lambda word: (-counts[word], word))
-    words = [word for word in ranked[:size] if counts[word] >= config.min_count]
-    if not config.subwords or not counts:
-        return Vocabulary(words, positional_unknowns)
-    characters = set(chain.from_iterable(counts))
+def _learn_pieces(counts: Sequence[tuple[str, int]], size: int) -> bytes:
+    characters = set(chain.from_iterable(word for word, _ in counts))
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=(f"{_valid_unicode(word)}\t{counts[word]}" for word in ranked),
+        sentence_iterator=(f"{_valid_unicode(word)}\t{count}" for word, count in counts),
         input_format="tsv",
         model_writer=model,
         model_type="bpe",
-        vocab_size=max(config.subwords, len(characters) + 4),
+        vocab_size=max(size, len(characters) + 4),
         hard_vocab_limit=False,
         character_coverage=1.0,
         normalization_rule_name="identity",
@@ -155,7 +175,28 @@ def _learn(
         num_threads=1,
         minloglevel=2,
     )
-    return SubwordVocabulary(words, model.getvalue())
+    return model.getvalue()
+
+
+def _would_be_lost(word: str) -> bool:
+    return bool(_RESERVED.search(word)) or len(word.encode()) > _LONGEST_WORD
+
+
+def _parts(word: str) -> list[str]:
+    step = _LONGEST_WORD // 4  # a character has up to four bytes
+    return [word[start : start + step] for start in range(0, len(word), step)]
+
+
+def _with_stand_ins(word: str) -> str:
+    word = re.sub(_STAND_IN, lambda match: _LITERAL + match[0], word)
+    return _RESERVED.sub(lambda match: chr(ord(match[0]) + _SHIFT), word)
+
+
+def _without_stand_ins(text: str) -> str:
+    def original(match: re.Match[str]) -> str:
+        return match[1] or ("" if match[0] == _LITERAL else chr(ord(match[0]) - _SHIFT))
+
+    return re.sub(f"{_LITERAL}({_STAND_IN})|{_STAND_IN}", original, text)
 
 
 def _valid_unicode(word: str) -> str:

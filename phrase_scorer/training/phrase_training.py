@@ -18,17 +18,16 @@ from moses_bridge.io.writing import check_output_folder
 from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.models.storage import (
     MANIFEST,
-    Model,
     ModelManifest,
     ModelSide,
-    new_network,
+    new_model,
     read_manifest,
 )
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.table_sample import MAX_PAIRS, PairSample
-from phrase_scorer.training.trainer import TrainingRun, fit
+from phrase_scorer.training.trainer import TrainingRun, fit, resumes_first_text_version
 from phrase_scorer.training.training_folder import foreign_files, holds_run, is_trained, train_aside
 
 log = logging.getLogger(__name__)
@@ -44,6 +43,7 @@ class PhraseTraining:
     recipe: Recipe
     run: TrainingRun
     _lines: int | None = None
+    _data: tuple[list[ModelSide], list[IdSequences]] | None = None
 
     def train_all(self, folders: Mapping[Path, bool]) -> int | None:
         """Train a model in each folder; True means inverse. Returns the table's lines, if read."""
@@ -55,7 +55,7 @@ class PhraseTraining:
                 log.info(f"Reusing {folder}, which was trained on this table with these settings.")
             else:
                 train_aside(folder, manifest, partial(self._fit, manifest), partial_folder(folder))
-        vars(self).pop("_data", None)  # free the cached pairs before scoring begins
+        self._data = None  # free the pairs before scoring begins
         return self._lines
 
     def _manifest(self, inverse: bool) -> ModelManifest:
@@ -72,8 +72,7 @@ class PhraseTraining:
         settings = [self.recipe, self.factors, self.reading.encoding, self.run.seed]
         return fingerprint([self.table], settings)
 
-    @cached_property
-    def _data(self) -> tuple[list[ModelSide], list[IdSequences]]:
+    def _read(self, first_version: bool) -> tuple[list[ModelSide], list[IdSequences]]:
         """The vocabularies and the encoded pairs, source side first."""
         longest = self.recipe.training.max_length
         sample = PairSample(self._batches(), self.run.seed, longest)
@@ -83,7 +82,9 @@ class PhraseTraining:
             raise InputError(cause, self.table, cure="Give --model, or --set max_length=N.")
         which = "a sample of " if len(sample) == MAX_PAIRS else ""
         log.info(f"Training on {which}{len(sample):,} distinct pairs from {sample.lines:,} lines.")
-        vocabularies = learn_vocabularies(sample.side(0), sample.side(1), self.recipe.vocabulary)
+        vocabularies = learn_vocabularies(
+            sample.side(0), sample.side(1), self.recipe.vocabulary, not first_version
+        )
         encoded = [
             IdSequences.of(map(v.encode, sample.side(i))) for i, v in enumerate(vocabularies)
         ]
@@ -96,11 +97,11 @@ class PhraseTraining:
                 bar.update(len(rows.lines))
 
     def _fit(self, manifest: ModelManifest, work: WorkFolder) -> None:
+        self._data = self._data or self._read(resumes_first_text_version(work.path, manifest))
         sides, encoded = self._data
         if manifest.inverse:
             sides, encoded = sides[::-1], encoded[::-1]
-        model = Model(manifest, sides[0], sides[1], new_network(manifest, *sides))
-        fit(model, Corpus(*encoded), None, self.run, work)
+        fit(new_model(manifest, *sides), Corpus(*encoded), None, self.run, work)
 
 
 def _check_replaceable(folder: Path, manifest: ModelManifest) -> None:

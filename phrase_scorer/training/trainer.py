@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import cast
 
 import torch
@@ -16,7 +17,14 @@ from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device, flushed_denormals, torch_threads
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.models.storage import WEIGHTS, Model, save_description, save_tensors
+from phrase_scorer.models.storage import (
+    WEIGHTS,
+    Model,
+    ModelManifest,
+    read_manifest,
+    save_description,
+    save_tensors,
+)
 from phrase_scorer.text.sequences import split_by_area
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.checkpoint import (
@@ -51,6 +59,16 @@ class TrainingRun:
         check_range("seed", self.seed, 0, 2**64 - 1)
         if self.max_minutes is not None and not 0 < self.max_minutes < math.inf:
             raise InputError(f"--max-minutes must be a positive number, not {self.max_minutes}")
+
+
+def resumes_first_text_version(folder: Path, manifest: ModelManifest) -> bool:
+    """Whether `folder` holds a checkpoint of this run that needs the ids of text version 1."""
+    try:
+        stored = read_manifest(folder)
+    except InputError:
+        return False
+    is_resumed = stored.fingerprint == manifest.fingerprint and (folder / CHECKPOINT).exists()
+    return is_resumed and not stored.text_version
 
 
 def fit(

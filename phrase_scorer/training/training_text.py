@@ -16,8 +16,10 @@ from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.unknown_replacement import learn_dictionary, positional_ids
 from phrase_scorer.inference.unknown_tally import UnknownTally
-from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_network
-from phrase_scorer.text.raw_text import Casing, RawText, TextFormat
+from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_model
+from phrase_scorer.text.moses_text import MosesText
+from phrase_scorer.text.raw_text import RawScheme, TextFormat
+from phrase_scorer.text.reversible_text import ReversibleText
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
@@ -34,13 +36,14 @@ class TextSide:
     language: str | None
 
     def prepared(
-        self, train: list[Words], dev: list[Words]
-    ) -> tuple[list[Words], list[Words], Casing | None]:
+        self, train: list[Words], dev: list[Words], first_version: bool
+    ) -> tuple[list[Words], list[Words], RawScheme | None]:
         """The training and dev sentences as tokens, and what was learned to make them so."""
         if not (self.language and train):
             return train, dev, None
-        casing, train = RawText.learn(self.language, map(" ".join, train))
-        return train, list(map(TextFormat(casing).prepare, dev)), casing
+        learn = MosesText.learn if first_version else ReversibleText.learn
+        scheme, train = learn(self.language, map(" ".join, train))
+        return train, list(map(TextFormat(scheme).prepare, dev)), scheme
 
 
 @dataclass(frozen=True)
@@ -119,14 +122,19 @@ class TrainingText:
             if applies:
                 raise InputError(fault)
 
-    def prepare(self, manifest: ModelManifest) -> tuple[Model, Corpus, Corpus | None]:
-        """An untrained model with its vocabularies, the training data, and the dev data."""
-        train_source, train_target = self._read(self.source.train, self.target.train)
-        dev_source, dev_target = self._read(self.source.dev, self.target.dev)
-        train_source, dev_source, source_casing = self.source.prepared(train_source, dev_source)
-        train_target, dev_target, target_casing = self.target.prepared(train_target, dev_target)
-        train_sides, dev_sides = [train_source, train_target], [dev_source, dev_target]
-        casings = [source_casing, target_casing]
+    def prepare(
+        self, manifest: ModelManifest, first_version: bool = False
+    ) -> tuple[Model, Corpus, Corpus | None]:
+        """An untrained model with its vocabularies, the training data, and the dev data.
+
+        `first_version` handles the text as version 1 did, for a run that began with it.
+        """
+        train_sides = self._read(self.source.train, self.target.train)
+        dev_sides, schemes = self._read(self.source.dev, self.target.dev), []
+        for i, side in enumerate((self.source, self.target)):
+            prepared = side.prepared(train_sides[i], dev_sides[i], first_version)
+            train_sides[i], dev_sides[i], scheme = prepared
+            schemes.append(scheme)
         translates, inverse = not manifest.is_language_model, manifest.inverse
         files = [self.source.train, self.target.train]
         text = _pair_up(files, train_sides, self.alignment, inverse, self.reading)
@@ -138,10 +146,12 @@ class TrainingText:
             dev = dev.usable(self.target.dev, self.reading.max_words, translates)
 
         sources, targets = zip(*text.pairs, strict=True)
-        vocabularies = learn_vocabularies(sources, targets, manifest.recipe.vocabulary)
-        source, target = map(ModelSide, vocabularies, reversed(casings) if inverse else casings)
+        vocabularies = learn_vocabularies(
+            sources, targets, manifest.recipe.vocabulary, not first_version
+        )
+        source, target = map(ModelSide, vocabularies, reversed(schemes) if inverse else schemes)
         manifest = msgspec.structs.replace(manifest, escaped=text.is_escaped)
-        model = Model(manifest, source, target, new_network(manifest, source, target))
+        model = new_model(manifest, source, target)
         if text.links:
             model = replace(model, dictionary=learn_dictionary(text.pairs, text.links))
         weights = sum(weight.numel() for weight in model.network.parameters())

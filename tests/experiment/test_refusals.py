@@ -40,6 +40,7 @@ def config():
         (["-o", "train.en"], "needs a folder"),
         (["--set", "hybrid.beam=100000000"], "<= 10000 - at `$.hybrid.beam`"),
         (["--set", "phrase_based.nbest=1000000000"], "<= 100000 - at `$.phrase_based.nbest`"),
+        (["--set", "phrase_based.nbest=1"], "nothing to rerank"),
         (["--set", "tuning.runs=1000000000"], "<= 100 - at `$.tuning.runs`"),
         (["--set", "models.twin.settings.hidden=60000"], "over the limit of 2,000,000,000"),
         (["--set", "column.settings.hidden=60000"], "over the limit of 2,000,000,000"),
