@@ -11,6 +11,7 @@ from pathlib import Path
 
 from moses_bridge.building import sampler
 from moses_bridge.building.aligned_corpus import encode_links
+from moses_bridge.core.children import child_process
 from moses_bridge.core.errors import InputError, RunError
 from moses_bridge.core.ragged import Ragged
 from moses_bridge.formats.alignment import Link
@@ -74,15 +75,10 @@ def _sampling(
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with (
         tempfile.TemporaryFile() as errors,
-        subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=errors, env=environment
-        ) as process,
+        child_process(command, stdout=subprocess.PIPE, stderr=errors, env=environment) as process,
     ):
-        try:
-            yield process
-            process.communicate()
-        finally:
-            process.kill()
+        yield process
+        process.communicate()
         if process.returncode:
             errors.seek(0)
             lines = errors.read().decode(errors="replace").strip().splitlines()

@@ -1,5 +1,7 @@
 """Conveniences and checks for the arguments of public calls."""
 
+import shlex
+import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import wraps
@@ -34,6 +36,19 @@ def check_range(name: str, value: float, lowest: float, highest: float) -> None:
 def check_choice(kind: str, name: str, choices: Collection[str]) -> None:
     if name not in choices:
         raise InputError(f"unknown {kind} {name!r}", cure=f"Choose from {', '.join(choices)}.")
+
+
+def split_flags(flags: str | Sequence[str], option: str = "--decoder-flags") -> list[str]:
+    """Split a string of flags as a shell would. On Windows, a backslash is part of a path."""
+    if not isinstance(flags, str):
+        return list(flags)
+    lexer = shlex.shlex(flags, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.escape = "" if sys.platform == "win32" else "\\"
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise InputError(f"{option} cannot be split into words: {error}") from None
 
 
 def option_names(**parameters: str) -> Callable[[Call], Call]:

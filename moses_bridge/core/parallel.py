@@ -12,13 +12,18 @@ Result = TypeVar("Result")
 
 
 def thread_count(requested: int | None) -> int:
-    """The requested number, or else OMP_NUM_THREADS, or else every core this process may use."""
+    """The requested number, or else OMP_NUM_THREADS, or else the cores that this process may use.
+
+    That respects its affinity and a container's CPU quota.
+    """
     if requested:
         return requested
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdecimal() and int(limit):
         return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    from loky import cpu_count  # not at the top, which would slow every --help
+
+    return cpu_count()
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from moses_bridge.core.children import child_process
 from moses_bridge.core.errors import InputError, RunError, StrPath
 from moses_bridge.core.features import Weights
 from moses_bridge.core.words import Words
@@ -65,10 +66,11 @@ class MosesDecoder:
                 raise self._failure(f"wrote no usable list ({error.cause})", messages) from None
 
     def _run(self, command: Sequence[str], messages: str) -> None:
-        with Path(messages).open("wb") as errors:
-            status = subprocess.run(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors
-            ).returncode
+        with (
+            Path(messages).open("wb") as errors,
+            child_process(command, stdout=subprocess.DEVNULL, stderr=errors) as process,
+        ):
+            status = process.wait()
         if status < 0:
             raise self._failure(f"was stopped ({signal.strsignal(-status)})", messages)
         if status:

@@ -5,6 +5,7 @@ for undecoded bytes.
 """
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -41,6 +42,13 @@ def read_json(file: Path, kind: type[Stored]) -> Stored:
         raise InputError(f"damaged JSON ({error.msg})", file, error.lineno) from None
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise InputError(f"missing or damaged ({error})", file) from None
+
+
+def holds_json(file: Path) -> bool:
+    """Whether the file exists and is undamaged. A job writes its own manifest again if not."""
+    with suppress(InputError):
+        return bool(read_json(file, dict[str, Any]))
+    return False
 
 
 def check_format(file: Path, readable: int) -> None:

@@ -7,17 +7,19 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Self
+from weakref import WeakSet
 
 from xopen import xopen
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import Words, split_words
 from moses_bridge.io.blocks import Block, NumberedLine
+from moses_bridge.io.streams import is_stream, own_descriptor
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,10 @@ _BYTE_ORDER_MARKS = {
 }
 _BLOCK_BYTES = 1 << 16
 _PZSTD_FRAME = b"\x50\x2a\x4d\x18"
+_CR_CAUSE = "the lines end in CR alone, so Moses would read them as one line"
+_CR_CURE = r"Convert them to LF, as with tr '\r' '\n'."
+
+_used_standard_inputs: WeakSet[IO[bytes]] = WeakSet()
 
 
 class BinaryFileError(InputError):
@@ -70,6 +76,7 @@ class ReadOptions:
         """The words of a sentence or phrase, refusing more than `max_words`."""
         words = split_words(text)
         if len(words) > self.max_words:
+            _refuse_cr_line_ends(text, path, line)
             cause = f"{len(words):,} words, over the limit of {self.max_words:,}"
             raise InputError(cause, path, line, "Split the line, or raise --max-words.")
         return words
@@ -129,7 +136,9 @@ def read_blocks(
             damaged, first_damaged = damaged + len(numbers), first_damaged or numbers[0]
         yield block
     if block is None and not allow_empty:
-        raise InputError("the file is empty", path, 1)
+        is_pipe = own_descriptor(path) and not Path(path).is_file()
+        cure = "A pipe can be read only once, so give it for one input." if is_pipe else ""
+        raise InputError("the file is empty", path, 1, cure)
     if damaged and options.warn:
         log.warning(
             f"{display_name(path)}: {damaged:,} line(s) hold bytes that are not "
@@ -152,11 +161,14 @@ def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
         for arrived in _decode(path, options.encoding):
             # Less than the limit arrives at a time, so only a continued line can exceed it.
             if len(rest) + len(arrived.partition("\n")[0]) > limit:
+                _refuse_cr_line_ends(rest, path, number)
                 cause = f"the line is longer than {limit / (1 << 20):g} MiB"
                 raise InputError(cause, path, number, "Check its line ends, or raise --max-words.")
             text, newline, rest = (rest + arrived).rpartition("\n")
             if newline:
                 block = Block.at(number, text + newline)
+                if number == 1:
+                    _warn_of_cr_line_ends(text.partition("\n")[0], path, options)
                 number = block.end
                 yield block
     except InputError:
@@ -169,8 +181,22 @@ def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
             raise
         cause = f"the archive is truncated or corrupt at or after this line ({error})"
         raise InputError(cause, path, number, "Copy or create it again.") from None
+    if number == 1:
+        _refuse_cr_line_ends(rest, path, number)
     if rest:
         yield Block.at(number, rest + "\n")
+
+
+def _refuse_cr_line_ends(text: str, path: StrPath, line: int) -> None:
+    """Name the cause when `text`, which has no LF or is too long for a line, holds CRs."""
+    if "\r" in text.rstrip("\r"):
+        raise InputError(_CR_CAUSE, path, line, _CR_CURE)
+
+
+def _warn_of_cr_line_ends(first_line: str, path: StrPath, options: ReadOptions) -> None:
+    """An editor may have added an LF to a file of CRs. But a stray CR is part of a word."""
+    if (count := first_line.rstrip("\r").count("\r")) > 1 and options.warn:
+        log.warning(f"{display_name(path)}:1: {count:,} CRs do not end lines here. {_CR_CURE}")
 
 
 def _decode(path: StrPath, encoding: str) -> Iterator[str]:
@@ -192,24 +218,41 @@ def open_binary(path: StrPath) -> Iterator[IO[bytes]]:
     """The file's bytes, decompressed according to its content, whatever its name."""
     with _open_raw(path) as raw:
         # pzstd's archives open with a frame that xopen does not recognise.
-        is_zstd = raw.peek(4).startswith(_PZSTD_FRAME)  # type: ignore[attr-defined]
+        is_zstd = _head(raw).startswith(_PZSTD_FRAME)
         stream = xopen(raw, "rb", threads=0, format="zst" if is_zstd else None)
         with nullcontext(raw) if stream is raw else stream as opened:
             yield opened
 
 
-@contextmanager
-def _open_raw(path: StrPath) -> Iterator[IO[bytes]]:
-    if Path(path) == Path("-"):
-        yield sys.stdin.buffer
-        return
+def _head(raw: IO[bytes]) -> bytes:
+    """At least the first four bytes, which stay unread."""
+    if hasattr(raw, "peek"):
+        return raw.peek(4)
+    head = raw.read(4)  # a program has replaced standard input with bytes in memory
+    raw.seek(-len(head), io.SEEK_CUR)
+    return head
+
+
+def _open_raw(path: StrPath) -> AbstractContextManager[IO[bytes]]:
+    """A descriptor that is open on a file is opened again, so each reader has the whole file."""
     try:
-        file = io.FileIO(path)
+        descriptor = None if Path(path).is_file() else own_descriptor(path)
+        if Path(path) == Path("-") or descriptor == 0:
+            return nullcontext(_standard_input())
+        file = io.FileIO(path) if descriptor is None else io.FileIO(descriptor, closefd=False)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
     file.name = ""  # given a name, xopen would trust its suffix instead of the content
-    with io.BufferedReader(file) as stream:
-        yield stream
+    return io.BufferedReader(file)
+
+
+def _standard_input() -> IO[bytes]:
+    stream = sys.stdin.buffer
+    if stream in _used_standard_inputs and not stream.isatty():
+        cause = "standard input is given twice, but can be read only once"
+        raise InputError(cause, cure="Give a file for one of the inputs.")
+    _used_standard_inputs.add(stream)
+    return stream
 
 
 @dataclass(frozen=True)
@@ -228,8 +271,8 @@ class _Spooled:
 
 @contextmanager
 def rereadable(path: StrPath) -> Iterator[StrPath]:
-    """A path that can be read twice: standard input and pipes are copied to a temporary file."""
-    if Path(path) != Path("-") and (Path(path).is_file() or Path(path).is_dir()):
+    """A path that can be read twice: a stream is copied to a temporary file."""
+    if not is_stream(path) and Path(path).exists():
         yield path
         return
     with tempfile.TemporaryDirectory() as folder, _open_raw(path) as stream:

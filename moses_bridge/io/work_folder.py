@@ -10,8 +10,10 @@ import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -19,8 +21,8 @@ from filelock import FileLock, Timeout
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.json_files import read_json, write_json
+from moses_bridge.io.partial_files import clear_abandoned, keep_permissions
 from moses_bridge.io.reading import open_binary
-from moses_bridge.io.writing import hidden_beside
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +84,9 @@ class WorkFolder:
 
     def begin(self, own_files: Iterable[str] | None = None) -> None:
         """Resume an unfinished run with the same fingerprint, or else `restart`."""
+        clear_abandoned(self.path)
+        for unfinished in self.path.glob(".new-*"):
+            unfinished.unlink()
         if self.resumes and self.record.files is None and self.path.is_dir():
             self._save()
         else:
@@ -105,6 +110,7 @@ class WorkFolder:
         file.parent.mkdir(exist_ok=True)
         new = file.with_name(f".new-{file.name}")
         yield new
+        keep_permissions(file, new)
         self._checksums[name] = [*self._checksums.get(name, [])[-1:], _checksum(new)]
         self._save()
         new.replace(file)
@@ -140,20 +146,19 @@ class WorkFolder:
     def publish(self, destinations: Mapping[str, StrPath], outdated: Iterable[Path] = ()) -> None:
         """Give pieces their final names, in order, just after deleting the `outdated` files.
 
-        Pieces are linked, or else copied, so a rerun can repeat this after a kill.
+        Pieces are linked, or else copied, so a rerun can repeat this after a kill. Ctrl-C waits
+        for the renaming, so that it leaves no mixture of old and new outputs.
         """
         finals = {name: Path(path).resolve() for name, path in destinations.items()}
-        ready = {name: hidden_beside(final) for name, final in finals.items()}
+        ready = {name: f.with_name(f".{f.name}.whole.partial") for name, f in finals.items()}
+        steps = [partial(file.unlink, missing_ok=True) for file in outdated]
+        steps += (partial(_rename_if_there, ready[name], finals[name]) for name in finals)
         try:
-            for name, file in ready.items():
-                try:
-                    file.hardlink_to(self.path / name)
-                except OSError:
-                    shutil.copyfile(self.path / name, file)
-            for file in outdated:
-                file.unlink(missing_ok=True)
-            for name, file in ready.items():
-                file.replace(finals[name])
+            for name, final in finals.items():
+                clear_abandoned(final.parent, final.name)
+                _link_or_copy(self.path / name, ready[name])
+                keep_permissions(final, ready[name])
+            _despite_ctrl_c(deque(steps))
         finally:
             for file in ready.values():
                 file.unlink(missing_ok=True)
@@ -221,6 +226,30 @@ def read_record(file: Path) -> WorkRecord | None:
     with suppress(InputError):
         return read_json(file, WorkRecord)
     return None
+
+
+def _link_or_copy(piece: Path, file: Path) -> None:
+    file.unlink(missing_ok=True)
+    try:
+        file.hardlink_to(piece)
+    except OSError:
+        shutil.copyfile(piece, file)
+
+
+def _rename_if_there(file: Path, final: Path) -> None:
+    if file.exists():
+        file.replace(final)
+
+
+def _despite_ctrl_c(steps: deque[Callable[[], None]]) -> None:
+    """Take all the steps before passing on an interruption. The interrupted one is repeated."""
+    try:
+        while steps:
+            steps[0]()
+            steps.popleft()
+    except KeyboardInterrupt:
+        _despite_ctrl_c(steps)
+        raise
 
 
 def _checksum(file: Path) -> Checksum:

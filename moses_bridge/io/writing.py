@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -12,30 +11,48 @@ from typing import IO
 from xopen import xopen
 
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.partial_files import keep_permissions, new_partial
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES
-
-
-def is_stream(path: StrPath) -> bool:
-    """Whether the path is `-`, a pipe or a device, none of which can be renamed into place."""
-    file = Path(path)
-    return file == Path("-") or (file.exists() and not file.is_file() and not file.is_dir())
+from moses_bridge.io.streams import is_stream as is_stream
+from moses_bridge.io.streams import own_descriptor
 
 
 def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
-    """Before any work, refuse output files that cannot be written or would replace an input."""
-    taken = [(Path(path), "an input") for path in inputs if path and not is_stream(path)]
-    for output in (Path(path) for path in outputs if path and not is_stream(path)):
-        for other, role in taken:
+    """Before any work, refuse outputs that cannot be written or would damage an input."""
+    taken = [(Path(path), "an input") for path in inputs if path and _is_on_disk(path)]
+    # Streams come last, and may share a file with each other, as after `> log 2>&1`.
+    for output in sorted(map(Path, filter(None, outputs)), key=is_stream):
+        for other, role in taken if _is_on_disk(output) else ():
             if same_file(output, other):
                 raise InputError(f"this output is also {role}", output, cure="Give another name.")
-        if output.is_dir():
-            raise InputError("this output is a folder", output, cure="Give a file name.")
-        folder = output.resolve().parent
-        if not folder.is_dir():
-            raise InputError(f"the folder {folder} does not exist", output)
-        if not os.access(folder, os.W_OK):
-            raise InputError(f"the folder {folder} is not writable", output)
-        taken.append((output, "another output"))
+        if (descriptor := own_descriptor(output)) is not None:
+            _check_descriptor(descriptor, output)
+        elif not is_stream(output):
+            _check_file(output)
+            taken.append((output, "another output"))
+
+
+def _is_on_disk(path: StrPath) -> bool:
+    """Whether the path is an ordinary one, or names a descriptor that is open on a file."""
+    return Path(path) != Path("-") and (Path(path).is_file() or not is_stream(path))
+
+
+def _check_descriptor(descriptor: int, output: Path) -> None:
+    try:
+        os.write(descriptor, b"")
+    except OSError as error:
+        cause = f"descriptor {descriptor} cannot be written: {error.strerror}"
+        raise InputError(cause, output) from None
+
+
+def _check_file(output: Path) -> None:
+    if output.is_dir():
+        raise InputError("this output is a folder", output, cure="Give a file name.")
+    folder = output.resolve().parent
+    if not folder.is_dir():
+        raise InputError(f"the folder {folder} does not exist", output)
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"the folder {folder} is not writable", output)
 
 
 def check_output_folder(folder: Path, contents: str, marker: str = "") -> None:
@@ -43,7 +60,7 @@ def check_output_folder(folder: Path, contents: str, marker: str = "") -> None:
 
     With a `marker`, also refuse a folder that holds visible files but none of that name.
     """
-    if folder == Path("-") or (folder.exists() and not folder.is_dir()):
+    if is_stream(folder) or folder.is_file():
         found = "standard output" if folder == Path("-") else "a file"
         cure = f"{contents.capitalize()} needs a folder of its own."
         raise InputError(f"{folder}: this is {found}, but the output must be a folder", cure=cure)
@@ -73,18 +90,31 @@ def atomic_binary(path: StrPath) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    if is_stream(path):
-        with Path(path).open("wb") as stream:
-            yield stream
-        return
+    with naming_failures(path), _appending(path) if is_stream(path) else _replacing(path) as stream:
+        yield stream
+
+
+def _appending(path: StrPath) -> IO[bytes]:
+    """Open a stream. A descriptor is used as it is, so its position moves for the shell too."""
+    if (descriptor := own_descriptor(path)) is None:
+        return Path(path).open("ab")
+    sys.stdout.flush()
+    return os.fdopen(descriptor, "wb", closefd=False)
+
+
+@contextmanager
+def _replacing(path: StrPath) -> Iterator[IO[bytes]]:
     final = Path(path).resolve()
-    partial = hidden_beside(final)
+    partial, stream = new_partial(final)
     try:
-        with naming_failures(path), partial.open("xb") as stream:
+        with stream:
+            keep_permissions(final, partial)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(final)
+            if sys.platform == "win32":  # it renames no open file; elsewhere the lock must stay
+                stream.close()
+            partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -143,7 +173,3 @@ def naming_failures(path: StrPath) -> Iterator[None]:
         if error.errno and error.filename is None:
             error.filename = str(path)
         raise
-
-
-def hidden_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")

@@ -19,6 +19,7 @@ import cloudpickle
 import dask
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_worker
 from distributed.comm.core import CommClosedError
+from distributed.deploy import Cluster
 from distributed.utils import silence_logging_cmgr
 
 from moses_bridge.core.errors import InputError, RunError
@@ -87,14 +88,14 @@ def _ctrl_c_blocked() -> Iterator[None]:
 class Scheduler:
     """Runs shards on an existing Dask cluster, and leaves the cluster running afterwards."""
 
-    address: str
+    cluster: str | Cluster | Client
 
     @contextmanager
     def start(self, work: ShardWork) -> Iterator[Workers]:
         try:
-            client = Client(self.address, set_as_default=False)
+            client = self._join()
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise RunError(f"cannot join a Dask scheduler at {self.address}: {error}") from None
+            raise RunError(f"cannot join a Dask scheduler at {self.cluster}: {error}") from None
         with silence_logging_cmgr(logging.CRITICAL), client:
             try:
                 yield _pool(client, work)
@@ -102,6 +103,15 @@ class Scheduler:
                 with suppress(Exception):  # if this fails, the next run removes the plugin
                     if client.status == "running":
                         client.unregister_worker_plugin(_PLUGIN_PREFIX + client.id)
+
+    def _join(self) -> Client:
+        """Make a client of our own, so that closing it leaves the caller's client as it was."""
+        if not isinstance(self.cluster, Client):
+            return Client(self.cluster, set_as_default=False)
+        if self.cluster.scheduler is None:
+            raise ValueError("the client is closed")
+        address, keys = self.cluster.scheduler.address, self.cluster.security
+        return Client(address, security=keys, set_as_default=False)
 
 
 class _WorkPlugin(WorkerPlugin):

@@ -11,6 +11,7 @@ import msgspec
 
 from moses_bridge.core.errors import StrPath
 from moses_bridge.io.json_files import read_json
+from moses_bridge.io.streams import is_stream
 from moses_bridge.io.work_folder import (
     RECORD,
     WorkFolder,
@@ -18,7 +19,7 @@ from moses_bridge.io.work_folder import (
     locked_until_done,
     partial_folder,
 )
-from moses_bridge.io.writing import atomic_binary, is_stream, naming_failures, write_bytes
+from moses_bridge.io.writing import atomic_binary, naming_failures, write_bytes
 
 Span = tuple[int, int]
 """A shard's first line, and the line after its last."""

@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeAlias
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.parallel import thread_count
 from moses_bridge.sharding.shards import Place, Threads
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from distributed.deploy import Cluster
+
+DaskCluster: TypeAlias = "str | Cluster | Client"
+"""A scheduler's address, or an object of Dask's, which also holds the cluster's TLS keys."""
 
 
 @dataclass(frozen=True)
@@ -15,7 +23,7 @@ class Resources:
     threads: int | None = None
     device: str = "cpu"
     workers: int | None = None
-    scheduler: str | None = None
+    scheduler: "DaskCluster | None" = None
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.scheduler is not None:
@@ -47,6 +55,6 @@ class Resources:
             return Threads(self.batch_threads)
         from moses_bridge.sharding.cluster import LocalWorkers, Scheduler
 
-        if self.workers:
-            return LocalWorkers(self.workers, self.batch_threads)
-        return Scheduler(str(self.scheduler))
+        if self.scheduler is not None:
+            return Scheduler(self.scheduler)
+        return LocalWorkers(self.workers or 1, self.batch_threads)

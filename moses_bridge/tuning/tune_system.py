@@ -1,13 +1,12 @@
 """Tuning a whole system, from its moses.ini to a tuned one."""
 
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
+from moses_bridge.core.arguments import Paths, as_list, option_names, overridden, split_flags
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
 from moses_bridge.decoding.moses import find_moses
@@ -16,7 +15,7 @@ from moses_bridge.formats.ini.ini_paths import system_files, with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.fingerprint import fingerprint, short_digest
-from moses_bridge.io.json_files import check_format, write_json
+from moses_bridge.io.json_files import check_format, holds_json, write_json
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.work_folder import LOCK, WorkFolder, keyed_work_folder, locked
 from moses_bridge.io.writing import check_output_folder, check_outputs, is_stream
@@ -64,7 +63,7 @@ def tune_system(
     optimiser = overridden(optimiser, restarts=restarts, threads=threads)
     options = overridden(options, encoding=encoding, max_words=max_words)
     references = as_list(references)
-    flags = _split(decoder_flags) if isinstance(decoder_flags, str) else decoder_flags
+    flags = split_flags(decoder_flags)
     system = read_tuneable_ini(ini, options)
     models = list(system_files(system))
     stem = Path("tuned.ini" if is_stream(output) else output)
@@ -98,7 +97,7 @@ def _tuning_folder(root: Path, key: str, *, keep: bool) -> Iterator[WorkFolder]:
     """The work folder of one system inside `root`. After success it is deleted, unless `keep`."""
     check_output_folder(root, "a work folder of tune-weights", _MANIFEST)
     with locked(root, root):
-        if not (root / _MANIFEST).exists():
+        if not holds_json(root / _MANIFEST):
             write_json(root / _MANIFEST, {"format": FORMAT})
         check_format(root / _MANIFEST, FORMAT)
         work = keyed_work_folder(root, "system-", key)
@@ -107,13 +106,6 @@ def _tuning_folder(root: Path, key: str, *, keep: bool) -> Iterator[WorkFolder]:
             shutil.rmtree(work.path)
     if not keep and {file.name for file in root.iterdir()} <= {_MANIFEST, LOCK}:
         shutil.rmtree(root)
-
-
-def _split(flags: str) -> list[str]:
-    try:
-        return shlex.split(flags)
-    except ValueError as error:
-        raise InputError(f"--decoder-flags cannot be split into words: {error}") from None
 
 
 def read_tuneable_ini(path: StrPath, options: ReadOptions = DEFAULT_READING) -> MosesIni:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from moses_bridge.io.streams import is_stream
 from phrase_scorer.cli import running, shared
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
@@ -89,7 +90,7 @@ def main(table: str, output: str | None, **options: Any) -> None:
     for path, kept, lines in summary.pruned:
         place = "" if str(path) == "-" else f" in {path}"
         log.info(f"Kept {kept:,} of {lines:,} lines ({kept / lines:.1%}){place}.")
-    if str(summary.output) != "-":
+    if not is_stream(summary.output):
         log.info(_next_steps(summary, options["fast"], options["keep"]))
 
 

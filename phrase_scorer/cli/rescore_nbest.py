@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from moses_bridge.io.streams import is_standard_output
 from phrase_scorer.cli import running, shared
 from phrase_scorer.scorers.loader import SCORER_KINDS
 
@@ -71,7 +72,7 @@ def main(**options: Any) -> None:
     from phrase_scorer.jobs.rescore_nbest import rescore_nbest
 
     options["output"] = options["output"] or (None if options["best"] else "-")
-    if options["output"] == options["best"] == "-":
+    if all(is_standard_output(options[name] or "") for name in ("output", "best")):
         raise click.UsageError("The list and --best cannot both go to standard output.")
     adds_features = options["models"] or options["lm"] or options["features"]
     if adds_features and options["best"] and not (options["weights"] or options["average"]):

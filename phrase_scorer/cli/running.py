@@ -43,11 +43,18 @@ class _BadInput(click.ClickException):
     exit_code = 2
 
 
+def _stop_as_for_ctrl_c() -> None:
+    """Clean up after `kill` and after the terminal closes, unless `nohup` says to go on."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
 @contextmanager
 def reporting(quiet: bool) -> Iterator[None]:
     """Show progress and warnings, and turn expected failures into a message and an exit status."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+        _stop_as_for_ctrl_c()
     try:
         with logging_to([_Messages()], logging.WARNING if quiet else logging.INFO):
             yield

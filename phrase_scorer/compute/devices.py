@@ -1,8 +1,10 @@
 """Choosing torch's device and number of threads, and detecting what the CPU supports."""
 
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -27,18 +29,21 @@ def find_device(name: str) -> torch.device:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 instructions. Without them it is slower than float32."""
-    return device.type == "cpu" and _cpu_has("avx512_bf16")
+    return device.type == "cpu" and _cpu_has("avx512bf16")
 
 
 def has_fast_int8() -> bool:
     """Whether torch has a fast int8 product for this CPU. Its fallback is a plain loop."""
-    return _cpu_has("avx512_vnni") and torch.backends.mkldnn.is_available()
+    return _cpu_has("avx512vnni") and torch.backends.mkldnn.is_available()
 
 
+@cache
 def _cpu_has(instructions: str) -> bool:
-    # Older releases of torch cannot tell.
-    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    return bool(capabilities.get(instructions))
+    """Ask LLVM, as only recent releases of torch can tell."""
+    from llvmlite.binding import get_host_cpu_features
+
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return is_x86 and bool(get_host_cpu_features().get(instructions))
 
 
 @contextmanager

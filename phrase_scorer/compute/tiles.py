@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -18,8 +18,6 @@ from torch import Tensor
 from phrase_scorer.compute.kernels import Floats, exp, kernel, sigmoid
 
 _HEIGHT, _WIDTH = 6, 64
-# A tile's sums must fit in registers: 24 of AVX-512's 32, or by strips, 12 of AVX2's 16.
-_STRIP = _WIDTH if binding.get_host_cpu_features().get("avx512f") else 16
 _BLOCK = 16 * _HEIGHT  # rows that stay in cache while they are multiplied by every panel
 
 
@@ -33,13 +31,23 @@ def as_panels(matrix: Tensor) -> Floats:
     return padded.unflatten(0, (-1, _WIDTH)).transpose(1, 2).contiguous().numpy()
 
 
+def _strip_width(context: Any) -> int:
+    """A strip's sums must fit in registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
+
+    That depends on the processor that numba compiles for, which need not be this one.
+    """
+    _, _, features = context.codegen().magic_tuple()
+    return _WIDTH if "+avx512f" in features.split(",") else 16
+
+
 def _emit_tile(context: Any, code: ir.IRBuilder, signature: Any, values: list[Any]) -> None:
     left, panel, tile = (
         context.make_array(kind)(context, code, value)
         for kind, value in zip(signature.args, values, strict=True)
     )
     height, depth = cgutils.unpack_tuple(code, left.shape)
-    number, vector = depth.type, ir.VectorType(ir.FloatType(), _STRIP)
+    width = _strip_width(context)
+    number, vector = depth.type, ir.VectorType(ir.FloatType(), width)
     rows = []
     for row in map(number, range(_HEIGHT)):
         existing = code.select(code.icmp_signed("<", row, height), row, number(0))
@@ -49,7 +57,7 @@ def _emit_tile(context: Any, code: ir.IRBuilder, signature: Any, values: list[An
         offset = code.add(code.mul(row, number(_WIDTH)), number(column))
         return code.bitcast(code.gep(array.data, [offset]), vector.as_pointer())
 
-    for column in range(0, _WIDTH, _STRIP):
+    for column in range(0, _WIDTH, width):
         sums = [cgutils.alloca_once_value(code, vector(None)) for _ in rows]
         with cgutils.for_range(code, depth) as loop:
             right = code.load(strip(panel, loop.index, column), align=4)
@@ -57,7 +65,7 @@ def _emit_tile(context: Any, code: ir.IRBuilder, signature: Any, values: list[An
                 factor = code.load(code.gep(start, [loop.index]))
                 first = code.insert_element(vector(None), factor, number(0))
                 spread = code.shuffle_vector(
-                    first, first, ir.VectorType(ir.IntType(32), _STRIP)(None)
+                    first, first, ir.VectorType(ir.IntType(32), width)(None)
                 )
                 term = code.fmul(spread, right, flags=["contract"])
                 code.store(code.fadd(code.load(total), term, flags=["contract"]), total)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.json_files import Config, check_format, read_json, write_json
+from moses_bridge.io.json_files import Config, check_format, holds_json, read_json, write_json
 from moses_bridge.io.writing import check_output_folder
 from phrase_scorer.experiment.settings import Experiment
 
@@ -32,7 +32,8 @@ def write_manifest(folder: Path, settings: Experiment, *, finished: bool) -> Non
 def check_folder(folder: Path, inputs: list[Path]) -> None:
     """Refuse a place where an experiment could destroy something else."""
     check_output_folder(folder, "an experiment", MANIFEST)
-    if (folder / MANIFEST).exists():
+    is_damaged = (folder / "stages").is_dir() and not holds_json(folder / MANIFEST)
+    if (folder / MANIFEST).exists() and not is_damaged:
         read_manifest(folder)
     for file in inputs:
         if file.resolve().is_relative_to(folder.resolve()):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import tomllib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -12,7 +11,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from moses_bridge.core.arguments import check_choice
+from moses_bridge.core.arguments import check_choice, split_flags
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import TUNEABLE_LABEL
 from moses_bridge.evaluation.metrics import METRICS
@@ -191,17 +190,10 @@ def _listed(tree: Mapping[str, Any], prefix: str = "") -> Tree:
         if isinstance(value, Mapping) and not prefix:
             result[key] = _listed(value, f"{key}.")
         elif name == "phrase_based.decoder_flags" and isinstance(value, str):
-            result[key] = _split_flags(value)
+            result[key] = split_flags(value, "decoder_flags")
         elif name in _LISTS and isinstance(value, str | Path):
             result[key] = [value]
     return result
-
-
-def _split_flags(flags: str) -> list[str]:
-    try:
-        return shlex.split(flags)
-    except ValueError as error:
-        raise InputError(f"decoder_flags cannot be split into words: {error}") from None
 
 
 def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:

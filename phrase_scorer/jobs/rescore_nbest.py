@@ -28,7 +28,7 @@ from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import check_outputs
 from moses_bridge.sharding.ledger import open_ledger
-from moses_bridge.sharding.placement import Resources
+from moses_bridge.sharding.placement import DaskCluster, Resources
 from moses_bridge.sharding.shards import run_shards
 from phrase_scorer.scorers.loader import ScorerOptions, parse_requests
 
@@ -57,7 +57,7 @@ def rescore_nbest(
     average: bool | Sequence[str] = (),
     threads: int | None = 1,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: "DaskCluster | None" = None,
     options: ReadOptions = DEFAULT_READING,
     models: Paths = (),
     lm: Paths = (),

@@ -22,7 +22,7 @@ from moses_bridge.formats.table.phrase_table import open_table
 from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.reading import ReadOptions, rereadable
-from moses_bridge.sharding.placement import Resources
+from moses_bridge.sharding.placement import DaskCluster, Resources
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.jobs.table_files import TableFiles, models_to_train, table_stem
 from phrase_scorer.models.architectures import phrase_recipe
@@ -78,7 +78,7 @@ def score_table(
     max_words: int = 1000,
     fast: bool = False,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: "DaskCluster | None" = None,
 ) -> TableSummary:
     """Append a column to a phrase table for each model, first training one if none is given.
 

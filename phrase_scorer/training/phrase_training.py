@@ -28,7 +28,13 @@ from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.table_sample import MAX_PAIRS, PairSample
 from phrase_scorer.training.trainer import TrainingRun, fit, resumes_first_text_version
-from phrase_scorer.training.training_folder import foreign_files, holds_run, is_trained, train_aside
+from phrase_scorer.training.training_folder import (
+    discard_aside,
+    foreign_files,
+    holds_run,
+    is_trained,
+    train_aside,
+)
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +59,7 @@ class PhraseTraining:
         for folder, manifest in manifests.items():
             if is_trained(folder, manifest):
                 log.info(f"Reusing {folder}, which was trained on this table with these settings.")
+                discard_aside(partial_folder(folder))
             else:
                 train_aside(folder, manifest, partial(self._fit, manifest), partial_folder(folder))
         self._data = None  # free the pairs before scoring begins

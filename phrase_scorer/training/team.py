@@ -48,11 +48,23 @@ def joined_team(device_name: str) -> Iterator[torch.device]:
         yield device
         if is_leader():
             _announce(None)
+        _wait_for_all()
     except InputError:  # only the leader raises it, while the others wait for a message
         _announce(None)
+        _wait_for_all()
         raise
     finally:
         distributed.destroy_process_group()
+
+
+def _wait_for_all() -> None:
+    """End on an operation that has no tensors.
+
+    Gloo's threads need the GIL to free a message's tensors, and torch 2.6 holds the GIL while
+    `destroy_process_group` waits for those threads.
+    """
+    with _in_contact():
+        distributed.barrier()
 
 
 def is_leader() -> bool:

@@ -1,8 +1,10 @@
 """Starting, resuming and replacing the training run that a model's folder holds."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+from moses_bridge.core.errors import InputError
 from moses_bridge.io.work_folder import RECORD, WorkFolder, WorkRecord, locked_until_done
 from phrase_scorer.models.storage import (
     FILES,
@@ -26,7 +28,12 @@ def holds_run(folder: Path, manifest: ModelManifest) -> bool:
     """Whether the folder holds this run. An unfinished one may resume with another time limit."""
     if not (folder / MANIFEST).exists():
         return False
-    stored = read_manifest(folder)
+    try:
+        stored = read_manifest(folder)
+    except InputError:  # if the record shows that this run wrote it, it will be written again
+        if WorkFolder(folder, manifest.fingerprint).resumes:
+            return True
+        raise
     same_limit = stored.max_minutes == manifest.max_minutes or not has_ended(folder)
     return stored.fingerprint == manifest.fingerprint and same_limit
 
@@ -38,6 +45,10 @@ def has_ended(folder: Path) -> bool:
 
 def is_trained(folder: Path, manifest: ModelManifest) -> bool:
     """Whether the folder holds the undamaged result of this run."""
+    return _has_result(folder, manifest) and not (folder / CHECKPOINT).exists()
+
+
+def _has_result(folder: Path, manifest: ModelManifest) -> bool:
     return holds_run(folder, manifest) and _work_in(folder, manifest).has_finished()
 
 
@@ -45,12 +56,12 @@ def train_in_place(
     folder: Path, manifest: ModelManifest, fit: Callable[[WorkFolder], None]
 ) -> None:
     """Call `fit` unless the folder already holds its result. The caller holds the lock."""
-    if not is_trained(folder, manifest):
+    if not _has_result(folder, manifest):
         work = _work_in(folder, manifest)
         (work.begin if holds_run(folder, manifest) else work.restart)(_OWN_FILES)
         fit(work)
         work.finish([*model_files(folder), folder / CURVE])
-        work.discard(CHECKPOINT)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
 def train_aside(
@@ -63,6 +74,13 @@ def train_aside(
         outdated = [folder / name for name in _OWN_FILES if name == WEIGHTS or name not in names]
         folder.mkdir(exist_ok=True)
         _work_in(aside / "model", manifest).publish({n: folder / n for n in names}, outdated)
+
+
+def discard_aside(aside: Path) -> None:
+    """Delete what `train_aside` left if it was killed after publishing. Unfinished runs stay."""
+    if aside.exists() and not (aside / "model" / CHECKPOINT).exists():
+        with suppress(InputError), locked_until_done(aside, aside):
+            pass
 
 
 def _work_in(folder: Path, manifest: ModelManifest) -> WorkFolder:

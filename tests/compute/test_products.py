@@ -53,9 +53,10 @@ def test_the_narrow_strips_of_other_processors_give_the_same_product(tmp_path):
     program = """
 import numpy as np, torch
 from phrase_scorer.compute import tiles
-tiles._STRIP = 16
 rows, weight = torch.randn(13, 9).numpy(), torch.randn(70, 9)
 result = tiles.multiply(rows, tiles.as_panels(weight), np.zeros(70, np.float32))
+(code,) = tiles.multiply.inspect_llvm().values()
+assert "<16 x float>" in code and "<64 x float>" not in code
 print(np.abs(result - rows @ weight.numpy().T).max())
 """
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}

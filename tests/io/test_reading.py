@@ -104,3 +104,19 @@ def test_an_archive_made_by_pzstd_is_read():
     archive = Path("made.zst").read_bytes()
     size_frame = b"\x50\x2a\x4d\x18\4\0\0\0" + len(archive).to_bytes(4, "little")
     assert lines_of(size_frame + archive) == ["a", "b"]
+
+
+@pytest.mark.parametrize("count", [2, 500_000])
+def test_lines_that_end_in_cr_alone_are_named(count):
+    with pytest.raises(InputError, match="input:1: the lines end in CR alone"):
+        lines_of(b"a b\r" * count)
+
+
+def test_crs_before_a_final_lf_are_named_too(caplog):
+    assert lines_of(b"a\rb\n") + lines_of(b"a\r") == ["a\rb", "a"]
+    assert caplog.text == ""
+    assert lines_of(b"a\rb\rc\n") == ["a\rb\rc"]
+    assert "input:1: 2 CRs do not end lines" in caplog.text
+    Path("input").write_bytes(b"a b c\r" * 1000 + b"\n")
+    with pytest.raises(InputError, match="CR alone"):
+        read_parallel(["input"])

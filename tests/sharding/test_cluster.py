@@ -18,14 +18,14 @@ import dask
 import numpy as np
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.sharding.ledger import Ledger
 from phrase_scorer import RunError, load_scorer, rescore_nbest
 from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
 from tests.jobs.support import contents, take_columns
-from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE
+from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, Length
 from tests.support import SAMPLE, executable, run
 
 SCORING = ["--model", MODELS / "phrase", "--model", MODELS / "cho", "--unknown-count"]
@@ -236,6 +236,19 @@ def test_ctrl_c_ends_local_workers_quietly():
     Path("table").write_bytes(contents(TABLE) * 6)
     command = [executable("phrase-score"), "table", *SCORING, "-o", "out", "--workers", "1"]
     assert interrupt(command, **IN_THE_SECOND_SHARD, how=signal.SIGINT).strip() == "Aborted!"
+
+
+def test_a_cluster_with_tls_keys_is_joined_through_its_object_or_a_client():
+    rescore_nbest(NBEST, SOURCE, [Length()], output="alone")
+    options = {"host": "127.0.0.1", "protocol": "tls://", "security": True, "processes": False}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, dashboard_address=None, **options) as secure:
+        with Client(secure, set_as_default=False) as client:
+            for name, given in [("by-cluster", secure), ("by-client", client)]:
+                rescore_nbest(NBEST, SOURCE, [Length()], output=name, scheduler=given)
+                assert contents(name) == contents("alone")
+            assert client.submit(abs, -1).result() == 1
+        assert secure.scheduler_address.startswith("tls://127.0.0.1:")
 
 
 def test_an_absent_scheduler_is_named():

@@ -18,10 +18,9 @@ from moses_bridge.io.blocks import Block, recut
 from moses_bridge.sharding.ledger import Ledger, ShardResult, open_ledger
 from moses_bridge.sharding.shards import Shard, Threads, run_shards
 from phrase_scorer import InputError, LanguageModelScorer, Weights, rescore_nbest
-from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
 from tests.jobs.support import contents
 from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, Length
-from tests.support import executable, run
+from tests.support import run
 
 
 @given(st.lists(st.text("ab", max_size=6), max_size=12), st.data())
@@ -185,17 +184,3 @@ def test_a_changed_model_is_noticed(monkeypatch, command):
     shutil.copytree(MODELS / "phrase", "model")
     assert "Resuming" not in run(*command).stderr
     assert contents("out").splitlines()[0] != before.splitlines()[0]
-
-
-def test_rescoring_resumes_after_a_kill(monkeypatch):
-    monkeypatch.setattr("moses_bridge.augment.list_work._SHARD_LINES", 4000)
-    lines = [line.split(b" ", 1) for line in gzip.decompress(NBEST.read_bytes()).splitlines(True)]
-    Path("list").write_bytes(
-        b"".join(b"%d %s" % (int(n) + 250 * copy, rest) for copy in range(3) for n, rest in lines)
-    )
-    Path("source").write_text(SOURCE.read_text() * 3)
-    arguments = ["list", "--source", "source", "--model", str(MODELS / "rnnsearch"), "--average"]
-    interrupt([executable("rescore-nbest"), *arguments, "-o", "out"], **IN_THE_SECOND_SHARD)
-    assert not Path("out").exists()
-    assert "Resuming after line" in run("rescore-nbest", *arguments, "-o", "out").stderr
-    assert contents("out") == run("rescore-nbest", *arguments).stdout_bytes

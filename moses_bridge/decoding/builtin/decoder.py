@@ -32,6 +32,7 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.io.streams import is_standard_output
 from moses_bridge.io.writing import TextOutput, atomic_text, check_outputs
 from moses_bridge.lm.automaton import NgramModel
 from moses_bridge.lm.ngram_loader import load_ngram_model
@@ -98,7 +99,7 @@ class BuiltinDecoder:
         source = source or settings.input_file
         request = settings.n_best_list or NbestRequest("", 1, distinct=False)
         paths = (
-            None if request.path == "-" == str(output) else output,  # stdout gets the list only
+            None if all(map(is_standard_output, (request.path, output))) else output,  # list only
             request.path or None,
             settings.alignment_output_file,
         )

@@ -1,11 +1,11 @@
 """Running stages in parallel, each as soon as the stages that it depends on have finished."""
 
 import logging
-import os
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
+from multiprocessing import Pipe
 from pathlib import Path
 
 import msgspec
@@ -40,10 +40,11 @@ class Runner:
         # loky warns when it replaces a worker whose memory has grown, which training causes.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         workers, device = thread_count(self._resources.threads), self._resources.device
+        watched, lifeline = Pipe(duplex=False)
         pool = ProcessPoolExecutor(
             workers,
             initializer=worker.start,
-            initargs=(self._folder, os.getpid()),
+            initargs=(self._folder, watched),
             env={f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
         )
         running: dict[Future[worker.Finished], tuple[Stage, WorkFolder]] = {}
@@ -64,6 +65,8 @@ class Runner:
                     self._finish(future, *running.pop(future))
         finally:
             pool.shutdown(kill_workers=bool(running))
+            watched.close()
+            lifeline.close()
 
     def _outdated(self) -> Iterator[tuple[Stage, WorkFolder]]:
         """The stages that can start now and have work to do."""

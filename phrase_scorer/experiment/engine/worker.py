@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import redirect_stderr
 from logging.handlers import BufferingHandler
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +20,11 @@ class Finished(NamedTuple):
     warnings: list[str]
 
 
-def start(folder: Path, parent: int) -> None:
-    """Set up a worker: move to `folder`, leave Ctrl-C to the parent, and exit when it does."""
+def start(folder: Path, lifeline: Connection) -> None:
+    """Move to `folder`, leave Ctrl-C to the parent, and exit when its end of `lifeline` closes."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        wait([lifeline])
         os._exit(1)
 
     os.chdir(folder)
