@@ -6,16 +6,16 @@ import signal
 import subprocess
 from pathlib import Path
 
-# A job's record is stored twice at the start, and then after each shard's output is appended.
-IN_THE_SECOND_SHARD = {"before": ".work.json", "number": 4}
+# A job appends to its output once at the start, and then once for each shard.
+IN_THE_SECOND_SHARD = {"before": ".*.partial/output", "number": 3}
 
 
 def interrupt(command, *, before, number=1, how=signal.SIGKILL):
     """Run a Python program, and stop it with SIGKILL or SIGINT. Return its standard error.
 
     The signal comes just as a process of the program is about to rename a file to a name that
-    matches the pattern `before`, for the `number`-th time. Every output and record gets its name
-    in that way. The test fails if that point is never reached, or if a worker outlives the program.
+    matches the pattern `before`, or to append to such a file, for the `number`-th time. The test
+    fails if that point is never reached, or if a worker outlives the program.
     """
     paths = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
     environment = os.environ | {

@@ -34,7 +34,7 @@ _BYTE_ORDER_MARKS = {
 }
 _BLOCK_BYTES = 1 << 16
 _PZSTD_FRAME = b"\x50\x2a\x4d\x18"
-_CR_CAUSE = "the lines end in CR alone, so Moses would read them as one line"
+_CR_CAUSE = "the lines end in lone carriage returns (CR), so Moses would read them as one line"
 _CR_CURE = r"Convert them to LF, as with tr '\r' '\n'."
 
 _used_standard_inputs: WeakSet[IO[bytes]] = WeakSet()

@@ -19,7 +19,7 @@ import cloudpickle
 import dask
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_worker
 from distributed.comm.core import CommClosedError
-from distributed.deploy import Cluster
+from distributed.deploy.cluster import Cluster
 from distributed.utils import silence_logging_cmgr
 
 from moses_bridge.core.errors import InputError, RunError

@@ -10,7 +10,7 @@ from moses_bridge.sharding.shards import Place, Threads
 
 if TYPE_CHECKING:
     from distributed import Client
-    from distributed.deploy import Cluster
+    from distributed.deploy.cluster import Cluster
 
 DaskCluster: TypeAlias = "str | Cluster | Client"
 """A scheduler's address, or an object of Dask's, which also holds the cluster's TLS keys."""

@@ -21,7 +21,7 @@ DETAILS = ["-include-segmentation-in-n-best", "-print-alignment-info-in-n-best"]
 
 def assert_same_lists(ours, theirs, share):
     """At least `share` of Moses's derivations are ours too, and these have equal features."""
-    derivations = {(h.sentence, h.words, h.extra): h for _, h, _ in read_nbest(ours)}
+    derivations = {(h.sentence, h.words, h.extra): h for _, h, *_ in read_nbest(ours)}
     expected = [line.hypothesis for line in read_nbest(theirs)]
     common = [h for h in expected if (h.sentence, h.words, h.extra) in derivations]
     assert len(common) >= share * max(len(expected), len(derivations))

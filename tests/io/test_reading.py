@@ -108,7 +108,7 @@ def test_an_archive_made_by_pzstd_is_read():
 
 @pytest.mark.parametrize("count", [2, 500_000])
 def test_lines_that_end_in_cr_alone_are_named(count):
-    with pytest.raises(InputError, match="input:1: the lines end in CR alone"):
+    with pytest.raises(InputError, match="input:1: the lines end in lone carriage returns"):
         lines_of(b"a b\r" * count)
 
 
@@ -118,5 +118,5 @@ def test_crs_before_a_final_lf_are_named_too(caplog):
     assert lines_of(b"a\rb\rc\n") == ["a\rb\rc"]
     assert "input:1: 2 CRs do not end lines" in caplog.text
     Path("input").write_bytes(b"a b c\r" * 1000 + b"\n")
-    with pytest.raises(InputError, match="CR alone"):
+    with pytest.raises(InputError, match="lone carriage returns"):
         read_parallel(["input"])

@@ -104,7 +104,8 @@ def test_the_decoder_takes_a_switch_that_it_took(spellings):
         for values in released["accepts"]:
             decoder(spelling, *values.split())
             decoder(f"-{spelling}", *values.split())
-        if name not in ("-help", "-version"):  # the refusal shows what a short form stands for
+        # The refusal shows what a short form stands for. As in Moses, -f overrides -config.
+        if name not in ("-help", "-version", "-config"):
             assert name in decoder(spelling, "no", "such", "value", status=2).stderr
     if "default" in released:
         shown = re.search(rf"{name} .*?\[default: (.*?)\]", decoder("-help").stdout, re.DOTALL)

@@ -14,9 +14,13 @@ _matches = itertools.count(1)
 
 
 def _interrupt(event, arguments):
-    if event != "os.rename":  # which os.replace raises too
+    if event == "os.rename":  # which os.replace raises too
+        file = arguments[1]
+    elif event == "open" and arguments[1] == "a" and not isinstance(arguments[0], int):
+        file = arguments[0]
+    else:
         return
-    if not Path(os.fsdecode(arguments[1])).absolute().match(PATTERN) or next(_matches) != NUMBER:
+    if not Path(os.fsdecode(file)).absolute().match(PATTERN) or next(_matches) != NUMBER:
         return
     if SIGNAL == signal.SIGINT:
         os.killpg(COMMAND, SIGNAL)  # a terminal sends Ctrl-C to the workers too

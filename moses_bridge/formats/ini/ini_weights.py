@@ -39,7 +39,10 @@ class StatedWeights(NamedTuple):
 
 
 def stated_weights(ini: MosesIni, overwrite: Switch | None = None) -> dict[str, StatedWeights]:
-    """Each name's final weights and their origin. `overwrite` replaces `[weight-overwrite]`."""
+    """The weights that the ini's own sections state for each name, and where.
+
+    Defaults and `[weight-file]` are not included. `overwrite` replaces `[weight-overwrite]`.
+    """
     stated: dict[str, StatedWeights] = {}
     for section in ("weight-add", "weight", _OVERWRITE):
         origins = [Switch(section, words, ini.path, line) for line, words in ini.settings(section)]
