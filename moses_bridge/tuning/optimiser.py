@@ -8,7 +8,7 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from moses_bridge.core.arguments import as_list, check_choice
+from moses_bridge.core.arguments import as_list, check_choice, check_range
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import UNKNOWN_WORD_SCORE, FeatureLayout, Vector
 from moses_bridge.core.ragged import Mask
@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 Method = Literal["mira", "mert", "pro"]
 
+_MOST_RESTARTS = 10_000
 _LEAST_FIXED_SHARE = 0.01
+# A row with more unknown words than its rivals cannot win, so it must not steer the search.
+_HOPELESS = UNKNOWN_WORD_SCORE / 2
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Optimiser:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))
+        check_range("restarts", self.restarts, 0, _MOST_RESTARTS)
 
     def optimise(
         self,
@@ -45,7 +49,18 @@ class Optimiser:
         random: np.random.Generator,
     ) -> Vector:
         """Weights whose BLEU, with `hidden` added to each row's score, is at least `start`'s."""
-        free = self._free_columns(layout, candidates.dense.shape[1])
+        free = self.free_columns(layout, candidates.dense.shape[1])
+        return self.optimise_columns(candidates, hidden, free, start, random)
+
+    def optimise_columns(
+        self,
+        candidates: Candidates,
+        hidden: Vector,
+        free: Mask,
+        start: Vector,
+        random: np.random.Generator,
+    ) -> Vector:
+        """Like `optimise`, with a mask of the columns that may change."""
         problem = _Problem.of(candidates, hidden, start, free)
         if not problem.free.any():
             return start
@@ -59,16 +74,31 @@ class Optimiser:
             key=lambda weights: candidates.bleu(candidates.scores(weights) + hidden),
         )
 
-    def _free_columns(self, layout: FeatureLayout, dense_width: int) -> Mask:
+    def free_columns(self, layout: FeatureLayout, dense_width: int) -> Mask:
+        """The columns whose weights may change. MERT cannot tune sparse features."""
         free = np.ones(layout.width, dtype=np.bool_)
         for pattern in as_list(self.frozen):
             free[_columns(pattern, layout)] = False
-        if self.method == "mert" and free[dense_width:].any():
-            log.warning("MERT leaves sparse features at their starting weights; MIRA tunes them.")
+        if self.method == "mert":
             free[dense_width:] = False
         if not free.any():
             raise InputError("no feature is left to tune")
         return free
+
+    def warn_of_untuned_features(self, layout: FeatureLayout, dense_width: int) -> None:
+        could_move = replace(self, method="mira").free_columns(layout, dense_width)
+        if (could_move & ~self.free_columns(layout, dense_width)).any():
+            log.warning("MERT leaves sparse features at their starting weights; MIRA tunes them.")
+
+
+def has_fixed_part(candidates: Candidates, hidden: Vector, frozen_weights: Vector) -> bool:
+    """Whether part of the score cannot be tuned, which fixes the scale of the other weights."""
+    gaps = _below_highest(candidates, hidden)
+    return bool(frozen_weights.any() or gaps[gaps > _HOPELESS].any())
+
+
+def _below_highest(candidates: Candidates, hidden: Vector) -> Vector:
+    return hidden - np.maximum.reduceat(hidden, candidates.starts[:-1])[candidates.sentences]
 
 
 def _columns(pattern: str, layout: FeatureLayout) -> list[int]:
@@ -106,16 +136,14 @@ class _Problem:
 
     @classmethod
     def of(cls, candidates: Candidates, hidden: Vector, start: Vector, free: Mask) -> Self:
-        # A row with more unknown words than its rivals cannot win, so it must not steer the search.
-        highest = np.maximum.reduceat(hidden, candidates.starts[:-1])[candidates.sentences]
-        keep = hidden - highest > UNKNOWN_WORD_SCORE / 2
+        has_fixed_column = has_fixed_part(candidates, hidden, start[~free])
+        keep = _below_highest(candidates, hidden) > _HOPELESS
         candidates = candidates.selected(keep)
         width = candidates.dense.shape[1]
         spreads = np.concatenate(
             [candidates.centred(candidates.dense).std(axis=0), np.ones(candidates.sparse.width)]
         )
         fixed = candidates.scores(np.where(free, 0.0, start)) + hidden[keep]
-        has_fixed_column = bool(np.any(start[~free]) or np.any((hidden - highest)[keep]))
         free = free & (spreads > 0)  # the lists say nothing about a feature that never varies
         dense, scales = candidates.dense[:, free[:width]], spreads[free]
         inner_start = start[free]

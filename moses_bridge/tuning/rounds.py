@@ -1,15 +1,17 @@
 """The tuning loop (Och 2003): decode, merge the n-best lists, optimise the weights, repeat."""
 
 import logging
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.core.features import Weights
+from moses_bridge.core.features import FeatureLayout, Vector, Weights
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.choice import Decoder
 from moses_bridge.formats.ini.ini_weights import list_weights, with_list_weights
@@ -18,13 +20,25 @@ from moses_bridge.formats.nbest.nbest_lines import format_number, write_nbest
 from moses_bridge.io.fingerprint import short_digest
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
+from moses_bridge.tuning.held_out import supported_weights
 from moses_bridge.tuning.optimiser import Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.seeds import Tuned
 
 log = logging.getLogger(__name__)
 
+MOST_ROUNDS = 1000
 _PATIENCE = 4  # rounds without a new best
+_FIRST_STEP = 0.6  # as `PoolTuner.distance` measures it
+_FALL = 0.5  # BLEU points below the best round
+
+
+class _Round(NamedTuple):
+    number: int
+    weights: Weights
+    bleu: float
+    new: int  # hypotheses that the pool lacked
 
 
 @dataclass
@@ -42,28 +56,49 @@ class TuningLoop:
     optimiser: Optimiser
     rounds: int
     size: int
+    shrink: bool = True
 
     def run(self, seed: int) -> Tuned:
         """Return the weights of the round with the best BLEU. Round 1 uses the ini's weights."""
         pool = HypothesisPool(self.references)
-        weights = Weights()
-        history: list[tuple[float, Weights]] = []
-        for number in range(1, self.rounds + 1):
-            path = self._decoded(weights)
-            ini = with_list_weights(self.ini, weights, self.work.path / "sparse-weights")
+        first = best = latest = self._round(1, Weights(), pool)
+        tuner, step = self._tuner(pool), _FIRST_STEP
+        self.optimiser.warn_of_untuned_features(pool.layout, pool.dense_layout.width)
+        while latest.number < self.rounds and latest.number - best.number < _PATIENCE:
+            if has_fallen := latest.bleu < best.bleu - _FALL:
+                step /= 2
+                log.info(f"Going back to the weights of round {best.number}, with half the step.")
+            random = np.random.default_rng([seed, latest.number])
+            weights, share = _stepped(tuner, (best if has_fallen else latest).weights, step, random)
+            if not share:
+                break
+            latest = self._round(latest.number + 1, weights, pool)
+            best, tuner = max(best, latest, key=lambda each: each.bleu), self._tuner(pool)
+            if not latest.new and share == 1:
+                break
+            if not latest.new:  # the pool foresaw this round, so it can be trusted further
+                step *= 2
+        if self.shrink and self.rounds > 1:
+            start, found = (each.weights.vector(pool.layout) for each in (first, best))
+            supported = supported_weights(tuner, start, found, seed)
+            if not np.array_equal(supported, found):
+                weights = _as_weights(supported, first.weights, pool.layout)
+                last = self._round(latest.number + 1, weights, pool)
+                best = last if last.bleu >= first.bleu else first
+        log.info(f"Keeping the weights of round {best.number}.")
+        return Tuned(best.weights, first.bleu, best.bleu)
+
+    def _round(self, number: int, weights: Weights, pool: HypothesisPool) -> _Round:
+        path = self._decoded(weights)
+        with tempfile.TemporaryDirectory() as scratch:
+            ini = with_list_weights(self.ini, weights, Path(scratch, "sparse"))
             added = pool.add(path, ini, ReadOptions(max_words=self._longest_translation))
-            weights = weights or list_weights(self.ini, pool.dense_layout)
-            history.append((added.bleu, weights))
-            log.info(f"Round {number}: BLEU {added.bleu:.2f}, {added.new:,} new hypotheses")
-            best = max(range(number), key=lambda index: history[index][0])
-            if number == self.rounds or not added.new or number - best > _PATIENCE:
-                break
-            following = self._optimised(pool, weights, np.random.default_rng([seed, number]))
-            if following is None:
-                break
-            weights = following
-        log.info(f"Keeping the weights of round {best + 1}.")
-        return Tuned(history[best][1], history[0][0], history[best][0])
+        log.info(f"Round {number}: BLEU {added.bleu:.2f}, {added.new:,} new hypotheses")
+        weights = weights or list_weights(self.ini, pool.dense_layout)
+        return _Round(number, weights, added.bleu, added.new)
+
+    def _tuner(self, pool: HypothesisPool) -> PoolTuner:
+        return PoolTuner(self.optimiser, *pool.candidates(), pool.layout)
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -83,15 +118,25 @@ class TuningLoop:
                 write_nbest(file, chain.from_iterable(lists))
         return self.work.path / name
 
-    def _optimised(
-        self, pool: HypothesisPool, weights: Weights, random: np.random.Generator
-    ) -> Weights | None:
-        """The next round's weights, or None if the pool offers nothing better."""
-        layout = pool.layout
-        start = weights.vector(layout)
-        found = self.optimiser.optimise(*pool.candidates(), layout, start, random)
-        if np.array_equal(found, start):
-            return None
-        # Lists are cached by their weights, so round off noise that would make a rerun miss them.
-        rounded = np.where(found == start, start, [float(format_number(w)) for w in found])
-        return weights.updated(Weights.from_vector(layout, rounded))
+
+def _stepped(
+    tuner: PoolTuner, weights: Weights, step: float, random: np.random.Generator
+) -> tuple[Weights, float]:
+    """Weights at most `step` away, and their share of the way to the pool's best: 0 if it has none.
+
+    The pool holds only translations that earlier weights liked. Far from those, it cannot tell what
+    the decoder will find.
+    """
+    start = weights.vector(tuner.layout)
+    found = tuner.optimise(start, random)
+    if np.array_equal(found, start):
+        return weights, 0.0
+    share = step / max(tuner.distance(start, found), step)
+    return _as_weights(tuner.between(start, found, share), weights, tuner.layout), share
+
+
+def _as_weights(vector: Vector, earlier: Weights, layout: FeatureLayout) -> Weights:
+    # Lists are cached by their weights, so round off noise that would make a rerun miss them.
+    rounded = [float(format_number(weight)) for weight in vector]
+    kept = np.where(vector == earlier.vector(layout), vector, rounded)
+    return earlier.updated(Weights.from_vector(layout, kept))

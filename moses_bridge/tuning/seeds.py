@@ -5,10 +5,12 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from moses_bridge.core.errors import InputError
+from moses_bridge.core.arguments import check_range
 from moses_bridge.core.features import Weights
 
 log = logging.getLogger(__name__)
+
+MOST_RUNS = 1000
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,7 @@ class Tuned:
 
 def best_of_runs(run: Callable[[int], Tuned], seed: int, runs: int) -> Tuned:
     """Tune with `runs` consecutive seeds, report the spread (Clark et al. 2011), keep the best."""
-    if runs < 1:
-        raise InputError("tuning needs at least one run")
+    check_range("runs", runs, 1, MOST_RUNS)
     results = []
     for number in range(runs):
         results.append(run(seed + number))

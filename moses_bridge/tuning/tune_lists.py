@@ -18,9 +18,10 @@ from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import check_outputs
-from moses_bridge.tuning.candidates import Candidates
+from moses_bridge.tuning.held_out import supported_weights
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def tune_lists(
     encoding: str | None = None,
     max_words: int | None = None,
     allow_no_choice: bool = False,
+    shrink: bool = True,
 ) -> Tuned:
     """Tune weights on n-best lists of one development set, and write them to any `output`.
 
@@ -73,7 +75,7 @@ def tune_lists(
         weights = Weights({LIST_SCORE: [1]})
     elif missing := [name for name in dense.names if name not in weights]:
         log.info(f"No starting weight for {', '.join(missing)}, so it starts at 0.")
-    search = _ListSearch(pool, optimiser)
+    search = _ListSearch(pool, optimiser, shrink)
     if not allow_no_choice:
         search.refuse_no_choice(lists[0])
     tuned = best_of_runs(lambda seed: search.run(weights, seed), seed, runs)
@@ -88,11 +90,12 @@ def tune_lists(
 class _ListSearch:
     """Tunes on a pool, with `LIST_SCORE` as one more feature if the starting weights name it."""
 
-    def __init__(self, pool: HypothesisPool, optimiser: Optimiser) -> None:
-        self._pool, self._optimiser = pool, optimiser
+    def __init__(self, pool: HypothesisPool, optimiser: Optimiser, shrink: bool) -> None:
+        self._pool, self._optimiser, self._shrink = pool, optimiser, shrink
         self._candidates, self._hidden = pool.candidates()
         self._own_scores = pool.own_scores()
         log.info(f"{len(self._hidden):,} distinct hypotheses, {pool.layout.width:,} weights.")
+        optimiser.warn_of_untuned_features(pool.layout, pool.dense_layout.width)
 
     def refuse_no_choice(self, path: StrPath) -> None:
         candidates = self._candidates
@@ -118,21 +121,22 @@ class _ListSearch:
         return replace(self._search(own_order, seed), before=tuned.before)
 
     def _search(self, start: Weights, seed: int) -> Tuned:
-        candidates, layout = self._features(start)
-        random = np.random.default_rng(seed)
-        found = self._optimiser.optimise(
-            candidates, self._hidden, layout, start.vector(layout), random
-        )
-        weights = Weights.from_vector(layout, found)
-        return Tuned(weights, self._bleu(start), self._bleu(weights))
+        tuner = self._tuner(start)
+        initial = start.vector(tuner.layout)
+        found = tuner.optimise(initial, np.random.default_rng(seed))
+        if self._shrink:
+            found = max(supported_weights(tuner, initial, found, seed), initial, key=tuner.bleu)
+        weights = Weights.from_vector(tuner.layout, found)
+        return Tuned(weights, tuner.bleu(initial), tuner.bleu(found))
 
     def _bleu(self, weights: Weights) -> float:
-        candidates, layout = self._features(weights)
-        return candidates.bleu(candidates.scores(weights.vector(layout)) + self._hidden)
+        tuner = self._tuner(weights)
+        return tuner.bleu(weights.vector(tuner.layout))
 
-    def _features(self, weights: Weights) -> tuple[Candidates, FeatureLayout]:
+    def _tuner(self, weights: Weights) -> PoolTuner:
         candidates, layout = self._candidates, self._pool.layout
-        if LIST_SCORE not in weights or LIST_SCORE in layout.columns:
-            return candidates, layout
-        dense = np.column_stack([self._own_scores, candidates.dense])
-        return replace(candidates, dense=dense), FeatureLayout(((LIST_SCORE, 1), *layout.features))
+        if LIST_SCORE in weights and LIST_SCORE not in layout.columns:
+            dense = np.column_stack([self._own_scores, candidates.dense])
+            candidates = replace(candidates, dense=dense)
+            layout = FeatureLayout(((LIST_SCORE, 1), *layout.features))
+        return PoolTuner(self._optimiser, candidates, self._hidden, layout)

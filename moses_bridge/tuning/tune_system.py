@@ -1,13 +1,22 @@
 """Tuning a whole system, from its moses.ini to a tuned one."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from moses_bridge.core.arguments import Paths, as_list, option_names, overridden, split_flags
+from moses_bridge.core.arguments import (
+    Paths,
+    as_list,
+    check_range,
+    option_names,
+    overridden,
+    split_flags,
+)
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
 from moses_bridge.decoding.moses import find_moses
 from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
@@ -21,8 +30,8 @@ from moses_bridge.io.work_folder import LOCK, WorkFolder, keyed_work_folder, loc
 from moses_bridge.io.writing import check_output_folder, check_outputs, is_stream
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import References
-from moses_bridge.tuning.rounds import TuningLoop
-from moses_bridge.tuning.seeds import Tuned, best_of_runs
+from moses_bridge.tuning.rounds import MOST_ROUNDS, TuningLoop
+from moses_bridge.tuning.seeds import MOST_RUNS, Tuned, best_of_runs
 
 FORMAT = 1
 _MANIFEST = "tuning.json"
@@ -51,14 +60,16 @@ def tune_system(
     threads: int | None = None,
     encoding: str | None = None,
     max_words: int | None = None,
+    shrink: bool = True,
 ) -> Tuned:
     """Tune with the Moses binary `moses` or the built-in decoder, and write the ini `output`.
 
     After an interruption, the same call resumes from the folder `work`. By default that lies beside
     the output and is removed at the end. The decoder uses the optimiser's number of threads.
     """
-    if min(rounds, nbest_size) < 1:
-        raise InputError("tuning needs at least one round and one hypothesis per sentence")
+    check_range("rounds", rounds, 1, MOST_ROUNDS)
+    check_range("nbest_size", nbest_size, 1, MOST_TRANSLATIONS)
+    check_range("runs", runs, 1, MOST_RUNS)
     optimiser = overridden(optimiser or Optimiser(), method=method, frozen=freeze)
     optimiser = overridden(optimiser, restarts=restarts, threads=threads)
     options = overridden(options, encoding=encoding, max_words=max_words)
@@ -67,7 +78,7 @@ def tune_system(
     system = read_tuneable_ini(ini, options)
     models = list(system_files(system))
     stem = Path("tuned.ini" if is_stream(output) else output)
-    sparse_output = stem.with_name(f"{stem.name}.sparse")
+    sparse_output = stem.with_name(re.sub(r"[\s#]", "_", f"{stem.name}.sparse"))  # the ini names it
     check_outputs([output, sparse_output], [ini, source, *references, moses, *models])
     # Rewrite the paths now, so that one that an ini cannot hold fails before tuning, not after.
     is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
@@ -85,7 +96,7 @@ def tune_system(
         choice = DecoderChoice(program, flags, optimiser.threads)
         make_decoder = partial(open_decoder, system, sentences, folder, choice, options)
         loop = TuningLoop(
-            system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size
+            system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size, shrink
         )
         tuned = best_of_runs(loop.run, seed, runs)
         with_list_weights(portable, tuned.weights, sparse_output).write(output)

@@ -27,6 +27,11 @@ _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work"
     metavar="NAME",
     help="Keep the weights of a feature, a pattern, or NAME:COLUMN (from 0); repeatable.",
 )
+@click.option(
+    "--shrink/--no-shrink",
+    default=True,
+    help="Keep only as much of the change as held-out development sentences support.",
+)
 @click.option("--weights", metavar="F", help="With --nbest: start from these weights.")
 @shared.count_option("--restarts", 20, "MERT's random restarts.", least=0)
 @shared.count_option("--runs", 1, "Tune with N seeds, report the spread and keep the best.")

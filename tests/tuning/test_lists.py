@@ -37,6 +37,7 @@ def tune(method="mira", frozen=(), lists=("list",), **keywords):
 def test_the_bleu_reported_is_that_of_reranking(sample, method):
     nbest, ini = sample / "dev.nbest.gz", sample / "moses.ini"
     arguments = ["--ref", sample / "dev.fr", "--ini", ini, "--method", method, "--restarts", 2]
+    arguments.append("--no-shrink")
     messages = run("tune-weights", "--nbest", nbest, *arguments, "-o", "weights").stderr
     run("rescore-nbest", nbest, "--source", sample / "dev.en", "--weights=weights", "--best=best")
     references = [(sample / "dev.fr").read_text().splitlines()]

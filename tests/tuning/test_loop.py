@@ -14,6 +14,7 @@ from moses_bridge.core.features import FeatureLayout
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.work_folder import locked
+from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.tune_system import tune_system
 from tests.support import ROOT, executable, run, weights_in
 
@@ -100,9 +101,8 @@ def test_a_path_that_the_tuned_ini_cannot_hold_is_refused_before_decoding(toy):
 
 def test_the_best_round_is_kept_not_the_last(toy, monkeypatch):
     steps = iter([[0, 1, 0], [0, -1, 0], [1, -1, 0]])
-    monkeypatch.setattr(
-        "moses_bridge.tuning.optimiser.Optimiser.optimise", lambda *_: np.array(next(steps), float)
-    )
+    monkeypatch.setattr(PoolTuner, "optimise", lambda *_: np.array(next(steps), float))
+    monkeypatch.setattr(PoolTuner, "distance", lambda *_: 0)
     assert tune().weights["TM0"] == (0, 1)
     assert toy.calls >= 3
 
@@ -214,3 +214,35 @@ def test_the_tuned_ini_translates_as_well_as_reported(sample, request, decoder):
     measured = BLEU(tokenize="none").corpus_score(output.splitlines(), references)
     assert tuned.after == pytest.approx(measured.score)
     assert tuned.after > tuned.before
+
+
+def test_a_round_moves_the_weights_a_limited_way_and_half_of_it_after_a_fall(toy, monkeypatch):
+    steps = []
+    monkeypatch.setattr(PoolTuner, "optimise", lambda *_: np.array([0.0, -1.0, 0.0]))
+    monkeypatch.setattr(PoolTuner, "distance", lambda *_: 2.0)
+    decode = toy.decode
+    monkeypatch.setattr(toy, "decode", lambda *a: steps.append(a[1].get("TM0")) or decode(*a))
+    assert tune(rounds=3).weights["TM0"] == (1, 0)
+    assert steps == [None, pytest.approx((0.7, -0.3)), pytest.approx((0.85, -0.15))]
+
+
+def test_names_with_spaces_work_around_moses(files):
+    script = """from phrase_scorer.cli.hybrid_decoder import main
+main(sys.argv[1:])"""
+    Path("moses.ini").write_text(INI.replace(" tuneable-components=1,0,1", ""))
+    tune_around(script, "-o", "my tuned.ini", "--rounds=1", status=0)
+    assert weights_in(MosesIni.read("my tuned.ini"))["TM0"] == [1, 0.25, 0]
+
+
+def test_sparse_weights_get_a_name_that_the_ini_can_hold(toy):
+    tuned = tune("my tuned #1.ini")
+    assert (
+        Path("my_tuned__1.ini.sparse").read_text().split()[1] == f"{tuned.weights['TM0_#x'][0]:.9g}"
+    )
+
+
+@pytest.mark.parametrize("name", ["rounds", "nbest_size", "runs", "restarts"])
+def test_a_huge_count_is_refused_before_decoding(toy, name):
+    with pytest.raises(InputError, match=f"--{name.replace('_', '-')} must be from"):
+        tune(**{name: 10**9})
+    assert toy.calls == 0

@@ -130,14 +130,18 @@ def text_table(ini: MosesIni, feature: Feature) -> Path | None:
     return next(filter(Path.is_file, (path, Path(f"{path}.gz"))), None)
 
 
+def can_be_in_ini(text: StrPath) -> bool:
+    return not _UNWRITABLE.search(str(text))
+
+
 def ini_spelling(path: StrPath) -> str:
     """Spell a path for an ini: absolute, or relative if only that avoids spaces and `#`."""
     absolute = Path(path) if Path(path).is_absolute() else _absolute(Path(path))
-    if not _UNWRITABLE.search(str(absolute)):
+    if can_be_in_ini(absolute):
         return str(absolute)
     if absolute.is_relative_to(Path.cwd()):
         relative = str(absolute.relative_to(Path.cwd()))
-        if not _UNWRITABLE.search(relative):
+        if can_be_in_ini(relative):
             log.warning(
                 "moses.ini cannot hold the working directory's name, so its paths are relative: "
                 "run Moses from here."

@@ -1,0 +1,138 @@
+"""Asking held-out parts of the development set how much of a change of weights to keep.
+
+Tuning always raises BLEU on the sentences that it sees, even with a feature that is pure noise. So
+it is repeated on three quarters of them, four times, and judged on the quarter that was left out.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from moses_bridge.core.features import Vector
+from moses_bridge.core.ragged import Mask
+from moses_bridge.evaluation.bleu_stats import Statistics, bleu
+from moses_bridge.tuning.pool_tuner import PoolTuner
+
+log = logging.getLogger(__name__)
+
+_FEWEST_SENTENCES = 50
+_FOLDS = 4
+_SHARES: Sequence[float] = (1.0, 0.5, 0.25, 0.0)
+_CLEAR = 1.645  # standard errors, which chance exceeds one time in twenty
+
+
+class Gain(NamedTuple):
+    """A difference in BLEU, with its standard error by the jackknife over sentences."""
+
+    points: float
+    error: float
+
+    @classmethod
+    def of(cls, statistics: Statistics, baseline: Statistics) -> "Gain":
+        totals, baseline_totals = statistics.sum(axis=0), baseline.sum(axis=0)
+        without_each = bleu(totals - statistics) - bleu(baseline_totals - baseline)
+        error = np.sqrt((len(statistics) - 1) * without_each.var())
+        return cls(float(bleu(totals) - bleu(baseline_totals)), float(error))
+
+    @property
+    def is_clear(self) -> bool:
+        return self.points > _CLEAR * self.error
+
+    def __str__(self) -> str:
+        return f"{self.points:+.2f} BLEU (standard error {self.error:.2f})"
+
+
+class _Folds:
+    """One split of the sentences. Its methods take and give a vector of weights for each fold."""
+
+    def __init__(self, tuner: PoolTuner, seed: int) -> None:
+        self._tuner, self._random = tuner, np.random.default_rng(seed)
+        self._folds = self._random.permutation(len(tuner.candidates.starts) - 1) % _FOLDS
+
+    def tuned(self, start: Vector, frozen: Mask) -> list[Vector]:
+        optimiser = self._tuner.optimiser
+        optimiser = replace(optimiser, restarts=optimiser.restarts // _FOLDS)
+        tuner = replace(self._tuner, optimiser=optimiser, frozen=frozen)
+        parts = (tuner.on_sentences(self._folds != fold) for fold in range(_FOLDS))
+        return [part.optimise(start, self._random) for part in parts]
+
+    def held_out(self, weights: Sequence[Vector]) -> Statistics:
+        """Each sentence's statistics under the weights that were tuned without it."""
+        by_fold = np.stack([self._tuner.statistics(each) for each in weights])
+        return by_fold[self._folds, np.arange(len(self._folds))]
+
+
+def supported_weights(tuner: PoolTuner, start: Vector, found: Vector, seed: int) -> Vector:
+    """Move `found` back towards `start`, as far as the held-out sentences ask.
+
+    The whole change is kept unless a part of it does clearly better. But if there are new features
+    and they add nothing, the start is kept without them, unless a change does clearly better.
+    """
+    new = _new_columns(tuner, start)
+    origin = np.where(new, 0.0, start)
+    if len(tuner.candidates.starts) <= _FEWEST_SENTENCES or not origin.any():
+        return found
+    folds = _Folds(tuner, seed)
+    fits = folds.tuned(origin, np.zeros_like(new))
+    shares, expected = _SHARES, 1.0
+    if new.any() and _have_earned_their_weights(tuner, folds, origin, new, fits):
+        shares = _SHARES[:2]  # smaller shares look too good if `start` was tuned on this text
+    elif new.any():
+        expected = 0.0
+    results = {s: folds.held_out([tuner.between(origin, fit, s) for fit in fits]) for s in shares}
+    gains = {share: Gain.of(result, results[expected]) for share, result in results.items()}
+    clear = [share for share, gain in gains.items() if gain.is_clear]
+    share = max(clear, key=lambda share: gains[share].points, default=expected)
+    if share < 1:
+        log.info(f"Held-out sentences support {share:.0%} of the change of weights.")
+    return tuner.between(origin, found, share)
+
+
+def _new_columns(tuner: PoolTuner, start: Vector) -> Mask:
+    """The free columns that start at 0, or at a small round weight such as `phrase-score` gives."""
+    is_round = np.abs(start - start.round(3)) < 1e-5
+    new = tuner.free & is_round & (np.abs(start) < 0.0101)
+    return new if (tuner.free & ~new).any() or start[~tuner.free].any() else np.zeros_like(new)
+
+
+def _have_earned_their_weights(
+    tuner: PoolTuner, folds: _Folds, origin: Vector, new: Mask, fits: Sequence[Vector]
+) -> bool:
+    """Whether tuning with the new columns beats tuning without. Warn of each one that does not."""
+    with_all, groups = folds.held_out(fits), dict(_named_groups(tuner, new))
+    together = Gain.of(with_all, folds.held_out(folds.tuned(origin, new)))
+    gains = {_all_of(list(groups)): together}
+    if together.is_clear and len(groups) > 1:
+        log.info(f"On held-out sentences, the new features add {together}.")
+        gains = {
+            name: Gain.of(with_all, folds.held_out([np.where(own, 0.0, fit) for fit in fits]))
+            for name, own in groups.items()
+        }
+    for name, gain in gains.items():
+        if gain.is_clear:
+            log.info(f"On held-out sentences, {name} adds {gain}.")
+        else:
+            log.warning(
+                f"{name} has not earned its weight: on held-out sentences it adds {gain}. "
+                "It is useless here, or the development set is too small to show its use."
+            )
+    return together.is_clear
+
+
+def _all_of(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"the group of {', '.join(names)}"
+
+
+def _named_groups(tuner: PoolTuner, new: Mask) -> Iterator[tuple[str, Mask]]:
+    """The new columns of each dense feature, named as `--freeze` would, and all sparse ones."""
+    positions, dense_width = np.arange(len(new)), tuner.candidates.dense.shape[1]
+    for name, columns in tuner.layout.columns.items():
+        if columns.start < dense_width and new[columns].any():
+            numbers = ",".join(map(str, np.flatnonzero(new[columns])))
+            own = new & (positions >= columns.start) & (positions < columns.stop)
+            yield (name if new[columns].all() else f"{name}:{numbers}"), own
+    if new[dense_width:].any():
+        yield "the set of sparse features", new & (positions >= dense_width)
