@@ -19,7 +19,7 @@ from moses_bridge.formats.ini.ini_paths import ini_spelling, named_files, text_t
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.old_ini import all_features
 from moses_bridge.formats.table.phrase_table import read_table
-from moses_bridge.formats.table.reordering_table import read_reordering_table
+from moses_bridge.formats.table.reordering_table import read_reordering_table, reordering_beside
 from moses_bridge.io.reading import ReadOptions, read_lines, without_blank_lines
 from moses_bridge.io.writing import same_file
 
@@ -121,8 +121,7 @@ def plan_cuts(
             path = feature.arguments["path"]
             log.warning(f"{ini.path}:{feature.line}: {path} is not pruned, because {reason}.")
             continue
-        stem = str(pruned).removesuffix(".gz")
-        output = Path(f"{stem}.reordering{len(cuts) + 1 if cuts else ''}.gz")
+        output = reordering_beside(pruned, len(cuts))
         sharing = [(path, _key(feature, table)) for table, path in others if path]
         cuts.append(ReorderingCut(feature, file, output, _key(feature, own), sharing, options))
         named = next(named for named in named_files(ini) if named.line == feature.line)

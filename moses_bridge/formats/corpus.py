@@ -32,9 +32,9 @@ def check_parallel(paths: Sequence[StrPath], contents: Sequence[Sized]) -> None:
             raise InputError(cause, path, cure="The files must correspond line by line.")
 
 
-def refuse_separators(sentences: Sequence[Words], path: StrPath) -> None:
+def refuse_separators(sentences: Sequence[Words], path: StrPath, first_line: int = 1) -> None:
     """Refuse decoder input with `|||`, which would be copied into n-best lists as a separator."""
-    for line, words in enumerate(sentences, 1):
+    for line, words in enumerate(sentences, first_line):
         if any(SEPARATOR in word for word in words):
             cure = "Write | as &#124;, as Moses's tokeniser does."
             raise InputError(f"the input holds {SEPARATOR}, which divides fields", path, line, cure)

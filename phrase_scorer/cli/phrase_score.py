@@ -12,7 +12,7 @@ from phrase_scorer.cli import running, shared
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
 if TYPE_CHECKING:
-    from phrase_scorer.jobs.score_table import TableSummary
+    from phrase_scorer.jobs.table_files import TableSummary
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,14 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
     metavar="SHARE",
     help="Write only the best lines, such as 0.2 of them. With --ini, prune reordering tables too.",
 )
+@click.option(
+    "--context",
+    metavar="SOURCE",
+    help="Give each sentence of this text its own lines, scored by the attention --model(s).",
+)
+@click.option(
+    "--context-out", metavar="OUT", help="The text to decode then.  [default: SOURCE.marked]"
+)
 @shared.fast_option
 @shared.training_options
 @shared.seed_option
@@ -90,8 +98,24 @@ def main(table: str, output: str | None, **options: Any) -> None:
     for path, kept, lines in summary.pruned:
         place = "" if str(path) == "-" else f" in {path}"
         log.info(f"Kept {kept:,} of {lines:,} lines ({kept / lines:.1%}){place}.")
-    if not is_stream(summary.output):
+    if summary.marked:
+        log.info(_next_steps_in_context(summary))
+    elif not is_stream(summary.output):
         log.info(_next_steps(summary, options["fast"], options["keep"]))
+
+
+def _next_steps_in_context(summary: "TableSummary") -> str:
+    ini, marked = quote(str(summary.ini or "INI")), quote(str(summary.marked))
+    return "\n".join(
+        [
+            f"Wrote {quote(str(summary.output))}, with {summary.columns} scores a line.",
+            "",
+            "Next, if this is development text, tune; then give tuned.ini as --ini for other text:",
+            f"    tune-weights --ini {ini} --source {marked} --ref DEV_TARGET -o tuned.ini",
+            "If the weights are already tuned, translate:",
+            f"    moses -f {ini} < {marked}",
+        ]
+    )
 
 
 def _next_steps(summary: "TableSummary", fast: bool, keep: float | None) -> str:

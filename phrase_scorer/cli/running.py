@@ -18,6 +18,7 @@ from moses_bridge.core.errors import InputError, RunError
 from moses_bridge.io.progress import logging_to
 
 atexit.register(gc.freeze)  # collecting torch's and numba's objects would delay every exit
+gc.set_threshold(50_000)  # and at Python's default of 700, a tenth of some commands' time
 
 
 class _Messages(logging.Handler):

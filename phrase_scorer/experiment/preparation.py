@@ -1,9 +1,13 @@
 """Planning all the stages of an experiment, and rejecting bad inputs before any stage runs."""
 
+import logging
 import zlib
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from moses_bridge.building.align import require_aligner
+from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.builtin.switches import DecoderSettings, parse_switches
@@ -24,6 +28,8 @@ from phrase_scorer.experiment.systems import SYSTEM, URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
 from phrase_scorer.scorers.loader import ScorerOptions
 
+log = logging.getLogger(__name__)
+
 _TRAINING = 1.0  # the base priority of training stages; those with more epochs start first
 
 Translations = dict[str, dict[str, str]]
@@ -39,6 +45,9 @@ def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
     _add_models(plan, settings, table)
     for request in settings.further_features():
         request.load(ScorerOptions())
+    if table and settings.column.context is True and (obstacle := _context_obstacle(settings)):
+        log.info(f"There is no system with columns in context: {obstacle}")
+        settings = replace(settings, column=replace(settings.column, context=False))
     translations = {}
     for key in (key for key in texts if key != TRAIN):
         planner = SystemPlanner(plan, settings, key, table)
@@ -47,6 +56,18 @@ def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
         translations[key] = planner.systems
     _add_analyses(plan, settings, table)
     return translations
+
+
+def _context_obstacle(settings: Experiment) -> str | None:
+    if not settings.models[Lineup(settings.models).lead].attends:
+        return "no left-to-right model has attention."
+    given = settings.phrase_based
+    try:
+        ini = read_tuneable_ini(given.ini) if given.ini else MosesIni("", ())
+        ContextIni.of(with_absolute_paths(ini, Path(given.ini or "").parent))
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _add_text(plan: Plan, settings: Experiment, key: str, files: dict[str, Path]) -> Path:

@@ -10,6 +10,7 @@ from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
+from moses_bridge.io.json_files import holds_json
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import locked, visible_files
 from moses_bridge.io.writing import check_outputs, write_lines
@@ -66,7 +67,9 @@ def run_experiment(
     given |= _stated(source_lang=source_lang, target_lang=target_lang)
     given |= _stated(encoding=encoding, max_words=max_words)
     given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)
-    experiment = read_settings(config, merged(given, settings or {}), as_list(architectures))
+    earlier = read_manifest(output).settings if holds_json(Path(output, MANIFEST)) else None
+    given = merged(given, settings or {})
+    experiment = read_settings(config, given, as_list(architectures), earlier)
     return _run(experiment, Path(output), Resources(threads, device))
 
 

@@ -39,6 +39,8 @@ _BUILT_IN_LABELS = (
 _REQUIRED = ("train", "dev", "test", "source_lang", "target_lang")
 _PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses", "features")
 _LISTS = ("test", "metrics", "phrase_based.lm_text", "column.models", "hybrid.features")
+# Folders of the first release lack these settings. Turning them on would redo finished stages.
+_ON_IN_NEW_FOLDERS = (("tuning", "from_baseline"), ("column", "context"))
 
 Tree = dict[str, Any]
 ListSize = Annotated[int, Meta(ge=1, le=100_000)]
@@ -59,12 +61,14 @@ class Tuning(Config, frozen=True, kw_only=True):
     method: Literal["mira", "mert", "pro"] = "mira"
     rounds: Annotated[int, Meta(ge=1, le=1000)] = 6
     runs: Annotated[int, Meta(ge=1, le=100)] = 1
+    from_baseline: bool | UnsetType = UNSET
 
 
 class ColumnSettings(Config, frozen=True, kw_only=True):
     models: list[str] = msgspec.field(default_factory=lambda: [PHRASE_MODEL])
     preset: str = "default"
     settings: dict[str, Any] = {}
+    context: bool | UnsetType = UNSET
 
 
 class ModelSettings(Config, frozen=True, kw_only=True):
@@ -127,14 +131,24 @@ class Experiment(Config, frozen=True, kw_only=True):
 
 
 def read_settings(
-    config: StrPath | None, given: Mapping[str, Any], architectures: Sequence[str] = ()
+    config: StrPath | None,
+    given: Mapping[str, Any],
+    architectures: Sequence[str] = (),
+    earlier: Experiment | None = None,
 ) -> Experiment:
-    """`given` overrules the file. `architectures` replaces the preset's translation models."""
+    """`given` overrules the file. `architectures` replaces the preset's translation models.
+
+    `earlier` holds the settings with which the output folder was last run, if it was.
+    """
     stated = _absolute(_listed(_read_toml(config)), Path(config).parent) if config else {}
     stated = merged(stated, _absolute(_listed(given), Path()))
     preset = stated.setdefault("preset", "standard")
     check_choice("preset", preset, EXPERIMENT_PRESETS)
-    tree = merged(_read_preset(preset, architectures, stated.get("models")), stated)
+    tree = _read_preset(preset, architectures, stated.get("models"))
+    for section, name in _ON_IN_NEW_FOLDERS:
+        if not earlier or getattr(getattr(earlier, section), name) is not UNSET:
+            tree[section][name] = True
+    tree = merged(tree, stated)
     if isinstance(tree["models"], dict):
         tree["models"] = {
             name: {"architecture": name, **model} if isinstance(model, dict) else model

@@ -13,7 +13,7 @@ from phrase_scorer.experiment.settings import Experiment, label_of
 from phrase_scorer.experiment.steps.comparing import ChooseSystem, CompareSystems, CopyChosen
 from phrase_scorer.experiment.steps.hybrid import MergeLists, TuneHybrid
 from phrase_scorer.experiment.steps.neural import ScoreColumn, SearchBeams
-from phrase_scorer.experiment.steps.phrase_based import Decode, TuneDecoder
+from phrase_scorer.experiment.steps.phrase_based import Decode, ScoreContext, TuneDecoder
 from phrase_scorer.experiment.steps.rescoring import UNKNOWN_COUNT, AddScores, Rerank, TuneOnList
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
@@ -48,6 +48,8 @@ class SystemPlanner:
         self._add_decoding("smt", self._settings.phrase_based.nbest, None)
         if self._table:
             self._add_column(self._table)
+        if self._table and self._settings.column.context is True:
+            self._add_context(self._table)
         self._add_rescoring()
         self._add_neural_systems()
         self._add_hybrid()
@@ -59,19 +61,29 @@ class SystemPlanner:
         figures = systems, self._runs, lists, settings.seed, settings.metrics or None
         self._add("compare", CompareSystems(self._text, output(f"text.{TRAIN}"), *figures))
 
-    def _add_decoding(self, system: str, size: int, scored: Path | None) -> None:
-        """Tune and decode once per tuning seed. Extra runs show the spread on the test sets."""
+    def _add_decoding(
+        self, system: str, size: int, scored: Path | None, context: str | None = None
+    ) -> None:
+        """Tune and decode once per tuning seed. Extra runs show the spread on the test sets.
+
+        `context` is the stage that made `scored` and marked the text, if one did.
+        """
         settings, table = self._settings, self._table if scored else None
         moses = settings.phrase_based.moses
         program = Path(find_moses(moses)) if moses else None
         flags = settings.phrase_based.decoder_flags
         decoder = self._plan.output(SYSTEM), table, scored, program, flags
+        marked = self._plan.output(context) if context else None
+        source = self._plan.output(context, SOURCE) if context else self._source
         for run in range(settings.tuning.runs):
-            name = f"{system}.run{run + 1}" if run else system
+            suffix = f".run{run + 1}" if run else ""
+            name, baseline = system + suffix, None
+            if scored and settings.tuning.from_baseline is True:
+                baseline = self._weights(f"smt{suffix}")
             tuning = self._text, settings.tuning.method, settings.seed + run, settings.tuning.rounds
-            weights = self._add_tuning(name, TuneDecoder(*decoder, *tuning))
+            weights = self._add_tuning(name, TuneDecoder(*decoder, *tuning, baseline, marked))
             if not run or self._key != DEV:
-                step = Decode(*decoder, self._source, weights, 1 if run else size)
+                step = Decode(*decoder, source, weights, 1 if run else size, marked)
                 stage = self._add(f"decode.{name}", step)
                 self.systems.setdefault(system, stage)
                 self._runs.setdefault(system, []).append(self._plan.output(stage, BEST))
@@ -88,6 +100,13 @@ class SystemPlanner:
             for system, frozen in (("smt+rnn+cslm", [UNKNOWN_COUNT]), ("smt+rnn+cslm+unk", [])):
                 weights = self._add_tuning(system, TuneOnList(scored, start, frozen, *self._tuning))
                 self._add_reranking(system, Rerank(scored, self._text, weights))
+
+    def _add_context(self, table: Path) -> None:
+        step = ScoreContext(
+            self._plan.output(SYSTEM), table, self._model(self._lineup.lead), self._source
+        )
+        stage = self._add("context", step)
+        self._add_decoding("smt+context", 1, self._plan.output(stage, TABLE), stage)
 
     def _add_rescoring(self) -> None:
         lead, start = self._lineup.lead, self._weights("smt")

@@ -1,55 +1,37 @@
 """The job behind `phrase-score`: train any missing models, then add their columns to a table."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.augment.line_merit import ScoredColumns
-from moses_bridge.augment.pruning import KeptLines, Pruning, check_share
+from moses_bridge.augment.pruning import Pruning, check_share
 from moses_bridge.augment.reordering_cuts import ReorderingCut, plan_cuts
 from moses_bridge.augment.table_columns import ColumnWork, add_columns, usable_rows
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Words
-from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.table.factors import Factors, first_factors
+from moses_bridge.formats.table.factors import Factors
+from moses_bridge.formats.table.filter_safety import read_filter_text
 from moses_bridge.formats.table.phrase_table import open_table
 from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.sharding.placement import DaskCluster, Resources
 from phrase_scorer.compute.devices import find_device, torch_threads
-from phrase_scorer.jobs.table_files import TableFiles, models_to_train, table_stem
+from phrase_scorer.jobs.score_context import ContextJob
+from phrase_scorer.jobs.table_files import TableFiles, TableSummary, models_to_train, table_stem
 from phrase_scorer.models.architectures import phrase_recipe
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
 from phrase_scorer.training.phrase_training import PhraseTraining
 from phrase_scorer.training.trainer import TrainingRun
-
-
-@dataclass(frozen=True)
-class TableSummary:
-    output: Path
-    ini: Path | None
-    models: tuple[Path, ...]
-    """The model behind each new column, in order. An unknown-word count comes after these."""
-    columns: int
-    """Scores on each line of the output."""
-    added_columns: int
-    has_alignments: bool
-    pairs: int
-    pairs_per_second: float
-    unknown_rate: float
-    """The share of words, on both sides, that the first model does not know."""
-    at_floor: int
-    pruned: tuple[KeptLines, ...] = ()
-    """With `keep`, what is left of the phrase table, and then of each reordering table."""
 
 
 @option_names(model="models", filter="filter_source", set="settings")
@@ -68,6 +50,8 @@ def score_table(
     weight: float = DEFAULT_COLUMN_WEIGHT,
     filter_source: StrPath | None = None,
     keep: float | None = None,
+    context: StrPath | None = None,
+    context_out: StrPath | None = None,
     preset: str = "default",
     settings: Mapping[str, object] | None = None,
     max_minutes: float | None = None,
@@ -85,12 +69,13 @@ def score_table(
     The options are those of `phrase-score`; see docs/phrase-score.md.
     """
     stem, given = table_stem(table), list(map(Path, as_list(models)))
+    label = "context" if context else "scored"
     files = TableFiles(
         table,
         filter_source,
         ini,
-        output=output or ("-" if str(table) == "-" else f"{stem}.scored.gz"),
-        ini_out=ini_out or (ini and f"{Path(ini).stem}.scored.ini"),
+        output=output or ("-" if str(table) == "-" else f"{stem}.{label}.gz"),
+        ini_out=ini_out or (ini and f"{Path(ini).stem}.{label}.ini"),
         given=given,
         to_train=models_to_train(given, save_model, f"{stem}.fast" if fast else stem, inverse),
     )
@@ -101,9 +86,27 @@ def score_table(
     factors = Factors(factor, factor) if isinstance(factor, int) else Factors(*factor)
     resources = Resources(threads, device, workers, scheduler)
     scoring = ScorerOptions(resources, ReadOptions(encoding, max_words), normalize, fast)
+    if context:
+        columns = {"inverse": inverse, "normalize": normalize, "unknown-count": unknown_count}
+        lines = {"factor": any(factors), "filter": filter_source, "keep": keep}
+        _check_context(
+            given, {**columns, **lines, "fast": fast, "workers": workers, "scheduler": scheduler}
+        )
+        marked = context_out or f"{table_stem(context)}.marked"
+        return ContextJob(files, context, marked, weight, resources, scoring.reading).run()
+    if context_out:
+        raise InputError("--context-out needs --context")
     recipe = phrase_recipe(preset, settings or {}, fast)
     run = TrainingRun(seed, max_minutes, resources)
     return _score(files, _Columns(factors, unknown_count, weight, keep), scoring, recipe, run)
+
+
+def _check_context(models: Sequence[Path], other_options: Mapping[str, object]) -> None:
+    if not models:
+        cure = "Train one with hybrid-mt train --arch rnnsearch."
+        raise InputError("--context needs a --model with attention", cure=cure)
+    if given := [f"--{name}" for name, value in other_options.items() if value]:
+        raise InputError(f"--context cannot go with {' or '.join(given)}")
 
 
 class _Columns(NamedTuple):
@@ -127,7 +130,7 @@ def _score(
     with rereadable(files.table) if files.to_train else nullcontext(files.table) as table:
         # Check every input now, so that a bad one fails before minutes of training.
         first, blocks = open_table(table, reading)
-        text, usable = _read_filter(files, table, reading)
+        text, usable = _read_filter(files, system, table, reading)
         scorers = [ScorerRequest("model", "Neural0", each).load(scoring) for each in files.given]
         columns = len(first.scores)
         ini = system and declare_columns(system, table, files.output, columns, [new.weight] * added)
@@ -180,12 +183,12 @@ def _plan_reordering(
 
 
 def _read_filter(
-    files: TableFiles, table: StrPath, reading: ReadOptions
+    files: TableFiles, system: MosesIni | None, table: StrPath, reading: ReadOptions
 ) -> tuple[list[Words], SourceFilter] | tuple[None, None]:
-    """The text of `--filter`, and the filter made from it."""
-    if not files.filter_source:
+    """The text of `--filter` and the filter made from it, if there is one and it is safe."""
+    text = read_filter_text(files.filter_source, reading, system) if files.filter_source else None
+    if text is None:
         return None, None
-    text = list(map(first_factors, read_sentences(files.filter_source, reading)))
     usable = SourceFilter(text)
     if files.to_train and not any(usable_rows(r, usable).any() for r in read_rows(table, reading)):
         raise unusable_table(table)

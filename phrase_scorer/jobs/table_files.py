@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, product
 from pathlib import Path
 
+from moses_bridge.augment.pruning import KeptLines
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -12,6 +13,27 @@ from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES
 from moses_bridge.io.writing import check_outputs, is_stream, same_file
 from phrase_scorer.models.storage import model_files
+
+
+@dataclass(frozen=True)
+class TableSummary:
+    output: Path
+    ini: Path | None
+    models: tuple[Path, ...]
+    """The model behind each new column, in order. An unknown-word count comes after these."""
+    columns: int
+    """Scores on each line of the output."""
+    added_columns: int
+    has_alignments: bool
+    pairs: int
+    pairs_per_second: float
+    unknown_rate: float
+    """The share of words, on both sides, that the first model does not know."""
+    at_floor: int
+    pruned: tuple[KeptLines, ...] = ()
+    """With `keep`, what is left of the phrase table, and then of each reordering table."""
+    marked: Path | None = None
+    """With `context`, the text to give the decoder."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +51,16 @@ class TableFiles:
     def models(self) -> tuple[Path, ...]:
         return *self.given, *self.to_train
 
-    def check(self, system: MosesIni | None, further_outputs: Sequence[Path] = ()) -> None:
+    def check(
+        self,
+        system: MosesIni | None,
+        further_outputs: Sequence[StrPath] = (),
+        context: StrPath | None = None,
+    ) -> None:
         """Refuse to replace an input, a given model or any file of the user's system."""
         if self.ini_out and not self.ini:
             raise InputError("--ini-out needs --ini")
-        inputs = [self.table, self.ini, self.filter_source, *located_files(system)]
+        inputs = [self.table, self.ini, self.filter_source, context, *located_files(system)]
         outputs = [self.output, self.ini_out, *further_outputs]
         check_outputs(outputs, chain(inputs, *map(model_files, self.given)))
         others = [Path(path) for path in (*self.given, *outputs) if path]

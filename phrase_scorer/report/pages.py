@@ -16,6 +16,7 @@ _DESCRIPTIONS = {
     "smt+rnn": "with the neural column, retuned",
     "smt+rnn+cslm": "and a neural language model",
     "smt+rnn+cslm+unk": "and the unknown-word count",
+    "smt+context": "with columns in context from {rescored}, retuned",
     "rescored-average": "smt's lists, even average with {rescored}",
     "rescored": "smt's lists, tuned with {rescored}",
     "ensemble": "{ensemble} together",

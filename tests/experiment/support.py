@@ -2,6 +2,8 @@
 
 import json
 import re
+from concurrent.futures import Future
+from contextlib import chdir
 from pathlib import Path
 
 from moses_bridge.io.reading import read_lines
@@ -34,6 +36,26 @@ cho = false
 """
 _NETWORK = "epochs = 1, embedding = 4, hidden = 4, subwords = 90, precision = 'float32'"
 _SEARCH = f"{_NETWORK}, encoder_hidden = 2, attention = 2, maxout = 2, dropout = 0.1"
+
+
+class _InProcessPool:
+    def __init__(self, workers, initargs, **options):
+        self.folder = initargs[0]
+
+    def submit(self, function, *arguments):
+        with chdir(self.folder):
+            (future := Future()).set_result(function(*arguments))
+        return future
+
+    def shutdown(self, **options):
+        pass
+
+
+def run_stages_in_process(monkeypatch):
+    """Save the start of workers, in a test that is not about them."""
+    monkeypatch.setattr(
+        "phrase_scorer.experiment.engine.runner.ProcessPoolExecutor", _InProcessPool
+    )
 
 
 def write_inputs(folder, more_models=True):

@@ -8,14 +8,21 @@ import sacrebleu
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.lm.kneser_ney import write_language_model
-from tests.experiment.support import experiment, findings, results_of, started, write_inputs
+from tests.experiment.support import (
+    experiment,
+    findings,
+    results_of,
+    run_stages_in_process,
+    started,
+    write_inputs,
+)
 from tests.interruptions import interrupt
 from tests.report.pages import Page
 from tests.support import ROOT, executable, run
 
 SYSTEMS = [
-    *("smt", "smt+rnn", "smt+rnn+cslm", "smt+rnn+cslm+unk", "rescored-average", "rescored"),
-    *("rnnsearch", "twin", "ensemble", "neural", "hybrid"),
+    *("smt", "smt+rnn", "smt+rnn+cslm", "smt+rnn+cslm+unk", "smt+context"),
+    *("rescored-average", "rescored", "rnnsearch", "twin", "ensemble", "neural", "hybrid"),
 ]
 
 
@@ -28,6 +35,11 @@ def config(tmp_path_factory):
 def finished(config):
     experiment(config, config.parent / "out")
     return config.parent / "out"
+
+
+@pytest.fixture(autouse=True)
+def _no_workers_but_for_the_finished_and_the_killed_experiment(monkeypatch):
+    run_stages_in_process(monkeypatch)
 
 
 def lines_of(path):

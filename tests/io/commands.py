@@ -21,6 +21,11 @@ COMMANDS = {
         "--ini-out out.ini",
         "--unknown-count",
     ),
+    "phrase-score-context": (
+        "phrase-score system/phrase-table.gz --model rnnsearch --context short.en -o out.gz "
+        "--context-out out.en --ini system/moses.ini --ini-out out.ini",
+        "--context dev.en",
+    ),
     "phrase-score-training": (
         f"phrase-score table {' '.join(TINY_FLAGS)} --set epochs=2 --save-model out -o out.table",
         "--seed 2",

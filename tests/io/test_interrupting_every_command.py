@@ -15,14 +15,13 @@ import shutil
 import signal
 import sys
 import traceback
-from concurrent.futures import Future
-from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from tests.experiment.support import run_stages_in_process
 from tests.io.commands import COMMANDS
 from tests.support import run
 
@@ -36,27 +35,13 @@ KEYSTONES = {"build": "out/moses.ini"} | dict.fromkeys(
 )
 
 
-class InProcessPool:
-    """Runs an experiment's stages here, to save starting workers. Other tests kill real ones."""
-
-    def __init__(self, workers, initargs, **options):
-        self.folder = initargs[0]
-
-    def submit(self, function, *arguments):
-        with chdir(self.folder):
-            (future := Future()).set_result(function(*arguments))
-        return future
-
-    def shutdown(self, **options):
-        pass
-
-
 @pytest.fixture(autouse=True)
 def _many_small_pieces(monkeypatch):
     monkeypatch.setattr("moses_bridge.augment.table_columns._SHARD_SIZE", 20_000)
+    monkeypatch.setattr("phrase_scorer.jobs.score_context._SHARD_SENTENCES", 1)
     monkeypatch.setattr("moses_bridge.augment.list_work._SHARD_LINES", 50)
     monkeypatch.setattr("phrase_scorer.training.trainer.CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("phrase_scorer.experiment.engine.runner.ProcessPoolExecutor", InProcessPool)
+    run_stages_in_process(monkeypatch)
 
 
 def run_until(command, point, fault):

@@ -34,19 +34,34 @@ _LATTICE = re.compile(r"""\( ?\( ?\( ?["']""")
 
 def reasons_not_to_filter(sentences: Sequence[Words], ini: MosesIni | None) -> Iterator[str]:
     """Each sign, in the text or in the ini, that the input is more than words and factors."""
-    for name, plain in PLAIN_SETTINGS.items():
-        if ini and (value := " ".join(ini.values(name))) not in plain:
-            yield f"{name} is {value}"
-    reads_xml = ini and ini.values("xml-input") not in ((), ("pass-through",))
-    for number, line in enumerate(map(" ".join, sentences), 1):
-        if _MARKUP.search(line) or (reads_xml and "<" in line):
-            yield f"line {number} holds markup"
-        elif _LATTICE.match(line):
-            yield f"line {number} is a lattice"
-        elif line != line.strip("\r"):
-            yield f"line {number} begins or ends with a carriage return, which Moses removes"
+    yield from unusual_settings(ini) if ini else ()
+    for number, words in enumerate(sentences, 1):
+        if sign := more_than_words(words, ini):
+            yield f"line {number} {sign}"
     if any(sentences) and all(map(_is_column, filter(None, sentences))):
         yield "the text is a confusion network"
+
+
+def unusual_settings(ini: MosesIni) -> Iterator[str]:
+    for name, plain in PLAIN_SETTINGS.items():
+        if (value := " ".join(ini.values(name))) not in plain:
+            yield f"{name} is {value}"
+
+
+def reads_xml(ini: MosesIni) -> bool:
+    return ini.values("xml-input") not in ((), ("pass-through",))
+
+
+def more_than_words(words: Words, ini: MosesIni | None) -> str | None:
+    """What else Moses would find in a line of input, such as "holds markup"."""
+    line = " ".join(words)
+    if _MARKUP.search(line) or (ini and reads_xml(ini) and "<" in line):
+        return "holds markup"
+    if _LATTICE.match(line):
+        return "is a lattice"
+    if line != line.strip("\r"):
+        return "begins or ends with a carriage return, which Moses removes"
+    return None
 
 
 def _is_column(words: Words) -> bool:

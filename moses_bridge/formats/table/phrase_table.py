@@ -120,6 +120,11 @@ def _entries(blocks: Iterable[Block], path: StrPath, options: ReadOptions) -> It
     return filter(None, starmap(EntryParser(path, options).parse, lines))
 
 
+def can_be_in_table(phrase: Words) -> bool:
+    """Whether Moses would read the words as they are: not as factors, nor as non-terminals."""
+    return not any("|" in word or (word[0], word[-1]) == ("[", "]") for word in phrase)
+
+
 def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None:
     """Refuse a file with CR line ends, whose later entries would be read as optional fields."""
     if len(fields) > _MOST_FIELDS and any("\r" in field for field in fields[2:-1]):

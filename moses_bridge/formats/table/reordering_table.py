@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from moses_bridge.core.errors import InputError, StrPath
@@ -55,3 +56,9 @@ def _refuse(
         if not NUMBER.fullmatch(token):
             raise InputError(f"the score {token[:40]!r} is not a number", path, line)
     raise InputError(f"{len(tokens)} scores, but this type has {columns}", path, line, cure)
+
+
+def reordering_beside(table: StrPath, position: int) -> Path:
+    """The name for a new phrase table's reordering table; `position` counts them from 0."""
+    stem = str(table).removesuffix(".gz")
+    return Path(f"{stem}.reordering{position + 1 if position else ''}.gz")

@@ -68,6 +68,11 @@ class TableRows:
             self, lines=self.lines[kept], pairs=self.pairs.select(kept), _bounds=self._bounds[kept]
         )
 
+    def text(self, row: int) -> str:
+        """A line without its LF."""
+        start, _, end = self._bounds[row]
+        return self._data[start : end - 1].tobytes().decode(*_CODEC)
+
     def with_scores(self, log_scores: Scores) -> str:
         """The lines with new columns after their last score, and all else untouched.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.building.build_system import build_system
+from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
 from moses_bridge.formats.ini.ini_features import KENLM
@@ -18,7 +19,7 @@ from moses_bridge.formats.ini.ini_paths import (
     with_absolute_paths,
     with_path,
 )
-from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights
+from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights, with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
 from moses_bridge.formats.table.phrase_table import count_columns
@@ -35,11 +36,13 @@ from phrase_scorer.experiment.steps.stage_files import (
     INI,
     NBEST,
     SOURCE,
+    TABLE,
     TARGET,
     WEIGHTS,
     reading_copies,
     sentences_of,
 )
+from phrase_scorer.jobs.score_table import score_table
 
 _DIGEST = "models.sha256"
 
@@ -113,16 +116,46 @@ class _Decoding(Step, frozen=True):
     moses: Path | None
     flags: list[str]
 
-    def untuned_ini(self) -> MosesIni:
-        """The ini to decode with. New columns start at the mean absolute weight of the others."""
-        ini = _read(self.system)
+    def untuned_ini(self, ini: MosesIni, weight: float, in_context: bool) -> MosesIni:
+        """The system's `ini`, changed to load `scored`, with `weight` for each new column."""
         if not (self.table and self.scored):
             return ini
         old, new = count_columns(self.table, CHECKED), count_columns(self.scored, CHECKED)
-        stated, tables = stated_weights(ini), [f for f in ini.features if f.is_phrase_table]
-        weights = [abs(w) for f in tables for w in feature_weights(f, f.size or 1, stated)]
-        added = [statistics.fmean(weights)] * (new - old)
-        return declare_columns(ini, self.table, self.scored, old, added)
+        if in_context:
+            return ContextIni.of(ini).for_output(
+                self.table, old, self.scored, [weight] * (new - old)
+            )
+        return declare_columns(ini, self.table, self.scored, old, [weight] * (new - old))
+
+
+def _mean_table_weight(ini: MosesIni) -> float:
+    stated, tables = stated_weights(ini), [f for f in ini.features if f.is_phrase_table]
+    return statistics.fmean(abs(w) for f in tables for w in feature_weights(f, f.size or 1, stated))
+
+
+class ScoreContext(Step, frozen=True):
+    """Write the text's own tables, and as `SOURCE` its marked words."""
+
+    system: Path
+    table: Path
+    model: Path
+    source: Path
+
+    def run(self, folder: Path, device: str) -> None:
+        ini, unused_ini = folder / ".system.ini", folder / ".context.ini"
+        _read(self.system).write(ini)
+        score = partial(score_table, models=self.model, device=device, max_words=CHECKED.max_words)
+        marked = folder / SOURCE
+        score(
+            self.table,
+            folder / TABLE,
+            context=self.source,
+            context_out=marked,
+            ini=ini,
+            ini_out=unused_ini,
+        )
+        for file in (ini, unused_ini):
+            file.unlink()
 
 
 class TuneDecoder(_Decoding, frozen=True):
@@ -130,13 +163,19 @@ class TuneDecoder(_Decoding, frozen=True):
     method: Method
     seed: int
     rounds: int
+    baseline: Path | None = None  # the tuned weights to start from, with 0 for new columns
+    context: Path | None = None  # the folder of the `ScoreContext` that made `scored`
 
     def run(self, folder: Path, device: str) -> None:
         start, tuned_ini = folder / ".start.ini", folder / ".tuned.ini"
-        self.untuned_ini().write(start)
+        ini = _read(self.system)
+        if self.baseline:
+            ini = with_list_weights(ini, read_weights(self.baseline), folder / ".sparse")
+        weight = 0.0 if self.baseline else _mean_table_weight(ini)
+        self.untuned_ini(ini, weight, bool(self.context)).write(start)
         tuned = tune_system(
             start,
-            self.text / SOURCE,
+            (self.context or self.text) / SOURCE,
             self.text / TARGET,
             output=tuned_ini,
             moses=self.moses,
@@ -155,6 +194,7 @@ class Decode(_Decoding, frozen=True):
     source: Path
     weights: Path
     size: int
+    context: Path | None = None
 
     def run(self, folder: Path, device: str) -> None:
         sentences, choice = sentences_of(self.source), DecoderChoice(self.moses, self.flags)
@@ -167,6 +207,7 @@ class Decode(_Decoding, frozen=True):
 
         with locked_until_done(folder / ".filtered", folder) as tables:
             work = WorkFolder(tables, None)
-            decoder = open_decoder(self.untuned_ini(), sentences, work, choice, CHECKED)
+            ini = self.untuned_ini(_read(self.system), 0.0, bool(self.context))
+            decoder = open_decoder(ini, sentences, work, choice, CHECKED)
             write_nbest(folder / NBEST, hypotheses(decoder))
         write_lines(folder / BEST, best)

@@ -52,6 +52,7 @@ class TuneOnList(Step, frozen=True):
             output=folder / WEIGHTS,
             method=self.method,
             freeze=self.frozen,
+            allow_no_choice=True,
             seed=self.seed,
             options=CHECKED,
         )

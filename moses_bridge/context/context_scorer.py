@@ -1,0 +1,35 @@
+"""What a model must offer in order to score phrases in their sentences."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from moses_bridge.core.scoring import Scores
+from moses_bridge.core.words import Words
+
+
+class Option(NamedTuple):
+    """A translation of the words of a sentence from `start` up to but excluding `end`."""
+
+    start: int
+    end: int
+    target: Words
+
+
+Reading = TypeVar("Reading")
+
+
+class ContextScorer(Protocol[Reading]):
+    """A `Reading` is what the scorer makes of one sentence. Threads may call it at once."""
+
+    @property
+    def columns(self) -> int: ...
+
+    def read(self, sentences: Sequence[Words]) -> list[Reading]: ...
+
+    def proposals(self, reading: Reading) -> Sequence[Option]:
+        """The scorer's own translations of parts of the sentence."""
+
+    def score(
+        self, readings: Sequence[Reading], options: Sequence[Sequence[Option]]
+    ) -> list[Scores]:
+        """For each sentence, the natural-log scores of its options: `[options, columns]`."""

@@ -1,0 +1,124 @@
+"""The job behind `phrase-score --context`: a table with lines of its own for each sentence."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from moses_bridge.context.context_ini import ContextIni
+from moses_bridge.context.marks import Marks
+from moses_bridge.context.sentence_lines import ContextWork, added_columns
+from moses_bridge.context.table_index import Reordering, TableIndex
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.parallel import chunks
+from moses_bridge.core.words import Words
+from moses_bridge.formats.corpus import read_sentences, refuse_separators
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.table.filter_safety import more_than_words, reads_xml
+from moses_bridge.formats.table.phrase_table import count_columns
+from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.progress import progress
+from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.streams import is_standard_output, is_stream
+from moses_bridge.sharding.ledger import open_ledger
+from moses_bridge.sharding.placement import Resources
+from moses_bridge.sharding.shards import Shard, run_shards
+from phrase_scorer.compute.devices import torch_threads
+from phrase_scorer.jobs.table_files import TableFiles, TableSummary
+from phrase_scorer.models.storage import model_files
+from phrase_scorer.scorers.context_columns import AttentionScorer
+
+log = logging.getLogger(__name__)
+
+_SHARD_SENTENCES = 128
+
+
+@dataclass(frozen=True)
+class ContextJob:
+    files: TableFiles
+    source: StrPath
+    marked: StrPath
+    weight: float
+    resources: Resources
+    reading: ReadOptions
+
+    def run(self) -> TableSummary:
+        files = self.files
+        system = ContextIni.of(MosesIni.read(files.ini, self.reading)) if files.ini else None
+        reorderings = system.reorderings if system else []
+        outputs = [files.output, self.marked]
+        outputs += system.marked_reorderings(files.output) if system else ()
+        self._check(system, outputs)
+        scorer = AttentionScorer(files.given, self.resources.device)
+        with rereadable(files.table) as table, rereadable(self.source) as source:
+            columns, added = count_columns(table, self.reading), added_columns(scorer.columns)
+            ini = system and system.for_output(table, columns, files.output, [self.weight] * added)
+            marks = Marks.for_text(self._checked(source, system.ini if system else None))
+            text = read_sentences(source, self.reading.silent())
+            with closing(TableIndex(table, reorderings, text, self.reading)) as index:
+                work = ContextWork(
+                    index, scorer, marks, columns, outputs, self.reading.output_encoding
+                )
+                counts, speed = self._write(work, source, self._fingerprint(reorderings))
+        if ini and files.ini_out:
+            ini.write(files.ini_out)
+        scorer.warn_of_unknown_words()
+        return TableSummary(
+            output=Path(files.output),
+            ini=Path(files.ini_out) if files.ini_out else None,
+            models=files.models,
+            columns=columns + added,
+            added_columns=added,
+            has_alignments=index.has_alignments,
+            pairs=counts["pairs"],
+            pairs_per_second=speed,
+            unknown_rate=scorer.unknown_rate,
+            at_floor=counts["at_floor"],
+            marked=Path(self.marked),
+        )
+
+    def _check(self, system: ContextIni | None, outputs: Sequence[StrPath]) -> None:
+        files = self.files
+        files.check(system.ini if system else None, outputs[1:], self.source)
+        if sum(is_standard_output(output or "") for output in (*outputs, files.ini_out)) > 1:
+            raise InputError("only one of the outputs can go to standard output")
+        if not system:
+            log.warning("Without --ini, no reordering table is written for the marked words.")
+
+    def _checked(self, source: StrPath, ini: MosesIni | None) -> Iterator[Words]:
+        """The sentences. Marks on markup would break it, unless the decoder takes it for words."""
+        for line, words in enumerate(read_sentences(source, self.reading), 1):
+            refuse_separators([words], source, line)
+            if ini and reads_xml(ini) and (sign := more_than_words(words, ini)):
+                raise InputError(f"--context needs plain words, but this line {sign}", source, line)
+            yield words
+
+    def _fingerprint(self, reorderings: Sequence[Reordering]) -> str | None:
+        files = self.files
+        inputs = [files.table, self.source, *(reordering.path for reordering in reorderings)]
+        if any(map(is_stream, inputs)):
+            return None
+        settings = ["context", self.reading.encoding, [each.kind for each in reorderings]]
+        names = [Path(output).suffix for output in (files.output, self.marked)]
+        return fingerprint(chain(inputs, *map(model_files, files.given)), [settings, names])
+
+    def _write(
+        self, work: ContextWork, source: StrPath, identity: str | None
+    ) -> tuple[dict[str, int], float]:
+        """Write or resume the outputs. Returns the counts, and the lines written per second."""
+        with open_ledger(work.outputs, identity) as ledger, torch_threads(1):
+            counts = ledger.counts
+            started, earlier = time.monotonic(), counts.get("pairs", 0)
+            numbered = enumerate(read_sentences(source, self.reading.silent()), 1)
+            parts = chunks(islice(numbered, ledger.done, None), _SHARD_SENTENCES)
+            shards = (Shard((part[0][0], part[-1][0] + 1), part) for part in parts)
+            with progress("Scoring", "sentences", work.marks.sentences, ledger.done) as bar:
+                run_shards(work, shards, self.resources.place(), ledger, bar.update)
+            if ledger.done == work.marks.sentences:  # the ending counts as one more line
+                ledger.append((ledger.done + 1, ledger.done + 2), work.ending(counts))
+        if not counts["pairs"]:
+            log.warning("The text can use no line of the table. Is it tokenised and cased alike?")
+        return counts, (counts["pairs"] - earlier) / (time.monotonic() - started)
