@@ -29,7 +29,5 @@ class ContextScorer(Protocol[Reading]):
     def proposals(self, reading: Reading) -> Sequence[Option]:
         """The scorer's own translations of parts of the sentence."""
 
-    def score(
-        self, readings: Sequence[Reading], options: Sequence[Sequence[Option]]
-    ) -> list[Scores]:
-        """For each sentence, the natural-log scores of its options: `[options, columns]`."""
+    def score(self, reading: Reading, options: Sequence[Option]) -> Scores:
+        """Natural-log scores, `[options, columns]`."""

@@ -12,7 +12,7 @@ import numpy as np
 from moses_bridge.context.context_scorer import ContextScorer, Option
 from moses_bridge.context.marks import Marks
 from moses_bridge.context.table_index import Line, TableIndex
-from moses_bridge.core.errors import RunError, StrPath
+from moses_bridge.core.errors import StrPath
 from moses_bridge.core.scoring import Scorer, Scores
 from moses_bridge.core.words import Words
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR, can_be_in_table
@@ -50,9 +50,8 @@ class ContextWork:
         numbers, sentences = zip(*content, strict=True)
         readings = self.scorer.read(sentences)
         entries = list(map(self._entries, sentences, map(self.scorer.proposals, readings)))
-        scores = self.scorer.score(readings, [[e.option for e in own] for own in entries])
-        if any(np.isnan(own).any() for own in scores):
-            raise RunError(f"a score is not a number, at or after line {numbers[0]:,} of the text")
+        options = ([entry.option for entry in own] for own in entries)
+        scores = list(map(self.scorer.score, readings, options))
         each = zip(*map(self._texts, numbers, sentences, entries, scores), strict=True)
         result = self._result(list(map("".join, each)))
         result.counts["pairs"] = sum(map(len, entries))

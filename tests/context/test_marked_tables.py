@@ -82,13 +82,9 @@ class RiverScorer:
         own = {"river": ["fleuve", "a|b", "[X]"], "big": ["grand"]}
         return [Option(n, n + 1, (t,)) for n, word in enumerate(words) for t in own.get(word, ())]
 
-    def score(self, readings, options):
-        def of(words, option):
-            unwanted = ("banque", "rivière") if "river" in words else ("rive",)
-            return [-9.0 * (option.target[0] in unwanted)]
-
-        each = zip(readings, options, strict=True)
-        return [np.array([of(words, o) for o in own]).reshape(-1, 1) for words, own in each]
+    def score(self, words, options):
+        unwanted = ("banque", "rivière") if "river" in words else ("rive",)
+        return np.array([-9.0 * (each.target[0] in unwanted) for each in options]).reshape(-1, 1)
 
     def warn_of_unknown_words(self):
         pass
