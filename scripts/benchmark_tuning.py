@@ -85,7 +85,7 @@ def cross_validate(nbest: Path, reference: Path, splits: int) -> None:
     """Tune on each half of the sentences, from the list's own weights, and rerank the other."""
     pool = HypothesisPool(References.read([reference]))
     added = pool.add(nbest)
-    start = added.weights.vector(pool.layout)
+    start = added.totals.weights.vector(pool.layout)
     candidates, hidden = pool.candidates()
     sentences = len(candidates.starts) - 1
     print(f"before BLEU {added.bleu:.2f}")
