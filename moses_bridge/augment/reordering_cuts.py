@@ -124,7 +124,8 @@ def plan_cuts(
         output = reordering_beside(pruned, len(cuts))
         sharing = [(path, _key(feature, table)) for table, path in others if path]
         cuts.append(ReorderingCut(feature, file, output, _key(feature, own), sharing, options))
-        named = next(named for named in named_files(ini) if named.line == feature.line)
+        lines = feature.line, *ini.overwriting_lines(feature)
+        named = next(n for n in named_files(ini) if n.line in lines and n.prefix in ("", "path="))
         ini = with_path(ini, named, ini_spelling(output))
     return ini, cuts
 

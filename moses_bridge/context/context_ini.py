@@ -15,8 +15,10 @@ from moses_bridge.context.table_index import Reordering
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_features import NGRAM_MODELS, PENALTIES, REORDERING, Feature
 from moses_bridge.formats.ini.ini_paths import (
+    copy_beside,
     find_file,
     ini_spelling,
+    locate,
     text_table,
 )
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -48,11 +50,13 @@ class ContextIni:
             if note and int(note[1]) > FORMAT:
                 raise InputError("a later release of phrase-score wrote this", ini.path, line)
             if note:
-                originals[note[2]] = note[3]
+                originals[note[2]] = note[3], line
         for feature in ini.features:
             _check(feature, ini.features)
             if feature.name in originals:
-                ini = ini.with_feature(feature, {"path": originals[feature.name]})
+                path, line = originals[feature.name]
+                path = path if feature.is_phrase_table else _original(ini, path, line)
+                ini = ini.with_feature(feature, {"path": path})
         reorderings = [_reordering(ini, each) for each in ini.features if each.kind == REORDERING]
         return cls(ini, bool(originals), reorderings)
 
@@ -85,6 +89,17 @@ class ContextIni:
             notes.append(f"# phrase-score --context, format {FORMAT}: {origin}")
         others = tuple(line for line in ini.lines if not _NOTE.fullmatch(line))
         return replace(ini, lines=others).with_lines_after(0, notes)
+
+
+def is_context_ini(ini: MosesIni) -> bool:
+    return any(map(_NOTE.fullmatch, ini.lines))
+
+
+def _original(ini: MosesIni, path: str, line: int) -> str:
+    """The table that a note names, or its copy beside the ini if the system has moved."""
+    if file := locate(ini, path) or copy_beside(ini, path):
+        return ini_spelling(file)
+    raise InputError(f"{path} was not found", ini.path, line, "Correct the path in this comment.")
 
 
 def _reordering(ini: MosesIni, feature: Feature) -> Reordering:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from moses_bridge.core.scoring import Scores
-from moses_bridge.core.words import Words
+from moses_bridge.core.words import Words, canonical_words
 
 
 class Option(NamedTuple):
@@ -13,6 +13,11 @@ class Option(NamedTuple):
     start: int
     end: int
     target: Words
+
+    @property
+    def key(self) -> tuple[int, int, Words]:
+        """Equal for options that differ only in the spelling of entities and accents."""
+        return self.start, self.end, canonical_words(self.target)
 
 
 Reading = TypeVar("Reading")

@@ -80,12 +80,12 @@ class ContextWork:
         """
         entries = list(self._from_table(words))
         covered = _covered(entries)
-        known = {entry.option for entry in entries}
+        known = {entry.option.key for entry in entries}
         for option in proposals:
             is_covered = covered.issuperset(range(option.start, option.end))
-            if is_covered and option not in known and can_be_in_table(option.target):
+            if is_covered and option.key not in known and can_be_in_table(option.target):
                 entries += self._proposed(words, option)
-                known.add(option)
+                known.add(option.key)
         for place in sorted(covered - {start for start, end, _ in known if end == start + 1}):
             entries += self._proposed(words, Option(place, place + 1, words[place : place + 1]))
         return entries

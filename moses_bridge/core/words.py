@@ -51,6 +51,11 @@ def canonical(word: str) -> str:
     return unicodedata.normalize("NFC", unescape(word))
 
 
+@lru_cache(maxsize=1 << 15)
+def canonical_words(words: Words) -> Words:
+    return tuple(map(canonical, words))
+
+
 def looks_raw(lines: Sequence[str]) -> bool:
     """Whether clearly more lines end with a stop that touches a word than with a separate one."""
     attached = sum(_ATTACHED_STOP.search(line) is not None for line in lines)

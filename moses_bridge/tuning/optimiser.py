@@ -112,11 +112,11 @@ def _columns(pattern: str, layout: FeatureLayout) -> list[int]:
         return found
     name, _, position = pattern.rpartition(":")
     own = everything[layout.columns.get(name, slice(0))]
-    if position not in map(str, range(len(own))):
+    if not set(position.split(",")) <= set(map(str, range(len(own)))):
         shown = FeatureLayout(layout.features[:20])
         cure = "Give a name, a pattern, or NAME:COLUMN with columns counted from 0."
         raise InputError(f"cannot freeze {pattern}: the features are {shown}", cure=cure)
-    return [own[int(position)]]
+    return [own[int(each)] for each in position.split(",")]
 
 
 @dataclass(frozen=True)

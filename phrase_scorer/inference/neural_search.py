@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText
-from moses_bridge.core.errors import InputError
+from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import SEPARATOR, Words, escape
 from moses_bridge.formats.alignment import Link
+from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.unknown_replacement import replacement
 from phrase_scorer.inference.unknown_tally import UnknownTally
@@ -23,6 +24,7 @@ from phrase_scorer.text.vocabulary import UNKNOWN_WORD
 
 # Hypotheses times source length, per batch.
 _BATCH_AREA = {"cpu": 5_000, "cuda": 100_000}
+_UNITS_PER_WORD = 10
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,13 @@ class NeuralSearch:
         self._model = model
         self._options = options
         self._dictionary = dictionary
+
+    def check_length(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
+        """Limit subword units too: text without spaces has few words, and search is quadratic."""
+        limit = _UNITS_PER_WORD * options.max_words
+        if (units := len(self._model.source.vocabulary.encode(words))) > limit:
+            cause = f"{units:,} subword units, over the limit of {limit:,}"
+            raise InputError(cause, path, line, "Split the line, or raise --max-words.")
 
     def translate(self, sentences: Sequence[Words], seed: int = 1) -> list[list[Translation]]:
         """Best first, or as drawn when sampling. An empty sentence gets one empty translation."""

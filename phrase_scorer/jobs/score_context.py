@@ -56,7 +56,7 @@ class ContextJob:
         with rereadable(files.table) as table, rereadable(self.source) as source:
             columns, added = count_columns(table, self.reading), added_columns(scorer.columns)
             ini = system and system.for_output(table, columns, files.output, [self.weight] * added)
-            marks = Marks.for_text(self._checked(source, system.ini if system else None))
+            marks = Marks.for_text(self._checked(source, system.ini if system else None, scorer))
             text = read_sentences(source, self.reading.silent())
             with closing(TableIndex(table, reorderings, text, self.reading)) as index:
                 work = ContextWork(
@@ -88,10 +88,13 @@ class ContextJob:
         if not system:
             log.warning("Without --ini, no reordering table is written for the marked words.")
 
-    def _checked(self, source: StrPath, ini: MosesIni | None) -> Iterator[Words]:
+    def _checked(
+        self, source: StrPath, ini: MosesIni | None, scorer: AttentionScorer
+    ) -> Iterator[Words]:
         """The sentences. Marks on markup would break it, unless the decoder takes it for words."""
         for line, words in enumerate(read_sentences(source, self.reading), 1):
             refuse_separators([words], source, line)
+            scorer.check(words, self.reading, source, line)
             if ini and reads_xml(ini) and (sign := more_than_words(words, ini)):
                 raise InputError(f"--context needs plain words, but this line {sign}", source, line)
             yield words

@@ -19,11 +19,10 @@ from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, T
 from phrase_scorer.inference.unknown_replacement import read_dictionary
 from phrase_scorer.models.architectures import attending_architectures
 from phrase_scorer.models.recipes import MAX_BEAM
-from phrase_scorer.models.storage import ModelSide, load_ensemble, model_files
+from phrase_scorer.models.storage import load_ensemble, model_files
 from phrase_scorer.text.raw_text import TextFormat
 
 _CHUNK_LINES = {"cpu": 256, "cuda": 2048}
-_UNITS_PER_WORD = 10
 _LAYOUT = FeatureLayout((("Neural0", 1), ("WordPenalty0", 1)))
 
 
@@ -65,7 +64,7 @@ def translate(
         raise InputError(f"--alignments needs a model with attention: {attending_architectures()}")
     entries = {**model.dictionary, **(read_dictionary(dictionary, reading) if dictionary else {})}
     searcher = NeuralSearch(model, options, entries)
-    sentences = _read_source(source, model.source, reading)
+    sentences = _read_source(source, TextFormat(model.source.casing), searcher, reading)
     target_format = TextFormat(model.target.casing)
 
     def work(job: tuple[int, list[Words]]) -> list[list[Translation]]:
@@ -98,11 +97,9 @@ def translate(
     return done
 
 
-def _read_source(path: StrPath, side: ModelSide, options: ReadOptions) -> Iterator[Words]:
-    """Limit subword units too: text without spaces has few words, and search is quadratic."""
-    limit = _UNITS_PER_WORD * options.max_words
-    for line, words in enumerate(TextFormat(side.casing).read(path, options, allow_empty=True), 1):
-        if (units := len(side.vocabulary.encode(words))) > limit:
-            cause = f"{units:,} subword units, over the limit of {limit:,}"
-            raise InputError(cause, path, line, "Split the line, or raise --max-words.")
+def _read_source(
+    path: StrPath, text: TextFormat, searcher: NeuralSearch, options: ReadOptions
+) -> Iterator[Words]:
+    for line, words in enumerate(text.read(path, options, allow_empty=True), 1):
+        searcher.check_length(words, options, path, line)
         yield words

@@ -12,6 +12,7 @@ from moses_bridge.context.context_scorer import Option
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Words, canonical
+from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.attention_blocks import attention_blocks
 from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, Translation
 from phrase_scorer.models.architectures import attending_architectures
@@ -37,6 +38,10 @@ class AttentionScorer:
     def __init__(self, folders: Sequence[StrPath], device: str) -> None:
         self._folders = folders
         self._searches = [_load_search(folder, device) for folder in folders]
+
+    def check(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
+        for search in self._searches:
+            search.check_length(words, options, path, line)
 
     def read(self, sentences: Sequence[Words]) -> list[list[Beam]]:
         found = zip(*(search.translate(sentences) for search in self._searches), strict=True)
@@ -73,14 +78,16 @@ def _disagreement(beam: Beam, options: Sequence[Option]) -> Scores:
     shares = 1 / np.arange(1, len(beam.texts) + 1)
     held: dict[object, float] = defaultdict(float)
     for share, text, blocks in zip((shares / shares.sum()).tolist(), *beam, strict=True):
-        for part in {*_ngrams.__wrapped__(text), *blocks}:
+        for part in {*_ngrams.__wrapped__(text), *(block.key for block in blocks)}:
             held[part] += share
     starts, ends, targets = zip(*options, strict=True)
     own = list(map(_ngrams, targets))
     ngrams, count = list(chain.from_iterable(own)), len(options)
     rows = np.repeat(np.arange(count), list(map(len, own)))
     places = rows * len(_ORDERS) + np.fromiter(map(len, ngrams), int) - 1
-    lacking = 1 - np.fromiter(map(held.get, chain(ngrams, options), repeat(0.0)), float)
+    lacking = 1 - np.fromiter(
+        map(held.get, chain(ngrams, (each.key for each in options)), repeat(0.0)), float
+    )
     by_order = np.bincount(places, lacking[:-count], count * len(_ORDERS)).reshape(count, -1)
     return -np.column_stack([by_order, lacking[-count:] * np.subtract(ends, starts)]).clip(0)
 

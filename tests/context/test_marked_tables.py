@@ -75,6 +75,9 @@ class RiverScorer:
     def __init__(self, folders, device):
         pass
 
+    def check(self, words, options, path, line):
+        pass
+
     def read(self, sentences):
         return list(sentences)
 
@@ -161,6 +164,25 @@ def test_tuning_keeps_the_notes_that_name_the_original_tables():
     run("tune-weights", *tuning.split())
     prepare(ini="tuned.ini")
     assert weights_in(MosesIni.read("new.ini")) == weights_in(MosesIni.read("tuned.ini"))
+
+
+def test_the_original_reordering_table_is_found_beside_an_ini_that_has_moved():
+    prepare()
+    text = Path("new.ini").read_text()
+    Path("tuned.ini").write_text(text.replace(f"from {Path.cwd()}/", "from /old/place/"))
+    prepare(ini="tuned.ini")
+    assert Path("new.ini").read_text() == text
+    Path("reordering").unlink()
+    assert "tuned.ini:2: /old/place/reordering was not" in prepare(ini="tuned.ini", status=2).stderr
+
+
+def test_a_proposal_in_another_spelling_is_the_tables_pair():
+    Path("table").write_text("river ||| fleuve\u0301 ||| 1\n")
+    Path("text").write_text("river\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RiverScorer, "proposals", lambda *_: [Option(0, 1, ("fleuvé",))])
+        prepare()
+    assert contents("new.gz").count(b"\n") == 1
 
 
 def test_an_ini_of_the_first_format_is_read():

@@ -207,6 +207,14 @@ def test_an_old_ini_names_the_pruned_reordering_table(score):
     assert pairs_of(lines_of("out.reordering.gz")) == pairs_of(lines_of("out"))
 
 
+def test_a_path_that_feature_overwrite_gives_is_the_one_replaced(score):
+    write("fe", text(REORDERING))
+    ini = Path(ini_with(reordering("gone")))
+    write(ini.name, ini.read_text() + "\n[feature-overwrite]\nLexicalReordering0 path=fe\n")
+    score("--keep", 0.2, "--ini", ini)
+    assert paths_in() == ["out", "out.reordering.gz"]
+
+
 def test_the_pairs_of_other_phrase_tables_keep_their_reordering(score):
     write("fe", text(REORDERING))
     write("other", text(f"{source} ||| {target} ||| 1" for source, target in PAIRS[-5:]))

@@ -153,6 +153,13 @@ def test_the_filter_keeps_the_lines_that_a_text_can_use(phrase_model):
     assert not Path("table.model").exists()
 
 
+def test_a_filter_text_with_markup_filters_nothing(phrase_model):
+    text = write("text", '<np translation="x">the</np> man\n')
+    arguments = [write("table"), "-o", "out", "--model", phrase_model, "--filter", text]
+    assert "line 1 holds markup" in run("phrase-score", *arguments).stderr
+    assert take_columns("out")[1] == TABLE
+
+
 def test_standard_streams(phrase_model):
     run("phrase-score", write("table"), "-o", "out", "--model", phrase_model)
     result = run("phrase-score", "-", "--model", phrase_model, "--quiet", stdin=TABLE)

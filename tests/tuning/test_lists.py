@@ -77,7 +77,7 @@ def test_mert_says_that_it_leaves_sparse_features(caplog):
 def test_frozen_weights_keep_their_values(method):
     write_task(lambda errors: f"Neural0= {-errors} a_1= {errors % 2} a_2= {errors % 3}")
     Path("start").write_text("TM0= 3 0.5\na_1= 0.25\n")
-    tuned = tune(method, ["TM0:0", "a_*"], start="start")
+    tuned = tune(method, ["TM0:0,0", "a_*"], start="start")
     assert (tuned.weights["TM0"][0], tuned.weights["a_1"], tuned.weights["a_2"]) == (
         3,
         (0.25,),
