@@ -4,9 +4,9 @@ from collections import Counter
 from difflib import get_close_matches
 
 from moses_bridge.checks.findings import Findings
-from moses_bridge.core.errors import InputError
+from moses_bridge.core.errors import USE_MOSES, InputError
 from moses_bridge.core.features import TUNEABLE_LABEL
-from moses_bridge.decoding.builtin.switches import USE_MOSES, DecoderSettings
+from moses_bridge.decoding.builtin.switches import DecoderSettings
 from moses_bridge.decoding.builtin.system import System
 from moses_bridge.formats.ini.ini_features import (
     COMMON_KEYS,
@@ -22,6 +22,9 @@ from moses_bridge.formats.ini.ini_weights import stated_weights
 from moses_bridge.formats.ini.moses_ini import ONE_LINE_SECTIONS, MosesIni
 from moses_bridge.formats.ini.old_ini import old_features, section_weights, weight_section
 from moses_bridge.formats.ini.sections import OLD_SECTIONS, SECTIONS, SHORT_FORMS, ignored_section
+
+# Where the built-in decoder refuses one of these sections without naming Moses, so does Moses.
+_READ_AS_BY_MOSES = ("mapping", "decoding-graph-backoff", "xml-input", "xml-brackets")
 
 
 def check_settings(ini: MosesIni, findings: Findings) -> None:
@@ -43,6 +46,8 @@ def _need_of_moses(ini: MosesIni, findings: Findings) -> None:
     except InputError as error:
         if USE_MOSES in error.cure:
             findings.note(error.line, f"{error.cause}. {error.cure}")
+        elif any(error.cause.startswith(f"[{name}]") for name in _READ_AS_BY_MOSES):
+            findings.refusal(error)
 
 
 def _sections(ini: MosesIni, findings: Findings) -> None:

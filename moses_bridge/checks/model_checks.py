@@ -6,8 +6,7 @@ from pathlib import Path
 
 from moses_bridge.checks.findings import Findings
 from moses_bridge.checks.table_checks import TableCheck
-from moses_bridge.core.errors import InputError
-from moses_bridge.decoding.builtin.switches import USE_MOSES
+from moses_bridge.core.errors import USE_MOSES, InputError
 from moses_bridge.formats.ini.ini_features import KENLM, NGRAM_MODELS, Feature
 from moses_bridge.formats.ini.ini_paths import (
     locate,
@@ -19,7 +18,8 @@ from moses_bridge.formats.ini.ini_paths import (
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.old_ini import all_features
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.lm.arpa import KenlmBinaryError, OtherToolkitError, read_counts
+from moses_bridge.lm.arpa import OtherToolkitError, read_counts
+from moses_bridge.lm.kenlm_layout import KenlmLayout, is_kenlm_binary
 
 log = logging.getLogger(__name__)
 
@@ -60,15 +60,20 @@ def _exact_file(ini: MosesIni, path: str, line: int, findings: Findings) -> Path
 
 def _check_header(file: Path, feature: Feature, findings: Findings, options: ReadOptions) -> None:
     try:
-        order = len(read_counts(file, options))
+        binary = KenlmLayout(file) if is_kenlm_binary(file) else None
+        order = len(binary.levels if binary else read_counts(file, options))
     except InputError as error:
-        is_other = isinstance(error, OtherToolkitError)
-        if isinstance(error, KenlmBinaryError) or (is_other and feature.kind != KENLM):
-            cause = f"the built-in decoder reads only ARPA models, and {file.name} is none"
-            findings.note(feature.line, f"{cause}. {USE_MOSES}")
-        elif feature.kind == KENLM:
+        if feature.kind == KENLM:
             findings.refusal(error)
+        elif isinstance(error, OtherToolkitError):
+            cause = (
+                f"the built-in decoder reads only ARPA and KenLM models, and {file.name} is none"
+            )
+            findings.note(feature.line, f"{cause}. {USE_MOSES}")
         return
+    if binary and not binary.has_words:
+        message = f"Moses needs the list of words that `build_binary -v` left out of {file.name}"
+        findings.error(feature.line, message)
     if feature.kind == KENLM and order > _KENLM_ORDER:
         message = f"Moses loads {file.name} only if it was built with --max-kenlm-order={order}"
         findings.warning(feature.line, message)

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from moses_bridge.checks.byte_checks import check_storage
 from moses_bridge.checks.findings import Findings
-from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.errors import USE_MOSES, InputError, StrPath
 from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.words import NUMBER, SEPARATOR, split_words
-from moses_bridge.decoding.builtin.switches import USE_MOSES
 from moses_bridge.formats.alignment import parse_links
 from moses_bridge.formats.table.phrase_table import (
     LOG_FLOOR,

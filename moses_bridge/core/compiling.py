@@ -7,19 +7,23 @@ updates would cost more than the decoder's search itself and would make threads 
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba import cfunc, njit, types
+from numba.core.cgutils import unpack_tuple
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
 """One element of a structured array. Compiled code holds it by reference."""
 Records = NDArray[Any]
+as_int64: Any = np.int64
+"""Converts in compiled code, where `int` would leave an unsigned number unsigned."""
 
 
 def compiled(function: Function, **options: Any) -> Function:
@@ -27,16 +31,31 @@ def compiled(function: Function, **options: Any) -> Function:
 
     The cache notices changes to the function's own file only.
     """
+    return _cached(partial(njit, nogil=True, **options), function)
+
+
+def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
     try:
-        return njit(cache=True, nogil=True, **options)(function)
+        return compiler(cache=True)(function)
     except RuntimeError:  # no folder can hold the cache
-        return njit(nogil=True, **options)(function)
+        return compiler()(function)
 
 
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls. Editing any routine or record invalidates its cache."""
     function.__qualname__ += f"_{_digest_of_routines()}"  # numba names its cache file after this
     return compiled(function, _nrt=False)
+
+
+@cache
+def callback(function: Callable[..., float]) -> Any:
+    """Compile a function from whole numbers to a float, whose `address` `call_at` takes.
+
+    Its callers do not contain it, so it is compiled only if it is needed, and only once.
+    """
+    function.__qualname__ += f"_{_digest_of_routines()}"
+    signature = types.float64(*[types.int64] * function.__code__.co_argcount)
+    return _cached(partial(cfunc, signature, _nrt=False), function)
 
 
 @cache
@@ -67,3 +86,35 @@ def mix(seed: int, value: int) -> int:
     """Fold `value` into a 64-bit hash whose low bits can index a table."""
     product = (seed ^ value) * 0x2545F4914F6CDD1D
     return product ^ ((product >> 32) & 0xFFFFFFFF)
+
+
+@intrinsic
+def array_at(typing_context: Any, address: Any, length: Any, dtype: Any) -> Any:
+    """In compiled code, the flat array at an address. Python must keep that array alive.
+
+    A record can thus refer to an array, and one compiled function serves any number of arrays.
+    """
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+        step = context.get_constant(types.intp, size)
+        data = builder.inttoptr(arguments[0], array.data.type)
+        layout = {"shape": [arguments[1]], "strides": [step], "itemsize": step}
+        context.populate_array(array, data=data, meminfo=None, **layout)
+        return array._getvalue()
+
+    return kind(types.intp, types.intp, dtype), generate
+
+
+@intrinsic
+def call_at(typing_context: Any, address: Any, numbers: Any) -> Any:
+    """In compiled code, call the `callback` at an address with a tuple of whole numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = unpack_tuple(builder, arguments[1])
+        kind = ir.FunctionType(ir.DoubleType(), [value.type for value in values])
+        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), values)
+
+    return types.float64(types.intp, types.UniTuple(types.int64, len(numbers))), generate

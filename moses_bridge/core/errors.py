@@ -4,6 +4,9 @@ from os import PathLike
 
 StrPath = str | PathLike[str]
 
+USE_MOSES = "Use real Moses for this system: tune-weights takes its path as --moses."
+"""The cure for whatever Moses can decode and the built-in decoder cannot."""
+
 
 def display_name(path: StrPath) -> str:
     """The name of an input as messages give it."""

@@ -15,6 +15,14 @@ Reals = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
 
+def spread(starts: Integers, stops: Integers) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The ranges from each start up to its stop, end to end, and their bounds in that array."""
+    lengths = stops - starts
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=bounds[1:])
+    return np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(lengths), bounds
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """`values` holds the sequences end to end, and `lengths` says how long each one is."""

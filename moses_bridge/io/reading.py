@@ -201,11 +201,14 @@ def _warn_of_cr_line_ends(first_line: str, path: StrPath, options: ReadOptions) 
 
 def _decode(path: StrPath, encoding: str) -> Iterator[str]:
     with open_binary(path) as stream:
-        head = stream.read(4)
+        blocks = iter(lambda: stream.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
+        head = b""
+        for block in blocks:  # a short first line on a pipe must not wait for the second
+            if len(head := head + block) >= 4 or b"\n" in head:
+                break
         marked = next((e for mark, e in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
         decoder = codecs.getincrementaldecoder(marked or encoding)("surrogateescape")
-        blocks = iter(lambda: stream.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
-        first = decoder.decode(head + next(blocks, b"")).removeprefix("\ufeff")
+        first = decoder.decode(head).removeprefix("\ufeff")
         if "\0" in first.partition("\n")[0] or first[:256].count("\0") > 8:
             cure = "If it is UTF-16 without a byte order mark, give --encoding utf-16-le."
             raise BinaryFileError("this is a binary file, not text", path, 1, cure)

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.indexing import IN_MEMORY, Indexing
 from moses_bridge.io.reading import ReadOptions, read_blocks
-from moses_bridge.lm.arpa import END, LN_10, KenlmBinaryError, read_arpa, read_counts
+from moses_bridge.lm.arpa import END, LN_10, read_counts
+from moses_bridge.lm.kenlm_layout import KenlmLayout, is_kenlm_binary
 
 if TYPE_CHECKING:
-    from moses_bridge.lm.automaton import NgramModel
+    from moses_bridge.lm.ngram_model import NgramModel
 
 # kenlm reads control characters in words, and unusual numbers, in its own way. So it gets only
 # files whose lines are n-grams as the toolkits write them, headings, counts, comments or blank.
@@ -25,42 +28,43 @@ _SPLITS_IN_KENLM = re.compile(rb"[\v\f\r]")
 
 @overload
 def load_ngram_model(
-    path: StrPath, options: ReadOptions, *, order: int | None = None
+    path: StrPath, options: ReadOptions, *, order: int | None = ..., indexing: Indexing = ...
 ) -> "NgramModel": ...
 @overload
 def load_ngram_model(
     path: StrPath, options: ReadOptions, *, score_only: bool
 ) -> "NgramModel | KenlmModel": ...
 def load_ngram_model(
-    path: StrPath, options: ReadOptions, *, order: int | None = None, score_only: bool = False
+    path: StrPath,
+    options: ReadOptions,
+    *,
+    order: int | None = None,
+    indexing: Indexing = IN_MEMORY,
+    score_only: bool = False,
 ) -> "NgramModel | KenlmModel":
-    """Load an ARPA file, up to `order`, as the automaton that the decoder searches.
+    """Load an ARPA file or map a KenLM binary, up to `order`.
 
-    With `score_only`, use the kenlm package if it is installed: it needs a fifth of the memory and
-    also reads binary models. The file must then be one that can be read twice.
+    With `score_only`, an ARPA file goes to the kenlm package if that is installed, as it needs less
+    memory and no compiler. The file must then be one that can be read twice.
     """
-    if score_only and find_spec("kenlm") and (model := _load_with_kenlm(path, options)):
+    layout = KenlmLayout(path) if is_kenlm_binary(path) else None
+    if score_only and not layout and (model := _load_with_kenlm(path, options)):
         return model
-    arpa = read_arpa(path, options)
-    from moses_bridge.lm.automaton import NgramModel  # imports numba, which takes a second
+    # These import numba, which takes a second.
+    from moses_bridge.lm.arpa_packing import arpa_packing
+    from moses_bridge.lm.ngram_model import ArpaModel, BinaryModel
 
-    return NgramModel(arpa._replace(orders=arpa.orders[:order]), path)
+    if layout:
+        return BinaryModel(layout, options.output_encoding, order)
+    return ArpaModel(indexing.load(arpa_packing(path, options, order)))
 
 
 def _load_with_kenlm(path: StrPath, options: ReadOptions) -> "KenlmModel | None":
     """The model, or None if it is left to our reader to load the file or to name its fault."""
-    is_binary = False
-    try:
-        if not _suits_kenlm(path, options):
-            return None
-    except KenlmBinaryError:
-        is_binary = True
-    try:
-        return KenlmModel(path, options.output_encoding)
-    except (OSError, UnicodeError) as error:
-        if is_binary:
-            raise InputError(f"kenlm cannot load this model: {error}", path) from None
-        return None
+    if find_spec("kenlm") and _suits_kenlm(path, options):
+        with suppress(OSError, UnicodeError):
+            return KenlmModel(path, options.output_encoding)
+    return None
 
 
 def _suits_kenlm(path: StrPath, options: ReadOptions) -> bool:
@@ -99,6 +103,9 @@ class KenlmModel:
             return self._score_word_by_word(words) * LN_10
         return self._model.score(text) * LN_10
 
+    def score_all(self, sentences: Sequence[Sequence[str]]) -> list[float]:
+        return list(map(self.score, sentences))
+
     def _score_word_by_word(self, words: Sequence[str]) -> float:
         """Slower, and kenlm takes single words only in UTF-8, but it does not split them again."""
         state, following, total = self._new_state(), self._new_state(), 0.0
@@ -108,7 +115,7 @@ class KenlmModel:
                 total += self._model.BaseScore(state, self._bytes(word).decode(), following)
             except UnicodeDecodeError:
                 cause = "kenlm cannot score words with control characters unless they are UTF-8"
-                raise InputError(cause, self._path, cure="Give the ARPA file.") from None
+                raise InputError(cause, self._path, cure="Convert it to UTF-8.") from None
             state, following = following, state
         return total
 

@@ -68,7 +68,7 @@ class LanguageModelScorer:
         targets = [list(map(self._spelling, target)) for _, target in pairs]
         unknown = sum(target.count(UNKNOWN) for target in targets)
         self._tally.add(Seen(sum(map(len, targets)), unknown, {}))
-        return np.array([self._model.score(target) for target in targets]).reshape(-1, 1)
+        return np.array(self._model.score_all(targets)).reshape(-1, 1)
 
     def warn_of_unknown_words(self) -> None:
         """After a run, warn if so many words were unknown that the model may not fit the text."""

@@ -15,6 +15,7 @@ _HELP = """\
 Usage: hybrid-decoder -f moses.ini [SWITCHES] < input > translations
 
   Translate tokenised text with a phrase-based Moses system, without Moses.
+  Each line of standard input is answered as it arrives.
   Switches take one dash or two, and override the ini's sections of the same name.
   The first run takes longer, because it compiles the search.
 
@@ -23,6 +24,16 @@ Files:
   -i, -input-file FILE             The text to translate.  [default: standard input]
   -encoding NAME                   Encoding of the text and the models.  [default: utf-8]
   -max-words N                     Refuse longer sentences.  [default: 1000]
+  -index MODE                      Which text models get an index, for a quick start:
+                                   auto (large ones), always, existing (write none)
+                                   or never (read none).  [default: auto]
+  -index-dir DIR                   Where indexes go.  [default: beside the models]
+
+Markup:
+  -xi, -xml-input MODE             exclusive, inclusive, constraint, ignore or
+                                   pass-through.  [default: pass-through]
+  -xb, -xml-brackets '{{ }}'       Brackets for tags, in place of < and >.
+  -mp, -monotone-at-punctuation    Put walls around punctuation.
 
 Weights:
   -show-weights                    Print the features and their weights, and exit.
@@ -56,7 +67,7 @@ Output:
   -version                         Show the version and exit.
   -h, -help                        Show this message and exit."""
 
-_OWN_SWITCHES = ("config", "encoding", "max-words", "quiet", "show-weights")
+_OWN_SWITCHES = ("config", "encoding", "index", "index-dir", "max-words", "quiet", "show-weights")
 
 
 class _MosesCommand(click.Command):
@@ -87,6 +98,8 @@ def main(arguments: list[str]) -> None:
         quiet = _is_set(own, "quiet") or not settings.verbose
         flags = [word for switch in switches.values() for word in _spelled(switch)]
         show_weights = _is_set(own, "show-weights")
+        index = own["index"].text() if "index" in own else "auto"
+        index_dir = own["index-dir"].text() if "index-dir" in own else None
     with reporting(quiet):
         if show_weights:
             from moses_bridge.decoding.builtin.system import System
@@ -96,7 +109,10 @@ def main(arguments: list[str]) -> None:
 
         from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 
-        return BuiltinDecoder(ini, flags=flags, options=options).translate_file()
+        decoder = BuiltinDecoder(
+            ini, flags=flags, options=options, index=index, index_dir=index_dir
+        )
+        return decoder.translate_file()
 
 
 def _spelled(switch: Switch) -> list[str]:

@@ -93,9 +93,8 @@ def test_other_findings(text, severity, message):
 @pytest.mark.parametrize(
     ("text", "why"),
     [
-        ((FOLDER / "xml.ini").read_text(), "[xml-input] inclusive"),
+        (INI.replace("0 T 0", "0 T 0\n0 G 0"), "a generation step"),
         ((FOLDER / "plf.ini").read_text(), "the feature InputFeature"),
-        (INI.replace("=lm.arpa", "=small.trie.blm"), "reads only ARPA models"),
         (INI.replace("=lm.arpa", "=intermediate.iarpa").replace("KENLM", "IRSTLM"), "only ARPA"),
         (INI.replace("=pt", "=sparse"), "sparse features"),
     ],

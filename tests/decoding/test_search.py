@@ -85,15 +85,16 @@ def test_a_long_sentence_is_covered_once_under_the_hardest_pruning(algorithm, li
 @pytest.mark.parametrize("algorithm", "01")
 def test_running_out_of_room_changes_nothing(algorithm, monkeypatch):
     ToySystem(2)
-    decoder = BuiltinDecoder("moses.ini", flags=["-search-algorithm", algorithm])
+    flags = ["-search-algorithm", algorithm]
+    decoder = BuiltinDecoder("moses.ini", flags=flags)
     sentences = [tuple("abcabcab"), tuple("cab"), tuple("ccbaabcbca")]
     expected = list(decoder.decode(sentences, size=1000))
     assert len(expected[0]) > 300
     monkeypatch.setattr(weighted_search, "_FIRST_ROOM", 8)
-    assert list(decoder.decode(sentences, size=1000)) == expected
+    assert list(BuiltinDecoder("moses.ini", flags=flags).decode(sentences, size=1000)) == expected
     monkeypatch.setattr(weighted_search, "_MOST_ROOM", 16)
     with pytest.raises(RunError, match="too large for memory"):
-        list(decoder.decode(sentences))
+        list(BuiltinDecoder("moses.ini", flags=flags).decode(sentences))
 
 
 def test_new_weights_choose_new_options_without_reading_the_models_again():
@@ -108,8 +109,8 @@ def test_new_weights_choose_new_options_without_reading_the_models_again():
         return [hypothesis.words for hypothesis in found]
 
     assert translations("b", [1, 0]) == [("z",)]
-    assert translations("a", [1, 0]) == [("x",)]  # another text, so other lines of the table
     Path("table").unlink()
+    assert translations("a", [1, 0]) == [("x",)]
     assert translations("a", [0, 1]) == [("y",)]
 
 

@@ -86,7 +86,8 @@ def test_an_impossible_word_has_a_finite_score():
     [
         ("", "lm:1: the file is empty"),
         ("a ||| b ||| 1\n", "lm:1: not an ARPA model"),
-        (b"mmap lm http://kheafield.com/code format version 5\n\0\0\0", "binarised"),
+        (b"mmap lm http://kheafield.com/code format version 5\n\0\0\0", "it has 54 bytes"),
+        (b"\0\0\0\1", "binarised language model, but not KenLM's"),
         (ARPA[: ARPA.index("-0.75")], "lm:12: the model ends among its 2-grams"),
         (gzip.compress(ARPA.encode())[:-4], "truncated"),
         (ARPA.replace("1=4", "1=5"), "lm:11: expected a log probability.*counts"),
@@ -115,12 +116,3 @@ def test_a_damaged_model_is_refused_or_gives_finite_scores(start, length, text):
         assert error.path == "lm"
     else:
         assert math.isfinite(model.score(["a", "a", "new"]))
-
-
-def test_a_broken_binary_model_gets_kenlms_own_reason():
-    pytest.importorskip("kenlm")
-    Path("lm").write_bytes(
-        b"mmap lm http://kheafield.com/code format version 4\n".ljust(200, b"\0")
-    )
-    with pytest.raises(InputError, match=r"lm: kenlm cannot load this model: .*version 4"):
-        load_ngram_model("lm", DEFAULT_READING, score_only=True)

@@ -89,13 +89,10 @@ def test_an_endless_line_is_refused_without_reading_it(score, place):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(("kind", "error"), [("probing", 1e-4), ("trie", 1e-4), ("quantised", 0.2)])
-def test_kenlm_reads_binaries_and_ordinary_arpa_files(kind, error):
+def test_kenlm_scores_an_ordinary_arpa_file():
     pytest.importorskip("kenlm")
     ours = load_ngram_model(FOLDER / "small.arpa", DEFAULT_READING)
-    known = list(ours.vocabulary)[3:9]
-    for name in ("small.arpa", f"small.{kind}.blm"):
-        model = load_ngram_model(FOLDER / name, DEFAULT_READING, score_only=True)
-        assert isinstance(model, KenlmModel)
-        for words in (known, [*known, "a\fb"]):
-            assert model.score(words) == pytest.approx(ours.score(words), abs=error)
+    model = load_ngram_model(FOLDER / "small.arpa", DEFAULT_READING, score_only=True)
+    assert isinstance(model, KenlmModel)
+    for words in (["le", "fichier"], ["le", "a\fb"]):
+        assert model.score(words) == pytest.approx(ours.score(words), abs=1e-4)

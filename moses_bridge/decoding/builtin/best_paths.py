@@ -118,5 +118,5 @@ def _hash_words(model: SearchModel, hypotheses: Records, steps: NDArray[np.int64
     for index in steps:
         option = model.options[hypotheses[index].option]
         for position in range(option.stop_word - 1, option.first_word - 1, -1):
-            code = mix(code, model.words[position])
+            code = mix(code, model.words[0, position])
     return code

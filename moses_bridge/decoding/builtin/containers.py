@@ -16,6 +16,7 @@ def check_room(array: Records, index: int) -> None:
 
 
 SET_SLOT = record(key=np.int64, stamp=np.int64)
+POSITION_SLOT = record(stamp=np.int64, position=np.int64)  # for keys that another array holds
 
 
 @inlined

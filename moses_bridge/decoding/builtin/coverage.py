@@ -21,6 +21,12 @@ def is_free(gap: int, window: int, start: int, stop: int) -> bool:
 
 
 @inlined
+def is_covered(gap: int, window: int, position: int) -> bool:
+    """Whether a word in the window is translated."""
+    return (window >> (position - gap)) & 1 == 1
+
+
+@inlined
 def cover(gap: int, window: int, start: int, stop: int) -> tuple[int, int]:
     """The coverage after translating a free span."""
     if start > gap:

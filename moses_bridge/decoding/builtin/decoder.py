@@ -1,53 +1,56 @@
-"""The built-in decoder's public class, which serves the tuning loop and translates files."""
+"""The built-in decoder's public class, which stays loaded and translates sentences or files."""
 
-import logging
-import re
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import lru_cache, partial
+from itertools import count
+from pathlib import Path
+from typing import Self
 
 from moses_bridge.core.arguments import check_range, overridden
-from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import Weights
 from moses_bridge.core.parallel import ordered_map, thread_count
 from moses_bridge.core.words import Words
-from moses_bridge.decoding.builtin.coverage import WINDOW
-from moses_bridge.decoding.builtin.phrase_pairs import PairArrays, load_phrases
+from moses_bridge.decoding.builtin.derivations import Derivation
+from moses_bridge.decoding.builtin.models import LoadedModels, text_models
 from moses_bridge.decoding.builtin.reporter import Reporter
+from moses_bridge.decoding.builtin.source_text import InputWatch, read_marked, with_forced
 from moses_bridge.decoding.builtin.switches import (
     MOST_THREADS,
     MOST_TRANSLATIONS,
     SYSTEM_SWITCHES,
-    USE_MOSES,
     DecoderSettings,
     NbestRequest,
     warn_of_ignored_sections,
 )
 from moses_bridge.decoding.builtin.system import System
-from moses_bridge.decoding.builtin.weighted_search import Derivation, WeightedSearch
+from moses_bridge.decoding.builtin.translation_options import FORCED
+from moses_bridge.decoding.builtin.weighted_search import ArrayPool, WeightedSearch
 from moses_bridge.decoding.flags import parse_switches, with_switches
-from moses_bridge.formats.corpus import read_sentences, refuse_separators
-from moses_bridge.formats.ini.ini_features import KENLM
+from moses_bridge.formats.corpus import refuse_separators
+from moses_bridge.formats.ini.ini_features import TEXT_TABLE
+from moses_bridge.formats.ini.mapping import decoding_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
+from moses_bridge.formats.markup import GivenTranslation, MarkedSentence
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.io.blocks import Block
+from moses_bridge.io.indexing import Indexing, index_beside
 from moses_bridge.io.progress import progress
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.io.streams import is_standard_output
-from moses_bridge.io.writing import TextOutput, atomic_text, check_outputs
-from moses_bridge.lm.automaton import NgramModel
-from moses_bridge.lm.ngram_loader import load_ngram_model
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_blocks
+from moses_bridge.io.streams import is_standard_output, is_stream
+from moses_bridge.io.writing import atomic_text, check_outputs
 
-log = logging.getLogger(__name__)
-
-_MOST_WORDS = 5000  # the future costs of a sentence take quadratic memory and cubic time
-_ALWAYS_MARKUP = re.compile(r"^<seg[^>]*>|<dlt[^>]*/>", re.IGNORECASE)  # whatever -xml-input says
+_REMEMBERED_WEIGHTS = 4
 
 
 class BuiltinDecoder:
     """A `Decoder` that needs no Moses. `flags` are Moses's switches, such as `["-dl", "4"]`.
 
-    The language model is loaded once, and the tables once for as long as the sentences stay the
-    same. `threads` overrides the ini and the flags; by default, all cores are used.
+    The models are loaded once, at the first use, and several threads may then call it. `threads`
+    overrides the ini and the flags; by default, a call with several sentences uses all cores.
+    `index` and `index_dir` are as for `Indexing`: with `index="existing"`, no index is written.
     """
 
     def __init__(
@@ -59,41 +62,72 @@ class BuiltinDecoder:
         options: ReadOptions = DEFAULT_READING,
         encoding: str | None = None,
         max_words: int | None = None,
+        index: str = "auto",
+        index_dir: StrPath | None = None,
     ) -> None:
         options = overridden(options, encoding=encoding, max_words=max_words)
         ini = ini if isinstance(ini, MosesIni) else MosesIni.read(ini, options)
-        self._settings = DecoderSettings.of(ini, parse_switches(flags))
+        self._settings = settings = DecoderSettings.of(ini, parse_switches(flags))
         warn_of_ignored_sections(ini)
         check_range("threads", threads or 1, 1, MOST_THREADS)
-        ini = with_switches(ini, flags, SYSTEM_SWITCHES)
-        self._system = System(ini, self._settings.weight_overwrite)
-        self._models = self._system.model_paths()
-        self._reporter = Reporter(self._system, self._settings)
-        self._threads = thread_count(threads or self._settings.threads)
-        self._options = options
-        self._loaded: tuple[frozenset[Words], PairArrays] | None = None
+        self._system = System(with_switches(ini, flags, SYSTEM_SWITCHES), settings.weight_overwrite)
+        tables = len(self._system.of_kind(TEXT_TABLE))
+        self._paths = decoding_paths(settings.mapping, settings.decoding_graph_backoff, tables)
+        self._files = self._system.model_paths()
+        self._reporter = Reporter(self._system, settings)
+        self._threads = thread_count(threads or settings.threads)
+        self._options, self._indexing = options, Indexing(index, index_dir)
+        self._loading = threading.Lock()
+        self._searches: Callable[[tuple[float, ...]], WeightedSearch] | None = None
+
+    def load(self) -> Self:
+        """Load the models and the compiled search now, so that the first sentence is quick too."""
+        self.decode_sentence(("a",))
+        return self
+
+    def write_indexes(self) -> list[Path]:
+        """See that each text model has a valid index beside it, and return their paths.
+
+        These stay valid when they are moved or copied along with the models.
+        """
+        return list(dict.fromkeys(map(index_beside, text_models(self._system, self._options))))
 
     def decode(
         self, sentences: Sequence[Words], weights: Weights | None = None, size: int = 1
     ) -> Iterator[list[Hypothesis]]:
         """For each sentence, up to `size` distinct translations, best first.
 
-        Features that `weights` leaves out keep the ini's weights.
+        Features that `weights` leaves out keep the ini's weights. Under `-xml-input`, the words
+        may hold markup.
         """
-        if not 1 <= size <= MOST_TRANSLATIONS:
-            cure = f"Give a size from 1 to {MOST_TRANSLATIONS:,}."
-            raise InputError(f"an n-best list cannot have the size {size}", cure=cure)
-        _check_supported_input(sentences, "the source")
-        results = self._derivations(sentences, weights or Weights(), size, distinct=True)
-        return (
-            [self._reporter.hypothesis(number, found, spans=False) for found in derivations]
-            for number, derivations in enumerate(results)
-        )
+        _check_size(size)
+        numbered = enumerate(sentences, 1)
+        marked = [read_marked(words, self._settings, "the source", n) for n, words in numbered]
+        results = self._derivations([marked], len(marked), "the source", weights, size, True)
+        return (self._hypotheses(number, found) for number, found in enumerate(results))
+
+    def decode_sentence(
+        self,
+        words: Words,
+        weights: Weights | None = None,
+        size: int = 1,
+        *,
+        forced: Sequence[GivenTranslation] = (),
+    ) -> list[Hypothesis]:
+        """Like `decode`, for one sentence of plain words, in the calling thread and silently.
+
+        Every translation renders each span in `forced` by one of the targets given for it, and is
+        scored as under `-xml-input exclusive`.
+        """
+        _check_size(size)
+        found = self._search(weights).translate(with_forced(words, forced), FORCED, size, True)
+        return self._hypotheses(0, found)
 
     def translate_file(self, source: StrPath | None = None, output: StrPath = "-") -> None:
         """Do as Moses does: translate `source`, or else `-input-file`, or else standard input.
 
-        The n-best list and the alignment file are written too, if the flags ask for them.
+        The n-best list and the alignment file are written too, if the flags ask for them. A file
+        is checked before any of it is translated, and a stream is answered line by line.
         """
         settings = self._settings
         source = source or settings.input_file
@@ -103,87 +137,81 @@ class BuiltinDecoder:
             request.path or None,
             settings.alignment_output_file,
         )
-        check_outputs(paths, [source, self._system.ini.path, *self._models])
-        sentences = list(read_sentences(source, self._options, allow_empty=True))
-        _check_supported_input(sentences, source)
-        _check_reserved_characters(sentences, source)
-        results = self._derivations(sentences, Weights(), request.size, request.distinct)
-        encoding = self._options.output_encoding
+        check_outputs(paths, [source, self._system.ini.path, *self._files])
+        batches, total = self._read(source)
+        results = self._derivations(batches, total, source, None, request.size, request.distinct)
+        reports = (self._reporter.best_line, self._reporter.nbest_lines, self._reporter.links_line)
         with ExitStack() as stack:
-            files = [stack.enter_context(atomic_text(p, encoding)) if p else None for p in paths]
+            encoding = self._options.output_encoding
+            outputs = [
+                (stack.enter_context(atomic_text(path, encoding)), report, is_stream(path))
+                for path, report in zip(paths, reports, strict=True)
+                if path
+            ]
             for number, derivations in enumerate(results, settings.start_translation_id):
-                self._write(number, derivations, *files)
+                for file, report, is_awaited in outputs:
+                    file.write(report(number, derivations))
+                    if is_awaited:
+                        file.flush()
 
-    def _write(
-        self,
-        number: int,
-        derivations: Sequence[Derivation],
-        best: TextOutput | None,
-        nbest: TextOutput | None,
-        alignment: TextOutput | None,
-    ) -> None:
-        if best:
-            best.write(self._reporter.best_line(derivations[0]) + "\n")
-        if nbest:
-            spans = self._settings.report_segmentation
-            entries = (self._reporter.hypothesis(number, d, spans=spans) for d in derivations)
-            nbest.write("".join(f"{format_hypothesis(entry)}\n" for entry in entries))
-        if alignment:
-            alignment.write(self._reporter.alignment(derivations[0]) + "\n")
+    def _read(self, source: StrPath) -> tuple[Iterable[list[MarkedSentence]], int | None]:
+        """The sentences in batches as they arrive, and their number if that is known."""
+        blocks = read_blocks(source, self._options, allow_empty=True)
+        batches = (batch for block in blocks for batch in self._sentences(block, source))
+        if is_stream(source):
+            return batches, None
+        sentences = [sentence for batch in batches for sentence in batch]
+        return [sentences], len(sentences)
+
+    def _sentences(self, block: Block, source: StrPath) -> Iterator[list[MarkedSentence]]:
+        """A bad line is refused only after those before it were handed on."""
+        batch: list[MarkedSentence] = []
+        try:
+            for number, line in block.lines():
+                words = self._options.words(line.removesuffix("\r"), source, number)
+                sentence = read_marked(words, self._settings, source, number)
+                refuse_separators([sentence.words], source, number)
+                batch.append(sentence)
+        except InputError:
+            yield batch
+            raise
+        yield batch
 
     def _derivations(
-        self, sentences: Sequence[Words], weights: Weights, size: int, distinct: bool
+        self,
+        batches: Iterable[list[MarkedSentence]],
+        total: int | None,
+        source: StrPath,
+        weights: Weights | None,
+        size: int,
+        distinct: bool,
     ) -> Iterator[list[Derivation]]:
-        vector = self._system.weights_with(weights)
-        sentences = [tuple(sentence) for sentence in sentences]
-        self._warn_of_narrower_reordering(sentences)
-        phrases = self._phrases(sentences)
-        translator = WeightedSearch(self._system, self._settings, self._lm, phrases, vector)
-        with progress("Decoding", "sentences", len(sentences)) as counter:
-            translate = partial(translator.translate, size=size, distinct=distinct)
-            for derivations in ordered_map(translate, sentences, self._threads):
-                counter.update()
-                yield derivations
+        search, mode = self._search(weights), self._settings.xml_input
+        translate = partial(search.translate, mode=mode, size=size, distinct=distinct)
+        watch, lines = InputWatch(self._settings, source), count(1)
+        with progress("Decoding", "sentences", total) as counter:
+            for batch in batches:
+                results = ordered_map(translate, batch, self._threads if len(batch) > 1 else 1)
+                for sentence, derivations in zip(batch, results, strict=True):
+                    watch.see(next(lines), sentence, derivations)
+                    counter.update()
+                    yield derivations
+        watch.judge_unknown_words()
 
-    @cached_property
-    def _lm(self) -> NgramModel:
-        for feature in self._system.of_kind(KENLM):
-            order = None if feature.kind == KENLM else feature.count("order", 0)  # KENLM ignores it
-            return load_ngram_model(self._system.path(feature), self._options, order=order or None)
-        return NgramModel.indifferent()
+    def _hypotheses(self, number: int, derivations: Sequence[Derivation]) -> list[Hypothesis]:
+        return [self._reporter.hypothesis(number, found, spans=False) for found in derivations]
 
-    def _phrases(self, sentences: Sequence[Words]) -> PairArrays:
-        if self._loaded is None or not self._loaded[0].issuperset(sentences):
-            phrases = load_phrases(self._system, self._settings, self._lm, sentences, self._options)
-            self._loaded = frozenset(sentences), phrases
-        return self._loaded[1]
-
-    def _warn_of_narrower_reordering(self, sentences: Sequence[Words]) -> None:
-        long_sentences = sum(len(sentence) > WINDOW for sentence in sentences)
-        if long_sentences and not 0 <= self._settings.distortion_limit <= WINDOW:
-            log.warning(
-                f"{long_sentences:,} sentence(s) have over {WINDOW} words. Whatever the distortion "
-                f"limit, the built-in decoder looks only {WINDOW} words past an untranslated word."
-            )
+    def _search(self, weights: Weights | None) -> WeightedSearch:
+        vector = self._system.weights_with(weights) if weights else self._system.weights
+        with self._loading:
+            if self._searches is None:
+                models = LoadedModels(self._system, self._paths, self._options, self._indexing)
+                new_search = partial(WeightedSearch, models, self._settings, ArrayPool())
+                self._searches = lru_cache(_REMEMBERED_WEIGHTS)(new_search)
+        return self._searches(tuple(vector.tolist()))
 
 
-def _check_supported_input(sentences: Sequence[Words], path: StrPath) -> None:
-    for line, words in enumerate(sentences, 1):
-        if len(words) > _MOST_WORDS:
-            cause = f"{len(words):,} words, over the built-in decoder's limit of {_MOST_WORDS:,}"
-            raise InputError(cause, path, line, "Split the line.")
-        if _ALWAYS_MARKUP.search(" ".join(words)):
-            cause = "the built-in decoder does not support <seg> and <dlt> tags"
-            raise InputError(cause, path, line, f"Remove them. {USE_MOSES}")
-
-
-def _check_reserved_characters(sentences: Sequence[Words], path: StrPath) -> None:
-    """Moses reads `|` as dividing factors, and in an n-best list `|||` divides fields."""
-    refuse_separators(sentences, path)
-    cure = "Write | as &#124;, as Moses's tokeniser does."
-    lines = [n for n, words in enumerate(sentences, 1) if any("|" in word for word in words)]
-    if lines:
-        log.warning(
-            f"{display_name(path)}: {len(lines):,} line(s) hold |, first line {lines[0]}. It is "
-            f"taken as part of a word, but to Moses it divides factors. {cure}"
-        )
+def _check_size(size: int) -> None:
+    if not 1 <= size <= MOST_TRANSLATIONS:
+        cure = f"Give a size from 1 to {MOST_TRANSLATIONS:,}."
+        raise InputError(f"an n-best list cannot have the size {size}", cure=cure)

@@ -3,6 +3,7 @@
 from moses_bridge.core.compiling import Record, inlined, mix, routine
 from moses_bridge.decoding.builtin.containers import check_room
 from moses_bridge.decoding.builtin.coverage import WINDOW, cover, future_score, is_free
+from moses_bridge.decoding.builtin.histories import continue_history
 from moses_bridge.decoding.builtin.search_arrays import (
     LEFT,
     MONOTONE,
@@ -14,7 +15,7 @@ from moses_bridge.decoding.builtin.search_arrays import (
     SearchModel,
     Sentence,
 )
-from moses_bridge.lm.automaton import advance, advance_over
+from moses_bridge.decoding.builtin.walls import may_follow
 
 
 @routine
@@ -23,7 +24,7 @@ def find_grids(
 ) -> None:
     """List every way to reach `covered` translated words by one more phrase."""
     work.status[0].grids = work.status[0].rows = 0
-    words, longest = sentence.sources.shape
+    (words, longest), barriers = sentence.sources.shape, sentence.barriers
     reach = min(limits.distortion, WINDOW) if limits.distortion >= 0 else WINDOW
     for length in range(min(longest, covered), 0, -1):
         stack = covered - length
@@ -32,16 +33,21 @@ def find_grids(
             last_start = min(group.gap + max(reach - length, 0), words - length)
             for start in range(group.gap, last_start + 1):
                 source, stop = sentence.sources[start, length - 1], start + length
-                if source != NONE and is_free(group.gap, group.window, start, stop):
-                    check_room(work.grids, work.status[0].grids)
-                    grid = work.grids[work.status[0].grids]
-                    grid.start, grid.stop = start, stop
-                    grid.first_option = model.bounds[source]
-                    grid.stop_option = model.bounds[source + 1]
-                    grid.gap, grid.window = cover(group.gap, group.window, start, stop)
-                    grid.future = future_score(sentence.future, grid.gap, grid.window)
-                    _add_rows(work, limits, model.distortion_weight, group, grid)
-                    work.status[0].grids += grid.stop_row > grid.first_row
+                if source == NONE or not is_free(group.gap, group.window, start, stop):
+                    continue
+                if len(barriers.walls) and not may_follow(
+                    barriers, group, start, stop, limits.distortion
+                ):
+                    continue
+                check_room(work.grids, work.status[0].grids)
+                grid = work.grids[work.status[0].grids]
+                grid.start, grid.stop = start, stop
+                grid.first_option = model.bounds[source]
+                grid.stop_option = model.bounds[source + 1]
+                grid.gap, grid.window = cover(group.gap, group.window, start, stop)
+                grid.future = future_score(sentence.future, grid.gap, grid.window)
+                _add_rows(work, limits, model.distortion_weight, group, grid)
+                work.status[0].grids += grid.stop_row > grid.first_row
 
 
 @inlined
@@ -92,27 +98,28 @@ def extend(
     previous, option = work.hypotheses[row.hypothesis], model.options[choice]
     lm_score, lm_state = _score_option(work, model, previous.lm_state, choice)
     if last and option.stop_word > option.first_word:  # Moses omits </s> after an empty phrase
-        end_score, lm_state = advance(model.lm, lm_state, model.end_word)
+        end_score, lm_state = _score_option(work, model, lm_state, len(model.options) - 1)
         lm_score += end_score
     orientation = orientation_of(previous, grid)
     reordering = model.options[previous.option].forward[orientation] + option.backward[orientation]
-    new.score = row.score + option.score + reordering + model.lm_weight * lm_score
+    new.score = row.score + option.score + reordering + lm_score
     new.total = new.score + grid.future
     new.gap, new.window, new.start, new.stop = grid.gap, grid.window, grid.start, grid.stop
     new.lm_state, new.reordering_state = lm_state, option.reordering_state
     new.previous, new.alternative, new.next_in_group = row.hypothesis, NONE, NONE
-    new.option, new.lm_score, new.orientation = choice, lm_score, orientation
+    new.option, new.orientation = choice, orientation
     new.jump = abs(previous.stop - grid.start)
 
 
 @inlined
 def _score_option(work: Scratch, model: SearchModel, state: int, choice: int) -> tuple[float, int]:
-    """The language model's score and next state for an option, cached as most queries repeat."""
+    """The language models' weighted score and next state, cached as most queries repeat."""
     key = state << 32 | choice
     memo = work.lm_memo[mix(0, key) & (len(work.lm_memo) - 1)]
     if memo.key != key:
         option = model.options[choice]
-        words = model.lm_words[option.first_word : option.stop_word]
         memo.key = key
-        memo.log_prob, memo.state = advance_over(model.lm, state, words)
-    return memo.log_prob, memo.state
+        memo.score, memo.state = continue_history(
+            work.histories, model.lms, state, model.words, option.first_word, option.stop_word
+        )
+    return memo.score, memo.state

@@ -1,17 +1,13 @@
 """Formatting derivations as Moses's output: translations, n-best entries and alignments."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 
-from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import SEPARATOR, Words
-from moses_bridge.decoding.builtin.phrase_pairs import PhrasePair
+from moses_bridge.decoding.builtin.derivations import Derivation, PhrasePair
 from moses_bridge.decoding.builtin.switches import DecoderSettings
 from moses_bridge.decoding.builtin.system import System
-from moses_bridge.decoding.builtin.weighted_search import Derivation
-from moses_bridge.formats.alignment import format_links, parse_links
-from moses_bridge.formats.ini.ini_features import TEXT_TABLE
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.alignment import format_links
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
 
 
 class Reporter:
@@ -25,7 +21,7 @@ class Reporter:
         if self._settings.include_segmentation_in_n_best:
             extra.append(self._segmentation(derivation))
         if self._settings.print_alignment_info_in_n_best:
-            extra.append(self.alignment(derivation))
+            extra.append(self._alignment(derivation))
         return Hypothesis(
             sentence,
             self._words(derivation, spans),
@@ -35,39 +31,43 @@ class Reporter:
             extra=tuple(extra),
         )
 
-    def best_line(self, derivation: Derivation) -> str:
-        words = self._words(derivation, self._settings.report_segmentation)
+    # Each of these gives a sentence's part of one output. A failed search has no derivations.
+
+    def best_line(self, sentence: int, derivations: Sequence[Derivation]) -> str:
+        if not derivations:
+            return "\n"
+        words = self._words(derivations[0], self._settings.report_segmentation)
         text = "".join(f"{word} " for word in words)
         if self._settings.print_alignment_info:
-            return f"{text}{SEPARATOR} {self.alignment(derivation)}"
-        return text
+            text += f"{SEPARATOR} {self._alignment(derivations[0])}"
+        return text + "\n"
 
-    def alignment(self, derivation: Derivation) -> str:
+    def nbest_lines(self, sentence: int, derivations: Sequence[Derivation]) -> str:
+        spans = self._settings.report_segmentation
+        entries = (self.hypothesis(sentence, each, spans=spans) for each in derivations)
+        return "".join(f"{format_hypothesis(entry)}\n" for entry in entries)
+
+    def links_line(self, sentence: int, derivations: Sequence[Derivation]) -> str:
+        return "".join(map(self._alignment, derivations[:1])) + "\n"
+
+    def _alignment(self, derivation: Derivation) -> str:
         """The table's word links at their sentence positions, each followed by a space."""
         links = [
             (source_start + source, target_start + target)
             for pair, source_start, target_start in _placed(derivation)
-            for source, target in self._links(pair)
+            for source, target in pair.links()
         ]
         return f"{format_links(links)} " if links else ""
-
-    @cached_property
-    def _table(self) -> StrPath:
-        return self._system.path(self._system.of_kind(TEXT_TABLE)[0])
-
-    def _links(self, pair: PhrasePair) -> list[tuple[int, int]]:
-        text = pair.alignment.removesuffix("\r")
-        return sorted(set(parse_links(text, (pair.source, pair.target), self._table, pair.line)))
 
     def _words(self, derivation: Derivation, spans: bool) -> Words:
         settings = self._settings
         words: list[str] = []
-        for pair, start in zip(derivation.pairs, derivation.starts, strict=True):
+        for pair in derivation.pairs:
             words += pair.target
-            if settings.mark_unknown and pair.target and not pair.line:
+            if settings.mark_unknown and pair.target and pair.is_unknown:
                 words[-1] = settings.unknown_word_prefix + words[-1] + settings.unknown_word_suffix
             if spans and pair.target:
-                words.append(f"|{start}-{start + len(pair.source) - 1}|")
+                words.append(f"|{pair.start}-{pair.start + len(pair.source) - 1}|")
         return tuple(words)
 
     def _segmentation(self, derivation: Derivation) -> str:
@@ -80,8 +80,8 @@ class Reporter:
 def _placed(derivation: Derivation) -> Iterator[tuple[PhrasePair, int, int]]:
     """Each pair, with the positions of its first source word and its first target word."""
     target_start = 0
-    for pair, source_start in zip(derivation.pairs, derivation.starts, strict=True):
-        yield pair, source_start, target_start
+    for pair in derivation.pairs:
+        yield pair, pair.start, target_start
         target_start += len(pair.target)
 
 

@@ -10,6 +10,7 @@ from moses_bridge.core.compiling import Record, entry_point, inlined, routine
 from moses_bridge.decoding.builtin.containers import add_to_set, check_room, pop, push
 from moses_bridge.decoding.builtin.coverage import join_spans
 from moses_bridge.decoding.builtin.expansion import extend, find_grids, orientation_of
+from moses_bridge.decoding.builtin.histories import first_history
 from moses_bridge.decoding.builtin.search_arrays import NONE, Limits, Scratch, SearchModel, Sentence
 from moses_bridge.decoding.builtin.stack import admit, close_stack, new_hypothesis, open_stack
 
@@ -20,6 +21,8 @@ def search(work: Scratch, model: SearchModel, limits: Limits, sentence: Sentence
     _estimate_spans(model, sentence)
     status = work.status[0]
     status.hypotheses = status.groups = 0
+    for memo in work.lm_memo:
+        memo.key = NONE
     words = len(sentence.sources)
     for covered in range(words + 1):
         open_stack(work)
@@ -51,7 +54,7 @@ def _estimate_spans(model: SearchModel, sentence: Sentence) -> None:
 def _begin(work: Scratch, model: SearchModel) -> None:
     """Put the empty hypothesis on the stack. Its other fields are 0 and never written."""
     empty = work.hypotheses[0]
-    empty.lm_state, empty.option = model.begin_state, len(model.options) - 1
+    empty.lm_state, empty.option = first_history(work.histories, model.lms), len(model.options) - 1
     empty.previous = empty.alternative = empty.next_in_group = NONE
     work.stack[0] = 0
     work.status[0].hypotheses = work.status[0].stack = 1
@@ -68,8 +71,8 @@ def _try_all_cells(work: Scratch, model: SearchModel, limits: Limits, last: bool
             for choice in range(grid.first_option, grid.stop_option):
                 option = model.options[choice]
                 without_lm = base + option.score + option.backward[orientation]
-                if without_lm < status.threshold and model.lm_weight >= 0:
-                    continue  # the language model can only lower it
+                if without_lm < status.threshold and model.lms_only_lower:
+                    continue
                 new = new_hypothesis(work)
                 extend(work, model, grid, row, choice, new, last)
                 if new.total >= status.threshold:

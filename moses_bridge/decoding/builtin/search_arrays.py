@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.compiling import Records, record
-from moses_bridge.decoding.builtin.containers import HEAP_SLOT, SET_SLOT
-from moses_bridge.lm.automaton import Automaton
+from moses_bridge.decoding.builtin.containers import HEAP_SLOT, POSITION_SLOT, SET_SLOT
+from moses_bridge.decoding.builtin.histories import Histories, WeightedLms, new_histories
+from moses_bridge.decoding.builtin.walls import Barriers
 
 NONE = -1
 """Marks a missing index."""
@@ -17,13 +18,12 @@ MONOTONE, SWAP, LEFT, RIGHT = range(4)
 
 OPTION = record(
     score=np.float64,  # the weighted features that do not depend on context
-    estimate=np.float64,  # plus the language model's score for the phrase without context
+    estimate=np.float64,  # plus the language models' scores for the phrase without context
     backward=(np.float64, 4),  # weighted reordering scores, by orientation
     forward=(np.float64, 4),
     reordering_state=np.int32,  # equal for options that reordering cannot tell apart afterwards
     first_word=np.int32,
     stop_word=np.int32,
-    pair=np.int32,  # the row in `PairArrays`
 )
 
 HYPOTHESIS = record(
@@ -31,7 +31,7 @@ HYPOTHESIS = record(
     total=np.float64,  # with the future score
     window=np.int64,
     gap=np.int32,
-    lm_state=np.int32,
+    lm_state=np.int32,  # the number of a history
     previous=np.int32,
     alternative=np.int32,  # the next best of the hypotheses that were recombined with this one
     next_in_group=np.int32,
@@ -39,7 +39,6 @@ HYPOTHESIS = record(
     option=np.int32,
     start=np.int32,
     stop=np.int32,
-    lm_score=np.float32,
     jump=np.int32,
     orientation=np.int32,
     reordering_state=np.int32,
@@ -63,8 +62,7 @@ GRID = record(
 ROW = record(score=np.float64, hypothesis=np.int32)  # the score includes the jump to the span
 CELL = record(grid=np.int32, row=np.int32, option=np.int32)
 
-_STACK_SLOT = record(stamp=np.int64, position=np.int64)
-_LM_MEMO = record(key=np.int64, log_prob=np.float32, state=np.int32)
+_LM_MEMO = record(key=np.int64, score=np.float64, state=np.int32)
 _STATUS = record(
     hypotheses=np.int64,  # how many elements of each array are in use
     stack=np.int64,
@@ -80,16 +78,16 @@ _STATUS = record(
 
 
 class SearchModel(NamedTuple):
-    """The translation options and the language model, scored under one set of weights."""
+    """A sentence's translation options and the language models, under one set of weights.
 
-    options: Records  # grouped by source phrase, best estimate first; the last precedes a sentence
-    bounds: NDArray[np.int64]  # source phrase i has the options from bounds[i] to bounds[i + 1]
-    words: NDArray[np.int32]  # the target words of the options
-    lm_words: NDArray[np.int32]  # the same, as the language model numbers them
-    lm: Automaton
-    begin_state: int
-    end_word: int
-    lm_weight: float
+    The last option marks the sentence's edges: it precedes the first phrase, and holds `</s>`.
+    """
+
+    options: Records  # grouped by span, best estimate first
+    bounds: NDArray[np.int64]  # span i has the options from bounds[i] to bounds[i + 1]
+    words: NDArray[np.int64]  # the `WordCodes` of the options' targets
+    lms: WeightedLms
+    lms_only_lower: bool  # none of their weights is negative
     distortion_weight: float
 
 
@@ -102,13 +100,14 @@ class Limits(NamedTuple):
 
 
 class Sentence(NamedTuple):
-    sources: NDArray[np.int64]  # [start, length - 1]: the source phrase there, or NONE
+    sources: NDArray[np.int64]  # [start, length - 1]: the number of that span, or NONE
     future: NDArray[np.float64]  # [start, stop]: the estimated score of translating a span
     first_groups: NDArray[np.int64]  # where the groups of each stack begin
+    barriers: Barriers
 
 
 class Scratch(NamedTuple):
-    """One thread's memory, reused from sentence to sentence under one `SearchModel`."""
+    """One thread's memory, reused from sentence to sentence."""
 
     status: Records  # one element
     hypotheses: Records  # of all stacks
@@ -122,17 +121,18 @@ class Scratch(NamedTuple):
     candidates: Records  # their hypotheses
     frontier: Records  # a heap of those not yet popped
     seen: Records  # a set of the cells that were reached from a neighbour
-    lm_memo: Records  # recent results of the language model, by state and option
+    lm_memo: Records  # recent results of the language models, by state and option
+    histories: Histories
 
 
-def new_scratch(size: int) -> Scratch:
+def new_scratch(size: int, history_width: int) -> Scratch:
     """Allocate the search's arrays in proportion to `size`, which must be a power of two."""
     return Scratch(
         status=np.zeros(1, _STATUS),
         hypotheses=np.zeros(16 * size, HYPOTHESIS),
         groups=np.zeros(size, GROUP),
         stack=np.zeros(size // 8, np.int64),
-        stack_slots=np.zeros(size // 4, _STACK_SLOT),
+        stack_slots=np.zeros(size // 4, POSITION_SLOT),
         ranking=np.zeros(size // 8, HEAP_SLOT),
         grids=np.zeros(size, GRID),
         rows=np.zeros(4 * size, ROW),
@@ -140,5 +140,6 @@ def new_scratch(size: int) -> Scratch:
         candidates=np.zeros(size, HYPOTHESIS),
         frontier=np.zeros(size, HEAP_SLOT),
         seen=np.zeros(2 * size, SET_SLOT),
-        lm_memo=np.full(1 << 15, NONE, _LM_MEMO),
+        lm_memo=np.zeros(1 << 15, _LM_MEMO),
+        histories=new_histories(8 * size, history_width),
     )

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, get_type_hints
 
+from moses_bridge.core.errors import USE_MOSES
 from moses_bridge.core.words import NUMBER, split_words
 from moses_bridge.decoding.flags import parse_switches as parse_switches
 from moses_bridge.formats.ini.ini_features import FALSE, TRUE
+from moses_bridge.formats.ini.mapping import backoff_lengths, mapped_tables
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 from moses_bridge.formats.ini.sections import FEATURE_SECTIONS, SHORT_FORMS, ignored_section
+from moses_bridge.formats.markup import PASS_THROUGH, XML_MODES
 
 log = logging.getLogger(__name__)
-
-USE_MOSES = "Use real Moses for this system: tune-weights takes its path as --moses."
 
 MOST_TRANSLATIONS, MOST_THREADS = 100_000, 4096
 _LARGEST = 2**31 - 1
@@ -29,7 +30,7 @@ _RANGES = {
 }
 _OFF_BY_DEFAULT = """
 always-create-direct-transopt consensus-decoding cube-pruning-lazy-scoring disable-discarding
-early-distortion-cost lminimum-bayes-risk minimum-bayes-risk monotone-at-punctuation n-best-trees
+early-distortion-cost lminimum-bayes-risk minimum-bayes-risk n-best-trees
 output-hypo-score phrase-drop-allowed print-id print-passthrough print-passthrough-in-n-best
 report-all-factors report-all-factors-in-n-best report-segmentation-enriched
 """
@@ -37,13 +38,11 @@ report-all-factors report-all-factors-in-n-best report-segmentation-enriched
 _NEUTRAL = {
     "cube-pruning-deterministic-search": ("", *TRUE, *FALSE),
     "cube-pruning-diversity": ("0",),
-    "decoding-graph-backoff": ("0",),
     "early-discarding-threshold": ("0",),
     "factor-delimiter": ("|",),
     "input-factors": ("0",),
     "inputtype": ("0",),
     "labeled-n-best-list": ("", *TRUE),
-    "mapping": ("0 t 0", "t 0"),
     "max-partial-trans-opt": ("10000",),
     "output-factors": ("0",),
     "segment-time-out": ("0",),
@@ -51,7 +50,6 @@ _NEUTRAL = {
     "stack-diversity": ("0",),
     "time-out": ("0",),
     "translation-option-threshold": ("0",),
-    "xml-input": ("pass-through",),
     **dict.fromkeys(_OFF_BY_DEFAULT.split(), FALSE),
 }
 # Moses ignores these, or reads them only for models, input or modes that are refused here.
@@ -63,7 +61,6 @@ minlexr-memory minphr-memory no-cache non-terminals recover-input-path reference
 s2t-parsing-algorithm serial server-keepalive-maxconn server-keepalive-timeout server-log
 server-maxconn server-maxconn-backlog server-port server-timeout session-cache-size session-timeout
 source-label-overlap spe-aln spe-src spe-trg text-type unknown-lhs unpruned-search-graph weight-file
-xml-brackets
 """
 SYSTEM_SWITCHES = (*FEATURE_SECTIONS, "weight", "weight-add")
 """These describe the system and not the search, so they are applied to the ini."""
@@ -90,6 +87,11 @@ class DecoderSettings:
     distortion_limit: int = -1
     max_phrase_length: int = 20
     max_trans_opt_per_coverage: int = 5000
+    monotone_at_punctuation: bool = False
+    mapping: Switch | None = None
+    decoding_graph_backoff: Switch | None = None
+    xml_input: str = PASS_THROUGH
+    xml_brackets: tuple[str, str] = ("<", ">")
     drop_unknown: bool = False
     weight_overwrite: Switch | None = None
     threads: int | None = None  # None for all cores, unlike Moses
@@ -107,6 +109,11 @@ class DecoderSettings:
     print_alignment_info: bool = False
     print_alignment_info_in_n_best: bool = False
     alignment_output_file: str | None = None
+
+    @property
+    def heeds_walls(self) -> bool:
+        """Without a distortion limit, Moses's cube pruning ignores walls and zones."""
+        return self.search_algorithm == 0 or self.distortion_limit >= 0
 
     @classmethod
     def of(cls, ini: MosesIni, switches: Mapping[str, Switch]) -> Self:
@@ -150,6 +157,20 @@ def _value(switch: Switch) -> Any:
             return float(switch.text())
         case "n-best-list":
             return _nbest_request(switch)
+        case "mapping":
+            mapped_tables(switch)
+            return switch
+        case "decoding-graph-backoff":
+            backoff_lengths(switch)
+            return switch
+        case "xml-input":
+            if switch.text().lower() not in XML_MODES:
+                raise switch.error(f"takes one of {', '.join(XML_MODES)}, not {switch.text()!r}")
+            return switch.text().lower()
+        case "xml-brackets":
+            if len(brackets := split_words(" ".join(switch.values))) != 2:
+                raise switch.error("takes an opening and a closing bracket, such as '{{ }}'")
+            return brackets
         case "weight-overwrite":
             return switch._replace(values=split_words(" ".join(switch.values)))
     name = switch.name.replace("-", "_")

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from moses_bridge.core.errors import InputError
+from moses_bridge.core.errors import USE_MOSES, InputError
 from moses_bridge.core.features import LARGEST_NUMBER, FeatureLayout, Vector, Weights, is_sparse
-from moses_bridge.decoding.builtin.switches import USE_MOSES
 from moses_bridge.formats.ini.ini_features import (
     COMMON_KEYS,
     DIRECTIONS,
@@ -63,7 +62,7 @@ class System:
         return [feature for feature in self.features if _role(feature) == kind]
 
     def columns(self, kind: str) -> slice:
-        """The columns of the only feature of this kind, or an empty slice if the ini has none."""
+        """The columns of the first feature of this kind, or an empty slice if the ini has none."""
         features = self.of_kind(kind)
         return self.layout.columns[features[0].name] if features else slice(0, 0)
 
@@ -135,8 +134,8 @@ def _unsupported(feature: Feature, earlier: Sequence[Feature]) -> Iterator[str]:
     if feature.kind == REORDERING:
         parts = feature.required("type").split("-")
         yield from (f"the reordering type {part!r}" for part in parts if part not in _TYPE_PARTS)
-    elif any(_role(other) == _role(feature) for other in earlier):
-        yield f"a second {_role(feature)}"
+    elif feature.kind in PENALTIES and any(other.kind == feature.kind for other in earlier):
+        yield f"a second {feature.kind}"
     for key, value in feature.arguments.items():
         is_known = key in _COMMON_KEYS or key in _KEYS.get(feature.kind, ())
         if not is_known or (key in _FACTOR_KEYS and value != "0"):

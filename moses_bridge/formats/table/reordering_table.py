@@ -8,6 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import NUMBER, SEPARATOR, Words, split_words
+from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, without_blank_lines
 
 
@@ -29,8 +30,9 @@ def read_reordering_table(
     has_targets: bool = True,
 ) -> Iterator[ReorderingEntry]:
     """Check every line, and yield those for `sources`."""
-    scores = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\Z)){{{columns}}}")
-    are_scores = lru_cache(1 << 12)(scores.fullmatch)  # most lines repeat a few distributions
+    are_scores = lru_cache(1 << 12)(
+        _scores(columns).fullmatch
+    )  # most lines repeat a few distributions
     source_text, source, wanted = None, split_words(""), False
     for number, line in without_blank_lines(read_lines(path, options), path, options):
         fields = line.split(SEPARATOR)
@@ -42,6 +44,25 @@ def read_reordering_table(
         if wanted:
             target = options.words(fields[1], path, number) if has_targets else ()
             yield ReorderingEntry(number, source, target, list(map(float, fields[-1].split())))
+
+
+def reordering_scores(
+    line: NumberedLine, columns: int, has_targets: bool, path: StrPath, options: ReadOptions
+) -> list[float] | None:
+    """The probabilities on one line, after checking all of it. None if it is blank."""
+    number, text = line
+    if not text.strip(" \t\r"):
+        return None
+    *sides, scores = fields = text.split(SEPARATOR)
+    if len(fields) != 2 + has_targets or not _scores(columns).fullmatch(scores):
+        _refuse(fields, columns, has_targets, path, number)
+    for side in sides:
+        options.words(side, path, number)
+    return list(map(float, scores.split()))
+
+
+def _scores(columns: int) -> re.Pattern[str]:
+    return re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\Z)){{{columns}}}")
 
 
 def _refuse(

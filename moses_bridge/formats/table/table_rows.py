@@ -8,6 +8,7 @@ import numpy as np
 
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import StrPath
+from moses_bridge.core.hashing import CODEC
 from moses_bridge.core.ragged import Integers, Mask, Ragged
 from moses_bridge.core.scoring import Scores
 from moses_bridge.formats.table.phrase_table import (
@@ -22,8 +23,6 @@ from moses_bridge.io.reading import ReadOptions
 
 _BLOCK_SIZE = 1 << 20
 _LOG_CEILING = 88.0  # above about 88.7, Moses's float32 is infinite
-# Round-trips any text, including the surrogates that stand for undecodable bytes.
-_CODEC = ("utf-8", "surrogatepass")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +40,21 @@ class TableRows:
 
         A negative or infinite score is refused.
         """
-        raw = block.text.encode(*_CODEC)
+        raw = block.text.encode(*CODEC)
         data, count = np.frombuffer(raw, np.uint8), block.end - block.start
         max_words = min(parser.options.max_words, len(raw))
         bounds, lengths, spans, doubtful = scan(data, count, parser.columns, max_words)
         lines = np.arange(block.start, block.end)
         is_entry = np.ones(count, bool)
         for row in np.flatnonzero(doubtful).tolist():
-            text = raw[bounds[row, 0] : bounds[row, 2] - 1].decode(*_CODEC)
+            text = raw[bounds[row, 0] : bounds[row, 2] - 1].decode(*CODEC)
             if entry := parser.parse(block.start + row, text):
                 refuse_unusable_scores(entry.scores, parser.path, entry.line)
             is_entry[row] = entry is not None
 
         def side(index: int) -> EncodedText:
             ids, distinct = number_words(data, spans[index, : lengths[index].sum()])
-            words = [raw[start:end].decode(*_CODEC) for start, end in distinct.tolist()]
+            words = [raw[start:end].decode(*CODEC) for start, end in distinct.tolist()]
             return EncodedText(words, Ragged(ids, lengths[index]))
 
         rows = cls(lines, PairBatch(side(0), side(1)), data, bounds)
@@ -82,7 +81,7 @@ class TableRows:
         values = np.exp(log_scores.clip(LOG_FLOOR, _LOG_CEILING)).ravel().tolist()
         additions = (b" %.6g" * columns + b"\n") * rows % tuple(values)
         spliced = splice(self._data, self._bounds, np.frombuffer(additions, np.uint8))
-        return spliced.tobytes().decode(*_CODEC)
+        return spliced.tobytes().decode(*CODEC)
 
 
 def read_rows(path: StrPath, options: ReadOptions) -> Iterator[TableRows]:

@@ -1,0 +1,171 @@
+"""Collecting the phrase pairs that may translate each span of a sentence, by Moses's rules."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from moses_bridge.core.features import Vector
+from moses_bridge.core.hashing import Hashes, phrase_hashes, word_hashes
+from moses_bridge.core.ragged import Integers, Mask, spread
+from moses_bridge.core.words import Words
+from moses_bridge.decoding.builtin.models import LoadedModels
+from moses_bridge.decoding.builtin.scored_pairs import OptionScorer, ScoredPairs, joined
+from moses_bridge.decoding.builtin.switches import DecoderSettings
+from moses_bridge.formats.markup import CONSTRAINT, EXCLUSIVE, GivenTranslation, MarkedSentence
+
+FORCED = "forced"
+"""Like `exclusive`, but a word in a longer marked span is never copied as an unknown word."""
+
+_DIGIT = re.compile("[0-9]")
+_REMEMBERED_PHRASES = 1 << 13
+
+
+class _SourceSpans(NamedTuple):
+    starts: Integers
+    stops: Integers
+    phrases: Hashes
+
+
+class OptionCollector:
+    """Works under one set of weights, which decide what the table limit keeps."""
+
+    def __init__(self, models: LoadedModels, settings: DecoderSettings, weights: Vector) -> None:
+        self._models, self._settings = models, settings
+        self._scorer = OptionScorer(models, weights)
+        longest = max(table.phrases.longest_source for table in models.tables.values())
+        self._longest = min(longest, settings.max_phrase_length)
+        self._best_rows = lru_cache(_REMEMBERED_PHRASES)(partial(_best_rows, models, self._scorer))
+
+    def collect(self, sentence: MarkedSentence, hashes: Hashes, mode: str) -> ScoredPairs:
+        """The options by span, best first. `hashes` are the words', and `mode` is `-xml-input`."""
+        is_marked = np.zeros(len(hashes), np.bool_)
+        for given in sentence.given:
+            is_marked[given.start : given.stop] = True
+        spans = self._spans(hashes, is_marked if mode in (EXCLUSIVE, FORCED) else None)
+        parts = [self._scorer.from_input(sentence.given)] if sentence.given else []
+        reserves: list[ScoredPairs] = []
+        for found, is_reserve in self._from_paths(spans):
+            found = found.where(_respect(found, sentence.given)) if mode == CONSTRAINT else found
+            (reserves if is_reserve else parts).append(found)
+        is_known = is_marked & (mode == FORCED)
+        for part in parts:
+            is_known[_single_words(part)] = True
+        for reserve in reserves:
+            parts.append(reserve.where(~is_known[reserve.pairs["start"]]))
+            is_known[_single_words(reserve)] = True
+        if len(unknown := np.flatnonzero(~is_known)):
+            targets = [self._copy(sentence.words[position]) for position in unknown.tolist()]
+            parts.append(self._scorer.for_unknown_words(unknown, targets))
+        return self._ranked(joined(parts))
+
+    def _spans(self, hashes: Hashes, is_closed: Mask | None) -> _SourceSpans:
+        """The spans to look up: all that are short enough and hold no closed word."""
+        positions = np.arange(len(hashes))
+        limits = np.minimum(positions + min(self._longest, len(hashes)), len(hashes))
+        if is_closed is not None:
+            closed = np.append(np.flatnonzero(is_closed), len(hashes))
+            limits = np.minimum(limits, closed[closed.searchsorted(positions)])
+        stops = spread(positions, limits)[0] + 1
+        starts = positions.repeat(limits - positions)
+        return _SourceSpans(starts, stops, phrase_hashes(hashes, starts, stops))
+
+    def _from_paths(self, spans: _SourceSpans) -> Iterator[tuple[ScoredPairs, bool]]:
+        """What each path offers, and whether that is only for words that have no other option.
+
+        A back-off path skips the spans that an earlier table lists. Unless it is the first path,
+        Moses then uses it for single words only, whatever length the ini gives.
+        """
+        lengths, is_listed = spans.stops - spans.starts, np.zeros(len(spans.starts), np.bool_)
+        for position, (tables, backoff) in enumerate(self._models.paths):
+            is_reserve = bool(position and backoff)
+            steps: list[ScoredPairs] = []
+            for number in tables:
+                table = self._models.tables[number]
+                is_found = table.phrases.holds(spans.phrases)
+                if backoff:
+                    is_found &= ~is_listed & (lengths <= (1 if is_reserve else backoff))
+                is_listed |= is_found
+                found = self._from_table(number, spans._make(each[is_found] for each in spans))
+                steps.append(_in_both(steps[-1], found, table.columns) if steps else found)
+                table.phrases.release()
+            yield steps[-1], is_reserve
+
+    def _from_table(self, number: int, spans: _SourceSpans) -> ScoredPairs:
+        rows = [self._best_rows(number, phrase) for phrase in spans.phrases.tolist()]
+        found = self._scorer.from_table(number, np.concatenate([spans.starts[:0], *rows]))
+        counts = list(map(len, rows))
+        found.pairs["start"] = spans.starts.repeat(counts)
+        found.pairs["stop"] = spans.stops.repeat(counts)
+        return found
+
+    def _copy(self, word: str) -> Words:
+        return () if self._settings.drop_unknown and not _DIGIT.search(word) else (word,)
+
+    def _ranked(self, found: ScoredPairs) -> ScoredPairs:
+        spans = found.pairs["start"] << 32 | found.pairs["stop"]
+        order = np.lexsort((-found.pairs["estimate"], spans))
+        if 0 < (limit := self._settings.max_trans_opt_per_coverage) < len(order):
+            spans = spans[order]
+            order = order[np.arange(len(order)) - spans.searchsorted(spans) < limit]
+        return found.take(order)
+
+
+def _best_rows(models: LoadedModels, scorer: OptionScorer, number: int, phrase: int) -> Integers:
+    """The rows of a source phrase that the table's limit keeps."""
+    table = models.tables[number]
+    rows = table.phrases.rows(phrase)
+    if not 0 < table.limit < len(rows):
+        return rows
+    estimates = scorer.from_table(number, rows).pairs["estimate"]
+    return rows[np.argsort(-estimates, kind="stable")[: table.limit]]
+
+
+def _in_both(first: ScoredPairs, second: ScoredPairs, columns: slice) -> ScoredPairs:
+    """The pairs of `first` that `second` has too, with its `columns`. An empty target always stays.
+
+    Moses adds up the two estimates, though that counts the penalties and language models twice.
+    """
+    key = ["start", "stop", "target"]
+    partners: dict[object, list[int]] = defaultdict(list)
+    for row, pair in enumerate(second.pairs[key].tolist()):
+        partners[pair].append(row)
+    is_empty = first.pairs["first_word"] == first.pairs["stop_word"]
+    matches = [
+        (row, partner)
+        for row, pair in enumerate(first.pairs[key].tolist())
+        if not is_empty[row]
+        for partner in partners[pair]
+    ]
+    own, other = np.array(matches, np.int64).reshape(-1, 2).T
+    both = first.take(np.concatenate([own, np.flatnonzero(is_empty)]))
+    both.features[: len(own), columns] = second.features[other, columns]
+    both.pairs["estimate"][: len(own)] += second.pairs["estimate"][other]
+    return both
+
+
+def _single_words(found: ScoredPairs) -> Integers:
+    starts = found.pairs["start"]
+    return starts[found.pairs["stop"] == starts + 1]
+
+
+def _respect(found: ScoredPairs, given: Sequence[GivenTranslation]) -> Mask:
+    """Which pairs `constraint` allows: one that overlaps a marked span must hold all of it, and its
+    translation. As in Moses, only the first translation that it overlaps is compared.
+    """
+    starts, stops = found.pairs["start"], found.pairs["stop"]
+    is_allowed, is_judged = np.ones(len(starts), np.bool_), np.zeros(len(starts), np.bool_)
+    for start, stop, target, _ in given:
+        overlaps = ~is_judged & (starts < stop) & (stops > start)
+        is_allowed[overlaps], wanted = False, word_hashes(target).tolist()
+        for row in np.flatnonzero(overlaps & (starts <= start) & (stops >= stop)).tolist():
+            pair = found.pairs[row]
+            words = found.words[0, pair["first_word"] : pair["stop_word"]].tolist()
+            is_allowed[row] = any(
+                words[at : at + len(wanted)] == wanted for at in range(len(words))
+            )
+        is_judged |= overlaps
+    return is_allowed

@@ -1,0 +1,179 @@
+"""An index file: the named arrays that a text model was packed into, mapped into memory.
+
+The file holds `_PREFIX`, a JSON header, and then the arrays' bytes, each padded to 64. Numbers are
+little-endian. Reading all of a large index and its source would undo the quick start, so a checked
+index is dated two seconds before its source. Writing to either file breaks that seal, and then
+both are read and compared with the header's digests.
+"""
+
+import io
+import mmap
+import os
+import struct
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.json_files import Count
+from moses_bridge.io.writing import atomic_binary
+
+NewFile = Callable[[], IO[bytes]]
+Parts = Mapping[str, NDArray[Any] | IO[bytes]]
+"""Arrays by name. One that may outgrow memory is written piece by piece to a `NewFile`."""
+
+_MAGIC, _VERSION = b"phrase-scorer index\n", 1
+_PREFIX = struct.Struct("<20sIII")  # the magic, the version, and the header's size and CRC-32
+_CHECKSUM = struct.Struct("<I")  # ends the file: the CRC-32 of all before it
+_ALIGNMENT, _CHUNK, _LONGEST_HEADER = 64, 1 << 20, 1 << 16
+_SEAL_NS = 2 * 10**9
+_LARGE = 64 << 20  # a smaller index is checked whenever it is opened, which takes moments
+
+
+class Packing(NamedTuple):
+    """How to turn a text model into arrays."""
+
+    source: StrPath
+    settings: str  # whatever the arrays depend on, apart from the source's bytes
+    pack: Callable[[NewFile], Parts]
+    suffix: str = ".index"
+
+
+class _IndexHeader(msgspec.Struct):
+    settings: str
+    source_size: int
+    source_digest: str
+    sizes: dict[str, Count]
+
+
+class Packed:
+    """A model's arrays, in memory or mapped from the index `path`."""
+
+    def __init__(
+        self, path: StrPath, buffers: Mapping[str, Any], mapping: mmap.mmap | None = None
+    ) -> None:
+        self._path, self._buffers, self._mapping = path, buffers, mapping
+
+    def array(self, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[Any]:
+        """A flat array, which must have `length` elements if that is given."""
+        self.check(name in self._buffers)
+        data = np.frombuffer(self._buffers[name], np.uint8)
+        count, rest = divmod(len(data), np.dtype(dtype).itemsize)
+        self.check(not rest and length in (None, count))
+        return data.view(dtype)
+
+    def check(self, is_sound: bool | np.bool_) -> None:
+        if not is_sound:
+            raise self.damage()
+
+    def damage(self) -> InputError:
+        """The error for an index that a faulty disk has changed under its seal."""
+        return InputError("this index is damaged", self._path, cure="Delete it.")
+
+    def release(self) -> None:
+        """Stop counting a large index's pages as this process's. They stay in the disk cache."""
+        if sys.platform != "win32" and self._mapping and len(self._mapping) > _LARGE:
+            self._mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def pack_in_memory(packing: Packing) -> Packed:
+    parts = packing.pack(io.BytesIO).items()
+    buffers = {name: p.getbuffer() if isinstance(p, io.BytesIO) else p for name, p in parts}
+    return Packed(packing.source, buffers)
+
+
+def write_index(path: Path, packing: Packing) -> Packed:
+    """Pack the source into the file `path`, which takes that name only when it is whole."""
+    source, digest = Path(packing.source).stat(), fingerprint([packing.source], None)
+    with atomic_binary(path) as output, ExitStack() as spools:
+        parts = packing.pack(lambda: spools.enter_context(tempfile.TemporaryFile(dir=path.parent)))
+        sizes = {n: p.nbytes if isinstance(p, np.ndarray) else p.tell() for n, p in parts.items()}
+        header = _IndexHeader(packing.settings, source.st_size, digest, sizes)
+        checksum = 0
+        for chunk in _contents(header, parts):
+            output.write(chunk)
+            checksum = zlib.crc32(chunk, checksum)
+        output.write(_CHECKSUM.pack(checksum))
+    _seal(path, source)
+    with path.open("rb") as file:
+        return _mapped(path, file, _places(_header_size(header), header)[0])
+
+
+def open_index(path: Path, packing: Packing, *, may_write: bool) -> Packed | None:
+    """The index, or None if it is missing, damaged, or of another version, source or settings.
+
+    With `may_write`, an index that had to be checked, as after copying, is sealed again.
+    """
+    with suppress(OSError, ValueError, struct.error, msgspec.DecodeError), path.open("rb") as file:
+        magic, version, size, checksum = _PREFIX.unpack(file.read(_PREFIX.size))
+        text = file.read(min(size, _LONGEST_HEADER))
+        if (magic, version, checksum) != (_MAGIC, _VERSION, zlib.crc32(text)):
+            return None
+        header = msgspec.json.decode(text, type=_IndexHeader)
+        places, end = _places(file.tell(), header)
+        own, source = os.fstat(file.fileno()), Path(packing.source).stat()
+        expected = packing.settings, source.st_size, own.st_size - _CHECKSUM.size
+        if (header.settings, header.source_size, end) != expected:
+            return None
+        is_sealed = own.st_mtime_ns == source.st_mtime_ns - _SEAL_NS
+        if not is_sealed or end <= _LARGE:
+            if header.source_digest != fingerprint([packing.source], None) or not _is_whole(file):
+                return None
+            if may_write and not is_sealed:
+                _seal(path, source)
+        return _mapped(path, file, places)
+    return None
+
+
+def _contents(header: _IndexHeader, parts: Parts) -> Iterator[Any]:
+    text = msgspec.json.encode(header)
+    yield _PREFIX.pack(_MAGIC, _VERSION, len(text), zlib.crc32(text)) + text
+    yield bytes(-_header_size(header) % _ALIGNMENT)
+    for name, part in parts.items():
+        if isinstance(part, np.ndarray):
+            yield part.view(np.uint8)
+        else:
+            part.seek(0)
+            while chunk := part.read(_CHUNK):
+                yield chunk
+        yield bytes(-header.sizes[name] % _ALIGNMENT)
+
+
+def _header_size(header: _IndexHeader) -> int:
+    return _PREFIX.size + len(msgspec.json.encode(header))
+
+
+def _places(header_size: int, header: _IndexHeader) -> tuple[dict[str, slice], int]:
+    """Where each array lies in the file, and where the checksum does."""
+    places, start = {}, header_size + -header_size % _ALIGNMENT
+    for name, size in header.sizes.items():
+        places[name] = slice(start, start + size)
+        start += size + -size % _ALIGNMENT
+    return places, start
+
+
+def _is_whole(file: IO[bytes]) -> bool:
+    checksum, left = 0, file.seek(-_CHECKSUM.size, os.SEEK_END)
+    file.seek(0)
+    while chunk := file.read(min(left, _CHUNK)):
+        checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
+    return file.read() == _CHECKSUM.pack(checksum)
+
+
+def _seal(path: Path, source: os.stat_result) -> None:
+    with suppress(OSError):  # an index without a seal is only slower to open
+        os.utime(path, ns=(source.st_atime_ns, source.st_mtime_ns - _SEAL_NS))
+
+
+def _mapped(path: Path, file: IO[bytes], places: Mapping[str, slice]) -> Packed:
+    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return Packed(path, {name: memoryview(mapping)[at] for name, at in places.items()}, mapping)
