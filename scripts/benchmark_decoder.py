@@ -5,6 +5,7 @@ Arguments after `--` go to both decoders.
 """
 
 import tempfile
+from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
@@ -32,16 +33,26 @@ def compare_translations(ours: Path, theirs: Path, reference: Path) -> None:
     print(f"BLEU: {bleu(ours, reference)}, Moses {bleu(theirs, reference)}")
 
 
+def list_gaps(our_list: Path, their_list: Path) -> tuple[np.ndarray, int]:
+    """For each derivation in both lists, the largest difference in a feature or the total.
+
+    Derivations match by sentence, words and segmentation. Also gives the length of Moses's list.
+    """
+    ours, theirs = defaultdict(list), [line.hypothesis for line in read_nbest(their_list)]
+    for _, h, *_ in read_nbest(our_list):
+        ours[h.sentence, h.words, h.extra].append((*h.dense, h.total))
+    gaps = [
+        abs(np.subtract(alike, (*h.dense, h.total))).max(axis=1).min()
+        for h in theirs
+        if (alike := ours.get((h.sentence, h.words, h.extra)))
+    ]
+    return np.round(gaps, 9), len(theirs)
+
+
 def compare_lists(our_list: Path, their_list: Path) -> None:
-    """Match derivations by sentence, words and segmentation, and compare their scores."""
-    ours, theirs = (
-        {(h.sentence, h.words, h.extra): (*h.dense, h.total) for _, h, _ in read_nbest(path)}
-        for path in (our_list, their_list)
-    )
-    gaps = np.array([np.subtract(ours[key], theirs[key]) for key in ours.keys() & theirs.keys()])
-    largest = abs(gaps).max(axis=1).round(9)
-    print(f"derivations: {len(ours):,}, Moses {len(theirs):,}, in both lists {len(gaps):,}")
-    print(f"a feature or total off by over 1e-3: {(largest > 1e-3).sum()}; at most {largest.max()}")
+    gaps, count = list_gaps(our_list, their_list)
+    print(f"Moses's derivations that are in our lists: {len(gaps):,} of {count:,}")
+    print(f"a feature or total off by over 1e-3: {(gaps > 1e-3).sum()}; at most {gaps.max()}")
 
 
 @click.command(help=__doc__)

@@ -83,7 +83,7 @@ def test_errors_are_what_stops_moses():
         (INI.replace("LM0= 0.5", "LM0= 1e999"), "error", "'1e999', which is no finite number"),
         (ALTERNATE + "LM0= 1e999\n", "error", "'1e999' is not a finite number"),
         ("[ttable-file]\n0 0 0 1 pt\n[weight-w]\n1e39\n", "error", "not a finite number"),
-        (INI.replace("\n", "\r"), "error", "carriage return"),
+        (INI.replace("\n", "\r"), "error", "CR alone"),
     ],
 )
 def test_other_findings(text, severity, message):

@@ -29,6 +29,9 @@ class _SourceSpans(NamedTuple):
     stops: Integers
     phrases: Hashes
 
+    def where(self, kept: Mask) -> "_SourceSpans":
+        return _SourceSpans(self.starts[kept], self.stops[kept], self.phrases[kept])
+
 
 class OptionCollector:
     """Works under one set of weights, which decide what the table limit keeps."""
@@ -89,7 +92,7 @@ class OptionCollector:
                 if backoff:
                     is_found &= ~is_listed & (lengths <= (1 if is_reserve else backoff))
                 is_listed |= is_found
-                found = self._from_table(number, spans._make(each[is_found] for each in spans))
+                found = self._from_table(number, spans.where(is_found))
                 steps.append(_in_both(steps[-1], found, table.columns) if steps else found)
                 table.phrases.release()
             yield steps[-1], is_reserve

@@ -70,7 +70,7 @@ class TableRows:
     def text(self, row: int) -> str:
         """A line without its LF."""
         start, _, end = self._bounds[row]
-        return self._data[start : end - 1].tobytes().decode(*_CODEC)
+        return self._data[start : end - 1].tobytes().decode(*CODEC)
 
     def with_scores(self, log_scores: Scores) -> str:
         """The lines with new columns after their last score, and all else untouched.
