@@ -16,8 +16,6 @@ from moses_bridge.formats.alignment import Link, parse_links
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR
 from moses_bridge.io.index_files import Packed
 
-_LOW_BITS = (1 << 48) - 1
-
 
 def floored_logs(probabilities: Reals) -> NDArray[np.float64]:
     """Natural logs as Moses takes them when it loads a table."""
@@ -27,8 +25,10 @@ def floored_logs(probabilities: Reals) -> NDArray[np.float64]:
 
 
 def pair_keys(sources: Hashes, targets: Hashes | None) -> Hashes:
-    """The high bits are the source's, so that its pairs lie close together when sorted."""
-    return sources if targets is None else sources ^ (targets & _LOW_BITS)
+    """The 16 high bits are the source's, so that its pairs lie close together when sorted."""
+    if targets is None:
+        return sources
+    return sources ^ (targets.view(np.uint64) >> np.uint64(16)).view(np.int64)
 
 
 class _StringList:
