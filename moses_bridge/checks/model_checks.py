@@ -72,7 +72,7 @@ def _check_header(file: Path, feature: Feature, findings: Findings, options: Rea
             findings.note(feature.line, f"{cause}. {USE_MOSES}")
         return
     if binary and not binary.has_words:
-        message = f"Moses needs the list of words that `build_binary -v` left out of {file.name}"
+        message = f"{file.name} was built without its list of words, which Moses needs"
         findings.error(feature.line, message)
     if feature.kind == KENLM and order > _KENLM_ORDER:
         message = f"Moses loads {file.name} only if it was built with --max-kenlm-order={order}"

@@ -21,8 +21,11 @@ from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.formats.ini.ini_weights import unknown_word_cost, with_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.relocation import relocate_ini
+from moses_bridge.formats.table.packed_tables import PackedPhrases, floored_logs
 from moses_bridge.formats.table.phrase_table import read_table
+from moses_bridge.formats.table.table_packing import phrase_table_packing
 from moses_bridge.formats.table.table_rows import read_rows
+from moses_bridge.io.index_files import pack_in_memory
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.lm.ngram_loader import load_ngram_model
 from tests.decoding.small_system import FOLDER, INI, copy_system
@@ -110,6 +113,10 @@ def test_a_phrase_table(data):
         assert [pair for rows in blocks for pair in rows.pairs] == pairs
         texts = [rows.with_scores(np.zeros((len(rows.lines), 1))) for rows in blocks]
         assert "".join(texts).count("\n") == len(pairs)
+        table = PackedPhrases(pack_in_memory(phrase_table_packing("pt", DEFAULT_READING)), "pt")
+        assert table.targets(np.arange(len(pairs))) == [target for _, target in pairs]
+        scores = floored_logs(np.array([entry.scores for entry in read_table("pt")]))
+        assert table.log_scores(np.arange(len(pairs))) == pytest.approx(scores)
 
 
 @fuzz

@@ -153,3 +153,13 @@ def test_an_experiment_goes_on_inside_the_stage_that_was_running():
     assert contents("expected/out/outputs").items() <= contents("out/outputs").items()
     found, expected = (json.loads(text_of(f"{at}/results.json")) for at in ("out", "expected/out"))
     assert keys_of(expected) <= keys_of(found)
+
+
+def test_indexes_are_used_as_they_are():
+    """Made by `write_indexes` in the first release that had it. Moses wrote `expected/list`."""
+    unpack("indexes-1")
+    flags = ["-i", "input", "-n-best-list", "list", 5, "-print-alignment-info-in-n-best"]
+    result = run("hybrid-decoder", "-f", "moses.ini", "-index", "existing", *flags)
+    assert len(list(Path().glob("*.index"))) == 3
+    assert result.stderr == ""
+    assert_as_expected("list")
