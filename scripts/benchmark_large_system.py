@@ -1,7 +1,7 @@
 """Index a large synthetic system, and measure how `hybrid-decoder` then starts and translates.
 
 The models hold the phrases and n-grams of a random parallel text whose words follow Zipf's law, so
-a frequent word has tens of thousands of translations. The folder needs about 5 GB.
+a frequent word has tens of thousands of translations. The folder needs about 6 GB.
 """
 
 from collections.abc import Iterator
@@ -111,11 +111,11 @@ def main(folder: Path, size: int, steps: tuple[str, ...]) -> None:
     large = [*decoder, "-f", folder / "moses.ini", "-i"]
     measure(sample)  # compiles the search if need be
     if "index" in steps:
-        for index in folder.glob("*.index"):
+        for index in folder.glob("*.decoder-index"):
             index.unlink()
         print(f"index               {measure([*large, folder / 'word']).summary()}")
         print(
-            f"size of the indexes {sum(f.stat().st_size for f in folder.glob('*.index')):,} bytes"
+            f"size of the indexes {sum(f.stat().st_size for f in folder.glob('*.decoder-index')):,} bytes"
         )
     if "start" in steps:
         runs = [(measure(sample), measure([*large, folder / "word"])) for _ in range(5)]

@@ -144,14 +144,14 @@ def _weights(ini: MosesIni, findings: Findings) -> None:
 
 def _mapping(ini: MosesIni, findings: Findings) -> None:
     tables = [feature for feature in ini.features if feature.is_phrase_table]
-    used = set()
+    used = set() if ini.settings("mapping") else {0}
     for line, words in ini.settings("mapping"):
         if words[-2:-1] == ("T",):
             used.add(number := ini.integer(words[-1], line))
             if not 0 <= number < len(tables):
                 findings.error(line, f"there is no table {number}: the ini has {len(tables)}")
     for number, table in enumerate(tables):
-        if ini.settings("mapping") and number not in used:
+        if number not in used:
             findings.warning(table.line, f"[mapping] never uses {table.name}")
     if not tables:
         findings.error(None, "the ini has no phrase table")

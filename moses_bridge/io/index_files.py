@@ -45,7 +45,7 @@ class Packing(NamedTuple):
     source: StrPath
     settings: str  # whatever the arrays depend on, apart from the source's bytes
     pack: Callable[[NewFile], Parts]
-    suffix: str = ".index"
+    variant: str = ""  # goes into the index's name, if one source can have several
 
 
 class _IndexHeader(msgspec.Struct):

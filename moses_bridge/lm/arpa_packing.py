@@ -20,8 +20,8 @@ _LEAST_ROOM, _GROWTH = 1 << 20, 8
 def arpa_packing(path: StrPath, options: ReadOptions, order: int | None = None) -> Packing:
     """With `order`, longer n-grams are checked but left out."""
     settings = f"ARPA model of order {order or 'any'}, {options.encoding}"
-    suffix = f".order{order}.index" if order else ".index"
-    return Packing(path, settings, partial(_pack, path, options, order), suffix)
+    variant = f".order{order}" if order else ""
+    return Packing(path, settings, partial(_pack, path, options, order), variant)
 
 
 def _pack(path: StrPath, options: ReadOptions, order: int | None, _: NewFile) -> Parts:

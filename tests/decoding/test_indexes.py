@@ -16,7 +16,7 @@ from moses_bridge.io import index_files, indexing
 from tests.decoding.toy import ToySystem
 from tests.support import run
 
-INDEXES = ["lm.index", "reordering.index", "table.index"]
+INDEXES = [f"{name}.decoder-index" for name in ("lm", "reordering", "table")]
 DETAILS = ["-print-alignment-info-in-n-best"]
 
 

@@ -160,6 +160,6 @@ def test_indexes_are_used_as_they_are():
     unpack("indexes-1")
     flags = ["-i", "input", "-n-best-list", "list", 5, "-print-alignment-info-in-n-best"]
     result = run("hybrid-decoder", "-f", "moses.ini", "-index", "existing", *flags)
-    assert len(list(Path().glob("*.index"))) == 3
+    assert len(list(Path().glob("*.decoder-index"))) == 3
     assert result.stderr == ""
     assert_as_expected("list")
