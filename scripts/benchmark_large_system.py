@@ -114,9 +114,8 @@ def main(folder: Path, size: int, steps: tuple[str, ...]) -> None:
         for index in folder.glob("*.decoder-index"):
             index.unlink()
         print(f"index               {measure([*large, folder / 'word']).summary()}")
-        print(
-            f"size of the indexes {sum(f.stat().st_size for f in folder.glob('*.decoder-index')):,} bytes"
-        )
+        stored = sum(index.stat().st_size for index in folder.glob("*.decoder-index"))
+        print(f"size of the indexes {stored / 2**20:,.0f} MiB")
     if "start" in steps:
         runs = [(measure(sample), measure([*large, folder / "word"])) for _ in range(5)]
         for name, own in zip(("sample", "large"), zip(*runs, strict=True), strict=True):

@@ -37,6 +37,7 @@ _CHECKSUM = struct.Struct("<I")  # ends the file: the CRC-32 of all before it
 _ALIGNMENT, _CHUNK, _LONGEST_HEADER = 64, 1 << 20, 1 << 16
 _SEAL_NS = 2 * 10**9
 _LARGE = 64 << 20  # a smaller index is checked whenever it is opened, which takes moments
+_RELEASED = 256 << 20  # a smaller index keeps the pages that were read
 
 
 class Packing(NamedTuple):
@@ -56,12 +57,10 @@ class _IndexHeader(msgspec.Struct):
 
 
 class Packed:
-    """A model's arrays, in memory or mapped from the index `path`."""
+    """A model's arrays in memory. `path` names their origin in messages."""
 
-    def __init__(
-        self, path: StrPath, buffers: Mapping[str, Any], mapping: mmap.mmap | None = None
-    ) -> None:
-        self._path, self._buffers, self._mapping = path, buffers, mapping
+    def __init__(self, path: StrPath, buffers: Mapping[str, Any]) -> None:
+        self._path, self._buffers = path, buffers
 
     def array(self, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[Any]:
         """A flat array, which must have `length` elements if that is given."""
@@ -79,10 +78,23 @@ class Packed:
         """The error for an index that a faulty disk has changed under its seal."""
         return InputError("this index is damaged", self._path, cure="Delete it.")
 
-    def release(self) -> None:
-        """Stop counting a large index's pages as this process's. They stay in the disk cache."""
-        if sys.platform != "win32" and self._mapping and len(self._mapping) > _LARGE:
-            self._mapping.madvise(mmap.MADV_DONTNEED)
+    def release_after(self, name: str) -> None:
+        """Give back what memory can be, of the arrays that follow the named one."""
+
+
+class _MappedIndex(Packed):
+    def __init__(self, path: Path, file: IO[bytes], places: Mapping[str, slice]) -> None:
+        self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._places = places
+        super().__init__(path, {name: memoryview(self._mapping)[at] for name, at in places.items()})
+
+    def release_after(self, name: str) -> None:
+        """The system maps many pages around each one that is read, so a few hundred sentences would
+        make all of a large table this process's. Released pages stay in the disk cache.
+        """
+        if sys.platform != "win32" and len(self._mapping) > _RELEASED:
+            end = self._places[name].stop
+            self._mapping.madvise(mmap.MADV_DONTNEED, end - end % mmap.PAGESIZE)
 
 
 def pack_in_memory(packing: Packing) -> Packed:
@@ -105,7 +117,7 @@ def write_index(path: Path, packing: Packing) -> Packed:
         output.write(_CHECKSUM.pack(checksum))
     _seal(path, source)
     with path.open("rb") as file:
-        return _mapped(path, file, _places(_header_size(header), header)[0])
+        return _MappedIndex(path, file, _places(_header_size(header), header)[0])
 
 
 def open_index(path: Path, packing: Packing, *, may_write: bool) -> Packed | None:
@@ -130,7 +142,7 @@ def open_index(path: Path, packing: Packing, *, may_write: bool) -> Packed | Non
                 return None
             if may_write and not is_sealed:
                 _seal(path, source)
-        return _mapped(path, file, places)
+        return _MappedIndex(path, file, places)
     return None
 
 
@@ -172,8 +184,3 @@ def _is_whole(file: IO[bytes]) -> bool:
 def _seal(path: Path, source: os.stat_result) -> None:
     with suppress(OSError):  # an index without a seal is only slower to open
         os.utime(path, ns=(source.st_atime_ns, source.st_mtime_ns - _SEAL_NS))
-
-
-def _mapped(path: Path, file: IO[bytes], places: Mapping[str, slice]) -> Packed:
-    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return Packed(path, {name: memoryview(mapping)[at] for name, at in places.items()}, mapping)

@@ -80,6 +80,7 @@ def test_only_a_large_system_that_is_not_filtered_gets_indexes_unasked(monkeypat
 @pytest.mark.parametrize("large", [0, math.inf])
 def test_indexes_go_along_when_the_folder_is_copied(large, packed, monkeypatch):
     monkeypatch.setattr(index_files, "_LARGE", large)
+    monkeypatch.setattr(index_files, "_RELEASED", large)
     expected = translate()
     assert sorted(p.name for p in BuiltinDecoder("system/moses.ini").write_indexes()) == INDEXES
     shutil.copytree("system", "copy", copy_function=shutil.copy)

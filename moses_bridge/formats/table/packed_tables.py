@@ -3,6 +3,7 @@
 A phrase is known by its 64-bit hash alone, as in KenLM's and Moses's own probing tables.
 """
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -70,7 +71,7 @@ class PackedPhrases:
         self._alignments = packed.array("alignments", np.uint32, rows)
         self.vocabulary = _StringList(packed, "word")
         self._alignment_texts = _StringList(packed, "alignment")
-        self.release = packed.release
+        self.release = partial(packed.release_after, "keys")
 
     def holds(self, sources: Hashes) -> Mask:
         return self._keys.take(self._keys.searchsorted(sources), mode="clip") == sources
@@ -115,7 +116,7 @@ class PackedReordering:
         rows = len(self._keys)
         self._rows = packed.array("rows", np.uint32, rows)
         self._scores = packed.array("scores", np.float32, rows * columns).reshape(rows, columns)
-        self.release = packed.release
+        self.release = partial(packed.release_after, "keys")
 
     def find(self, keys: Hashes) -> tuple[Mask, NDArray[np.float64]]:
         """Which of the `pair_keys` are in the table, and the log scores of those."""
