@@ -23,7 +23,7 @@ Record = Any
 """One element of a structured array. Compiled code holds it by reference."""
 Records = NDArray[Any]
 as_int64: Any = np.int64
-"""Converts in compiled code, where `int` would leave an unsigned number unsigned."""
+"""Converts in compiled code, where `int` keeps the type. Each type of argument is compiled anew."""
 
 
 def compiled(function: Function, **options: Any) -> Function:
@@ -44,7 +44,7 @@ def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls. Editing any routine or record invalidates its cache."""
     function.__qualname__ += f"_{_digest_of_routines()}"  # numba names its cache file after this
-    return compiled(function, _nrt=False)
+    return compiled(function, _nrt=False, no_cfunc_wrapper=True)
 
 
 @cache

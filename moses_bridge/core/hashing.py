@@ -43,6 +43,27 @@ def phrase_hashes(words: Hashes, starts: Integers, stops: Integers) -> Hashes:
     return hashes
 
 
+def first_occurrences(hashes: Hashes) -> tuple[Integers, Integers]:
+    """Where each distinct hash first occurs, and for every hash its position in that array."""
+    slots = np.zeros(1 << (2 * len(hashes)).bit_length(), np.int32)
+    firsts, numbers = np.empty((2, len(hashes)), np.int64)
+    return firsts[: _number(hashes, slots, firsts, numbers)], numbers
+
+
+@entry_point
+def _number(hashes: Hashes, slots: Integers, firsts: Integers, numbers: Integers) -> int:
+    count = 0
+    for index in range(len(hashes)):
+        slot = hashes[index] & (len(slots) - 1)
+        while slots[slot] and hashes[firsts[slots[slot] - 1]] != hashes[index]:
+            slot = (slot + 1) & (len(slots) - 1)
+        if not slots[slot]:
+            firsts[count], slots[slot] = index, count + 1
+            count += 1
+        numbers[index] = slots[slot] - 1
+    return count
+
+
 @entry_point
 def _murmur(data: NDArray[np.uint8], starts: Integers, stops: Integers, hashes: Hashes) -> None:
     for index in range(len(hashes)):

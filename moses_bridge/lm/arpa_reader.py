@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.hashing import Hashes, word_hashes
+from moses_bridge.core.hashing import Hashes, first_occurrences, word_hashes
 from moses_bridge.core.ragged import Integers
 from moses_bridge.formats.tokens import Tokens, tokenised
 from moses_bridge.io.blocks import NumberedLine
@@ -105,8 +105,8 @@ class ArpaReader:
     def _positions(
         self, words: Hashes, tokens: Tokens, places: Integers, lines: Integers
     ) -> NDArray[np.int64]:
-        distinct, inverse = np.unique(words, return_inverse=True)  # sorted keys are found sooner
-        positions = self.vocabulary.searchsorted(distinct)[inverse].reshape(words.shape)
+        firsts, inverse = first_occurrences(words.ravel())
+        positions = self.vocabulary.searchsorted(words.take(firsts))[inverse].reshape(words.shape)
         is_missing = self.vocabulary.take(positions, mode="clip") != words
         for row, column in np.argwhere(is_missing)[:1].tolist():
             cause = f"{tokens.word(places[row, column])!r} is not among the 1-grams"

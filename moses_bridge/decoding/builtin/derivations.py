@@ -61,16 +61,13 @@ def derivations_of(
     places, bounds = spread(-paths["stop"], -paths["first"])
     taken = hypotheses.take(steps[-1 - places])
     chosen = taken["option"]
-    values = _step_features(models, options, taken, hypotheses["option"][taken["previous"]])
-    sums = (
-        np.add.reduceat(values, bounds[:-1])
-        if len(values)
-        else np.zeros((len(paths), values.shape[1]))
-    )
-    if len(values):
+    previous = hypotheses["option"][taken["previous"]]
+    sums = np.zeros((len(paths), models.system.layout.width))
+    if len(taken):  # an empty sentence has one path without steps
+        sums = np.add.reduceat(_step_features(models, options, taken, previous), bounds[:-1])
         _add_lm_scores(models, options.scored, chosen, bounds, sums)
-    by_option = _phrase_pairs(models, options, np.unique(chosen))
-    pairs = [by_option[option] for option in chosen.tolist()]
+    by_option = _phrase_pairs(models, options, np.flatnonzero(np.bincount(chosen)))
+    pairs = list(map(by_option.__getitem__, chosen.tolist()))
     printed = sums[:, models.system.printed].tolist()
     return [
         Derivation(pairs[first:stop], tuple(features), total)
@@ -97,12 +94,14 @@ def _add_lm_scores(
     models: LoadedModels, scored: ScoredPairs, chosen: Integers, bounds: Integers, sums: Matrix
 ) -> None:
     """The search keeps only the models' weighted sum, so each scores the translations again."""
-    closed = np.insert(chosen, bounds[1:], -1)
-    firsts, stops = scored.pairs["first_word"][closed], scored.pairs["stop_word"][closed]
     ends = bounds[1:] + np.arange(len(sums))
+    is_phrase, closed = np.ones(ends[-1] + 1, np.bool_), np.full(ends[-1] + 1, -1)
+    is_phrase[ends] = False
+    closed[is_phrase] = chosen  # and after each path, the last pair, which holds </s>
+    firsts, stops = scored.pairs["first_word"][closed], scored.pairs["stop_word"][closed]
     stops[ends] -= firsts[ends - 1] == stops[ends - 1]  # Moses omits </s> after an empty phrase
     places, word_bounds = spread(firsts, stops)
-    word_bounds = word_bounds[np.append(0, ends + 1)]
+    word_bounds = word_bounds[bounds + np.arange(len(bounds))]
     for (model, columns), ids in zip(models.lms, scored.words[1:], strict=True):
         sums[:, columns.start] = model.score_sentences(ids[places], word_bounds)
 

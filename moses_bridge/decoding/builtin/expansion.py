@@ -1,6 +1,6 @@
 """Extending hypotheses: which spans may come next, and what each option then scores."""
 
-from moses_bridge.core.compiling import Record, inlined, mix, routine
+from moses_bridge.core.compiling import Record, as_int64, inlined, mix, routine
 from moses_bridge.decoding.builtin.containers import check_room
 from moses_bridge.decoding.builtin.coverage import WINDOW, cover, future_score, is_free
 from moses_bridge.decoding.builtin.histories import continue_history
@@ -96,7 +96,7 @@ def extend(
 ) -> None:
     """Set `new` to the row's hypothesis extended by option `choice`. `last` ends the sentence."""
     previous, option = work.hypotheses[row.hypothesis], model.options[choice]
-    lm_score, lm_state = _score_option(work, model, previous.lm_state, choice)
+    lm_score, lm_state = _score_option(work, model, as_int64(previous.lm_state), choice)
     if last and option.stop_word > option.first_word:  # Moses omits </s> after an empty phrase
         end_score, lm_state = _score_option(work, model, lm_state, len(model.options) - 1)
         lm_score += end_score
@@ -114,12 +114,12 @@ def extend(
 @inlined
 def _score_option(work: Scratch, model: SearchModel, state: int, choice: int) -> tuple[float, int]:
     """The language models' weighted score and next state, cached as most queries repeat."""
-    key = state << 32 | choice
+    key, stamp = state << 32 | choice, work.histories.status[0].stamp & 0x7FFFFFFF
     memo = work.lm_memo[mix(0, key) & (len(work.lm_memo) - 1)]
-    if memo.key != key:
+    if memo.key != key or memo.stamp != stamp:  # the stamp changes with each sentence
         option = model.options[choice]
-        memo.key = key
+        memo.key, memo.stamp = key, stamp
         memo.score, memo.state = continue_history(
             work.histories, model.lms, state, model.words, option.first_word, option.stop_word
         )
-    return memo.score, memo.state
+    return memo.score, as_int64(memo.state)

@@ -6,7 +6,7 @@ pruning (Huang and Chiang 2007).
 
 import numpy as np
 
-from moses_bridge.core.compiling import Record, entry_point, inlined, routine
+from moses_bridge.core.compiling import Record, as_int64, entry_point, inlined, routine
 from moses_bridge.decoding.builtin.containers import add_to_set, check_room, pop, push
 from moses_bridge.decoding.builtin.coverage import join_spans
 from moses_bridge.decoding.builtin.expansion import extend, find_grids, orientation_of
@@ -21,8 +21,6 @@ def search(work: Scratch, model: SearchModel, limits: Limits, sentence: Sentence
     _estimate_spans(model, sentence)
     status = work.status[0]
     status.hypotheses = status.groups = 0
-    for memo in work.lm_memo:
-        memo.key = NONE
     words = len(sentence.sources)
     for covered in range(words + 1):
         open_stack(work)
@@ -68,7 +66,7 @@ def _try_all_cells(work: Scratch, model: SearchModel, limits: Limits, last: bool
             previous = work.hypotheses[row.hypothesis]
             orientation = orientation_of(previous, grid)
             base = row.score + grid.future + model.options[previous.option].forward[orientation]
-            for choice in range(grid.first_option, grid.stop_option):
+            for choice in range(as_int64(grid.first_option), grid.stop_option):
                 option = model.options[choice]
                 without_lm = base + option.score + option.backward[orientation]
                 if without_lm < status.threshold and model.lms_only_lower:
@@ -86,7 +84,8 @@ def _pop_best_cells(work: Scratch, model: SearchModel, limits: Limits, last: boo
     status.cells = status.frontier = 0
     stamp = status.stamp
     for index in range(status.grids):
-        _add_cell(work, index, work.grids[index].first_row, work.grids[index].first_option)
+        grid = work.grids[index]
+        _add_cell(work, index, as_int64(grid.first_row), as_int64(grid.first_option))
     scored = 0
     for _ in range(limits.pop_limit):
         _score_cells(work, model, scored, last)
@@ -109,7 +108,7 @@ def _add_neighbours(work: Scratch, cell: Record, stamp: int) -> None:
         row, option = cell.row + down, cell.option + 1 - down
         inside = row < grid.stop_row and option < grid.stop_option
         if inside and add_to_set(work.seen, stamp, row << 32 | option):
-            _add_cell(work, cell.grid, row, option)
+            _add_cell(work, as_int64(cell.grid), row, option)
 
 
 @inlined
@@ -127,5 +126,5 @@ def _score_cells(work: Scratch, model: SearchModel, first: int, last: bool) -> N
     for index in range(first, status.cells):
         cell, new = work.cells[index], work.candidates[index]
         grid, row = work.grids[cell.grid], work.rows[cell.row]
-        extend(work, model, grid, row, cell.option, new, last)
+        extend(work, model, grid, row, as_int64(cell.option), new, last)
         status.frontier = push(work.frontier, status.frontier, new.total, index)

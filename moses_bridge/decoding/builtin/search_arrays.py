@@ -62,7 +62,7 @@ GRID = record(
 ROW = record(score=np.float64, hypothesis=np.int32)  # the score includes the jump to the span
 CELL = record(grid=np.int32, row=np.int32, option=np.int32)
 
-_LM_MEMO = record(key=np.int64, score=np.float64, state=np.int32)
+_LM_MEMO = record(key=np.int64, score=np.float64, state=np.int32, stamp=np.int32)
 _STATUS = record(
     hypotheses=np.int64,  # how many elements of each array are in use
     stack=np.int64,

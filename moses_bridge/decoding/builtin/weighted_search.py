@@ -147,7 +147,8 @@ class WeightedSearch:
         if options.reordering:
             records["reordering_state"] = _reordering_states(options)
         starts, stops = pairs["start"], pairs["stop"]
-        bounds = np.flatnonzero(np.diff(starts << 32 | stops, prepend=NONE))
+        spans = np.concatenate([[NONE], starts << 32 | stops])
+        bounds = np.flatnonzero(spans[1:] != spans[:-1])
         distortion_weight = float(self._weights[self._models.system.columns(DISTORTION)].sum())
         only_lower = bool((self._lms.weights >= 0).all())
         model = SearchModel(records, bounds, words, self._lms, only_lower, distortion_weight)

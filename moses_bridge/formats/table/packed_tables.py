@@ -44,11 +44,12 @@ class _StringList:
 
     def take(self, numbers: Integers) -> list[str]:
         self._packed.check(numbers.max(initial=0) < len(self) or not len(numbers))
-        places = zip(
-            self._bounds[numbers].tolist(), self._bounds[1:][numbers].tolist(), strict=True
-        )
+        starts, stops = self._bounds[numbers].tolist(), self._bounds[1:][numbers].tolist()
         try:
-            return [str(self._text[start:stop], *CODEC) for start, stop in places]
+            return [
+                str(self._text[start:stop], *CODEC)
+                for start, stop in zip(starts, stops, strict=True)
+            ]
         except UnicodeDecodeError:
             raise self._packed.damage() from None
 
@@ -79,10 +80,13 @@ class PackedPhrases:
     def rows(self, source: int) -> Integers:
         """The entries for a source phrase, in the order of the text."""
         first, stop = self._keys.searchsorted(source), self._keys.searchsorted(source, "right")
-        runs, count = self._runs[first:stop].tolist(), len(self._lines)
-        self._packed.check(all(start < end <= count for start, end in runs))
-        self._packed.check(0 < sum(end - start for start, end in runs) <= count)
-        return np.concatenate([np.arange(*run) for run in runs])
+        runs, left = [], len(self._lines)
+        for start, end in self._runs[first:stop].tolist():
+            left -= end - start
+            self._packed.check(start < end <= len(self._lines) and left >= 0)
+            runs.append(np.arange(start, end))
+        self._packed.check(bool(runs))
+        return runs[0] if len(runs) == 1 else np.concatenate(runs)
 
     def log_scores(self, rows: Integers) -> NDArray[np.float64]:
         return floored_logs(self._scores.take(rows, axis=0))

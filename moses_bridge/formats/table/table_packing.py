@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from moses_bridge.core.errors import USE_MOSES, InputError, StrPath
 from moses_bridge.core.features import LARGEST_NUMBER
-from moses_bridge.core.hashing import Hashes, phrase_hashes, slice_hashes
+from moses_bridge.core.hashing import Hashes, first_occurrences, phrase_hashes, slice_hashes
 from moses_bridge.core.ragged import Integers, Mask, Reals, spread
 from moses_bridge.formats.table.packed_tables import pair_keys
 from moses_bridge.formats.table.phrase_table import EntryParser, open_table, refuse_unusable_scores
@@ -65,10 +65,10 @@ class _StringNumbers:
         self._text, self._bounds = bytearray(), array("q", [0])
 
     def of(self, text: bytes, starts: Integers, stops: Integers) -> NDArray[np.uint32]:
-        hashes, inverse = np.unique(slice_hashes(text, starts, stops), return_inverse=True)
+        hashes = slice_hashes(text, starts, stops)
+        examples, inverse = first_occurrences(hashes)
+        hashes = hashes[examples]
         numbers = np.array(list(map(self._numbers.get, hashes.tolist(), repeat(-1))), np.int64)
-        examples = np.empty(len(hashes), np.int64)
-        examples[inverse] = np.arange(len(inverse))
         new, known = numbers < 0, len(self._numbers)
         numbers[new] = np.arange(known, known + new.sum())
         self._numbers.update(zip(hashes[new].tolist(), numbers[new].tolist(), strict=True))
