@@ -13,13 +13,12 @@ from moses_bridge.core.errors import USE_MOSES, InputError
 from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.words import NUMBER, Words, split_words
 
-EXCLUSIVE, INCLUSIVE, CONSTRAINT, IGNORE, PASS_THROUGH = XML_MODES = (
-    *("exclusive", "inclusive", "constraint"),
-    *("ignore", "pass-through"),
-)
+EXCLUSIVE, CONSTRAINT, IGNORE, PASS_THROUGH = "exclusive", "constraint", "ignore", "pass-through"
+XML_MODES = (EXCLUSIVE, "inclusive", CONSTRAINT, IGNORE, PASS_THROUGH)
+
 _MOST_MARKS = 5000
 _TAG_START = re.compile("[/A-Za-z]")
-_QUOTED = re.compile(r'"((?:\\"|[^"])*)"')
+_ATTRIBUTE = re.compile(r'(?<![^ "])([^ ="]++)(?:="((?:\\"|[^"])*)"| *=)')
 _SPAN = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _NEED_MOSES = ("update", "weight-overwrite", "coord")
 _ESCAPE = "In ordinary text, write < as &lt; and > as &gt;, as Moses's tokeniser does."
@@ -54,7 +53,7 @@ def parse_markup(text: str, brackets: tuple[str, str] = ("<", ">")) -> MarkedSen
     given: list[GivenTranslation] = []
     walls: set[int] = set()
     zones: list[tuple[int, int]] = []
-    for count, element in enumerate(elements):
+    for element in elements:
         name, _, start, stop = element = _with_span(element, len(words))
         if name in _NEED_MOSES:
             raise InputError(f"the built-in decoder does not support <{name}>", cure=USE_MOSES)
@@ -66,8 +65,8 @@ def parse_markup(text: str, brackets: tuple[str, str] = ("<", ">")) -> MarkedSen
             zones.append((start, stop))
         elif name != "ne":  # Moses reads that tag only for a placeholder factor
             given += _translations(element)
-        if count + len(given) >= _MOST_MARKS:
-            raise InputError(f"the line has over {_MOST_MARKS:,} tags and translations")
+        if max(len(elements), len(given)) > _MOST_MARKS:
+            raise InputError(f"the line has over {_MOST_MARKS:,} tags or translations")
     return MarkedSentence(words, given, sorted(walls), list(dict.fromkeys(zones)))
 
 
@@ -116,13 +115,12 @@ def _pieces(text: str, brackets: tuple[str, str]) -> Iterator[tuple[str, bool]]:
 
 
 def _attribute(element: _Element, key: str) -> str | None:
-    if not (found := re.search(f"(?<![-\\w]){key} *=", element.attributes)):
-        return None
-    quoted = _QUOTED.match(element.attributes, found.end())
-    if not quoted or " " in found[0]:
+    """Only the attributes that mean something here must be well formed."""
+    found = next((m for m in _ATTRIBUTE.finditer(element.attributes) if m[1] == key), None)
+    if found and found[2] is None:
         cause = f'<{element.name[:40]}> needs {key}="...", in double quotes and without spaces at ='
         raise InputError(cause, cure="Within the quotes, write > as &gt;.")
-    return quoted[1]
+    return found[2] if found else None
 
 
 def _with_span(element: _Element, length: int) -> _Element:

@@ -15,6 +15,8 @@ from tests.support import run
 PATHLESS = (FOLDER / "pathless.ini").read_text()
 SHORT = (FOLDER / "short-section.ini").read_text()
 ALTERNATE = INI + "[alternate-weight-setting]\nid=other\n"
+UNMAPPED = INI.replace("0 T 0", "")
+SECOND_TABLE = "PhraseDictionaryMemory name=TM1 num-features=1 path=pt\n"
 VALID = [
     PATHLESS,
     PATHLESS + "[feature-overwrite]\nLR0 tuneable=false\n",
@@ -22,12 +24,18 @@ VALID = [
     INI.replace("=lm.arpa", "=zipped.gz"),
     ALTERNATE + "TM0= 1\n",
     SHORT,
+    INI.replace("=lm.arpa", "=small.trie.blm"),
+    (FOLDER / "xml.ini").read_text(),
 ]
 FATAL = {
     INI.replace("=lm.arpa", "=zipped"): "exactly the name zipped, but there is only zipped.gz",
     INI + "[weight-file]\nzipped\n": "opens exactly the name zipped",
     INI.replace("=lm.arpa", "=intermediate.iarpa"): "compile-lm",
     INI.replace("=lm.arpa", "=pt"): "not an ARPA model",
+    INI.replace("=lm.arpa", "=cut.blm"): "its list of words is incomplete",
+    INI.replace("=lm.arpa", "=wordless.blm"): "without its list of words",
+    INI.replace("0 T 0", "0 T 0\n2 T 0"): "must number its paths",
+    INI + "[xml-input]\nalways\n": "takes one of exclusive",
     INI.replace("=pt", "=pt limit=5"): "no limit= for PhraseDictionaryMemory",
     PATHLESS.replace("LR0 ", "LR0 tuneable=false "): "no tuneable= for LexicalReordering",
     INI + "[weight-overwrite]\nTM0= 1\nLM0= 1\n": "only one line",
@@ -50,6 +58,9 @@ def _system(_work_in_a_scratch_folder):
     Path("zipped.gz").write_bytes(gzip.compress(Path("lm.arpa").read_bytes()))
     for name in ("intermediate.iarpa", "small.trie.blm", "order7.arpa"):
         shutil.copy(FOLDER.parent / "lm" / name, name)
+    binary = Path("small.trie.blm").read_bytes()
+    Path("cut.blm").write_bytes(binary[:-20])
+    Path("wordless.blm").write_bytes(binary[:100] + b"\0" + binary[101:])
 
 
 def messages(text, severity):
@@ -78,12 +89,13 @@ def test_errors_are_what_stops_moses():
     [
         (SHORT, "warning", "Write [distortion-limit]."),
         (SHORT, "warning", "reordering is unlimited"),
+        (UNMAPPED + "[feature]\n" + SECOND_TABLE, "warning", "[mapping] never uses TM1"),
         (INI + "[cbp]\n400\n", "warning", "[cbp] is ignored"),
         (INI.replace("=lm.arpa", "=order7.arpa"), "warning", "--max-kenlm-order=7"),
         (INI.replace("LM0= 0.5", "LM0= 1e999"), "error", "'1e999', which is no finite number"),
         (ALTERNATE + "LM0= 1e999\n", "error", "'1e999' is not a finite number"),
         ("[ttable-file]\n0 0 0 1 pt\n[weight-w]\n1e39\n", "error", "not a finite number"),
-        (INI.replace("\n", "\r"), "error", "CR alone"),
+        (INI.replace("\n", "\r"), "error", "carriage return"),
     ],
 )
 def test_other_findings(text, severity, message):

@@ -192,7 +192,7 @@ def test_other_peoples_inis_lack_only_their_models(shared, name):
 
 def test_a_table_whose_lines_end_in_a_lone_cr_is_an_error():
     Path("joined").write_bytes(b"a ||| b ||| 1 ||| 0-0 ||| 1 1 1\r" * 2)
-    assert "CR alone" in run("hybrid-mt", "check", "joined", status=2).stdout
+    assert "lone carriage returns" in run("hybrid-mt", "check", "joined", status=2).stdout
 
 
 def test_overwriting_weights_on_purpose_is_no_fault():

@@ -23,7 +23,7 @@ ADDED = "[feature-add]\nPhrasePenalty\n[weight-add]\nPhrasePenalty0= 0.7\n"
 RENAMED = "[feature-name-overwrite]\nPhraseDictionaryCompact PhraseDictionaryMemory\n"
 BINARISED = INI + "[feature-name-overwrite]\nPhraseDictionaryMemory PhraseDictionaryCompact\n"
 NAMELESS = INI.replace("name=TM0 ", "").replace("TM0=", "PhraseDictionaryMemory0=")
-OWN_CASES = {"alternate-weight-setting", "weight-file", "xml-brackets"}
+OWN_CASES = {"alternate-weight-setting", "weight-file"}
 NO_EFFECT = sorted(set(switches._WITHOUT_EFFECT.split()) - OWN_CASES)
 
 INIS = {

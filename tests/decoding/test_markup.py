@@ -118,3 +118,10 @@ def test_the_decoder_and_check_refuse_the_same_settings(text, message):
     [error] = (finding for finding in check_file("case.ini") if finding.severity == "error")
     assert message in error.message
     assert error.line
+
+
+def test_a_translation_may_look_like_an_attribute():
+    line = '<n note=\'x\' translation="prob = \\"1\\"">house</n>\n'
+    assert run("hybrid-decoder", "-f", "xml.ini", "-xi", "exclusive", stdin=line).stdout == (
+        'prob = \\"1\\" \n'
+    )
