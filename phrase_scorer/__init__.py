@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from moses_bridge.tuning.tune_lists import tune_lists as tune_lists
     from moses_bridge.tuning.tune_system import tune_system as tune_system
     from phrase_scorer.experiment.run_experiment import run_experiment as run_experiment
-    from phrase_scorer.experiment.run_experiment import translate_hybrid as translate_hybrid
     from phrase_scorer.jobs.evaluate import evaluate as evaluate
     from phrase_scorer.jobs.inspect_model import inspect_model as inspect_model
     from phrase_scorer.jobs.rescore_nbest import rescore_nbest as rescore_nbest
@@ -30,20 +29,29 @@ if TYPE_CHECKING:
     from phrase_scorer.jobs.train import train as train
     from phrase_scorer.jobs.translate import translate as translate
     from phrase_scorer.scorers.loader import load_scorer as load_scorer
+    from phrase_scorer.shipping.export import export as export
+    from phrase_scorer.shipping.loading import load as load
+    from phrase_scorer.shipping.loading import translate_hybrid as translate_hybrid
+    from phrase_scorer.translators.translator import Candidate as Candidate
+    from phrase_scorer.translators.translator import Translator as Translator
 
 _MODULES = {
     "BuiltinDecoder": "moses_bridge.decoding.builtin.decoder",
+    "Candidate": "phrase_scorer.translators.translator",
     "InputError": "moses_bridge.core.errors",
     "LanguageModelScorer": "moses_bridge.lm.ngram_scorer",
     "Optimiser": "moses_bridge.tuning.optimiser",
     "ReadOptions": "moses_bridge.io.reading",
     "RunError": "moses_bridge.core.errors",
     "Scorer": "moses_bridge.core.scoring",
+    "Translator": "phrase_scorer.translators.translator",
     "Weights": "moses_bridge.core.features",
     "build_system": "moses_bridge.building.build_system",
     "check_file": "moses_bridge.checks.check_file",
     "evaluate": "phrase_scorer.jobs.evaluate",
+    "export": "phrase_scorer.shipping.export",
     "inspect_model": "phrase_scorer.jobs.inspect_model",
+    "load": "phrase_scorer.shipping.loading",
     "load_scorer": "phrase_scorer.scorers.loader",
     "rescore_nbest": "phrase_scorer.jobs.rescore_nbest",
     "run_experiment": "phrase_scorer.experiment.run_experiment",
@@ -51,7 +59,7 @@ _MODULES = {
     "score_text": "phrase_scorer.jobs.score_text",
     "train": "phrase_scorer.jobs.train",
     "translate": "phrase_scorer.jobs.translate",
-    "translate_hybrid": "phrase_scorer.experiment.run_experiment",
+    "translate_hybrid": "phrase_scorer.shipping.loading",
     "tune_lists": "moses_bridge.tuning.tune_lists",
     "tune_system": "moses_bridge.tuning.tune_system",
 }

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from itertools import islice, starmap
 from pathlib import Path
 
-import numpy as np
-
-from moses_bridge.augment.rerank import Reranker
-from moses_bridge.core.errors import RunError, StrPath
-from moses_bridge.core.scoring import Scorer, Scores, feature_names, score_all
-from moses_bridge.core.words import Pair, Words
-from moses_bridge.formats.nbest.nbest_lines import LineParser, NbestLine
+from moses_bridge.augment.rerank import Reranker, score_translations
+from moses_bridge.core.errors import StrPath
+from moses_bridge.core.scoring import Scorer, feature_names
+from moses_bridge.core.words import Words
+from moses_bridge.formats.nbest.nbest_lines import LineParser
 from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions
@@ -19,7 +17,6 @@ from moses_bridge.io.writing import as_member
 from moses_bridge.sharding.ledger import ShardResult
 from moses_bridge.sharding.shards import Shard
 
-_UNKNOWN_MARK = "UNK"
 _SHARD_LINES = 4000
 
 SourceLines = tuple[Words, list[NumberedLine]]
@@ -42,7 +39,8 @@ class ListWork:
         parser = LineParser(self.nbest, self.options)
         parser.parse(*self.first)  # it sets the features that every line must have
         groups = [list(starmap(parser.parse, lines)) for _, lines in content]
-        scores = _score(self.scorers, [source for source, _ in content], groups)
+        texts = [[line.hypothesis.words for line in lines] for lines in groups]
+        scores = score_translations(self.scorers, [source for source, _ in content], texts)
         names = feature_names(self.scorers)
         new_list: list[str] = []
         winners, changed = [], 0
@@ -91,29 +89,3 @@ def list_shards(sentences: Iterable[SourceLines], done: int) -> Iterator[Shard]:
             start, batch, size = start + len(batch), [], 0
     if batch:
         yield Shard((start, start + len(batch)), batch)
-
-
-def _score(
-    scorers: Sequence[Scorer], sources: Sequence[Words], groups: Sequence[Sequence[NbestLine]]
-) -> list[Scores]:
-    """Each sentence's `[lines, features]` scores. Equal pairs are scored once."""
-    distinct: dict[Pair, int] = {}
-    rows = [
-        [
-            distinct.setdefault((source, _unmarked(line.hypothesis.words, source)), len(distinct))
-            for line in lines
-        ]
-        for source, lines in zip(sources, groups, strict=True)
-    ]
-    scores = score_all(scorers if distinct else (), list(distinct))
-    if not np.isfinite(scores).all():
-        raise RunError("a model gave a score that is not finite; its weights may be damaged")
-    return [scores[own] for own in rows]
-
-
-def _unmarked(words: Words, source: Words) -> Words:
-    """Remove the prefix that Moses's `-mark-unknown` puts on copied source words."""
-    if _UNKNOWN_MARK not in "".join(words):
-        return words
-    copies = {_UNKNOWN_MARK + word: word for word in source}
-    return tuple(word if word in source else copies.get(word, word) for word in words)

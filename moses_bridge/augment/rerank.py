@@ -5,9 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from moses_bridge.core.errors import InputError, StrPath, display_name
+import numpy as np
+
+from moses_bridge.core.errors import InputError, RunError, StrPath, display_name
 from moses_bridge.core.features import FeatureLayout, Vector, Weights, is_sparse
-from moses_bridge.core.scoring import Scores
+from moses_bridge.core.scoring import Scorer, Scores, score_all
+from moses_bridge.core.words import Pair, Words
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
@@ -17,10 +20,8 @@ from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
 
-_UNKNOWN_PENALTIES = (
-    "UnknownWordPenalty",
-    "OOVPenalty",
-)  # Moses's and Joshua's
+_UNKNOWN_PENALTIES = ("UnknownWordPenalty", "OOVPenalty")  # Moses's and Joshua's
+_UNKNOWN_MARK = "UNK"
 
 
 @dataclass(frozen=True)
@@ -134,3 +135,26 @@ def check_weights(
         if name not in sizes and any(values) and not may_be_absent:
             cause = f"{name} has a weight, but the features are {layout}"
             raise InputError(cause, path, cure="Add the same models, under the same names.")
+
+
+def score_translations(
+    scorers: Sequence[Scorer], sources: Sequence[Words], groups: Sequence[Sequence[Words]]
+) -> list[Scores]:
+    """Each sentence's `[translations, features]` scores. Equal pairs are scored once."""
+    distinct: dict[Pair, int] = {}
+    rows = [
+        [distinct.setdefault((source, _unmarked(words, source)), len(distinct)) for words in group]
+        for source, group in zip(sources, groups, strict=True)
+    ]
+    scores = score_all(scorers if distinct else (), list(distinct))
+    if not np.isfinite(scores).all():
+        raise RunError("a model gave a score that is not finite; its weights may be damaged")
+    return [scores[own] for own in rows]
+
+
+def _unmarked(words: Words, source: Words) -> Words:
+    """Remove the prefix that Moses's `-mark-unknown` puts on copied source words."""
+    if _UNKNOWN_MARK not in "".join(words):
+        return words
+    copies = {_UNKNOWN_MARK + word: word for word in source}
+    return tuple(word if word in source else copies.get(word, word) for word in words)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from moses_bridge.context.phrase_sieve import PhraseSieve
 from moses_bridge.core.errors import StrPath
+from moses_bridge.core.hashing import CODEC
 from moses_bridge.core.words import SEPARATOR, Words, split_words
 from moses_bridge.formats.ini.ini_features import ReorderingType
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR
@@ -20,7 +21,6 @@ from moses_bridge.io.reading import ReadOptions
 
 _TRANSLATIONS = 10  # of each source phrase
 _CACHED_SOURCES = 1 << 12
-_CODEC = ("utf-8", "surrogatepass")
 
 
 class Reordering(NamedTuple):
@@ -87,7 +87,7 @@ class TableIndex:
             query = f"{self._select} WHERE {condition}"
             rows = self._database.execute(query, list(map(_stored, phrases))).fetchall()
         return [
-            Line(_phrase(target), scores, rest.decode(*_CODEC), orientations)
+            Line(_phrase(target), scores, rest.decode(*CODEC), orientations)
             for target, scores, rest, *orientations in rows
         ]
 
@@ -99,7 +99,7 @@ class TableIndex:
                 _, target, scores, *others = line.removesuffix("\r").split(SEPARATOR)
                 self.has_alignments |= bool("".join(others[:1]).strip())
                 cost = -sum(math.log(p) if p else LOG_FLOOR for p in map(float, scores.split()))
-                rest = "".join(SEPARATOR + field for field in others).encode(*_CODEC)
+                rest = "".join(SEPARATOR + field for field in others).encode(*CODEC)
                 yield _stored(source), _stored(split_words(target)), cost, scores.strip(), rest
 
         self._database.execute("CREATE TABLE line (source, target, cost, scores, rest)")
@@ -138,8 +138,8 @@ def _usable_lines(
 
 
 def _stored(phrase: Words) -> bytes:
-    return " ".join(phrase).encode(*_CODEC)
+    return " ".join(phrase).encode(*CODEC)
 
 
 def _phrase(stored: bytes) -> Words:
-    return tuple(stored.decode(*_CODEC).split(" ")) if stored else ()
+    return tuple(stored.decode(*CODEC).split(" ")) if stored else ()

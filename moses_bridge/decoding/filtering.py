@@ -1,9 +1,6 @@
 """Cutting an ini's text tables down to the development text, so that each round loads quickly."""
 
-import atexit
 import logging
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +8,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import SEPARATOR, Words, split_words
 from moses_bridge.decoding.flags import with_switches
 from moses_bridge.formats.ini.ini_features import Feature
-from moses_bridge.formats.ini.ini_paths import can_be_in_ini, ini_spelling, text_table
+from moses_bridge.formats.ini.ini_paths import ini_spelling, nameable, text_table
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.filter_safety import PLAIN_SETTINGS, reasons_not_to_filter
 from moses_bridge.formats.table.phrase_table import count_columns, read_table
@@ -39,7 +36,7 @@ def filtered_system(
     if reason := next(_reasons(with_switches(ini, flags, _INPUT_SWITCHES), sentences), None):
         log.info(f"The tables are not filtered, because {reason}.")
         return ini
-    source_filter, folder = SourceFilter(sentences), _nameable(work.path.absolute())
+    source_filter, folder = SourceFilter(sentences), nameable(work.path.absolute())
     for number, feature in enumerate(ini.features):
         if (table := text_table(ini, feature)) is None or not _is_keyed_by_words(feature, ini):
             continue
@@ -50,16 +47,6 @@ def filtered_system(
                 write_lines(copy, lines, options.output_encoding)
         ini = ini.with_feature(feature, {"path": ini_spelling(folder / name)})
     return ini
-
-
-def _nameable(folder: Path) -> Path:
-    """The folder, or a temporary link to it if an ini cannot hold its name."""
-    if can_be_in_ini(folder):
-        return folder
-    link = Path(tempfile.mkdtemp(), "tables")
-    link.symlink_to(folder)
-    atexit.register(shutil.rmtree, link.parent, ignore_errors=True)
-    return link
 
 
 def _reasons(ini: MosesIni, sentences: Sequence[Words]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from moses_bridge.io.streams import is_stream
 log = logging.getLogger(__name__)
 
 INDEX_MODES = ("auto", "always", "existing", "never")
-_SUFFIX = ".decoder-index"  # unlikely to be a file of the user's, which would be replaced
+INDEX_SUFFIX = ".decoder-index"  # unlikely to be a file of the user's, which would be replaced
 _WORTH_AN_INDEX = 32 << 20  # a smaller file is read in a second or two
 
 
@@ -64,7 +64,7 @@ class Indexing:
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
         folder = Path(cache, "phrase-scorer") if self.folder is None else Path(self.folder)
         source = Path(packing.source).resolve()
-        yield folder / f"{source.name}.{short_digest(str(source))}{packing.variant}{_SUFFIX}"
+        yield folder / f"{source.name}.{short_digest(str(source))}{packing.variant}{INDEX_SUFFIX}"
 
 
 IN_MEMORY = Indexing("never")
@@ -83,7 +83,7 @@ def _write_aloud(place: Path, packing: Packing) -> Packed:
 
 
 def _beside(packing: Packing) -> Path:
-    return Path(f"{os.fspath(packing.source)}{packing.variant}{_SUFFIX}")
+    return Path(f"{os.fspath(packing.source)}{packing.variant}{INDEX_SUFFIX}")
 
 
 def _is_worth(packing: Packing) -> bool:

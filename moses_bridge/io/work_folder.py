@@ -72,7 +72,7 @@ class WorkFolder:
         file = self.path / name
         if name not in self._checksums or not file.is_file():
             return False
-        if (found := _checksum(file)) not in self._checksums[name]:
+        if (found := checksum(file)) not in self._checksums[name]:
             log.warning(f"{file} is damaged, so that part of the work is done again.")
             del self._checksums[name]
             return False
@@ -111,7 +111,7 @@ class WorkFolder:
         new = file.with_name(f".new-{file.name}")
         yield new
         keep_permissions(file, new)
-        self._checksums[name] = [*self._checksums.get(name, [])[-1:], _checksum(new)]
+        self._checksums[name] = [*self._checksums.get(name, [])[-1:], checksum(new)]
         self._save()
         new.replace(file)
 
@@ -164,7 +164,7 @@ class WorkFolder:
                 file.unlink(missing_ok=True)
 
     def _measure(self, files: Iterable[Path]) -> dict[str, list[Checksum]]:
-        return {file.relative_to(self.path).as_posix(): [_checksum(file)] for file in files}
+        return {file.relative_to(self.path).as_posix(): [checksum(file)] for file in files}
 
     def _save(self) -> None:
         write_json(self._record_file, self.record)
@@ -252,7 +252,7 @@ def _despite_ctrl_c(steps: deque[Callable[[], None]]) -> None:
         raise
 
 
-def _checksum(file: Path) -> Checksum:
+def checksum(file: Path) -> Checksum:
     size = crc = 0
     with file.open("rb") as stream:
         while block := stream.read(1 << 20):

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,10 @@ from moses_bridge.io.fingerprint import check_unchanged, fingerprint
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 from moses_bridge.io.writing import is_stream
 from moses_bridge.lm.arpa import UNKNOWN
-from moses_bridge.lm.ngram_loader import load_ngram_model
+from moses_bridge.lm.ngram_loader import KenlmModel, load_ngram_model
+
+if TYPE_CHECKING:
+    from moses_bridge.lm.ngram_model import NgramModel
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +35,13 @@ class LanguageModelScorer:
         self._open(path, options)
 
     def _open(self, path: StrPath, options: ReadOptions) -> None:
-        with rereadable(path) as readable:
-            self._model = load_ngram_model(readable, options, score_only=True)
+        self._model = self._load(path, options)
         self._spelling = lru_cache(maxsize=1 << 16)(self._find_spelling)
         self._tally = Tally()
+
+    def _load(self, path: StrPath, options: ReadOptions) -> "NgramModel | KenlmModel":
+        with rereadable(path) as readable:
+            return load_ngram_model(readable, options, score_only=True)
 
     @property
     def word_tallies(self) -> tuple[Tally]:
@@ -84,6 +90,17 @@ class LanguageModelScorer:
         forms = (plain, unicodedata.normalize("NFD", plain))
         spellings = (word, *map(escape, forms), *forms)
         return next((spelling for spelling in spellings if spelling in self._model), UNKNOWN)
+
+
+class SharedModelScorer(LanguageModelScorer):
+    """Scores with a model that a decoder has loaded from `path` already."""
+
+    def __init__(self, model: "NgramModel", path: StrPath, name: str) -> None:
+        self._shared = model
+        super().__init__(path, name)
+
+    def _load(self, path: StrPath, options: ReadOptions) -> "NgramModel":
+        return self._shared
 
 
 def _stamp(path: StrPath) -> tuple[int, int] | None:

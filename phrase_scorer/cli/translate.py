@@ -1,4 +1,4 @@
-"""`hybrid-mt translate`: translate text with neural models, or with an experiment's hybrid."""
+"""`hybrid-mt translate`: translate text with neural models, or with a whole system."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,9 @@ import click
 
 from phrase_scorer.cli import running, shared
 
-_FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words")
+_ONLY_FOR_SYSTEMS = ("system", "glossary", "explain")
+_FOR_BOTH = ("source", "output", "nbest", "threads", "device", "encoding", "max_words")
+_FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
 
 
 @click.command("translate", cls=running.Command)
@@ -17,10 +19,13 @@ _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words"
     multiple=True,
     required=True,
     metavar="DIR",
-    help="A model, repeated for an ensemble; or an experiment's folder.",
+    help="A model, repeated for an ensemble; or an export, an experiment or a moses.ini.",
 )
 @click.option("--source", default="-", metavar="F", help="The text to translate.")
 @click.option("-o", "--output", default="-", metavar="F", help="Where to write the translations.")
+@click.option("--system", metavar="NAME", help="Which system of an experiment.  [default: hybrid]")
+@click.option("--glossary", metavar="F", help="Terms and the translations that they must get.")
+@click.option("--explain", is_flag=True, help="Write why each translation won over the runner-up.")
 @shared.count_option("--beam", 5, "The beam's width.")
 @click.option(
     "--length-penalty",
@@ -43,18 +48,25 @@ _FOR_HYBRIDS = ("source", "output", "threads", "device", "encoding", "max_words"
 @shared.device_option
 @shared.reading_options
 def main(**options: Any) -> None:
-    """Translate with neural models or an experiment's hybrid: one line out for each line in."""
+    """Translate with neural models or a whole system: one line out for each line in."""
     first, *others = options["models"]
-    if not Path(first, "experiment.json").exists():
+    if not _is_system(Path(first)) and not any(map(options.get, _ONLY_FOR_SYSTEMS)):
         from phrase_scorer.jobs.translate import translate
 
-        translate(**options)
+        translate(**{k: value for k, value in options.items() if k not in _ONLY_FOR_SYSTEMS})
         return
-    if others:
-        raise click.UsageError("An experiment cannot join an ensemble.")
-    for name, flag in running.stated_options().items():
-        if name not in ("models", *_FOR_HYBRIDS):
-            raise click.UsageError(f"{flag} is for neural models, not an experiment.")
-    from phrase_scorer.experiment.run_experiment import translate_hybrid
+    from phrase_scorer.shipping.loading import translate_hybrid
 
-    translate_hybrid(first, **{name: options[name] for name in _FOR_HYBRIDS})
+    if others:
+        raise click.UsageError(
+            "Only bare models form an ensemble, and not with --system, --glossary or --explain."
+        )
+    for name, flag in running.stated_options().items():
+        if name not in ("models", *_FOR_SYSTEMS):
+            raise click.UsageError(f"{flag} is for neural models, not a whole system.")
+    translate_hybrid(first, **{name: options[name] for name in _FOR_SYSTEMS})
+
+
+def _is_system(path: Path) -> bool:
+    """What is missing counts as a model, whose loader then names the fault."""
+    return path.exists() and not (path / "model.json").exists()

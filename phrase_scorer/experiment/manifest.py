@@ -8,7 +8,7 @@ from moses_bridge.io.writing import check_output_folder
 from phrase_scorer.experiment.settings import Experiment
 
 FORMAT = 1
-MANIFEST = "experiment.json"
+MANIFEST, STAGES = "experiment.json", "stages"
 
 
 class ExperimentManifest(Config, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ def write_manifest(folder: Path, settings: Experiment, *, finished: bool) -> Non
 def check_folder(folder: Path, inputs: list[Path]) -> None:
     """Refuse a place where an experiment could destroy something else."""
     check_output_folder(folder, "an experiment", MANIFEST)
-    is_damaged = (folder / "stages").is_dir() and not holds_json(folder / MANIFEST)
+    is_damaged = (folder / STAGES).is_dir() and not holds_json(folder / MANIFEST)
     if (folder / MANIFEST).exists() and not is_damaged:
         read_manifest(folder)
     for file in inputs:

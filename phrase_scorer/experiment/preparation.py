@@ -17,6 +17,7 @@ from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.tuning.tune_system import read_tuneable_ini
+from phrase_scorer.experiment.blueprints import SYSTEM
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
@@ -24,7 +25,7 @@ from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectP
 from phrase_scorer.experiment.steps.neural import TrainOnTable, TrainOnText
 from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, BuildSystem, first_table
 from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET, CopyTexts
-from phrase_scorer.experiment.systems import SYSTEM, URGENT, SystemPlanner
+from phrase_scorer.experiment.systems import URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
 from phrase_scorer.scorers.loader import ScorerOptions
 

@@ -15,7 +15,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import Weights
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
-from moses_bridge.formats.ini.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini.ini_paths import first_language_model, with_absolute_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.formats.table.table_rows import read_rows
@@ -23,13 +23,14 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment, ModelSettings, PhraseBased
-from phrase_scorer.experiment.steps.phrase_based import first_table, language_model_of
+from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import CHECKED, SOURCE, TARGET, CopyTexts
 from phrase_scorer.experiment.texts import DEV, TRAIN
 from phrase_scorer.models.architectures import phrase_recipe
 from phrase_scorer.models.storage import check_size
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
 from phrase_scorer.training.training_text import AlignedText
+from phrase_scorer.translators.parts import NGRAMS
 
 
 def rehearse(plan: Plan, settings: Experiment) -> None:
@@ -86,8 +87,8 @@ def _check_building(given: PhraseBased, text: Mapping[str, Path], options: ReadO
 def _check_own_system(settings: Experiment, path: Path, sentence: Words) -> None:
     given, ini = settings.phrase_based, _read_ini(path)
     _decode(ini, given, sentence)
-    if ngrams := language_model_of(ini):
-        ScorerRequest("lm", "Ngram0", ngrams).load(ScorerOptions())
+    if ngrams := first_language_model(ini):
+        ScorerRequest("lm", NGRAMS, ngrams).load(ScorerOptions())
     if settings.column.models:
         table = Path(given.table) if given.table else first_table(ini)
         declare_columns(ini, table, Path("scored"), count_columns(table, CHECKED), [0.0])

@@ -1,39 +1,32 @@
-"""The jobs behind `hybrid-mt experiment`, and behind translating with its hybrid."""
+"""The job behind `hybrid-mt experiment`."""
 
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from moses_bridge.core.arguments import Paths, as_list, option_names
-from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Words
-from moses_bridge.formats.corpus import read_sentences, refuse_separators
+from moses_bridge.core.errors import StrPath
 from moses_bridge.io.json_files import holds_json
-from moses_bridge.io.reading import ReadOptions
-from moses_bridge.io.work_folder import locked, visible_files
-from moses_bridge.io.writing import check_outputs, write_lines
+from moses_bridge.io.work_folder import locked
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.engine.runner import Runner
-from phrase_scorer.experiment.manifest import MANIFEST, check_folder, read_manifest, write_manifest
+from phrase_scorer.experiment.manifest import (
+    MANIFEST,
+    STAGES,
+    check_folder,
+    read_manifest,
+    write_manifest,
+)
 from phrase_scorer.experiment.preparation import plan_experiment
 from phrase_scorer.experiment.rehearsal import rehearse
 from phrase_scorer.experiment.results import Results, write_results
 from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
-from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.stage_files import (
-    BEST,
-    CHECKED,
-    SOURCE,
     CopyTexts,
-    sentences_of,
 )
-from phrase_scorer.experiment.systems import SYSTEM, SystemPlanner
-
-_STAGES, _NEW_TEXT = "stages", "new"
 
 
 @option_names(arch="architectures", set="settings")
@@ -79,7 +72,7 @@ def _stated(**values: Any) -> Tree:
 
 def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
     find_device(resources.device)
-    plan = Plan((folder.resolve() / _STAGES).joinpath)
+    plan = Plan((folder.resolve() / STAGES).joinpath)
     translations = plan_experiment(plan, experiment)
     check_folder(folder, plan.inputs())
     needed_by_hybrid = plan.ancestry("tune.hybrid")
@@ -101,48 +94,3 @@ def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
             Runner(plan, names, folder, resources).run(before)
         write_manifest(folder, experiment, finished=True)
         return write_results(plan, experiment, translations, folder)
-
-
-def translate_hybrid(
-    experiment: StrPath,
-    source: StrPath = "-",
-    output: StrPath = "-",
-    *,
-    threads: int | None = None,
-    device: str = "cpu",
-    encoding: str = "utf-8",
-    max_words: int = 1000,
-) -> int:
-    """Translate a file with the `hybrid` of a finished experiment. Returns the number of lines."""
-    folder, reading = Path(experiment), ReadOptions(encoding, max_words)
-    manifest = read_manifest(folder)
-    if not manifest.finished:
-        raise InputError("this experiment has not finished", folder, cure="Run its command again.")
-    find_device(device)
-    models = check_adopted(folder / _STAGES / SYSTEM)
-    check_outputs([output], [source, folder / MANIFEST, *models, *visible_files(folder / _STAGES)])
-    sentences = list(read_sentences(source, reading, allow_empty=True))
-    refuse_separators(sentences, source)
-    translations: Iterator[Words] = iter(())
-    if any(sentences):
-        filled, resources = list(filter(None, sentences)), Resources(threads, device)
-        translations = iter(_run_hybrid(manifest.settings, folder, filled, resources))
-    lines = (" ".join(next(translations)) if words else "" for words in sentences)
-    write_lines(output, lines, reading.output_encoding)
-    return len(sentences)
-
-
-def _run_hybrid(
-    settings: Experiment, folder: Path, sentences: Sequence[Words], resources: Resources
-) -> list[Words]:
-    """Run the hybrid's stages for new text in a scratch folder, on the experiment's models."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch, stages = Path(name).resolve(), folder.resolve() / _STAGES
-        plan = Plan(lambda stage: (scratch if stage.endswith(f".{_NEW_TEXT}") else stages) / stage)
-        write_lines(scratch / SOURCE, map(" ".join, sentences))
-        text = CopyTexts({SOURCE: scratch / SOURCE}, "utf-8", CHECKED.max_words, is_decoded=True)
-        plan.add(f"text.{_NEW_TEXT}", text)
-        planner = SystemPlanner(plan, settings, _NEW_TEXT, table=None)
-        planner.add_systems()
-        Runner(plan, plan.ancestry(planner.systems["hybrid"]), folder, resources).run()
-        return sentences_of(plan.output(planner.systems["hybrid"], BEST))

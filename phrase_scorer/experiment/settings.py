@@ -25,6 +25,7 @@ from phrase_scorer.models.architectures import (
 )
 from phrase_scorer.models.recipes import MAX_BEAM, Recipe
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
+from phrase_scorer.translators.blueprint import ListSize
 
 EXPERIMENT_PRESETS = ("demo", "quick", "standard")
 PHRASE_MODEL = "phrase"
@@ -40,10 +41,9 @@ _REQUIRED = ("train", "dev", "test", "source_lang", "target_lang")
 _PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses", "features")
 _LISTS = ("test", "metrics", "phrase_based.lm_text", "column.models", "hybrid.features")
 # Folders of the first release lack these settings. Turning them on would redo finished stages.
-_ON_IN_NEW_FOLDERS = (("tuning", "from_baseline"), ("column", "context"))
+_ON_IN_NEW_FOLDERS = (("tuning", "from_baseline"), ("column", "context"), ("hybrid", "resident"))
 
 Tree = dict[str, Any]
-ListSize = Annotated[int, Meta(ge=1, le=100_000)]
 
 
 class PhraseBased(Config, frozen=True, kw_only=True):
@@ -100,6 +100,7 @@ class Hybrid(Config, frozen=True, kw_only=True):
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
     candidates: ListSize = 10
     features: list[str] | UnsetType = UNSET
+    resident: bool | UnsetType = UNSET  # a `Translator` translates the test sets
 
 
 class Experiment(Config, frozen=True, kw_only=True):

@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from moses_bridge.decoding.moses import find_moses
+from phrase_scorer.experiment.blueprints import COLUMN_LIST_SIZE, SYSTEM, Blueprints
 from phrase_scorer.experiment.engine.plan import Plan, Step
 from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.settings import Experiment, label_of
 from phrase_scorer.experiment.steps.comparing import ChooseSystem, CompareSystems, CopyChosen
-from phrase_scorer.experiment.steps.hybrid import MergeLists, TuneHybrid
+from phrase_scorer.experiment.steps.hybrid import MergeLists, RunTranslator, TuneHybrid
 from phrase_scorer.experiment.steps.neural import ScoreColumn, SearchBeams
 from phrase_scorer.experiment.steps.phrase_based import Decode, ScoreContext, TuneDecoder
-from phrase_scorer.experiment.steps.rescoring import UNKNOWN_COUNT, AddScores, Rerank, TuneOnList
+from phrase_scorer.experiment.steps.rescoring import AddScores, Rerank, TuneOnList
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     DATA,
@@ -25,11 +26,10 @@ from phrase_scorer.experiment.steps.stage_files import (
     WEIGHTS,
 )
 from phrase_scorer.experiment.texts import DEV, TRAIN
+from phrase_scorer.translators.parts import UNKNOWN_COUNT
 
-SYSTEM = "system"
 URGENT = 1e10
 """The priority of the baseline: many stages need it, and its errors should show early."""
-_COLUMN_LIST_SIZE = 100
 
 
 class SystemPlanner:
@@ -43,6 +43,9 @@ class SystemPlanner:
         self.systems: dict[str, str] = {}
         """The stage whose output is each system's translation, in the order of the report."""
         self._runs: dict[str, list[Path]] = {}
+        self._pool = plan.output(f"score.hybrid.{key}", NBEST)
+        moses = settings.phrase_based.moses
+        self._moses = Path(find_moses(moses)) if moses else None
 
     def add_systems(self) -> None:
         self._add_decoding("smt", self._settings.phrase_based.nbest, None)
@@ -52,12 +55,15 @@ class SystemPlanner:
             self._add_context(self._table)
         self._add_rescoring()
         self._add_neural_systems()
-        self._add_hybrid()
+        if self._key != DEV and self._settings.hybrid.resident is True:
+            self._add_translator()
+        else:
+            self._add_hybrid()
 
     def add_comparison(self) -> None:
         output, settings = self._plan.output, self._settings
         systems = {name: output(stage, BEST) for name, stage in self.systems.items()}
-        lists = {"smt": self._list("smt"), "hybrid": output(f"score.hybrid.{self._key}", NBEST)}
+        lists = {"smt": self._list("smt"), "hybrid": self._pool}
         figures = systems, self._runs, lists, settings.seed, settings.metrics or None
         self._add("compare", CompareSystems(self._text, output(f"text.{TRAIN}"), *figures))
 
@@ -69,10 +75,8 @@ class SystemPlanner:
         `context` is the stage that made `scored` and marked the text, if one did.
         """
         settings, table = self._settings, self._table if scored else None
-        moses = settings.phrase_based.moses
-        program = Path(find_moses(moses)) if moses else None
         flags = settings.phrase_based.decoder_flags
-        decoder = self._plan.output(SYSTEM), table, scored, program, flags
+        decoder = self._plan.output(SYSTEM), table, scored, self._moses, flags
         marked = self._plan.output(context) if context else None
         source = self._plan.output(context, SOURCE) if context else self._source
         for run in range(settings.tuning.runs):
@@ -92,7 +96,7 @@ class SystemPlanner:
         """Add the systems of Cho's Table 1. Only the last tunes the unknown-word count's weight."""
         models = list(map(self._model, self._settings.column.models))
         column = self._add("column", ScoreColumn(table, models, self._source))
-        size = min(self._settings.phrase_based.nbest, _COLUMN_LIST_SIZE)
+        size = min(self._settings.phrase_based.nbest, COLUMN_LIST_SIZE)
         self._add_decoding("smt+rnn", size, self._plan.output(column, TABLE))
         if name := self._lineup.language_model:
             step = AddScores(self._list("smt+rnn"), self._source, self._labelled([name]), True)
@@ -128,7 +132,14 @@ class SystemPlanner:
         choice = self._plan.output("choose.neural", DATA)
         self.systems["neural"] = self._add("neural", CopyChosen(outputs, choice))
 
+    def _add_translator(self) -> None:
+        blueprint = Blueprints(self._settings, self._plan.output).of("hybrid", self._moses)
+        step = RunTranslator(blueprint, self._plan.output(SYSTEM), self._source)
+        self.systems["hybrid"] = self._add("translate.hybrid", step)
+        self._pool = self._list("hybrid")
+
     def _add_hybrid(self) -> None:
+        """Tuning needs the pool as a file, which can be made from the lists of earlier stages."""
         settings, system = self._settings, self._plan.output(SYSTEM)
         smt, rescored = self._list("smt"), self._list("rescored")
         beams = list(map(self._list, self._lineup.proposers))

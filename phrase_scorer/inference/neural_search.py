@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.words import SEPARATOR, Words, escape
 from moses_bridge.formats.alignment import Link
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.unknown_replacement import replacement
@@ -25,6 +27,7 @@ from phrase_scorer.text.vocabulary import UNKNOWN_WORD
 # Hypotheses times source length, per batch.
 _BATCH_AREA = {"cpu": 5_000, "cuda": 100_000}
 _UNITS_PER_WORD = 10
+_LAYOUT = FeatureLayout((("Neural0", 1), ("WordPenalty0", 1)))
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Translation(NamedTuple):
     score: float  # `log_prob` after the length penalty; translations are ranked by it
     attention: Sequence[NDArray[np.float32]] = ()
     """For each word, its weight on each source word. Empty if the model does not attend."""
+
+    def as_hypothesis(self, sentence: int) -> Hypothesis:
+        dense = self.log_prob, -len(self.words)
+        return Hypothesis(sentence, self.words, _LAYOUT, dense, self.score)
 
     @property
     def links(self) -> list[Link]:

@@ -1,17 +1,17 @@
 """The job behind `hybrid-mt translate`: beam search or sampling over a file of sentences."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, starmap
 
 from moses_bridge.core.arguments import Paths, as_list, check_range, option_names
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.parallel import chunks, ordered_map
 from moses_bridge.core.words import SEPARATOR, Words
 from moses_bridge.formats.alignment import format_links
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
+from moses_bridge.formats.nbest.nbest_lines import format_hypothesis
 from moses_bridge.io.progress import progress
-from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.reading import ReadOptions, read_blocks
+from moses_bridge.io.streams import is_stream
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import torch_threads
@@ -23,7 +23,6 @@ from phrase_scorer.models.storage import load_ensemble, model_files
 from phrase_scorer.text.raw_text import TextFormat
 
 _CHUNK_LINES = {"cpu": 256, "cuda": 2048}
-_LAYOUT = FeatureLayout((("Neural0", 1), ("WordPenalty0", 1)))
 
 
 @option_names(model="models")
@@ -64,7 +63,10 @@ def translate(
         raise InputError(f"--alignments needs a model with attention: {attending_architectures()}")
     entries = {**model.dictionary, **(read_dictionary(dictionary, reading) if dictionary else {})}
     searcher = NeuralSearch(model, options, entries)
-    sentences = _read_source(source, TextFormat(model.source.casing), searcher, reading)
+    source_format = TextFormat(model.source.casing)
+    groups: Iterable[Iterable[Words]] = _read_source(source, source_format, searcher, reading)
+    if sample or not is_stream(source):  # samples must not depend on how the lines arrive
+        groups = [chain.from_iterable(groups)]
     target_format = TextFormat(model.target.casing)
 
     def work(job: tuple[int, list[Words]]) -> list[list[Translation]]:
@@ -74,20 +76,20 @@ def translate(
         for translation in translations[: nbest or 1]:
             extra = (format_links(translation.links),) if alignments else ()
             if nbest:
-                words, dense = translation.words, (translation.log_prob, -len(translation.words))
-                entry = Hypothesis(number, words, _LAYOUT, dense, translation.score, extra=extra)
-                yield format_hypothesis(entry)
+                yield format_hypothesis(translation.as_hypothesis(number)._replace(extra=extra))
             else:
                 yield f" {SEPARATOR} ".join((target_format.spell(translation.words), *extra))
 
     done = 0
-    jobs = enumerate(chunks(sentences, _CHUNK_LINES[model.network.device.type]))
+    workers = Resources(threads, device).batch_threads
+    size = _CHUNK_LINES[model.network.device.type]
+    batches = (ordered_map(work, enumerate(chunks(group, size)), workers) for group in groups)
     with (
         torch_threads(1),
         atomic_text(output, reading.output_encoding) as out,
         progress("Translating", "lines") as bar,
     ):
-        for results in ordered_map(work, jobs, Resources(threads, device).batch_threads):
+        for results in chain.from_iterable(batches):
             for number, translations in enumerate(results, done):
                 out.write("".join(f"{line}\n" for line in lines(number, translations)))
             out.flush()
@@ -98,8 +100,14 @@ def translate(
 
 
 def _read_source(
-    path: StrPath, text: TextFormat, searcher: NeuralSearch, options: ReadOptions
-) -> Iterator[Words]:
-    for line, words in enumerate(text.read(path, options, allow_empty=True), 1):
-        searcher.check_length(words, options, path, line)
-        yield words
+    path: StrPath, text_format: TextFormat, searcher: NeuralSearch, options: ReadOptions
+) -> Iterator[list[Words]]:
+    """The sentences, in groups as they arrive."""
+
+    def prepared(number: int, line: str) -> Words:
+        words = text_format.words(line.removesuffix("\r"), options, path, number)
+        searcher.check_length(words, options, path, number)
+        return words
+
+    blocks = read_blocks(path, options, allow_empty=True)
+    return (list(starmap(prepared, block.lines())) for block in blocks)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Words
-from moses_bridge.formats.corpus import read_sentences
-from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.reading import ReadOptions, read_lines
 from phrase_scorer.text.moses_text import Casing, MosesText
 from phrase_scorer.text.reversible_text import Conventions, ReversibleText
 
@@ -26,8 +25,13 @@ class TextFormat:
     def read(
         self, path: StrPath, options: ReadOptions, allow_empty: bool = False
     ) -> Iterator[Words]:
-        for number, words in enumerate(read_sentences(path, options, allow_empty=allow_empty), 1):
-            yield options.words(" ".join(self.prepare(words)), path, number) if self._raw else words
+        for number, line in read_lines(path, options, allow_empty=allow_empty):
+            yield self.words(line, options, path, number)
+
+    def words(self, text: str, options: ReadOptions, path: StrPath, line: int) -> Words:
+        """The tokens of a line. The limit on words holds before and after tokenising."""
+        words = options.words(text, path, line)
+        return options.words(" ".join(self.prepare(words)), path, line) if self._raw else words
 
     def prepare(self, words: Words) -> Words:
         return self._raw.prepare(" ".join(words)) if self._raw else words

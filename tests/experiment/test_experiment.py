@@ -115,7 +115,7 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
     shutil.copytree(finished, "out")
     assert not started(experiment(config, "out"))
     redone = started(experiment(config, "out", "--set", "hybrid.candidates=1"))
-    assert {"merge.dev", "merge.test-news"} <= redone
+    assert {"merge.dev", "translate.hybrid.test-news"} <= redone
     assert all(name.startswith(("merge", "compare")) or ".hybrid" in name for name in redone)
 
     Path("out/outputs/notes.txt").write_text("mine")

@@ -55,6 +55,7 @@ COMMANDS = {
         "hybrid-mt score --model rnnsearch --source dev.en --target dev.fr -o out",
         "--target dev.en",
     ),
+    "export": ("hybrid-mt export system/moses.ini -o out", "--decoder-flags=-drop-unknown"),
     "inspect": ("hybrid-mt inspect --model phrase --table table -o out", "--neighbours 1"),
     "experiment": (
         "hybrid-mt experiment --config experiment.toml --set models.cslm=false -o out",

@@ -30,7 +30,7 @@ FULL_DISK = None
 CAUGHT_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 SLOW = ["inspect", "experiment"]
 # These outputs are folders whose files belong together. Without this file, nothing can use one.
-KEYSTONES = {"build": "out/moses.ini"} | dict.fromkeys(
+KEYSTONES = {"build": "out/moses.ini", "export": "out/translator.json"} | dict.fromkeys(
     ["train-overwrite", "phrase-score-training"], "out/weights.safetensors"
 )
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from moses_bridge.core.arguments import check_range, overridden
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import Weights
+from moses_bridge.core.features import FeatureLayout, Weights
 from moses_bridge.core.parallel import ordered_map, thread_count
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.derivations import Derivation
@@ -30,7 +30,7 @@ from moses_bridge.decoding.builtin.translation_options import FORCED
 from moses_bridge.decoding.builtin.weighted_search import ArrayPool, WeightedSearch
 from moses_bridge.decoding.flags import parse_switches, with_switches
 from moses_bridge.formats.corpus import refuse_separators
-from moses_bridge.formats.ini.ini_features import TEXT_TABLE
+from moses_bridge.formats.ini.ini_features import KENLM, TEXT_TABLE
 from moses_bridge.formats.ini.mapping import decoding_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.markup import GivenTranslation, MarkedSentence
@@ -41,6 +41,7 @@ from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_blocks
 from moses_bridge.io.streams import is_standard_output, is_stream
 from moses_bridge.io.writing import atomic_text, check_outputs
+from moses_bridge.lm.ngram_model import NgramModel
 
 _REMEMBERED_WEIGHTS = 4
 
@@ -85,6 +86,17 @@ class BuiltinDecoder:
         self.decode_sentence(("a",))
         return self
 
+    @property
+    def layout(self) -> FeatureLayout:
+        """The features that n-best lists print."""
+        return self._system.printed_layout
+
+    def language_model(self, path: Path) -> NgramModel:
+        """The loaded n-gram model of this file, which must be one that the ini names."""
+        features = self._system.of_kind(KENLM)
+        number = [self._system.path(feature) for feature in features].index(path)
+        return self._search(None).models.lms[number].model
+
     def write_indexes(self) -> list[Path]:
         """See that each text model has a valid index beside it, and return their paths.
 
@@ -104,7 +116,7 @@ class BuiltinDecoder:
         numbered = enumerate(sentences, 1)
         marked = [read_marked(words, self._settings, "the source", n) for n, words in numbered]
         results = self._derivations([marked], len(marked), "the source", weights, size, True)
-        return (self._hypotheses(number, found) for number, found in enumerate(results))
+        return (self.hypotheses(found, number) for number, found in enumerate(results))
 
     def decode_sentence(
         self,
@@ -119,9 +131,17 @@ class BuiltinDecoder:
         Every translation renders each span in `forced` by one of the targets given for it, and is
         scored as under `-xml-input exclusive`.
         """
+        return self.hypotheses(self.derive(words, weights, size, forced))
+
+    def derive(
+        self, words: Words, weights: Weights | None, size: int, forced: Sequence[GivenTranslation]
+    ) -> list[Derivation]:
+        """The phrase pairs behind each translation of `decode_sentence`."""
         _check_size(size)
-        found = self._search(weights).translate(with_forced(words, forced), FORCED, size, True)
-        return self._hypotheses(0, found)
+        return self._search(weights).translate(with_forced(words, forced), FORCED, size, True)
+
+    def hypotheses(self, derivations: Sequence[Derivation], number: int = 0) -> list[Hypothesis]:
+        return [self._reporter.hypothesis(number, found, spans=False) for found in derivations]
 
     def translate_file(self, source: StrPath | None = None, output: StrPath = "-") -> None:
         """Do as Moses does: translate `source`, or else `-input-file`, or else standard input.
@@ -197,9 +217,6 @@ class BuiltinDecoder:
                     counter.update()
                     yield derivations
         watch.judge_unknown_words()
-
-    def _hypotheses(self, number: int, derivations: Sequence[Derivation]) -> list[Hypothesis]:
-        return [self._reporter.hypothesis(number, found, spans=False) for found in derivations]
 
     def _search(self, weights: Weights | None) -> WeightedSearch:
         vector = self._system.weights_with(weights) if weights else self._system.weights

@@ -40,6 +40,10 @@ class Derivation(NamedTuple):
     printed_features: tuple[float, ...]
     total: float
 
+    @property
+    def unknown_words(self) -> list[str]:
+        return [pair.source[0] for pair in self.pairs if pair.is_unknown]
+
 
 class SentenceOptions(NamedTuple):
     """What a search chose from. The last pair marks the sentence's edges."""

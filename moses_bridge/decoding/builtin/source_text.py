@@ -2,12 +2,13 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
 from moses_bridge.core.errors import USE_MOSES, InputError, StrPath, display_name
 from moses_bridge.core.features import LARGEST_NUMBER
-from moses_bridge.core.scoring import WORRYING_RATE
+from moses_bridge.core.scoring import WORRYING_RATE, Seen, Tally
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.coverage import WINDOW
 from moses_bridge.decoding.builtin.derivations import Derivation
@@ -65,13 +66,27 @@ def _check_length(words: Sequence[str]) -> None:
         raise InputError(cause, cure="Split the line.")
 
 
+class TableTally(Tally):
+    """Counts the words that the decoder had to copy."""
+
+    def warn(self) -> bool:
+        """Warn if they are many, and return whether they are."""
+        if are_many := self.unknown > max(WORRYING_RATE * self.words, 3):
+            log.warning(
+                f"{self.rate:.0%} of the input's words are not in the phrase table, such as "
+                f"{next(iter(self.examples))!r}. Check the language, case, tokenisation and "
+                "escaping, and that the table was not filtered for another text."
+            )
+        return are_many
+
+
 class InputWatch:
     """Sees a text's sentences as they are translated, and gives each kind of warning once."""
 
     def __init__(self, settings: DecoderSettings, path: StrPath) -> None:
         self._settings, self._name = settings, display_name(path)
         self._warned: set[str] = set()
-        self._words, self._unknown, self._example = 0, 0, ""
+        self._tally = TableTally()
 
     def see(self, line: int, sentence: MarkedSentence, derivations: Sequence[Derivation]) -> None:
         settings = self._settings
@@ -94,23 +109,16 @@ class InputWatch:
             log.warning(
                 f"{self._name}:{line}: the search found no translation that fits the markup."
             )
-        pairs = derivations[0].pairs if derivations else ()
-        self._count(sentence.words, [pair.source[0] for pair in pairs if pair.is_unknown])
+        self._count(sentence.words, derivations[0].unknown_words if derivations else [])
 
     def _count(self, words: Words, unknown: list[str]) -> None:
-        self._words, self._unknown = self._words + len(words), self._unknown + len(unknown)
-        self._example = self._example or "".join(unknown[:1])
-        if self._words >= _ENOUGH_WORDS:
+        self._tally.add(Seen(len(words), len(unknown), Counter(unknown)))
+        if self._tally.words >= _ENOUGH_WORDS:
             self.judge_unknown_words()
 
     def judge_unknown_words(self) -> None:
-        if self._unknown > max(WORRYING_RATE * self._words, 3) and "unknown" not in self._warned:
+        if "unknown" not in self._warned and self._tally.warn():
             self._warned.add("unknown")
-            log.warning(
-                f"{self._unknown / self._words:.0%} of the input's words are not in the phrase "
-                f"table, such as {self._example!r}. Check the language, case, tokenisation and "
-                "escaping, and that the table was not filtered for another text."
-            )
 
     def _warn(self, line: int, message: str) -> None:
         if message not in self._warned:

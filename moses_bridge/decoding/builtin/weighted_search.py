@@ -83,7 +83,7 @@ class WeightedSearch:
         pool: ArrayPool,
         weights: Sequence[float],
     ) -> None:
-        self._models, self._settings, self._pool = models, settings, pool
+        self.models, self._settings, self._pool = models, settings, pool
         self._weights: Vector = np.array(weights)
         self._collector = OptionCollector(models, settings, self._weights)
         lms = models.lms
@@ -123,7 +123,7 @@ class WeightedSearch:
                 except OutOfRoom:
                     arrays.grow()
             paths = space.found[:count]
-            return derivations_of(self._models, options, work.hypotheses, space.steps, paths)
+            return derivations_of(self.models, options, work.hypotheses, space.steps, paths)
 
     def _options(self, marked: MarkedSentence, mode: str) -> SentenceOptions:
         hashes = word_hashes(marked.words)
@@ -131,7 +131,7 @@ class WeightedSearch:
         sources = phrase_hashes(hashes, scored.pairs["start"], scored.pairs["stop"])
         reordering = [
             scores
-            for feature in self._models.reordering
+            for feature in self.models.reordering
             for scores in feature.scores(sources, scored.pairs["target"])
         ]
         return SentenceOptions(marked, joined([scored, self._edges]), reordering)
@@ -149,7 +149,7 @@ class WeightedSearch:
         starts, stops = pairs["start"], pairs["stop"]
         spans = np.concatenate([[NONE], starts << 32 | stops])
         bounds = np.flatnonzero(spans[1:] != spans[:-1])
-        distortion_weight = float(self._weights[self._models.system.columns(DISTORTION)].sum())
+        distortion_weight = float(self._weights[self.models.system.columns(DISTORTION)].sum())
         only_lower = bool((self._lms.weights >= 0).all())
         model = SearchModel(records, bounds, words, self._lms, only_lower, distortion_weight)
         return model, self._sentence(options.sentence, starts[bounds[:-1]], stops[bounds[:-1]])

@@ -1,15 +1,18 @@
 """The files that a moses.ini names: finding them, and naming them so that Moses finds them."""
 
+import atexit
 import logging
 import os
 import re
 import shlex
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.formats.ini.ini_features import REORDERING, TEXT_TABLE, Feature
+from moses_bridge.formats.ini.ini_features import KENLM, REORDERING, TEXT_TABLE, Feature
 from moses_bridge.formats.ini.moses_ini import MosesIni
 
 log = logging.getLogger(__name__)
@@ -69,7 +72,8 @@ def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path |
     Moses resolves a relative path against its working directory. An ini is often written to be run
     from its own folder, so that is tried next. `first_folder` goes before both.
     """
-    for folder in filter(None, (first_folder, Path.cwd(), Path(ini.path).absolute().parent)):
+    usual = [ini.folder] if ini.folder else [Path.cwd(), Path(ini.path).absolute().parent]
+    for folder in filter(None, (first_folder, *usual)):
         file = folder / path
         if _is_model(file):
             return file if Path(path).is_absolute() else _absolute(file)
@@ -113,6 +117,11 @@ def system_files(ini: MosesIni) -> Iterator[Path]:
         for file in sorted(path.parent.iterdir()):
             if file.name.startswith(path.name) and _COMPANIONS.fullmatch(file.name, len(path.name)):
                 yield from filter(Path.is_file, [file, *sorted(file.rglob("*"))])
+
+
+def first_language_model(ini: MosesIni) -> Path | None:
+    paths = (f.arguments.get("path") for f in ini.features if f.kind == KENLM)
+    return next((locate(ini, path) for path in paths if path), None)
 
 
 def named_table(ini: MosesIni, feature: Feature) -> Path | None:
@@ -166,6 +175,24 @@ def with_absolute_paths(
             message = f"{ini.path}: {named.path} was not found, and Moses will need it. {cure}"
             log.warning(message.rstrip())
     return ini
+
+
+def with_reachable_paths(ini: MosesIni) -> MosesIni:
+    """Like `with_absolute_paths`, for use while this process lives, whatever the folders' names."""
+    for named in list(named_files(ini)):
+        file = find_file(ini, named.path, named.line)
+        ini = with_path(ini, named, ini_spelling(nameable(file.parent) / file.name))
+    return ini
+
+
+def nameable(folder: Path) -> Path:
+    """The folder, or a temporary link to it if an ini cannot hold its name."""
+    if can_be_in_ini(folder):
+        return folder
+    link = Path(tempfile.mkdtemp(), "models")
+    link.symlink_to(folder)
+    atexit.register(shutil.rmtree, link.parent, ignore_errors=True)
+    return link
 
 
 def with_path(ini: MosesIni, named: NamedFile, path: str) -> MosesIni:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath
@@ -62,6 +63,7 @@ class MosesIni:
     path: str
     lines: tuple[str, ...]
     encoding: str = "utf-8"
+    folder: Path | None = None  # where relative paths lead, if not where Moses would look
 
     @classmethod
     def read(cls, path: StrPath, options: ReadOptions = DEFAULT_READING) -> Self:

@@ -10,9 +10,8 @@ from moses_bridge.building.build_system import build_system
 from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
-from moses_bridge.formats.ini.ini_features import KENLM
 from moses_bridge.formats.ini.ini_paths import (
-    locate,
+    first_language_model,
     named_files,
     system_files,
     text_table,
@@ -79,7 +78,7 @@ def check_adopted(system: Path) -> list[Path]:
     """Return an adopted system's model files, none for a built one. Fail if they have changed."""
     if not (system / _DIGEST).exists():
         return []
-    models = list(system_files(_read(system)))
+    models = list(system_files(MosesIni.read(system / INI)))
     if fingerprint(models, None) != (system / _DIGEST).read_text().strip():
         cause = "the files that it names have changed since the experiment"
         raise InputError(cause, system / INI, cure="Run the experiment's command again.")
@@ -94,13 +93,8 @@ def first_table(ini: MosesIni) -> Path:
     raise InputError("the neural column needs a text table, and there is none", ini.path, cure=cure)
 
 
-def first_language_model(system: Path) -> Path | None:
-    return language_model_of(_read(system))
-
-
-def language_model_of(ini: MosesIni) -> Path | None:
-    paths = (f.arguments.get("path") for f in ini.features if f.kind == KENLM)
-    return next((locate(ini, path) for path in paths if path), None)
+def language_model_of(system: Path) -> Path | None:
+    return first_language_model(_read(system))
 
 
 def _read(system: Path) -> MosesIni:

@@ -7,12 +7,11 @@ from moses_bridge.sharding.placement import Resources
 from moses_bridge.tuning.optimiser import Method
 from moses_bridge.tuning.tune_lists import tune_lists
 from phrase_scorer.experiment.engine.plan import Step
-from phrase_scorer.experiment.steps.phrase_based import first_language_model
+from phrase_scorer.experiment.steps.phrase_based import language_model_of
 from phrase_scorer.experiment.steps.stage_files import BEST, CHECKED, NBEST, SOURCE, TARGET, WEIGHTS
 from phrase_scorer.jobs.rescore_nbest import rescore_nbest
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
-
-UNKNOWN_COUNT = "UnknownCount0"
+from phrase_scorer.translators.parts import NGRAMS, UNKNOWN_COUNT
 
 
 class AddScores(Step, frozen=True):
@@ -27,8 +26,8 @@ class AddScores(Step, frozen=True):
 
     def run(self, folder: Path, device: str) -> None:
         requests = [ScorerRequest("model", label, path) for label, path in self.models.items()]
-        if self.system and (ngrams := first_language_model(self.system)):
-            requests.append(ScorerRequest("lm", "Ngram0", ngrams))
+        if self.system and (ngrams := language_model_of(self.system)):
+            requests.append(ScorerRequest("lm", NGRAMS, ngrams))
         options = ScorerOptions(Resources(device=device))
         scorers = [request.load(options) for request in (*requests, *(self.features or ()))]
         if self.unknown_count:

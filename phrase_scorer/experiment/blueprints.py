@@ -1,0 +1,75 @@
+"""The blueprints of an experiment's systems, in terms of what its stages have made."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from phrase_scorer.experiment.lineup import Lineup
+from phrase_scorer.experiment.settings import Experiment, label_of
+from phrase_scorer.experiment.steps.stage_files import INI, MODEL, WEIGHTS
+from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, FeaturePart, RerankerPart
+
+SYSTEM = "system"
+COLUMN_LIST_SIZE = 100
+
+
+class Blueprints:
+    """`output` gives the path of a stage's file."""
+
+    def __init__(self, settings: Experiment, output: Callable[[str, str], Path]) -> None:
+        self._settings, self._output, self._lineup = settings, output, Lineup(settings.models)
+
+    def of(self, system: str, moses: Path | None = None) -> Blueprint:
+        """For `smt+rnn` and the systems built on it, the ini still lacks the column."""
+        settings, lineup = self._settings, self._lineup
+        if system in lineup.neural_systems:
+            return Blueprint(
+                system=system, beams=[self._members(system)], beam=settings.hybrid.beam
+            )
+        given, has_column = settings.phrase_based, system.startswith("smt+")
+        decoder = DecoderPart(
+            ini=self._output(SYSTEM, INI),
+            flags=given.decoder_flags,
+            weights=self._weights("smt+rnn" if has_column else "smt"),
+            depth=min(given.nbest, COLUMN_LIST_SIZE) if has_column else given.nbest,
+            moses=moses,
+        )
+        blueprint = Blueprint(system=system, decoder=decoder, rescoring=self._rescoring(system))
+        if system != "hybrid":
+            return blueprint
+        further = (
+            FeaturePart(k, n, Path(p) if p else None) for k, n, p in settings.further_features()
+        )
+        features = [*self._features(settings.models), *further]
+        return replace(
+            blueprint,
+            beams=list(map(self._members, lineup.proposers)),
+            beam=settings.hybrid.beam,
+            pool=RerankerPart(features=features, weights=self._weights(system), ngrams=True),
+            candidates=settings.hybrid.candidates,
+        )
+
+    def model(self, name: str) -> Path:
+        return self._output(f"model.{name}", MODEL)
+
+    def _rescoring(self, system: str) -> RerankerPart | None:
+        lead, language_model = self._lineup.lead, self._lineup.language_model
+        if system in ("rescored", "hybrid"):
+            return RerankerPart(features=self._features([lead]), weights=self._weights("rescored"))
+        if system == "rescored-average":
+            features, weights = self._features([lead]), self._weights("smt")
+            return RerankerPart(features=features, weights=weights, averaged=label_of(lead))
+        if language_model and system.startswith("smt+rnn+cslm"):
+            features, weights = self._features([language_model]), self._weights(system)
+            return RerankerPart(features=features, weights=weights, unknown_count=True)
+        return None
+
+    def _members(self, system: str) -> list[Path]:
+        return list(map(self.model, self._lineup.neural_systems[system]))
+
+    def _features(self, models: Iterable[str]) -> list[FeaturePart]:
+        return [FeaturePart("model", label_of(name), self.model(name)) for name in models]
+
+    def _weights(self, system: str) -> Path:
+        return self._output(f"tune.{system}", WEIGHTS)

@@ -1,0 +1,1 @@
+"""Loading a translator from whatever the user has, and exporting one to a folder."""

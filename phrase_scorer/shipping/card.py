@@ -1,0 +1,50 @@
+"""The short text that tells a reader what an exported folder holds."""
+
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from moses_bridge.io.work_folder import visible_files
+from moses_bridge.io.writing import write_lines
+from phrase_scorer.shipping.export_folder import CARD
+from phrase_scorer.translators.blueprint import Blueprint
+
+_USE = """
+To translate, with phrase-scorer installed:
+
+    hybrid-mt translate --model FOLDER < source > translation
+    python -c 'import phrase_scorer; print(phrase_scorer.load("FOLDER").translate(["a sentence"]))'
+
+Tokenise and case the text like the training text, unless a model was trained on raw text.
+The files are verified on loading, so change none but this one."""
+_WITH_MOSES = """
+Moses runs the phrase-based part, from inside this folder:
+
+    moses -f moses.ini < source > translation"""
+
+
+def write_card(folder: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> None:
+    libraries = (f"{name} {version(name)}" for name in ("phrase-scorer", "torch", "sacrebleu"))
+    made_with = ", ".join([*libraries, f"Python {platform.python_version()}"])
+    rows = {"System": blueprint.system, "Parts": _parts(blueprint), **facts}
+    rows |= {"Sizes": _sizes(folder), "Made with": made_with}
+    lines = ["A translator exported by phrase-scorer", "", *(f"{k}: {v}" for k, v in rows.items())]
+    write_lines(folder / CARD, [*lines, _USE, *([_WITH_MOSES] if blueprint.decoder else [])])
+
+
+def _sizes(folder: Path) -> str:
+    parts = sorted(folder.glob("[!.]*"))
+    sizes = {part.name: sum(f.stat().st_size for f in visible_files(part)) for part in parts}
+    large = (f"{name} {size / 1e6:,.1f} MB" for name, size in sizes.items() if size >= 1e5)
+    return ", ".join([*large, f"{sum(sizes.values()) / 1e6:,.1f} MB in all"])
+
+
+def _parts(blueprint: Blueprint) -> str:
+    parts = ["a phrase-based decoder"] if blueprint.decoder else []
+    if blueprint.rescoring:
+        parts.append(f"rescoring by {', '.join(f.name for f in blueprint.rescoring.features)}")
+    parts += (f"the beam of {' with '.join(m.name for m in own)}" for own in blueprint.beams)
+    if blueprint.pool:
+        parts.append(f"a choice by {', '.join(f.name for f in blueprint.pool.features)}")
+    return "; ".join(parts)

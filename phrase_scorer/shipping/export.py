@@ -1,0 +1,129 @@
+"""The job behind `hybrid-mt export`: one system in a folder that can be moved anywhere."""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from moses_bridge.core.arguments import Paths, as_list, option_names, split_flags
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.formats.ini.ini_paths import with_reachable_paths
+from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
+from phrase_scorer.experiment.steps.phrase_based import first_table
+from phrase_scorer.experiment.steps.stage_files import INI, TABLE
+from phrase_scorer.jobs.score_table import score_table
+from phrase_scorer.scorers.loader import parse_requests
+from phrase_scorer.shipping.card import write_card
+from phrase_scorer.shipping.export_folder import (
+    MANIFEST,
+    read_export,
+    write_export_manifest,
+)
+from phrase_scorer.shipping.finished_experiment import FinishedExperiment, has_column
+from phrase_scorer.shipping.loading import find_blueprint, is_experiment
+from phrase_scorer.shipping.own_system import DevelopmentSet, OwnSystem
+from phrase_scorer.shipping.packing_up import Packer
+from phrase_scorer.shipping.replacing import check_export_folder, publish_export
+from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, files_of
+from phrase_scorer.translators.parts import Workshop
+
+log = logging.getLogger(__name__)
+
+
+@option_names(model="models")
+def export(
+    source: StrPath,
+    output: StrPath,
+    *,
+    system: str | None = None,
+    models: Paths = (),
+    dev_source: StrPath | None = None,
+    dev_target: Paths = (),
+    decoder_flags: str | Sequence[str] = (),
+    seed: int = 1,
+    threads: int | None = None,
+    device: str = "cpu",
+    encoding: str = "utf-8",
+    max_words: int = 1000,
+) -> Path:
+    """Write a system of an experiment, a model or a moses.ini to the folder `output`.
+
+    With `models` and a development set, a moses.ini becomes a hybrid. See docs/shipping.md.
+    """
+    path, folder, reading = Path(source), Path(output), ReadOptions(encoding, max_words)
+    requests, references = parse_requests(models), as_list(dev_target)
+    flags = split_flags(decoder_flags)
+    if (path / MANIFEST).exists():
+        raise InputError("this is an export already", path, cure="Copy the folder instead.")
+    if path.is_dir() and (requests or dev_source or references or flags):
+        raise InputError("--model, --decoder-flags and a dev set go only with a moses.ini", path)
+    if len({bool(requests), bool(dev_source), bool(references)}) > 1:
+        raise InputError("give --model, --dev-source and --dev-target together")
+    check_export_folder(folder)
+    blueprint, facts = find_blueprint(path, None if requests else system, encoding), {}
+    if blueprint.decoder and flags:
+        blueprint = replace(blueprint, decoder=replace(blueprint.decoder, flags=flags))
+    given = [dev_source, *references, *(request.path for request in requests)]
+    _check_apart(folder, [path, *files_of(blueprint), *map(Path, filter(None, given))])
+    if part := blueprint.decoder:  # refuses what needs real Moses
+        BuiltinDecoder(part.read_ini(), flags=part.flags, options=part.reading)
+    with locked_until_done(partial_folder(folder), folder) as aside, ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if is_experiment(path):
+            experiment = FinishedExperiment(path)
+            facts = experiment.facts(blueprint.system)
+            if part and has_column(blueprint.system):
+                part = _with_column(part, experiment, scratch, threads, device)
+                blueprint = replace(blueprint, decoder=part)
+        elif part and dev_source:
+            text, *truth = (stack.enter_context(rereadable(f)) for f in (dev_source, *references))
+            own = OwnSystem(part, requests, DevelopmentSet(text, truth, reading), Workshop(device))
+            blueprint, facts = own.tuned(system, scratch, seed, threads)
+        publish_export(_built(aside / "export", blueprint, facts), folder)
+    log.info(f"Exported {blueprint.system} to {folder}.")
+    return folder
+
+
+def _check_apart(folder: Path, inputs: Sequence[Path]) -> None:
+    for path in inputs:
+        if path.resolve().is_relative_to(folder.resolve()):
+            cause = f"this input lies inside {folder}, where the export may replace it"
+            raise InputError(cause, path, cure="Give another folder.")
+
+
+def _with_column(
+    part: DecoderPart,
+    experiment: FinishedExperiment,
+    scratch: Path,
+    threads: int | None,
+    device: str,
+) -> DecoderPart:
+    """Score the whole table. The tuned weights already cover the new columns."""
+    settings, ini = experiment.settings, with_reachable_paths(part.read_ini())
+    ini.write(scratch / "plain.ini")
+    score_table(
+        settings.phrase_based.table or first_table(ini),
+        scratch / TABLE,
+        models=list(map(experiment.blueprints.model, settings.column.models)),
+        ini=scratch / "plain.ini",
+        ini_out=scratch / INI,
+        threads=threads,
+        device=device,
+    )
+    return replace(part, ini=scratch / INI)
+
+
+def _built(place: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> WorkFolder:
+    """Put the export together and load it, which proves that it works and writes its indexes."""
+    work = WorkFolder(place, None)
+    work.restart()
+    write_export_manifest(place, Packer(place).pack(blueprint))
+    blueprint = read_export(place)
+    Workshop("cpu", index="auto").lister(blueprint)
+    write_card(place, blueprint, facts)
+    return work

@@ -1,0 +1,107 @@
+"""Joining a user's own Moses system and models, with weights tuned on a development set."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from moses_bridge.core.arguments import check_choice
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
+from moses_bridge.formats.weights_file import write_weights
+from moses_bridge.io.reading import ReadOptions
+from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.tune_lists import tune_lists
+from phrase_scorer.scorers.loader import ScorerRequest
+from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, FeaturePart, RerankerPart
+from phrase_scorer.translators.parts import NGRAMS, Workshop
+from phrase_scorer.translators.pool_tuning import tune_pool
+from phrase_scorer.translators.pooling import POOL_FEATURES
+from phrase_scorer.translators.translator import Translator
+
+log = logging.getLogger(__name__)
+
+_WHOLE_LIST = 100_000
+
+
+class DevelopmentSet(NamedTuple):
+    source: StrPath
+    references: Sequence[StrPath]
+    reading: ReadOptions
+
+
+class OwnSystem:
+    """Every model rescores the decoder's lists. Those that translate also add their beams."""
+
+    def __init__(
+        self,
+        decoder: DecoderPart,
+        models: Sequence[ScorerRequest],
+        dev: DevelopmentSet,
+        workshop: Workshop,
+    ) -> None:
+        self._decoder, self._dev, self._workshop = decoder, dev, workshop
+        taken = {*POOL_FEATURES, NGRAMS, *(each.name for each in decoder.read_ini().features)}
+        for request in models:
+            if request.name in taken:
+                cause = f"the system already has a feature named {request.name}"
+                raise InputError(cause, request.path, cure="Give another, as in --model NAME=DIR.")
+            taken.add(request.name)
+        self._features = [FeaturePart(kind, name, Path(path)) for kind, name, path in models]
+        self._beams = [
+            [path] for path in (Path(each.path) for each in models) if self._translates(path)
+        ]
+        sentences = list(read_sentences(dev.source, dev.reading))
+        refuse_separators(sentences, dev.source)
+        self._references = References.read(dev.references, dev.reading)
+        check_parallel([dev.source, dev.references[0]], [sentences, self._references.sentences])
+
+    def tuned(
+        self, system: str | None, scratch: Path, seed: int, threads: int | None
+    ) -> tuple[Blueprint, dict[str, str]]:
+        """The blueprint of `system`, by default the best on dev, and the facts for its card."""
+        known = ["smt", "rescored", *(["hybrid"] if self._beams else [])]
+        check_choice("system", system or "smt", known)
+        options, nbest = self._dev.reading, scratch / "dev.nbest.gz"
+
+        def write_lists(blueprint: Blueprint) -> None:
+            translator = Translator(blueprint, self._workshop, options)
+            translator.translate_file(self._dev.source, nbest, nbest=_WHOLE_LIST, threads=threads)
+
+        smt = Blueprint(system="smt", decoder=self._decoder)
+        rescoring = RerankerPart(features=self._features)
+        write_lists(replace(smt, rescoring=rescoring))
+        weights = scratch / "rescoring.weights"
+        tuned = tune_lists(
+            nbest,
+            self._dev.references,
+            output=weights,
+            seed=seed,
+            options=options,
+            allow_no_choice=True,
+        )
+        rescored = replace(smt, system="rescored", rescoring=replace(rescoring, weights=weights))
+        results = [(tuned.before, smt), (tuned.after, rescored)]
+        if self._beams and system in (None, "hybrid"):
+            choosing = RerankerPart(features=self._features, ngrams=True)
+            hybrid = replace(rescored, system="hybrid", beams=self._beams, pool=choosing)
+            write_lists(hybrid)
+            pool = HypothesisPool(self._references)
+            pool.add(nbest, None, options)
+            found = tune_pool(pool, "mira", seed)
+            write_weights(weights := scratch / "pool.weights", found.weights)
+            results.append((found.bleu, replace(hybrid, pool=replace(choosing, weights=weights))))
+        log.info("Dev BLEU: " + ", ".join(f"{each.system} {bleu:.2f}" for bleu, each in results))
+        wanted = (result for result in results if system in (None, result[1].system))
+        bleu, blueprint = max(wanted, key=lambda result: round(result[0], 6))
+        sentences = len(self._references.sentences)
+        return blueprint, {"Development set": f"{sentences:,} sentences, BLEU {bleu:.2f}"}
+
+    def _translates(self, folder: Path) -> bool:
+        model = self._workshop.model(folder)
+        if model.source.casing or model.target.casing:
+            cure = "Train one without --raw, on text that is tokenised like the system's."
+            raise InputError("this --raw model does not use the system's words", folder, cure=cure)
+        return not (model.manifest.inverse or model.manifest.is_language_model)

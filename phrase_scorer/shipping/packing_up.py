@@ -1,0 +1,67 @@
+"""Copying what a blueprint names into one folder, with a moses.ini of relative paths."""
+
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from moses_bridge.decoding.flags import absorb_model_flags, parse_switches
+from moses_bridge.formats.ini.ini_paths import find_file, named_files, with_path
+from moses_bridge.formats.ini.ini_weights import with_list_weights
+from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.io.work_folder import visible_files
+from moses_bridge.io.writing import naming_failures
+from phrase_scorer.models.storage import model_files
+from phrase_scorer.shipping.export_folder import CARD, MANIFEST
+from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, located, spelled, stage_name
+
+_INI, _SPARSE = "moses.ini", "sparse.weights"
+
+
+class Packer:
+    """Gives each file one copy in `folder`, under a name that an ini can hold."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._names: dict[Path, str] = {folder / name: name for name in (_INI, MANIFEST, CARD)}
+
+    def pack(self, blueprint: Blueprint) -> Blueprint:
+        """The same system, made of the copies."""
+        if blueprint.decoder:
+            blueprint = msgspec.structs.replace(
+                blueprint, decoder=self._pack_decoder(blueprint.decoder)
+            )
+        return located(spelled(blueprint, self._copy), self._folder.joinpath)
+
+    def _pack_decoder(self, part: DecoderPart) -> DecoderPart:
+        """Write the weights and the flags into the ini, so that Moses alone translates alike."""
+        ini, flags = absorb_model_flags(part.read_ini(), part.flags)
+        for switch in parse_switches(flags).values():
+            ini = ini.with_switch(switch._replace(values=switch.values or ["true"]))
+        if part.weights:
+            weights = read_weights(part.weights)
+            ini = with_list_weights(ini, weights, self._folder.with_name(_SPARSE))
+        for named in list(named_files(ini)):
+            file = find_file(ini, named.path, named.line)
+            ini = with_path(ini, named, self._copy(file if file.exists() else Path(f"{file}.gz")))
+        replace(ini, folder=None).write(self._folder / _INI)
+        return DecoderPart(ini=self._folder / _INI, depth=part.depth, encoding=part.encoding)
+
+    def _copy(self, path: Path) -> str:
+        if path not in self._names:
+            self._names[path] = name = self._free_name(path)
+            for file in (model_files(path) or visible_files(path)) if path.is_dir() else [path]:
+                copy = self._folder / name / file.relative_to(path)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                with naming_failures(copy):
+                    shutil.copyfile(file, copy)
+        return self._names[path]
+
+    def _free_name(self, path: Path) -> str:
+        plain = re.sub(r"[^A-Za-z0-9.+-]", "_", stage_name(path)).lstrip(".") or "model"
+        taken, free, number = set(map(str.lower, self._names.values())), plain, 1
+        while free.lower() in taken:
+            free = f"{(number := number + 1)}-{plain}"
+        return free

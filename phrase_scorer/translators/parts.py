@@ -1,0 +1,130 @@
+"""Loading the parts that a blueprint names, each once, and joining them."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from moses_bridge.augment.rerank import Reranker
+from moses_bridge.core.arguments import check_choice
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import FeatureLayout, Weights
+from moses_bridge.core.scoring import Scorer, feature_names
+from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.decoding.choice import DecoderChoice
+from moses_bridge.decoding.flags import absorb_model_flags
+from moses_bridge.formats.ini.ini_paths import first_language_model, with_reachable_paths
+from moses_bridge.formats.ini.ini_weights import list_weights
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.nbest.nbest_totals import Totals
+from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.io.reading import ReadOptions
+from moses_bridge.lm.ngram_scorer import LanguageModelScorer, SharedModelScorer
+from moses_bridge.sharding.placement import Resources
+from phrase_scorer.compute.devices import find_device
+from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions
+from phrase_scorer.models.storage import Model, load_ensemble
+from phrase_scorer.scorers.loader import SCORER_KINDS, ScorerOptions, ScorerRequest
+from phrase_scorer.scorers.neural_scorer import NeuralScorer
+from phrase_scorer.translators.blueprint import (
+    Blueprint,
+    DecoderPart,
+    FeaturePart,
+    RerankerPart,
+    stage_name,
+)
+from phrase_scorer.translators.listers import (
+    BeamLister,
+    BuiltinLister,
+    HybridLister,
+    Lister,
+    MosesLister,
+    RescoredLister,
+    Rescorer,
+)
+
+NGRAMS, UNKNOWN_COUNT = "Ngram0", "UnknownCount0"
+
+
+class Workshop:
+    """Makes listers. `index` is the decoder's: by default it uses indexes but writes none."""
+
+    def __init__(self, device: str, index: str = "existing") -> None:
+        find_device(device)
+        self._device, self._index = device, index
+        self._ensemble = cache(self._load_ensemble)
+        self._builtin = cache(self._load_decoder)
+
+    def model(self, *members: Path) -> Model:
+        return self._ensemble(members)
+
+    def lister(self, blueprint: Blueprint) -> Lister:
+        beams = [self._beam(members, blueprint.beam) for members in blueprint.beams]
+        if not (part := blueprint.decoder):
+            return beams[0]
+        decoder, weights = self._decoder(part)
+        if not blueprint.rescoring:
+            return decoder
+        # With the decoder's weights known, whatever else a total holds is the hidden term.
+        rescorer = self._rescorer(blueprint.rescoring, Totals(weights, step=0.0), decoder, part)
+        rescoring = RescoredLister(decoder, part.depth, rescorer)
+        if not blueprint.pool:
+            return rescoring
+        chooser = self._rescorer(blueprint.pool, Totals(Weights(), math.inf), decoder, part)
+        return HybridLister(rescoring, blueprint.candidates, beams, chooser)
+
+    def _decoder(self, part: DecoderPart) -> tuple[Lister, Weights]:
+        """The decoder, and its weights for the features that it prints."""
+        tuned = read_weights(part.weights) if part.weights else Weights()
+        ini, flags = absorb_model_flags(part.read_ini(), part.flags)
+        if part.moses:
+            choice = DecoderChoice(part.moses, flags)
+            stated = list_weights(ini, FeatureLayout())
+            lister = MosesLister(with_reachable_paths(ini), tuned, choice, part.reading)
+            return lister, stated.updated(tuned)
+        decoder = self._builtin(ini, tuple(flags), part.reading)
+        weights = list_weights(ini, decoder.layout).updated(tuned)
+        return BuiltinLister(decoder, weights), weights
+
+    def _beam(self, members: Sequence[Path], size: int) -> BeamLister:
+        model = self.model(*members)
+        if model.manifest.is_language_model:
+            raise InputError("a language model cannot translate on its own", members[0])
+        name = " with ".join(stage_name(member).removeprefix("model.") for member in members)
+        return BeamLister(NeuralSearch(model, SearchOptions(size), model.dictionary), name)
+
+    def _rescorer(
+        self, part: RerankerPart, totals: Totals, decoder: Lister, system: DecoderPart
+    ) -> Rescorer:
+        # The order is that of the lists on which the weights were tuned.
+        scorers = [self._scorer(each) for each in part.features if each.kind == "model"]
+        if part.ngrams and (path := first_language_model(system.read_ini())):
+            scorers.append(self._ngram_scorer(path, decoder, system.reading))
+        scorers += [self._scorer(each) for each in part.features if each.kind != "model"]
+        if part.unknown_count and isinstance(scorers[0], NeuralScorer):
+            scorers.append(scorers[0].unknown_counter(UNKNOWN_COUNT))
+        if not part.weights:
+            return Rescorer(scorers, None)
+        weights = read_weights(part.weights)
+        weights = weights.updated({part.averaged: [1]} if part.averaged else {})
+        return Rescorer(scorers, Reranker.weighing(totals, feature_names(scorers), weights))
+
+    def _scorer(self, part: FeaturePart) -> Scorer:
+        check_choice("kind of feature", part.kind, SCORER_KINDS)
+        if part.kind == "model" and part.path:
+            return NeuralScorer(self.model(part.path), part.name, origin=part.path)
+        options = ScorerOptions(Resources(device=self._device))
+        return ScorerRequest(part.kind, part.name, part.path or "").load(options)
+
+    def _ngram_scorer(self, path: Path, decoder: Lister, options: ReadOptions) -> Scorer:
+        if isinstance(decoder, BuiltinLister):
+            return SharedModelScorer(decoder.decoder.language_model(path), path, NGRAMS)
+        return LanguageModelScorer(path, NGRAMS, options)
+
+    def _load_ensemble(self, members: tuple[Path, ...]) -> Model:
+        return load_ensemble(members, self._device)
+
+    def _load_decoder(
+        self, ini: MosesIni, flags: tuple[str, ...], options: ReadOptions
+    ) -> BuiltinDecoder:
+        return BuiltinDecoder(ini, flags=flags, options=options, index=self._index).load()

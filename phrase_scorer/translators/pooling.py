@@ -1,0 +1,53 @@
+"""The hybrid's pool: the translations of the decoder and of the networks, with common features."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from moses_bridge.core.features import FeatureLayout
+from moses_bridge.core.words import Words
+from moses_bridge.evaluation.consensus import ORDER, Consensus
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+
+FOUND, CONSENSUS = "SmtFound0", ("SmtConsensus0", "NeuralConsensus0")
+_LAYOUT = FeatureLayout(
+    (("WordPenalty0", 1), (FOUND, 1), ("SmtScore0", 1), *((name, ORDER) for name in CONSENSUS))
+)
+POOL_FEATURES = _LAYOUT.names
+
+
+def pooled(
+    decoded: Sequence[Hypothesis],
+    rescored: Sequence[Hypothesis],
+    searched: Sequence[Sequence[Hypothesis]],
+) -> list[Hypothesis]:
+    """One sentence's pool: all of `rescored`, the decoder's own choice, and every beam."""
+    proposed = list(chain(rescored, decoded[:1], *searched))
+    texts = list(dict.fromkeys(hypothesis.words for hypothesis in proposed))
+    return [
+        Hypothesis(proposed[0].sentence, words, _LAYOUT, features, 0.0)
+        for words, features in zip(texts, _features(texts, decoded, searched), strict=True)
+    ]
+
+
+def _features(
+    texts: Sequence[Words], decoded: Sequence[Hypothesis], searched: Sequence[Sequence[Hypothesis]]
+) -> Iterator[tuple[float, ...]]:
+    """Yield each text's features. One that the decoder did not find gets its worst score."""
+    best = decoded[0].total if decoded else 0.0
+    # A gap of 50 or more means an extra unknown word, whose penalty would swamp other differences.
+    gaps = {h.words: h.total - best for h in reversed(decoded) if h.total - best > -50}
+    worst = min(gaps.values(), default=0.0)
+    smt, neural = Consensus(_by_rank([decoded])), Consensus(_by_rank(searched))
+    for words in texts:
+        found = (float(words in gaps), gaps.get(words, worst))
+        yield (-len(words), *found, *smt.matches(words), *neural.matches(words))
+
+
+def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
+    """Weight each text by 1/rank, which unlike a posterior needs no scale for systems' scores."""
+    weights: defaultdict[Words, float] = defaultdict(float)
+    for found in lists:
+        for rank, hypothesis in enumerate(found, 1):
+            weights[hypothesis.words] += 1 / rank
+    return weights
