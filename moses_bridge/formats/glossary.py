@@ -22,10 +22,10 @@ class Glossary:
         self._lengths = sorted(set(map(len, terms)), reverse=True)
 
     @classmethod
-    def read(cls, path: StrPath, options: ReadOptions) -> Self:
+    def read(cls, path: StrPath, options: ReadOptions, languages: Sequence[str] = ()) -> Self:
         first: dict[Words, tuple[int, Words]] = {}
         conflicts = []
-        for line, source, target in _entries(path, options):
+        for line, source, target in _entries(path, options, languages):
             earlier, known = first.setdefault(tuple(map(canonical, source)), (line, target))
             if list(map(canonical, known)) != list(map(canonical, target)):
                 term, old, new = (" ".join(words) for words in (source, known, target))
@@ -65,9 +65,11 @@ def _folded(words: Words) -> Words:
     return tuple(map(str.casefold, words))
 
 
-def _entries(path: StrPath, options: ReadOptions) -> Iterator[tuple[int, Words, Words]]:
-    for line, *texts in read_entries(path, options):
-        source, target = (options.words(" ".join(t.split("\n")), path, line) for t in texts)
+def _entries(
+    path: StrPath, options: ReadOptions, languages: Sequence[str]
+) -> Iterator[tuple[int, Words, Words]]:
+    for line, *texts in read_entries(path, options, languages):
+        source, target = (options.words(" ".join(t.split()), path, line) for t in texts)
         if not (source and target):
             cause = f"the row has no {'translation' if source else 'term'}"
             cure = "Give a term and its translation, divided by a tab, semicolon or comma."

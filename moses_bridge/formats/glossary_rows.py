@@ -45,9 +45,14 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_entries(path: StrPath, options: ReadOptions) -> Iterator[tuple[int, str, str]]:
-    """Each row's line, term and translation. Either may be empty."""
-    rows, columns = _below_heading(_rows(path, options), path)
+def read_entries(
+    path: StrPath, options: ReadOptions, languages: Sequence[str]
+) -> Iterator[tuple[int, str, str]]:
+    """Each row's line, term and translation. Either may be empty.
+
+    `languages` are the codes of the source and the target, if they are known.
+    """
+    rows, columns = _below_heading(_rows(path, options), path, languages)
     for line, cells in rows:
         term, translation = (cells[at] if at < len(cells) else "" for at in columns)
         if _UNDECODED.search(term + translation):
@@ -61,11 +66,10 @@ def _rows(path: StrPath, options: ReadOptions) -> list[_Row]:
     lines = [f"{line}\n" for _, line in read_lines(path, options.silent())]
     if stated := _STATED_DELIMITER.fullmatch("".join(lines[:1])):
         return _split(["\n", *lines[1:]], stated[1], path)
-    if any("\t" in line.strip() for line in lines):
-        return _split(lines, "\t", path)
-    plain = [_ENTITY.sub("", line) for line in lines]
-    delimiter = max(_DELIMITERS, key=lambda mark: sum(mark in line for line in plain))
-    return _split(lines, delimiter, path)
+    plain = [_ENTITY.sub("", line).strip() for line in lines]
+    counts = {mark: sum(mark in line for line in plain) for mark in _DELIMITERS}
+    counts["\t"] *= 2  # terms often hold the other marks, and seldom a tab
+    return _split(lines, max(counts, key=counts.__getitem__), path)
 
 
 def _split(lines: Sequence[str], delimiter: str, path: StrPath) -> list[_Row]:
@@ -81,14 +85,16 @@ def _split(lines: Sequence[str], delimiter: str, path: StrPath) -> list[_Row]:
     return rows
 
 
-def _below_heading(rows: list[_Row], path: StrPath) -> tuple[list[_Row], Sequence[int]]:
+def _below_heading(
+    rows: list[_Row], path: StrPath, languages: Sequence[str]
+) -> tuple[list[_Row], Sequence[int]]:
     """The rows after any title and heading, and the columns of the terms and translations."""
     start = next((n for n, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), None)
     if start is None:
         return rows, (0, 1)
     line, cells = rows[start]
     place = f"{display_name(path)}:{line}"
-    if columns := _headed_columns(cells):
+    if columns := _headed_columns(rows[start], path, languages):
         source, target = (cells[column] for column in columns)
         log.info(f"{place}: taking {source!r} and {target!r} as headings.")
         return rows[start + 1 :], columns
@@ -101,21 +107,27 @@ def _below_heading(rows: list[_Row], path: StrPath) -> tuple[list[_Row], Sequenc
     return rows, (first, first + 1)
 
 
-def _headed_columns(cells: Sequence[str]) -> tuple[int, int] | None:
+def _headed_columns(row: _Row, path: StrPath, languages: Sequence[str]) -> Sequence[int] | None:
     """`Source term` goes before `Source language`. `English` and `anglais` are no headings."""
-    folded = [cell.casefold() for cell in cells]
+    folded = [cell.casefold() for cell in row.cells]
     places: dict[str, int] = {}
-    for at in sorted(range(len(cells)), key=lambda at: bool(_ABOUT_A_TERM.search(folded[at]))):
+    for at in sorted(range(len(folded)), key=lambda at: bool(_ABOUT_A_TERM.search(folded[at]))):
         for kind, pattern in _HEADINGS.items():
             if re.fullmatch(pattern, folded[at]):
                 places.setdefault(kind, at)
-    languages = [at for kind, at in places.items() if kind in _LANGUAGES]
+    codes = [re.split("[-_]", language.casefold())[0] for language in languages]
+    if len(places.keys() & codes) == 2:
+        return [places[code] for code in codes]
+    named = [at for kind, at in places.items() if kind in _LANGUAGES]
+    if len(named) > 2:
+        cause = "the headings name several languages, and it is unclear which two are meant"
+        raise InputError(cause, path, row.line, "Give those two the headings source and target.")
     chosen = []
     for side in (_SOURCE, _TARGET):
         own = places.get(side)
-        if languages and (own is None or _ABOUT_A_TERM.search(folded[own])):
-            own = languages.pop(0)
+        if named and (own is None or _ABOUT_A_TERM.search(folded[own])):
+            own = named.pop(0)
         if own is None:
             return None
         chosen.append(own)
-    return chosen[0], chosen[1]
+    return chosen

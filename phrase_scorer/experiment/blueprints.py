@@ -35,7 +35,10 @@ class Blueprints:
             depth=min(given.nbest, COLUMN_LIST_SIZE) if has_column else given.nbest,
             moses=moses,
         )
-        blueprint = Blueprint(system=system, decoder=decoder, rescoring=self._rescoring(system))
+        languages, rescoring = [settings.source_lang, settings.target_lang], self._rescoring(system)
+        blueprint = Blueprint(
+            system=system, languages=languages, decoder=decoder, rescoring=rescoring
+        )
         if system != "hybrid":
             return blueprint
         further = (

@@ -58,6 +58,7 @@ class Blueprint(Config, frozen=True, kw_only=True):
     """A system has a decoder, whose lists may be rescored, or one beam, or all parts."""
 
     system: str
+    languages: list[str] = []  # the source's and the target's, if known
     decoder: DecoderPart | None = None
     rescoring: RerankerPart | None = None
     beams: list[list[Path]] = []  # each is a model, or the members of an ensemble

@@ -63,7 +63,9 @@ class Translator:
             cure = "Use a glossary with a phrase-based or hybrid system."
             raise InputError(cause, glossary, cure=cure)
         self._options, self._files, self._glossary_file = options, files_of(blueprint), glossary
-        self._glossary = Glossary.read(glossary, options) if glossary else Glossary({})
+        self._glossary = (
+            Glossary.read(glossary, options, blueprint.languages) if glossary else Glossary({})
+        )
         self._lister = workshop.lister(blueprint)
         self._has_decoder = blueprint.decoder is not None
         self._batch = _MOSES_BATCH if blueprint.decoder and blueprint.decoder.moses else _BATCH

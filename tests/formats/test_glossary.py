@@ -12,9 +12,9 @@ SENTENCE = ("a", "hot", "dog", "or", "a", "dog", "&apos;s", "café")
 WANTED = [(1, 3, "hot-dog"), (5, 6, "chien , mâle"), (7, 8, "bistrot")]
 
 
-def read(data):
+def read(data, languages=()):
     Path("terms").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return Glossary.read("terms", DEFAULT_READING)
+    return Glossary.read("terms", DEFAULT_READING, languages)
 
 
 def found(glossary, words=SENTENCE):
@@ -37,6 +37,7 @@ def found(glossary, words=SENTENCE):
         "Term\tFrench\ndog\tchien , mâle\nhot dog\thot-dog\ncafé\tbistrot\n",
         "Term ID|English|French\n".join(["sep=|\n", "1|dog|chien , mâle\n2|hot dog|hot-dog\n"])
         + "3|café|bistrot\n",
+        'dog,"chien\t, mâle"\nhot dog,hot-dog\ncafé,bistrot\n',
         ";dog;chien , mâle\n;hot dog;hot-dog\n;café;bistrot\n",
     ],
 )
@@ -49,6 +50,13 @@ def test_headings_are_no_terms_but_a_term_may_look_like_one():
     assert found(read("source\ttarget\ndog\tchien\n"), words) == []
     assert found(read("source\torigine\n"), words) == [(0, 1, "origine")]
     assert found(read("English\tanglais\n"), ("english",)) == [(0, 1, "anglais")]
+
+
+def test_the_systems_languages_choose_among_the_columns():
+    text = "French\tGerman\tEnglish\nchien\tHund\thot\N{NO-BREAK SPACE}dog\n"
+    assert found(read(text, ["en-GB", "fr"])) == [(1, 3, "chien")]
+    with pytest.raises(InputError, match="terms:1: the headings name several languages"):
+        read(text)
 
 
 def test_an_entitys_semicolon_divides_nothing():

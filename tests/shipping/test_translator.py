@@ -90,7 +90,7 @@ def test_a_model_and_an_ini_load_as_their_commands_translate(sample):
 
 @pytest.mark.parametrize("system", ["smt", "rescored", "hybrid"])
 def test_every_candidate_holds_the_glossarys_terms(released, system):
-    Path("terms.tsv").write_text("English\tFrench\nthe\tTHE term\nunheard of\tinouï\n")
+    Path("terms.tsv").write_text("French\tEnglish\nTHE term\tthe\ninouï\tunheard of\n")
     translator = load(released, system, glossary="terms.tsv")
     for found in translator.candidates(["the file is unheard of the", "the unheard of the"], 50):
         assert all(c.text.count("THE term") == 2 and "inouï" in c.text for c in found)
