@@ -65,15 +65,30 @@ class _Folds:
         return by_fold[self._folds, np.arange(len(self._folds))]
 
 
+def can_judge(tuner: PoolTuner) -> bool:
+    return len(tuner.candidates.starts) > _FEWEST_SENTENCES
+
+
+def beats_plain_system(tuner: PoolTuner, in_context: Vector, plain: Vector) -> bool:
+    """Both were tuned on these sentences, so neither has an advantage there. Warn if not."""
+    gain = Gain.of(tuner.statistics(in_context), tuner.statistics(plain))
+    if not gain.is_clear:
+        log.warning(
+            f"The group of columns in context has not earned its weight: it adds {gain} to the "
+            "system without it. The tuned ini therefore translates as that system does."
+        )
+    return gain.is_clear
+
+
 def supported_weights(tuner: PoolTuner, start: Vector, found: Vector, seed: int) -> Vector:
     """Move `found` back towards `start`, as far as the held-out sentences ask.
 
     The whole change is kept unless a part of it does clearly better. But if there are new features
     and they add nothing, the start is kept without them, unless a change does clearly better.
     """
-    new = _new_columns(tuner, start)
+    new = new_columns(tuner, start)
     origin = np.where(new, 0.0, start)
-    if len(tuner.candidates.starts) <= _FEWEST_SENTENCES or not origin.any():
+    if not can_judge(tuner) or not origin.any():
         return found
     folds = _Folds(tuner, seed)
     fits = folds.tuned(origin, np.zeros_like(new))
@@ -91,7 +106,7 @@ def supported_weights(tuner: PoolTuner, start: Vector, found: Vector, seed: int)
     return tuner.between(origin, found, share)
 
 
-def _new_columns(tuner: PoolTuner, start: Vector) -> Mask:
+def new_columns(tuner: PoolTuner, start: Vector) -> Mask:
     """The free columns that start at 0, or at a small round weight such as `phrase-score` gives."""
     is_round = np.abs(start - start.round(3)) < 1e-5
     new = tuner.free & is_round & (np.abs(start) < 0.0101)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.features import FeatureLayout, Vector, Weights
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.choice import Decoder
@@ -20,7 +21,12 @@ from moses_bridge.formats.nbest.nbest_lines import format_number, write_nbest
 from moses_bridge.io.fingerprint import short_digest
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
-from moses_bridge.tuning.held_out import supported_weights
+from moses_bridge.tuning.held_out import (
+    beats_plain_system,
+    can_judge,
+    new_columns,
+    supported_weights,
+)
 from moses_bridge.tuning.optimiser import Optimiser
 from moses_bridge.tuning.pool import HypothesisPool, References
 from moses_bridge.tuning.pool_tuner import PoolTuner
@@ -31,6 +37,7 @@ log = logging.getLogger(__name__)
 MOST_ROUNDS = 1000
 _PATIENCE = 4  # rounds without a new best
 _FIRST_STEP = 0.6  # as `PoolTuner.distance` measures it
+_BARS_ADDED_PAIRS = 10.0  # as the weight of the last column in context
 _FALL = 0.5  # BLEU points below the best round
 
 
@@ -83,10 +90,30 @@ class TuningLoop:
             supported = supported_weights(tuner, start, found, seed)
             if not np.array_equal(supported, found):
                 weights = _as_weights(supported, first.weights, pool.layout)
-                last = self._round(latest.number + 1, weights, pool)
-                best = last if last.bleu >= first.bleu else first
+                latest = self._round(latest.number + 1, weights, pool)
+                best = latest if latest.bleu >= first.bleu else first
+            if plain := self._without_context(tuner, start, first.weights):
+                latest = self._round(latest.number + 1, plain, pool)
+                ours, own = (each.weights.vector(pool.layout) for each in (best, latest))
+                if not beats_plain_system(self._tuner(pool), ours, own):
+                    first = best = latest
         log.info(f"Keeping the weights of round {best.number}.")
         return Tuned(best.weights, first.bleu, best.bleu)
+
+    def _without_context(self, tuner: PoolTuner, start: Vector, first: Weights) -> Weights | None:
+        """For untuned columns in context, the weights that translate like the plain system.
+
+        Zeros do not, because the marked table also holds pairs that only the network proposed.
+        """
+        if not (is_context_ini(self.ini) and can_judge(tuner)):
+            return None
+        table = next(feature for feature in self.ini.features if feature.is_phrase_table)
+        columns, new = tuner.layout.columns.get(table.name), new_columns(tuner, start)
+        if columns is None or not new[columns][-1]:
+            return None
+        vector = np.where(new, 0.0, start)
+        vector[columns.stop - 1] = _BARS_ADDED_PAIRS
+        return _as_weights(vector, first, tuner.layout)
 
     def _round(self, number: int, weights: Weights, pool: HypothesisPool) -> _Round:
         path = self._decoded(weights)

@@ -166,6 +166,20 @@ def test_tuning_keeps_the_notes_that_name_the_original_tables():
     assert weights_in(MosesIni.read("new.ini")) == weights_in(MosesIni.read("tuned.ini"))
 
 
+@pytest.mark.parametrize("translation", ["rivière banque", "fleuve rive"])
+def test_tuning_falls_back_to_the_plain_system_unless_the_columns_beat_it(translation):
+    Path("text").write_text("money river bank money\n" * 60)
+    Path("reference").write_text(f"argent {translation} argent\n" * 60)
+    prepare()
+    tuning = "--ini new.ini --source marked --ref reference --rounds 4 -o new.ini.tuned"
+    messages = run("tune-weights", *tuning.split()).stderr
+    Path("new.ini.tuned").replace("new.ini")
+    assert set(decode(Path("marked").read_text())) == {f"argent {translation} argent"}
+    is_useless = translation == "rivière banque"
+    assert ("translates as that system does" in messages) == is_useless
+    assert (list(weights_in(MosesIni.read("new.ini"))["TM0"][1:]) == [0, 10]) == is_useless
+
+
 def test_the_original_reordering_table_is_found_beside_an_ini_that_has_moved():
     prepare()
     text = Path("new.ini").read_text()
