@@ -60,12 +60,13 @@ def counted(items: Iterable[Item], description: str, unit: str) -> Iterator[Item
 def logging_to(handlers: list[logging.Handler], level: int) -> Iterator[None]:
     """Send the messages of both packages to `handlers`."""
     loggers = [logging.getLogger(name) for name in ("moses_bridge", "phrase_scorer")]
+    earlier = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(level)
         logger.handlers += handlers
     try:
         yield
     finally:
-        for logger in loggers:
-            logger.setLevel(logging.NOTSET)
+        for logger, own in zip(loggers, earlier, strict=True):
+            logger.setLevel(own)
             logger.handlers = [other for other in logger.handlers if other not in handlers]

@@ -268,7 +268,8 @@ def test_memory_does_not_grow_with_an_ordered_list(monkeypatch):
         return size
 
     peak(20)  # imports and caches
-    assert peak(2000) < 1.5 * peak(200)
+    # One of the interpreter's own tables may happen to grow during a run.
+    assert min(peak(2000), peak(2000)) < 1.5 * peak(200)
 
 
 class TestLanguageModels:

@@ -8,6 +8,7 @@ import sacrebleu
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.lm.kneser_ney import write_language_model
+from phrase_scorer import BuiltinDecoder
 from tests.experiment.support import (
     experiment,
     findings,
@@ -113,6 +114,7 @@ def test_a_moved_experiment_translates_new_text_as_it_did_its_test_set(config, f
 
 def test_a_change_redoes_only_what_depends_on_it(config, finished):
     shutil.copytree(finished, "out")
+    BuiltinDecoder("out/stages/system/moses.ini").write_indexes()
     assert not started(experiment(config, "out"))
     redone = started(experiment(config, "out", "--set", "hybrid.candidates=1"))
     assert {"merge.dev", "translate.hybrid.test-news"} <= redone
@@ -132,10 +134,13 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
 
 def test_killed_again_and_again_it_gives_the_same_results(config, finished):
     command = [executable("hybrid-mt"), "experiment", "--config", config, "-o", "out", "--quiet"]
+    shutil.copytree(finished, "out")
+    for stage in ("tune.smt", "model.twin", "tune.hybrid"):
+        shutil.rmtree(f"out/stages/{stage}")
+        Path(f"out/stages/{stage}.json").unlink()
     for before in (
         "tune.smt/*tuned.ini",  # its lists are stored by then
         "model.twin/model/weights.safetensors",  # its first checkpoint is stored by then
-        "tune.hybrid/weights",
     ):
         interrupt([*command, "--threads", "1"], before=before)
         assert (

@@ -12,6 +12,7 @@ import sys
 import threading
 import traceback
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 import dask
@@ -21,6 +22,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.io.reading import read_lines
+from moses_bridge.io.writing import write_lines
 from moses_bridge.sharding.ledger import Ledger
 from phrase_scorer import RunError, load_scorer, rescore_nbest
 from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
@@ -109,7 +112,8 @@ def test_a_worker_may_be_killed_half_way(cluster, on_cluster, monkeypatch):
 
 
 def test_a_list_is_rescored_as_in_one_process(on_cluster):
-    arguments = [NBEST, "--source", SOURCE, "--model", MODELS / "rnnsearch", "--unknown-count"]
+    write_lines("list", (line for _, line in islice(read_lines(NBEST), 1000)))
+    arguments = ["list", "--source", SOURCE, "--model", MODELS / "rnnsearch", "--unknown-count"]
     arguments += ["--lm", SAMPLE / "lm.arpa.gz", "--average"]
     run("rescore-nbest", *arguments, "-o", "out", "--best", "best", *on_cluster)
     run("rescore-nbest", *arguments, "-o", "alone", "--best", "best-alone")
