@@ -53,6 +53,13 @@ class Reranker:
         settings = dict(self.totals.weights), self.totals.step, printed, self.added.tolist()
         return (*settings, "costs") if self.totals.are_costs else settings
 
+    def effective_weights(self, layout: FeatureLayout) -> Weights:
+        """What each feature of a rescored list counts, with its part in the decoder's own score."""
+        printed = self.printed or Weights()
+        share = printed[LIST_SCORE][0] if LIST_SCORE in printed else 0.0
+        vector = printed.vector(layout) + share * self.totals.weights.vector(layout)
+        return Weights.from_vector(layout, vector)
+
     def new_totals(self, group: Sequence[Hypothesis], scores: Scores) -> Vector:
         """The totals of one sentence's hypotheses, given their added features."""
         hidden = self.totals.hidden(group)

@@ -1,5 +1,6 @@
 """Glossaries: terms with the translations that they must get, and where a sentence holds them."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
@@ -10,6 +11,8 @@ from moses_bridge.formats.glossary_rows import read_entries
 from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.io.reading import ReadOptions
 
+log = logging.getLogger(__name__)
+
 _SHOWN_CONFLICTS = 10
 
 
@@ -19,6 +22,7 @@ class Glossary:
     def __init__(self, terms: Mapping[Words, Words]) -> None:
         self._exact = terms
         self._folded = {_folded(source): terms[source] for source in reversed(list(terms))}
+        self._acronyms = {_folded(term): term for term in terms if "".join(term).isupper()}
         self._lengths = sorted(set(map(len, terms)), reverse=True)
 
     @classmethod
@@ -48,9 +52,16 @@ class Glossary:
                 span = slice(start, start + length)
                 target = self._exact.get(exact[span]) or self._folded.get(folded[span])
                 if target and not any(taken[span]):
+                    if exact[span] not in self._exact:
+                        self._warn_of_acronym(words[span], folded[span])
                     taken[span] = [True] * length
                     found.append(GivenTranslation(start, start + length, target))
         return sorted(found)
+
+    def _warn_of_acronym(self, words: Words, folded: Words) -> None:
+        """Lower-cased text needs `PDF` to match `pdf`, but then `IT` matches `it`."""
+        if term := self._acronyms.pop(folded, None):
+            log.warning(f"The glossary's {' '.join(term)!r} also matches {' '.join(words)!r}.")
 
 
 def holds_terms(translation: Words, terms: Sequence[GivenTranslation]) -> bool:

@@ -15,7 +15,7 @@ from moses_bridge.io.streams import is_stream
 log = logging.getLogger(__name__)
 
 INDEX_MODES = ("auto", "always", "existing", "never")
-INDEX_SUFFIX = ".decoder-index"  # unlikely to be a file of the user's, which would be replaced
+_SUFFIX = ".decoder-index"  # unlikely to be a file of the user's, which would be replaced
 _WORTH_AN_INDEX = 32 << 20  # a smaller file is read in a second or two
 
 
@@ -45,6 +45,9 @@ class Indexing:
             return self._write(places, packing)
         if is_outdated:
             log.warning(f"{packing.source}: its index is out of date or damaged, and is not used.")
+        elif _is_worth(packing):
+            cure = "`hybrid-decoder -f moses.ini < /dev/null` makes one"
+            log.info(f"{packing.source} has no index, so it is read whole. {cure}.")
         return pack_in_memory(packing)
 
     def _write(self, places: list[Path], packing: Packing) -> Packed:
@@ -64,10 +67,15 @@ class Indexing:
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
         folder = Path(cache, "phrase-scorer") if self.folder is None else Path(self.folder)
         source = Path(packing.source).resolve()
-        yield folder / f"{source.name}.{short_digest(str(source))}{packing.variant}{INDEX_SUFFIX}"
+        yield folder / f"{source.name}.{short_digest(str(source))}{packing.variant}{_SUFFIX}"
 
 
 IN_MEMORY = Indexing("never")
+
+
+def is_index(file: Path) -> bool:
+    """An index comes and goes with the use of its model, so it is no part of a result."""
+    return file.name.endswith(_SUFFIX)
 
 
 def index_beside(packing: Packing) -> Path:
@@ -83,7 +91,7 @@ def _write_aloud(place: Path, packing: Packing) -> Packed:
 
 
 def _beside(packing: Packing) -> Path:
-    return Path(f"{os.fspath(packing.source)}{packing.variant}{INDEX_SUFFIX}")
+    return Path(f"{os.fspath(packing.source)}{packing.variant}{_SUFFIX}")
 
 
 def _is_worth(packing: Packing) -> bool:

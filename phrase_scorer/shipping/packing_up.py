@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from moses_bridge.decoding.flags import absorb_model_flags, parse_switches
-from moses_bridge.formats.ini.ini_paths import find_file, named_files, with_path
+from moses_bridge.formats.ini.ini_paths import find_file, named_files, with_implied_gz, with_path
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.work_folder import visible_files
@@ -45,7 +45,7 @@ class Packer:
             ini = with_list_weights(ini, weights, self._folder.with_name(_SPARSE))
         for named in list(named_files(ini)):
             file = find_file(ini, named.path, named.line)
-            ini = with_path(ini, named, self._copy(file if file.exists() else Path(f"{file}.gz")))
+            ini = with_path(ini, named, self._copy(with_implied_gz(file)))
         replace(ini, folder=None).write(self._folder / _INI)
         return DecoderPart(ini=self._folder / _INI, depth=part.depth, encoding=part.encoding)
 

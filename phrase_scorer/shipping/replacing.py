@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.io.indexing import INDEX_SUFFIX
+from moses_bridge.io.indexing import is_index
 from moses_bridge.io.json_files import read_json, write_json
 from moses_bridge.io.work_folder import WorkFolder, partial_folder, visible_files
 from moses_bridge.io.writing import check_output_folder
@@ -12,7 +12,14 @@ from phrase_scorer.shipping.export_folder import CARD, MANIFEST, listed_files
 
 
 def check_export_folder(folder: Path) -> None:
-    check_output_folder(folder, "an export", "" if _journal(folder).exists() else MANIFEST)
+    was_interrupted = _journal(folder).exists()
+    check_output_folder(folder, "an export", "" if was_interrupted else MANIFEST)
+    if (folder / MANIFEST).exists() and not was_interrupted:
+        try:
+            listed_files(folder)
+        except InputError:
+            cause = "this is damaged, or not from an export that this release can replace"
+            raise InputError(cause, folder / MANIFEST, cure="Give a new or empty folder.") from None
 
 
 def publish_export(work: WorkFolder, folder: Path) -> None:
@@ -45,5 +52,5 @@ def _owned(folder: Path) -> set[str]:
         names.update(read_json(_journal(folder), list[str]))
     with suppress(InputError):
         listed = listed_files(folder)
-        names.update([CARD], listed, (name + INDEX_SUFFIX for name in listed))
+        names.update([CARD], listed, (file.name for file in folder.iterdir() if is_index(file)))
     return names

@@ -57,7 +57,9 @@ def _ranking(lister: Lister, request: Request) -> _Ranking:
         reranker = lister.rescorer.reranker
     else:
         return _Ranking(ranked, lister.weights if isinstance(lister, BuiltinLister) else None)
-    return _Ranking(ranked, reranker.printed if reranker else None)
+    return _Ranking(
+        ranked, reranker.effective_weights(ranked[0].layout) if reranker and ranked else None
+    )
 
 
 def _origin(lister: Lister, request: Request, winner: Words) -> Iterator[str]:
@@ -96,7 +98,7 @@ def _contributions(winner: Hypothesis, other: Hypothesis, weights: Weights | Non
         weighted = np.array([winner.dense, other.dense]) * weights.vector(winner.layout)
         parts = {name: weighted[:, at].sum(axis=1) for name, at in winner.layout.columns.items()}
         if abs(rest := totals - weighted.sum(axis=1)).max() > _NEGLIGIBLE:
-            parts["unknown words, untuned"] = rest
+            parts["untuned, unknown words"] = rest
     yield f"{'weighted feature':26}{'winner':>12}{'runner-up':>12}{'difference':>12}"
     ordered = sorted(parts.items(), key=lambda item: item[1][1] - item[1][0])
     for name, (ours, theirs) in [*ordered, ("total", totals)]:

@@ -82,10 +82,11 @@ class Translator:
 
     def candidates(self, sentences: Iterable[str], size: int = 10) -> list[list[Candidate]]:
         """Up to `size` distinct translations of each sentence, best first."""
-        if isinstance(sentences, str | bytes):
-            raise TypeError("give a list of sentences, as in translate([sentence])")
+        texts = list(sentences)
+        if isinstance(sentences, str) or not all(isinstance(text, str) for text in texts):
+            raise TypeError("give a list of strings, as in translate([sentence])")
         check_range("size", size, 1, MOST_TRANSLATIONS)
-        lines = ((n, line.removesuffix("\n")) for n, line in enumerate(sentences, 1))
+        lines = ((n, line.removesuffix("\n")) for n, line in enumerate(texts, 1))
         requests = [self._request(line, "the sentences") for line in lines]
         batches = (self._lists(batch, size) for batch in chunks(requests, self._batch))
         return [

@@ -260,3 +260,23 @@ def test_quick_questions_do_not_load_the_compiler(switch, answer):
     )
     command = [sys.executable, "-c", program, "-f", "moses.ini", switch]
     assert answer in subprocess.run(command, capture_output=True, check=True, text=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("dog ||| x ||| -0.1", "table:4: the score -0.1 "),
+        ("dog ||| x ||| 0.1 ||| 0-0 ||| 1 1 1 ||| news 1", "table:4: .* sparse features"),
+    ],
+)
+def test_a_line_that_cannot_be_used_is_refused_only_when_it_is_needed(line, message):
+    Path("table").write_text(f"{TABLE}{line}\n")
+    decoder = BuiltinDecoder("moses.ini")
+    assert decoder.decode_sentence(("the",))[0].words == ("le",)
+    with pytest.raises(InputError, match=message):
+        decoder.decode_sentence(("dog",))
+
+
+def test_a_string_is_not_taken_for_a_list_of_words():
+    with pytest.raises(TypeError, match="split"):
+        BuiltinDecoder("moses.ini").decode(["the cat"])

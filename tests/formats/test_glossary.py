@@ -114,3 +114,8 @@ def test_any_text_gives_an_error_or_terms_that_lie_apart(text, words):
     places = [place for term in terms for place in range(term.start, term.stop)]
     assert places == sorted(set(places))
     assert all(term.target and "|" not in "".join(term.target) for term in terms)
+
+
+def test_an_acronym_that_matches_in_lower_case_brings_one_warning(caplog):
+    assert len(found(read("IT\tinformatique\n"), ("IT", "it", "it"))) == 3
+    assert caplog.messages == ["The glossary's 'IT' also matches 'it'."]

@@ -71,3 +71,12 @@ def test_terms_and_unknown_words_are_marked(shipped):
     assert "the  =>  THE  (glossary)" in block
     assert "zzz  =>  zzz  (unknown word)" in block
     assert empty.startswith("Sentence 2\nsource\nwinner\n")
+
+
+def test_a_weight_on_the_decoders_total_is_shared_among_its_features(released):
+    shutil.copytree(released, "out")
+    Path("out/stages/tune.rescored/weights").write_text("ListScore0= 1\nRnnsearch0= 0\n")
+    line = sources(released)[0]
+    [ours], [own] = (explained("out", line, "--system", name) for name in ("rescored", "smt"))
+    assert table(ours)["LM0"] == pytest.approx(table(own)["LM0"], abs=1e-4)
+    assert table(ours).keys() == {*table(own), "Rnnsearch0"}

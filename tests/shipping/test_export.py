@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
+from moses_bridge.io import indexing
 from phrase_scorer import InputError, export, load
+from tests.decoding.small_system import INI, copy_system
 from tests.moses import moses_answer, run_moses
 from tests.promises.support import FROZEN, unpack
 from tests.shipping.support import lines_of, outputs, sources
@@ -95,7 +97,10 @@ def test_a_changed_manifest_is_refused(shipped, old, new, message):
 def test_nothing_of_the_users_is_replaced(released, shipped):
     Path("mine").mkdir()
     Path("mine/moses.ini").write_text("mine")
+    Path("other").mkdir()
+    Path("other/translator.json").write_text('{"my": "settings"}')
     for source, output, message in [
+        (released, "other", "translator.json: this is damaged, or not from an export"),
         (released, "mine", "not an export"),
         (released, released, "not an export"),
         (shipped, "other", "an export already"),
@@ -111,6 +116,15 @@ def test_nothing_of_the_users_is_replaced(released, shipped):
     assert (Path("out/moses.ini").read_text(), load("out").system) == ("mine", "neural")
 
 
+def test_indexes_are_replaced_with_their_export(monkeypatch):
+    monkeypatch.setattr(indexing, "_WORTH_AN_INDEX", 1)
+    copy_system()
+    Path("moses.ini").write_text(INI.replace("KENLM", "SRILM"))
+    export("moses.ini", "out")
+    assert "lm.arpa.order2.decoder-index" in names_in(export("moses.ini", "out"))
+    assert not list(export(MODELS / "rnnsearch", "out").glob("*index"))
+
+
 def test_a_model_cannot_take_the_name_of_a_feature(sample):
     dev = {"dev_source": sample / "dev.en", "dev_target": sample / "dev.fr"}
     with pytest.raises(InputError, match="already has a feature named LM0"):
@@ -120,6 +134,7 @@ def test_a_model_cannot_take_the_name_of_a_feature(sample):
 @pytest.mark.parametrize("system", ["rescored", "hybrid"])
 def test_a_users_system_and_model_are_tuned_on_dev(sample, system):
     shutil.copytree(sample, "own")
+    Path("own/moses.ini").write_text((sample / "moses.ini").read_text().replace("arpa.gz", "arpa"))
     for language in ("en", "fr"):
         Path(language).write_text("\n".join(lines_of(sample / f"dev.{language}")[:12]) + "\n")
     options = ["--model", MODELS / "rnnsearch", "--dev-source", "en", "--dev-target", "fr"]

@@ -112,7 +112,7 @@ class BuiltinDecoder:
         Features that `weights` leaves out keep the ini's weights. Under `-xml-input`, the words
         may hold markup.
         """
-        _check_size(size)
+        _check_request(sentences, size)
         numbered = enumerate(sentences, 1)
         marked = [read_marked(words, self._settings, "the source", n) for n, words in numbered]
         results = self._derivations([marked], len(marked), "the source", weights, size, True)
@@ -137,7 +137,7 @@ class BuiltinDecoder:
         self, words: Words, weights: Weights | None, size: int, forced: Sequence[GivenTranslation]
     ) -> list[Derivation]:
         """The phrase pairs behind each translation of `decode_sentence`."""
-        _check_size(size)
+        _check_request([words], size)
         return self._search(weights).translate(with_forced(words, forced), FORCED, size, True)
 
     def hypotheses(self, derivations: Sequence[Derivation], number: int = 0) -> list[Hypothesis]:
@@ -228,7 +228,9 @@ class BuiltinDecoder:
         return self._searches(tuple(vector.tolist()))
 
 
-def _check_size(size: int) -> None:
+def _check_request(sentences: Sequence[Words], size: int) -> None:
+    if any(isinstance(sentence, str) and " " in sentence for sentence in sentences):
+        raise TypeError("give each sentence as its words, such as sentence.split()")
     if not 1 <= size <= MOST_TRANSLATIONS:
         cure = f"Give a size from 1 to {MOST_TRANSLATIONS:,}."
         raise InputError(f"an n-best list cannot have the size {size}", cure=cure)

@@ -24,7 +24,7 @@ from moses_bridge.formats.ini.ini_features import (
     TEXT_TABLE,
     Feature,
 )
-from moses_bridge.formats.ini.ini_paths import find_file
+from moses_bridge.formats.ini.ini_paths import find_file, with_implied_gz
 from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 
@@ -95,8 +95,8 @@ class System:
     def path(self, feature: Feature) -> Path:
         """The text file of a feature's model."""
         file = find_file(self.ini, path := feature.required("path"), feature.line)
-        for candidate in filter(Path.exists, (file, Path(f"{file}.gz"))):
-            return candidate
+        if (file := with_implied_gz(file)).exists():
+            return file
         raise feature.error(f"{path} is binarised", f"Give the text file. {USE_MOSES}")
 
     def model_paths(self) -> list[Path]:

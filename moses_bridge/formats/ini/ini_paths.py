@@ -121,7 +121,14 @@ def system_files(ini: MosesIni) -> Iterator[Path]:
 
 def first_language_model(ini: MosesIni) -> Path | None:
     paths = (f.arguments.get("path") for f in ini.features if f.kind == KENLM)
-    return next((locate(ini, path) for path in paths if path), None)
+    file = next((locate(ini, path) for path in paths if path), None)
+    return file and with_implied_gz(file)
+
+
+def with_implied_gz(file: Path) -> Path:
+    """Moses adds `.gz` to the name of a model that is not there."""
+    zipped = Path(f"{file}.gz")
+    return zipped if zipped.exists() and not file.exists() else file
 
 
 def named_table(ini: MosesIni, feature: Feature) -> Path | None:

@@ -3,19 +3,23 @@
 A phrase is known by its 64-bit hash alone, as in KenLM's and Moses's own probing tables.
 """
 
+import math
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.core.errors import StrPath
+from moses_bridge.core.errors import USE_MOSES, InputError, StrPath
+from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.hashing import CODEC, Hashes
 from moses_bridge.core.ragged import Integers, Mask, Reals, spread
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.formats.alignment import Link, parse_links
-from moses_bridge.formats.table.phrase_table import LOG_FLOOR
+from moses_bridge.formats.table.phrase_table import LOG_FLOOR, refuse_unusable_scores
 from moses_bridge.io.index_files import Packed
+
+HAS_SPARSE_FEATURES = math.nan  # stored in place of such a line's scores
 
 
 def floored_logs(probabilities: Reals) -> NDArray[np.float64]:
@@ -89,7 +93,17 @@ class PackedPhrases:
         return runs[0] if len(runs) == 1 else np.concatenate(runs)
 
     def log_scores(self, rows: Integers) -> NDArray[np.float64]:
-        return floored_logs(self._scores.take(rows, axis=0))
+        scores = self._scores.take(rows, axis=0)
+        if not (scores.min(initial=0) >= 0 and scores.max(initial=0) <= LARGEST_NUMBER):
+            for row, values in zip(rows.tolist(), scores.tolist(), strict=True):
+                self._refuse_unusable(values, int(self._lines[row]))
+        return floored_logs(scores)
+
+    def _refuse_unusable(self, scores: list[float], line: int) -> None:
+        if any(map(math.isnan, scores)):
+            cause = "the built-in decoder does not support sparse features"
+            raise InputError(cause, self.path, line, USE_MOSES)
+        refuse_unusable_scores(scores, self.path, line)
 
     def target_words(self, rows: Integers) -> tuple[Integers, Integers]:
         """The rows' target words end to end, as numbers in `vocabulary`, and their bounds."""

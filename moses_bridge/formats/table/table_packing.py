@@ -16,7 +16,7 @@ from moses_bridge.core.errors import USE_MOSES, InputError, StrPath
 from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.hashing import Hashes, first_occurrences, phrase_hashes, slice_hashes
 from moses_bridge.core.ragged import Integers, Mask, Reals, spread
-from moses_bridge.formats.table.packed_tables import pair_keys
+from moses_bridge.formats.table.packed_tables import HAS_SPARSE_FEATURES, pair_keys
 from moses_bridge.formats.table.phrase_table import EntryParser, open_table, refuse_unusable_scores
 from moses_bridge.formats.table.reordering_table import reordering_scores
 from moses_bridge.formats.tokens import Tokens, tokenised
@@ -133,10 +133,10 @@ def _unusual_phrases(tokens: Tokens) -> Mask:
 
 
 def _phrase_scores(parser: EntryParser, line: NumberedLine) -> list[float] | None:
+    """A line that the decoder cannot use is kept, and refused only when a sentence needs it."""
     entry = parser.parse(*line)
     if entry and "".join(entry.fields[_SPARSE:_PROPERTIES]).strip(" \t\r"):
-        cause = "the built-in decoder does not support sparse features"
-        raise InputError(cause, parser.path, entry.line, USE_MOSES)
+        return [HAS_SPARSE_FEATURES] * parser.columns
     return entry.scores if entry else None
 
 
@@ -144,7 +144,9 @@ def _pack_reordering(
     path: StrPath, options: ReadOptions, columns: int, has_targets: bool, new_file: NewFile
 ) -> Parts:
     def parse(line: NumberedLine) -> list[float] | None:
-        return reordering_scores(line, columns, has_targets, path, options)
+        values = reordering_scores(line, columns, has_targets, path, options)
+        refuse_unusable_scores(values or (), path, line[0])
+        return values
 
     fields, keys, scores = 2 + has_targets, array("q"), new_file()
     layout = _LineLayout(fields - 1, columns, lambda tokens: tokens.field_counts != fields, parse)
@@ -166,7 +168,7 @@ class _LineLayout(NamedTuple):
 def _entries(
     blocks: Iterable[Tokens], layout: _LineLayout, path: StrPath, options: ReadOptions
 ) -> Iterator[_Entries]:
-    """Check every line, and refuse a score whose log Moses cannot take."""
+    """Check every line. Those that are not plainly right go through `layout.parse`."""
     lines = blanks = first_blank = 0
     with progress(f"Reading {path}", "lines") as counter:
         for tokens in blocks:
@@ -177,7 +179,6 @@ def _entries(
             for row in np.flatnonzero(~is_entry).tolist():
                 number = int(tokens.lines[row])
                 if values := layout.parse((number, tokens.line(row))):
-                    refuse_unusable_scores(values, path, number)
                     by_row[row] = values
                 else:
                     blanks, first_blank = blanks + 1, first_blank or number
@@ -186,7 +187,9 @@ def _entries(
                 places = rows.searchsorted(list(by_row))
                 rows = np.insert(rows, places, list(by_row))
                 scores = np.insert(scores, places, list(by_row.values()), axis=0)
-            yield _Entries(tokens, rows, scores.astype(np.float32))
+            with np.errstate(over="ignore"):
+                rounded = scores.astype(np.float32)
+            yield _Entries(tokens, rows, rounded)
             counter.update(len(is_entry))
     if blanks == lines:
         raise InputError("the file is empty but for blank lines", path, 1)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
+from itertools import filterfalse
 from multiprocessing import Pipe
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from moses_bridge.core.errors import RunError
 from moses_bridge.core.parallel import thread_count
 from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.indexing import is_index
 from moses_bridge.io.work_folder import WorkFolder, visible_files
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.experiment.engine import worker
@@ -82,7 +84,7 @@ class Runner:
 
     def _digest(self, path: Path) -> str:
         if path not in self._digests:
-            files = visible_files(path)
+            files = list(filterfalse(is_index, visible_files(path)))
             self._digests[path] = fingerprint(files, [f.relative_to(path).parts for f in files])
         return self._digests[path]
 
@@ -93,7 +95,7 @@ class Runner:
             said = " ".join(str(error.__cause__ or error).split())[-300:]
             cure = "If memory ran out, lower --threads. The same command goes on from here."
             raise RunError(f"a worker died at or beside {stage.name} ({said}). {cure}") from None
-        work.finish(visible_files(work.path), seconds)
+        work.finish(filterfalse(is_index, visible_files(work.path)), seconds)
         self._end(stage)
         for message in messages:
             # Undecodable bytes were already reported for the user's file, so not for each copy.
