@@ -59,13 +59,14 @@ def speed(export: Path, source: Path, expected: Path | None, calls: int) -> None
 @click.option("--source", type=FILE, required=True)
 @click.option("--reference", type=FILE, required=True)
 @click.option("--terms", default=200)
-def glossary(export: Path, source: Path, reference: Path, terms: int) -> None:
+@click.option("--least", default=0.0, help="The lowest probability of a term's translation.")
+def glossary(export: Path, source: Path, reference: Path, terms: int, least: float) -> None:
     """The terms are the text's commonest long words, with the table's likeliest translations."""
     sentences, truth = (list(read_sentences(file)) for file in (source, reference))
     counts = Counter(word for words in sentences for word in words if len(word) > 5)
     best: dict[str, tuple[float, str]] = {}
     for entry in read_table(export / "phrase-table.gz"):
-        if len(entry.source) == 1 and entry.source[0] in counts:
+        if len(entry.source) == 1 and entry.source[0] in counts and entry.scores[2] >= least:
             found = entry.scores[2], " ".join(entry.target)
             best[entry.source[0]] = max(found, best.get(entry.source[0], found))
     chosen = [word for word, _ in counts.most_common() if word in best][:terms]

@@ -81,9 +81,8 @@ def _origin(lister: Lister, request: Request, winner: Words) -> Iterator[str]:
     if "the decoder" not in ranks:
         yield _row("phrases", "none: only a network found this translation")
         return
-    terms = {(term.start, term.stop) for term in request.terms}
     for number, pair in enumerate(derivations[ranks["the decoder"]].pairs):
-        is_term = (pair.start, pair.start + len(pair.source)) in terms
+        is_term = any(0 <= term.start - pair.start < len(pair.source) for term in request.terms)
         note = "  (glossary)" if is_term else "  (unknown word)" if pair.is_unknown else ""
         text = f"{' '.join(pair.source)}  =>  {' '.join(pair.target)}{note}"
         yield _row("" if number else "phrases", text)

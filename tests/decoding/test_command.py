@@ -11,6 +11,7 @@ import pytest
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from tests.support import run
 
@@ -280,3 +281,13 @@ def test_a_line_that_cannot_be_used_is_refused_only_when_it_is_needed(line, mess
 def test_a_string_is_not_taken_for_a_list_of_words():
     with pytest.raises(TypeError, match="split"):
         BuiltinDecoder("moses.ini").decode(["the cat"])
+
+
+@pytest.mark.parametrize(
+    ("targets", "is_used"),
+    [(["noir", "chat"], True), (["noir", "félin"], False), (["chat", "chat"], False)],
+)
+def test_a_phrase_over_two_forced_spans_must_hold_both_translations(targets, is_used):
+    forced = [GivenTranslation(at, at + 1, (target,)) for at, target in enumerate(targets)]
+    found = BuiltinDecoder("moses.ini").derive(("black", "cat"), None, 9, forced)
+    assert any(len(each.pairs) == 1 for each in found) == is_used

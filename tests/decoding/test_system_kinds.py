@@ -169,12 +169,13 @@ def test_markup_acts_as_in_moses():
 
 
 def test_forced_translations_are_scored_as_by_moses():
-    flags = ["-f", "moses.ini", "-xml-input", "exclusive", "-n-best-list", "-", 12, "distinct"]
+    flags = ["-f", "moses.ini", "-xml-input", "constraint", "-n-best-list", "-", 12, "distinct"]
+    text = 'a <n translation="x" prob="0.4">b</n> c a\n'
     answer = moses_answer(
         "forced",
-        lambda: run_moses("moses", *flags, stdin=f"{MARKED[0]} a\n"),
-        given=[Path("moses.ini"), MARKED[0], *MODELS],
+        lambda: run_moses("moses", *flags, stdin=text),
+        given=[Path("moses.ini"), text, *MODELS],
     )
-    forced = [GivenTranslation(0, 2, ("x", "y"), 0.4), GivenTranslation(0, 2, ("new",), 0.9)]
+    forced = [GivenTranslation(1, 2, ("x",), 0.4)]
     found = BuiltinDecoder("moses.ini").decode_sentence(tuple("abca"), size=12, forced=forced)
     assert_same({0: [(h.words, [*h.dense, h.total]) for h in found]}, lists(answer), "forced")

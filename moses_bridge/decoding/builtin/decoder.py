@@ -128,8 +128,8 @@ class BuiltinDecoder:
     ) -> list[Hypothesis]:
         """Like `decode`, for one sentence of plain words, in the calling thread and silently.
 
-        Every translation renders each span in `forced` by one of the targets given for it, and is
-        scored as under `-xml-input exclusive`.
+        Every translation holds, for each span in `forced`, a target given for it. Table phrases
+        that hold the target may be used, as under `-xml-input constraint`.
         """
         return self.hypotheses(self.derive(words, weights, size, forced))
 

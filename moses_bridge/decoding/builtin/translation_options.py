@@ -1,7 +1,7 @@
 """Collecting the phrase pairs that may translate each span of a sentence, by Moses's rules."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from moses_bridge.decoding.builtin.switches import DecoderSettings
 from moses_bridge.formats.markup import CONSTRAINT, EXCLUSIVE, GivenTranslation, MarkedSentence
 
 FORCED = "forced"
-"""Like `exclusive`, but a word in a longer marked span is never copied as an unknown word."""
+"""Like `constraint`, but sure to give every translation, and never to copy a marked word."""
 
 _DIGIT = re.compile("[0-9]")
 _REMEMBERED_PHRASES = 1 << 13
@@ -48,11 +48,12 @@ class OptionCollector:
         is_marked = np.zeros(len(hashes), np.bool_)
         for given in sentence.given:
             is_marked[given.start : given.stop] = True
-        spans = self._spans(hashes, is_marked if mode in (EXCLUSIVE, FORCED) else None)
+        spans = self._spans(hashes, is_marked if mode == EXCLUSIVE else None)
         parts = [self._scorer.from_input(sentence.given)] if sentence.given else []
         reserves: list[ScoredPairs] = []
         for found, is_reserve in self._from_paths(spans):
-            found = found.where(_respect(found, sentence.given)) if mode == CONSTRAINT else found
+            if sentence.given and mode in (CONSTRAINT, FORCED):
+                found = found.where(_respect(found, sentence.given, only_first=mode == CONSTRAINT))
             (reserves if is_reserve else parts).append(found)
         is_known = is_marked & (mode == FORCED)
         for part in parts:
@@ -155,20 +156,23 @@ def _single_words(found: ScoredPairs) -> Integers:
     return starts[found.pairs["stop"] == starts + 1]
 
 
-def _respect(found: ScoredPairs, given: Sequence[GivenTranslation]) -> Mask:
-    """Which pairs `constraint` allows: one that overlaps a marked span must hold all of it, and its
-    translation. As in Moses, only the first translation that it overlaps is compared.
+def _respect(found: ScoredPairs, given: Sequence[GivenTranslation], only_first: bool) -> Mask:
+    """Which pairs may stay: one that overlaps a marked span must hold it all, and its translation.
+
+    Moses compares only the first translation that a pair overlaps, and so may lose a second one.
     """
     starts, stops = found.pairs["start"], found.pairs["stop"]
     is_allowed, is_judged = np.ones(len(starts), np.bool_), np.zeros(len(starts), np.bool_)
+    needed: Counter[tuple[int, Words]] = Counter()
     for start, stop, target, _ in given:
         overlaps = ~is_judged & (starts < stop) & (stops > start)
-        is_allowed[overlaps], wanted = False, word_hashes(target).tolist()
-        for row in np.flatnonzero(overlaps & (starts <= start) & (stops >= stop)).tolist():
+        is_allowed &= ~overlaps | ((starts <= start) & (stops >= stop))
+        wanted = word_hashes(target).tolist()
+        for row in np.flatnonzero(overlaps & is_allowed).tolist():
             pair = found.pairs[row]
             words = found.words[0, pair["first_word"] : pair["stop_word"]].tolist()
-            is_allowed[row] = any(
-                words[at : at + len(wanted)] == wanted for at in range(len(words))
-            )
-        is_judged |= overlaps
+            needed[row, target] += 1
+            times = sum(words[at : at + len(wanted)] == wanted for at in range(len(words)))
+            is_allowed[row] = times >= needed[row, target]
+        is_judged |= overlaps & only_first
     return is_allowed
