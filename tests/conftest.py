@@ -66,3 +66,13 @@ def trained(task, tmp_path_factory):
         return folder
 
     return model
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Captured messages may hold undecodable bytes, which xdist cannot send between processes."""
+    report = yield
+    report.sections = [
+        (name, text.encode(errors="replace").decode()) for name, text in report.sections
+    ]
+    return report

@@ -1,8 +1,10 @@
+import gc
 import gzip
 import math
 import random
 import threading
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -252,7 +254,9 @@ def test_a_broken_model_writes_nothing(files):
     assert not Path("out").exists()
 
 
-def test_memory_does_not_grow_with_an_ordered_list(monkeypatch):
+def test_memory_does_not_grow_with_an_ordered_list(monkeypatch, request):
+    request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(700)  # the commands let more garbage gather than this small list makes
     monkeypatch.setattr("moses_bridge.augment.list_work._SHARD_LINES", 50)
     monkeypatch.setattr("moses_bridge.formats.nbest.nbest_totals.SAMPLE_LINES", 50)
     monkeypatch.setattr("moses_bridge.io.reading._BLOCK_BYTES", 1024)
@@ -268,8 +272,7 @@ def test_memory_does_not_grow_with_an_ordered_list(monkeypatch):
         return size
 
     peak(20)  # imports and caches
-    # One of the interpreter's own tables may happen to grow during a run.
-    assert min(peak(2000), peak(2000)) < 1.5 * peak(200)
+    assert peak(2000) < 1.5 * peak(200)
 
 
 class TestLanguageModels:

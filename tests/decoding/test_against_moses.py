@@ -14,7 +14,7 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from tests.decoding.toy import ToySystem
 from tests.moses import moses_answer, run_moses
-from tests.support import SAMPLE_MODELS, executable, run
+from tests.support import SAMPLE_MODELS, executable, run, weights_in
 
 DETAILS = ["-include-segmentation-in-n-best", "-print-alignment-info-in-n-best"]
 
@@ -128,6 +128,6 @@ def test_mert_moses_tunes_with_the_built_in_decoder(moses_root, sample):
     command += ["--decoder-flags=-search-algorithm 1", "--random-restarts=1"]
     subprocess.run(["perl", *command], capture_output=True, check=True)
     tuned = MosesIni.read("mert-work/moses.ini")
-    assert tuned.weights.keys() == ini.weights.keys()
-    assert tuned.weights["LM0"] != ini.weights["LM0"]
+    assert weights_in(tuned).keys() == weights_in(ini).keys()
+    assert weights_in(tuned)["LM0"] != weights_in(ini)["LM0"]
     assert run("hybrid-decoder", "-f", tuned.path, "-i", "dev.en").stdout.count("\n") == 30
