@@ -147,3 +147,14 @@ def first_pass(lister: Lister) -> Lister:
     """The system's decoder or, if it has none, its beam."""
     lister = lister.rescoring if isinstance(lister, HybridLister) else lister
     return lister.decoder if isinstance(lister, RescoredLister) else lister
+
+
+def deciding(lister: Lister) -> Lister:
+    """The least part of a system that has the same winners.
+
+    Where tuning left all of the pool's weights at 0, the rescored list's order stands.
+    """
+    if isinstance(lister, HybridLister) and (reranker := lister.chooser.reranker):
+        has_weights = any(map(any, (reranker.printed or {}).values()))
+        return lister if has_weights else lister.rescoring
+    return lister

@@ -25,9 +25,11 @@ from phrase_scorer.translators.explaining import explanation
 from phrase_scorer.translators.listers import (
     BeamLister,
     BuiltinLister,
+    Lister,
     Lists,
     Request,
     beams_of,
+    deciding,
     first_pass,
 )
 from phrase_scorer.translators.parts import Workshop
@@ -67,6 +69,7 @@ class Translator:
             Glossary.read(glossary, options, blueprint.languages) if glossary else Glossary({})
         )
         self._lister = workshop.lister(blueprint)
+        self._deciding = deciding(self._lister)
         self._has_decoder = blueprint.decoder is not None
         self._batch = _MOSES_BATCH if blueprint.decoder and blueprint.decoder.moses else _BATCH
         self._source = self._target = TextFormat(None)
@@ -78,17 +81,22 @@ class Translator:
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """The best translation of each sentence. An empty sentence stays empty."""
-        return [found[0].text for found in self.candidates(sentences, 1)]
+        return [found[0].text for found in self._candidates(self._deciding, sentences, 1)]
 
     def candidates(self, sentences: Iterable[str], size: int = 10) -> list[list[Candidate]]:
         """Up to `size` distinct translations of each sentence, best first."""
+        return self._candidates(self._lister, sentences, size)
+
+    def _candidates(
+        self, lister: Lister, sentences: Iterable[str], size: int
+    ) -> list[list[Candidate]]:
         texts = list(sentences)
         if isinstance(sentences, str) or not all(isinstance(text, str) for text in texts):
             raise TypeError("give a list of strings, as in translate([sentence])")
         check_range("size", size, 1, MOST_TRANSLATIONS)
         lines = ((n, line.removesuffix("\n")) for n, line in enumerate(texts, 1))
         requests = [self._request(line, "the sentences") for line in lines]
-        batches = (self._lists(batch, size) for batch in chunks(requests, self._batch))
+        batches = (self._lists(lister, batch, size) for batch in chunks(requests, self._batch))
         return [
             list(map(self._candidate, found or [_EMPTY])) for found in chain.from_iterable(batches)
         ]
@@ -131,7 +139,8 @@ class Translator:
         return done
 
     def _translations(self, batch: Sequence[_Numbered], nbest: int | None) -> list[str]:
-        lists = self._lists([request for _, request in batch], nbest or 1)
+        lister = self._lister if nbest else self._deciding
+        lists = self._lists(lister, [request for _, request in batch], nbest or 1)
         if not nbest:
             return [self._target.spell((found or [_EMPTY])[0].words) + "\n" for found in lists]
         return [
@@ -179,9 +188,9 @@ class Translator:
             beam.search.check_length(words, self._options, path, number)
         return Request(words, self._glossary.terms_in(words))
 
-    def _lists(self, requests: Sequence[Request], size: int) -> Lists:
+    def _lists(self, lister: Lister, requests: Sequence[Request], size: int) -> Lists:
         with torch_threads(1):
-            return [found[:size] for found in self._lister.lists(requests, size)]
+            return [found[:size] for found in lister.lists(requests, size)]
 
     def _candidate(self, hypothesis: Hypothesis) -> Candidate:
         dense = {

@@ -1,6 +1,7 @@
 """A loaded translator, against the outputs that the first release's stages wrote."""
 
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import phrase_scorer
-from moses_bridge.formats.weights_file import read_weights
-from phrase_scorer import InputError, load
+from moses_bridge.formats.weights_file import read_weights, write_weights
+from phrase_scorer import InputError, Weights, load
 from tests.promises.support import FROZEN
 from tests.shipping.support import lines_of, outputs, sources
 from tests.support import executable, run
@@ -25,6 +26,15 @@ def test_a_system_repeats_its_experiment_together_and_one_by_one(released, syste
     translator, text = load(released, system), sources(released)
     assert translator.translate(text) == outputs(released, system)
     assert [translator.translate([line])[0] for line in text] == outputs(released, system)
+
+
+@pytest.mark.parametrize("found", [0, -1])
+def test_the_translation_is_the_first_candidate_even_if_the_pool_has_no_weights(released, found):
+    file = shutil.copytree(released, Path("out")) / "stages/tune.hybrid/weights"
+    zeros = Weights({name: [0] * len(values) for name, values in read_weights(file).items()})
+    write_weights(file, zeros.updated({"SmtFound0": [found]}))
+    translator, text = load("out", "hybrid"), sources(released)[:3]
+    assert translator.translate(text) == [own[0].text for own in translator.candidates(text)]
 
 
 def test_the_default_is_the_best_on_dev(released):
