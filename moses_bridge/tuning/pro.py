@@ -31,7 +31,8 @@ def sample_pairs(candidates: Candidates, random: np.random.Generator) -> tuple[I
     for first, end in pairwise(candidates.starts):
         pairs = random.integers(first, end, (2, _DRAWS))
         gaps = quality[pairs[0]] - quality[pairs[1]]
-        widest = np.argpartition(-np.abs(gaps), _KEPT)[:_KEPT]
+        # Equal gaps are common. Only a stable sort settles them alike on every processor and numpy.
+        widest = np.argsort(-np.abs(gaps), kind="stable")[:_KEPT]
         widest = widest[np.abs(gaps[widest]) >= _LEAST_GAP]
         kept.append(np.where(gaps[widest] > 0, pairs[:, widest], pairs[::-1, widest]))
     better, worse = np.hstack(kept)
