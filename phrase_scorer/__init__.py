@@ -8,6 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from moses_bridge.building.build_from_pairs import build_from_pairs as build_from_pairs
+    from moses_bridge.building.build_language_model import (
+        build_language_model as build_language_model,
+    )
     from moses_bridge.building.build_system import build_system as build_system
     from moses_bridge.checks.check_file import check_file as check_file
     from moses_bridge.core.errors import InputError as InputError
@@ -17,6 +21,7 @@ if TYPE_CHECKING:
     from moses_bridge.decoding.builtin.decoder import BuiltinDecoder as BuiltinDecoder
     from moses_bridge.io.reading import ReadOptions as ReadOptions
     from moses_bridge.lm.ngram_scorer import LanguageModelScorer as LanguageModelScorer
+    from moses_bridge.text.tokenise import tokenise as tokenise
     from moses_bridge.tuning.optimiser import Optimiser as Optimiser
     from moses_bridge.tuning.tune_lists import tune_lists as tune_lists
     from moses_bridge.tuning.tune_system import tune_system as tune_system
@@ -46,6 +51,8 @@ _MODULES = {
     "Scorer": "moses_bridge.core.scoring",
     "Translator": "phrase_scorer.translators.translator",
     "Weights": "moses_bridge.core.features",
+    "build_from_pairs": "moses_bridge.building.build_from_pairs",
+    "build_language_model": "moses_bridge.building.build_language_model",
     "build_system": "moses_bridge.building.build_system",
     "check_file": "moses_bridge.checks.check_file",
     "evaluate": "phrase_scorer.jobs.evaluate",
@@ -57,6 +64,7 @@ _MODULES = {
     "run_experiment": "phrase_scorer.experiment.run_experiment",
     "score_table": "phrase_scorer.jobs.score_table",
     "score_text": "phrase_scorer.jobs.score_text",
+    "tokenise": "moses_bridge.text.tokenise",
     "train": "phrase_scorer.jobs.train",
     "translate": "phrase_scorer.jobs.translate",
     "translate_hybrid": "phrase_scorer.shipping.loading",

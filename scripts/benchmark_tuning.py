@@ -15,8 +15,9 @@ from moses_bridge.core.features import Weights
 from moses_bridge.evaluation.bleu_stats import bleu
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.formats.weights_file import write_weights
+from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.optimiser import Method, Optimiser
-from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.pool import HypothesisPool
 
 # The weight that train-model.perl gives to each column of a feature.
 UNTUNED = {
@@ -88,7 +89,7 @@ def cross_validate(nbest: Path, reference: Path, splits: int) -> None:
     start = added.totals.weights.vector(pool.layout)
     candidates, hidden = pool.candidates()
     sentences = len(candidates.starts) - 1
-    print(f"before BLEU {added.bleu:.2f}")
+    print(f"before BLEU {added.quality:.2f}")
     for method in get_args(Method):
         scores = []
         for seed in range(splits):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import compress
 from pathlib import Path
 
@@ -10,7 +11,13 @@ import numpy as np
 
 from moses_bridge.building.align import LONGEST_SENTENCE, align, require_aligner
 from moses_bridge.building.aligned_corpus import encode_links
-from moses_bridge.building.cleaning import ParallelText, read_monolingual_text, read_parallel_text
+from moses_bridge.building.cleaning import (
+    ParallelText,
+    read_extra_text,
+    read_monolingual_text,
+    read_parallel_text,
+)
+from moses_bridge.building.system_ini import ini_lines
 from moses_bridge.building.table_writer import TableOptions, write_tables
 from moses_bridge.core.arguments import Paths, as_list, check_range
 from moses_bridge.core.encoded_text import EncodedText
@@ -23,6 +30,9 @@ from moses_bridge.io.reading import ReadOptions, read_lines
 from moses_bridge.io.work_folder import WorkFolder, keyed_work_folder, locked_until_done
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from moses_bridge.lm.kneser_ney import possible_order, write_language_model
+from moses_bridge.lm.orders import check_order
+from moses_bridge.text.text_kind import LONGEST_LINE
+from moses_bridge.text.text_pipeline import PIPELINE, TextPipeline
 
 log = logging.getLogger(__name__)
 
@@ -30,41 +40,15 @@ _ALIGNMENT = "alignment.gz"
 _PHRASE_TABLE = "phrase-table.gz"
 _REORDERING_TABLE = "reordering-table.gz"
 _LANGUAGE_MODEL = "lm.arpa.gz"
-_MODELS = (_PHRASE_TABLE, _REORDERING_TABLE, _LANGUAGE_MODEL)
 _INI = "moses.ini"
 
-DEFAULT_MAX_LENGTH = 80
+DEFAULT_MAX_LENGTH = LONGEST_LINE["tokens"]
 _VERSION = 1  # increase it when a code change alters the files built from the same input
 
-_INI_TEMPLATE = """\
-[input-factors]
-0
 
-[mapping]
-0 T 0
-
-[distortion-limit]
-6
-
-[feature]
-UnknownWordPenalty
-WordPenalty
-PhrasePenalty
-PhraseDictionaryMemory name=TranslationModel0 num-features=4 path={0} \
-input-factor=0 output-factor=0
-LexicalReordering name=LexicalReordering0 num-features=6 type=wbe-msd-bidirectional-fe-allff \
-input-factor=0 output-factor=0 path={1}
-Distortion
-KENLM name=LM0 factor=0 path={2} order={order}
-
-[weight]
-UnknownWordPenalty0= 1
-WordPenalty0= -1
-PhrasePenalty0= 0.2
-TranslationModel0= 0.2 0.2 0.2 0.2
-LexicalReordering0= 0.3 0.3 0.3 0.3 0.3 0.3
-Distortion0= 0.3
-LM0= 0.5"""
+def extra_model_name(number: int) -> str:
+    """The file of the language model of an extra text, counted from 1."""
+    return f"lm{number}.arpa.gz"
 
 
 def build_system(
@@ -82,16 +66,20 @@ def build_system(
     threads: int | None = None,
     encoding: str = "utf-8",
     max_words: int = 1000,
+    extra_text: Paths = (),
+    reordering: bool = True,
+    pipeline: TextPipeline | None = None,
 ) -> Path:
     """Build an untuned system in the folder `output`, and return the path of its moses.ini.
 
     Without `alignment` the words are aligned here, and `max_length` is 80 unless given. The
-    language model learns from `lm_text`, or else from the target side. `sort_memory` is in MiB.
+    language model learns from `lm_text`, or else from the target side, and each `extra_text` gives
+    a further one. `sort_memory` is in MiB. `pipeline`, which made the tokens, is stored with them.
     Repeating the call after an interruption reuses the stages that were finished.
     """
     folder, options = Path(output), ReadOptions(encoding, max_words)
-    lm_paths = as_list(lm_text)
-    check_range("order", order, 2, 6)  # the KenLM in a default Moses build loads no other orders
+    lm_paths, extra_paths = as_list(lm_text), as_list(extra_text)
+    check_order(order)
     check_range("max_phrase_length", max_phrase_length, 1, 20)  # the longest that Moses looks up
     check_range("sort_memory", sort_memory, 1, 1 << 20)
     check_range("seed", seed, 0, 2**32 - 1)
@@ -100,29 +88,39 @@ def build_system(
         require_aligner()
         max_length = DEFAULT_MAX_LENGTH if max_length is None else max_length
         check_range("max_length", max_length, 1, LONGEST_SENTENCE)
-    names = (*_MODELS, _INI) if alignment is not None else (_ALIGNMENT, *_MODELS, _INI)
-    _check_files(folder, names, [source, target, alignment, *lm_paths])
+    tables = [_PHRASE_TABLE, *([_REORDERING_TABLE] if reordering else [])]
+    models = [_LANGUAGE_MODEL, *(extra_model_name(n + 1) for n in range(len(extra_paths)))]
+    names = [*([_ALIGNMENT] if alignment is None else []), *tables, *models]
+    names += *([PIPELINE] if pipeline else []), _INI
+    _check_files(folder, names, [source, target, alignment, *lm_paths, *extra_paths])
 
     text = read_parallel_text(source, target, alignment, max_length, options)
-    lm_sentences = read_monolingual_text(lm_paths, options) if lm_paths else text.target
-    order, encoding = possible_order(lm_sentences, order), options.output_encoding
-    settings = (order, max_phrase_length, seed, encoding, text.kept.tobytes().hex())
-    key = _fingerprint(text.source, text.target, text.links, lm_sentences, *settings)
+    lm_texts = [read_monolingual_text(lm_paths, options) if lm_paths else text.target]
+    lm_texts += (read_extra_text(path, TextPipeline(), options) for path in extra_paths)
+    orders, encoding = [possible_order(each, order) for each in lm_texts], options.output_encoding
+    settings = (orders[0], max_phrase_length, seed, encoding, text.kept.tobytes().hex())
+    key = _fingerprint(text.source, text.target, text.links, *lm_texts, *settings, *orders[1:])
     with locked_until_done(folder / ".unfinished-build", folder) as root:
         work = keyed_work_folder(root, "", key)
         links = text.links or _alignment(work, text, seed, threads)
-        if not _is_kept(work, _PHRASE_TABLE, _REORDERING_TABLE):
+        if not _is_kept(work, *tables):
             sizes = TableOptions(max_phrase_length, sort_memory << 20, encoding)
-            with work.making(_PHRASE_TABLE) as table, work.making(_REORDERING_TABLE) as reordering:
-                count = write_tables(text.source, text.target, links, table, reordering, sizes)
+            orienting = work.making(_REORDERING_TABLE) if reordering else nullcontext()
+            with work.making(_PHRASE_TABLE) as table, orienting as orientations:
+                count = write_tables(text.source, text.target, links, table, orientations, sizes)
             log.info(f"Extracted {count:,} phrase pairs from {len(links):,} sentence pairs.")
-        if not _is_kept(work, _LANGUAGE_MODEL):
-            with work.making(_LANGUAGE_MODEL) as file:
-                count = write_language_model(lm_sentences, file, order=order, encoding=encoding)
-            log.info(f"Estimated a {order}-gram language model of {count:,} n-grams.")
-        write_lines(work.path / _INI, [_INI_TEMPLATE.format(*_model_paths(folder), order=order)])
+        for name, lm_sentences, own_order in zip(models, lm_texts, orders, strict=True):
+            if not _is_kept(work, name):
+                with work.making(name) as file:
+                    write_language_model(lm_sentences, file, order=own_order, encoding=encoding)
+        if pipeline:
+            pipeline.write(work.path / PIPELINE)
+        paths = _model_paths(folder, [*tables, *models])
+        ordered = [(paths[name], own) for name, own in zip(models, orders, strict=True)]
+        lines = ini_lines(paths[_PHRASE_TABLE], paths.get(_REORDERING_TABLE), ordered)
+        write_lines(work.path / _INI, lines)
         # Delete the old ini first and publish the new one last, so no ini mixes old and new models.
-        work.publish({name: folder / name for name in names}, outdated=[folder / _INI])
+        work.publish({name: folder / name for name in names}, [folder / _INI, folder / PIPELINE])
     log.info(f"Wrote {folder / _INI}. Its weights are untuned: tune-weights comes next.")
     return folder / _INI
 
@@ -173,9 +171,9 @@ def _check_files(folder: Path, names: Sequence[str], inputs: Sequence[StrPath | 
         check_outputs([folder / name for name in names], inputs)
 
 
-def _model_paths(folder: Path) -> Sequence[str]:
+def _model_paths(folder: Path, names: Sequence[str]) -> dict[str, str]:
     try:
-        return [ini_spelling(folder / name) for name in _MODELS]
+        return {name: ini_spelling(folder / name) for name in names}
     except InputError as error:
         log.warning(f"{error.cause}, so its paths are relative: run Moses from {folder}.")
-        return _MODELS
+        return {name: name for name in names}

@@ -17,11 +17,12 @@ from moses_bridge.formats.alignment import check_linked, read_alignment
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
+from moses_bridge.text.extra_text import read_target_text
+from moses_bridge.text.pair_cleaning import MAX_RATIO
+from moses_bridge.text.text_pipeline import TextPipeline
 
 log = logging.getLogger(__name__)
 
-MAX_RATIO = 9
-"""The largest length ratio of a sentence pair, as in Moses's `clean-corpus-n.perl`."""
 TOKENISE_FIRST = "Tokenise it first, or punctuation becomes part of the words."
 
 # Moses reads these as factors, a non-terminal and the language model's own symbols.
@@ -72,8 +73,16 @@ def read_monolingual_text(paths: Sequence[StrPath], options: ReadOptions) -> Enc
     return text.select(kept)
 
 
+def read_extra_text(path: StrPath, pipeline: TextPipeline, options: ReadOptions) -> EncodedText:
+    """Target-side text or a word list, in the user's kind of text."""
+    return _escaped(EncodedText.of(read_target_text(path, pipeline, options)), [path])
+
+
 def _read_text(files: Sequence[TrainingFile]) -> EncodedText:
-    text, paths = EncodedText.of(chain.from_iterable(files)), [file.path for file in files]
+    return _escaped(EncodedText.of(chain.from_iterable(files)), [file.path for file in files])
+
+
+def _escaped(text: EncodedText, paths: Sequence[StrPath]) -> EncodedText:
     reserved = [word for word in text.words if _RESERVED.search(word)]
     if not reserved:
         return text

@@ -7,6 +7,7 @@ binarisers need.
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -49,24 +50,27 @@ def write_tables(
     target: EncodedText,
     links: Ragged,
     phrase_table: Path,
-    reordering_table: Path,
+    reordering_table: Path | None,
     options: TableOptions,
 ) -> int:
-    """Write both tables and return their number of lines. The sorts use the tables' folder."""
+    """Write the tables and return their number of lines. The sorts use the tables' folder."""
     max_phrase_length, sort_bytes, encoding = options
     scorer = _PairScorer(source, target, links, max_phrase_length, encoding)
     count = 0
     with (
         naming_failures(phrase_table),
         atomic_text(phrase_table, encoding) as phrases,
-        atomic_text(reordering_table, encoding) as reordering,
+        atomic_text(reordering_table, encoding)
+        if reordering_table
+        else nullcontext() as reordering,
         progress("Writing tables", "pairs") as bar,
     ):
         for pairs in scorer.sorted_pairs(phrase_table.parent, sort_bytes):
             heads = scorer.heads(pairs)
             phrases.write(_lines(heads, scorer.phrase_fields(pairs)))
-            orientations = map(tuple, pairs["counts"].tolist())
-            reordering.write(_lines(heads, map(format_probabilities, orientations)))
+            if reordering:
+                orientations = map(tuple, pairs["counts"].tolist())
+                reordering.write(_lines(heads, map(format_probabilities, orientations)))
             count += len(pairs)
             bar.update(len(pairs))
         if not count:

@@ -1,8 +1,8 @@
 """Spreading a stream of work over threads, in order and in bounded memory."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
@@ -31,6 +31,20 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
+
+
+def map_distinct(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """Like `ordered_map`, but equal items share a result, which is kept until the last of them."""
+    keys = list(map(repr, items))  # an item need not be hashable
+    firsts, left = dict(zip(keys, items, strict=True)), Counter(keys)
+    results, kept = ordered_map(function, firsts.values(), threads), {}
+    for key in keys:
+        if key not in kept:
+            kept[key] = next(results)
+        left[key] -= 1
+        yield kept[key] if left[key] else kept.pop(key)
 
 
 def ordered_map(

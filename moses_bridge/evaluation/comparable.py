@@ -20,8 +20,11 @@ _UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _LONGEST_MEAN_WORD = 6  # in letters; text that is segmented into words has 2 to 4
 
 
-def comparable(texts: Sequence[Sequence[Words]], tokenize: str) -> list[Lines]:
-    """Each text as lines for sacreBLEU: in NFC, and unescaped if only some texts are escaped."""
+def comparable(texts: Sequence[Sequence[Words]], tokenize: str, by_words: bool) -> list[Lines]:
+    """Each text as lines for sacreBLEU: in NFC, and unescaped if only some texts are escaped.
+
+    `by_words` says that a metric will count words, for which tokenising matters.
+    """
     files = [[unicodedata.normalize("NFC", " ".join(words)) for words in text] for text in texts]
     plain = [[unescape(line) for line in lines] for lines in files]
     is_escaped = [lines != unescaped for lines, unescaped in zip(files, plain, strict=True)]
@@ -31,12 +34,12 @@ def comparable(texts: Sequence[Sequence[Words]], tokenize: str) -> list[Lines]:
     ):
         log.warning("Only some of the files are escaped as for Moses, so all are read unescaped.")
         files = plain
-    if tokenize in _WORD_TOKENISERS and any(map(_looks_unspaced, files)):
+    if by_words and tokenize in _WORD_TOKENISERS and any(map(_looks_unspaced, files)):
         log.warning(
             "The text seems to have no spaces between its words, so BLEU and TER compare whole "
             "phrases. For BLEU by characters, give --tokenize char."
         )
-    elif tokenize == "none":
+    elif by_words and tokenize == "none":
         _warn_of_raw_text(files)
     if tokenize != "none":
         return files

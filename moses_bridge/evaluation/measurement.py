@@ -55,9 +55,9 @@ def measure(
     references: Sequence[Text], systems: Iterable[Text], keys: Iterable[str], options: MetricOptions
 ) -> dict[str, Measurement]:
     """Measure by each metric of `keys`, leaving out with a warning any that is over its limit."""
-    lines = comparable([*references, *systems], options.tokenize)
-    truth, outputs = with_gaps(lines[: len(references)]), lines[len(references) :]
     keys, measured = list(dict.fromkeys(keys)), {}
+    lines = comparable([*references, *systems], options.tokenize, "bleu" in keys or "ter" in keys)
+    truth, outputs = with_gaps(lines[: len(references)]), lines[len(references) :]
     for key in keys:
         try:
             metric = load_metric(key, truth, options)

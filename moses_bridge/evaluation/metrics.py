@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError
@@ -14,7 +14,13 @@ METRICS = {
     "bleu": "moses_bridge.evaluation.sacrebleu_metrics:Bleu",
     "chrf": "moses_bridge.evaluation.sacrebleu_metrics:Chrf",
     "ter": "moses_bridge.evaluation.sacrebleu_metrics:Ter",
+    "accuracy": "moses_bridge.evaluation.exact_metrics:Accuracy",
+    "cer": "moses_bridge.evaluation.exact_metrics:Cer",
 }
+TuningMetric = Literal["bleu", "chrf", "accuracy", "cer"]
+METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "accuracy": "Accuracy", "cer": "CER"}
+ERROR_RATES = ("ter", "cer")
+"""The metrics for which lower is better."""
 DEFAULT_METRICS = ("bleu", "chrf", "ter")
 MAX_TER_WORDS = 200
 

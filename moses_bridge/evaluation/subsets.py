@@ -12,11 +12,11 @@ from moses_bridge.core.words import Pair, Words, canonical
 Subsets = dict[str, Mask]
 
 
-def by_length(sources: Sequence[Words], step: int) -> Subsets:
+def by_length(sources: Sequence[Words], step: int, units: str = "words") -> Subsets:
     """Sentences of 1 to `step` words, and so on. Empty sentences join the first group."""
     groups = np.array([max(len(words) - 1, 0) // step for words in sources])
     return {
-        f"{group * step + 1}-{(group + 1) * step} words": groups == group
+        f"{group * step + 1}-{(group + 1) * step} {units}": groups == group
         for group in np.unique(groups)
     }
 

@@ -2,13 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Words, canonical, escape
-from moses_bridge.formats.glossary_rows import read_entries
+from moses_bridge.core.words import Words, canonical, escape, split_words
 from moses_bridge.formats.markup import GivenTranslation
+from moses_bridge.formats.sheets import read_entries
 from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
@@ -26,10 +26,16 @@ class Glossary:
         self._lengths = sorted(set(map(len, terms)), reverse=True)
 
     @classmethod
-    def read(cls, path: StrPath, options: ReadOptions, languages: Sequence[str] = ()) -> Self:
+    def read(
+        cls,
+        path: StrPath,
+        options: ReadOptions,
+        languages: Sequence[str] = (),
+        tokenisers: Sequence[Callable[[str], Words]] = (split_words, split_words),
+    ) -> Self:
         first: dict[Words, tuple[int, Words]] = {}
         conflicts = []
-        for line, source, target in _entries(path, options, languages):
+        for line, source, target in _entries(path, options, languages, tokenisers):
             earlier, known = first.setdefault(tuple(map(canonical, source)), (line, target))
             if list(map(canonical, known)) != list(map(canonical, target)):
                 term, old, new = (" ".join(words) for words in (source, known, target))
@@ -77,10 +83,14 @@ def _folded(words: Words) -> Words:
 
 
 def _entries(
-    path: StrPath, options: ReadOptions, languages: Sequence[str]
+    path: StrPath,
+    options: ReadOptions,
+    languages: Sequence[str],
+    tokenisers: Sequence[Callable[[str], Words]],
 ) -> Iterator[tuple[int, Words, Words]]:
     for line, *texts in read_entries(path, options, languages):
-        source, target = (options.words(" ".join(t.split()), path, line) for t in texts)
+        plain = (" ".join(options.words(" ".join(t.split()), path, line)) for t in texts)
+        source, target = (tokens(text) for tokens, text in zip(tokenisers, plain, strict=True))
         if not (source and target):
             cause = f"the row has no {'translation' if source else 'term'}"
             cure = "Give a term and its translation, divided by a tab, semicolon or comma."

@@ -23,12 +23,15 @@ class TrainingFile:
         self._options = options
 
     def __iter__(self) -> Iterator[Words]:
+        return (words for _, words in self.lines())
+
+    def lines(self) -> Iterator[tuple[str, Words]]:
         for number, line in read_lines(self.path, self._options):
             words = self._options.words(line, self.path, number)
             self.digest.update(f"{' '.join(words)}\n".encode("utf-8", "surrogatepass"))
             if words and len(self.sample) < _SAMPLE_LINES:
                 self.sample.append(line.strip(" \t"))
-            yield words
+            yield line, words
 
     def mostly_holds(self, text: str) -> bool:
         return 2 * sum(text in line for line in self.sample) > len(self.sample)

@@ -6,7 +6,7 @@ import logging
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -131,8 +131,8 @@ def read_blocks(
     damaged = first_damaged = 0
     block = None
     for block in _whole_lines(path, options):
-        if _holds_undecoded_bytes(block.text):
-            numbers = [number for number, line in block.lines() if _holds_undecoded_bytes(line)]
+        if holds_undecoded_bytes(block.text):
+            numbers = [number for number, line in block.lines() if holds_undecoded_bytes(line)]
             damaged, first_damaged = damaged + len(numbers), first_damaged or numbers[0]
         yield block
     if block is None and not allow_empty:
@@ -147,7 +147,7 @@ def read_blocks(
         )
 
 
-def _holds_undecoded_bytes(text: str) -> bool:
+def holds_undecoded_bytes(text: str) -> bool:
     try:
         text.encode()  # much faster than searching for surrogates
     except UnicodeEncodeError:
@@ -157,7 +157,7 @@ def _holds_undecoded_bytes(text: str) -> bool:
 
 def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
     rest, number, limit = "", 1, options.max_line_length
-    try:
+    with naming_broken_archives(path, lambda: number):
         for arrived in _decode(path, options.encoding):
             # Less than the limit arrives at a time, so only a continued line can exceed it.
             if len(rest) + len(arrived.partition("\n")[0]) > limit:
@@ -171,20 +171,27 @@ def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
                     _warn_of_cr_line_ends(text.partition("\n")[0], path, options)
                 number = block.end
                 yield block
-    except InputError:
-        raise
-    except UnicodeError as error:
-        cause = f"the text cannot be decoded at or after this line ({error})"
-        raise InputError(cause, path, number) from None
-    except Exception as error:  # each decompressor has an exception type of its own
-        if isinstance(error, OSError) and error.errno:
-            raise
-        cause = f"the archive is truncated or corrupt at or after this line ({error})"
-        raise InputError(cause, path, number, "Copy or create it again.") from None
     if number == 1:
         _refuse_cr_line_ends(rest, path, number)
     if rest:
         yield Block.at(number, rest + "\n")
+
+
+@contextmanager
+def naming_broken_archives(path: StrPath, line: Callable[[], int] = lambda: 1) -> Iterator[None]:
+    """Turn a failure to decompress or decode into an `InputError` at the line that was reached."""
+    try:
+        yield
+    except InputError:
+        raise
+    except UnicodeError as error:
+        cause = f"the text cannot be decoded at or after this line ({error})"
+        raise InputError(cause, path, line()) from None
+    except Exception as error:  # each decompressor has an exception type of its own
+        if isinstance(error, OSError) and error.errno:
+            raise
+        cause = f"the archive is truncated or corrupt at or after this line ({error})"
+        raise InputError(cause, path, line(), "Copy or create it again.") from None
 
 
 def _refuse_cr_line_ends(text: str, path: StrPath, line: int) -> None:
@@ -259,7 +266,7 @@ def _standard_input() -> IO[bytes]:
 
 
 @dataclass(frozen=True)
-class _Spooled:
+class StandIn:
     """A path that opens a temporary copy but prints as the original."""
 
     original: str
@@ -282,4 +289,4 @@ def rereadable(path: StrPath) -> Iterator[StrPath]:
         copy = Path(folder, "input")
         with copy.open("wb") as output:
             shutil.copyfileobj(stream, output)
-        yield _Spooled(str(path), copy)
+        yield StandIn(str(path), copy)

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from moses_bridge.core.encoded_text import EncodedText
+from moses_bridge.core.errors import StrPath
 from moses_bridge.core.ragged import Integers, Reals
 from moses_bridge.io.progress import progress
 from moses_bridge.io.writing import atomic_text
@@ -38,7 +38,7 @@ def possible_order(text: EncodedText, order: int) -> int:
     return min(order, int(text.lengths.max()) + 2)
 
 
-def write_language_model(text: EncodedText, path: Path, *, order: int, encoding: str) -> int:
+def write_language_model(text: EncodedText, path: StrPath, *, order: int, encoding: str) -> int:
     """Write an ARPA file and return its number of n-grams."""
     # A carriage return is part of a word to Moses, but would divide the word in an ARPA file.
     text = text.respelled(lambda word: word.replace("\r", "&#13;"))
@@ -60,6 +60,7 @@ def write_language_model(text: EncodedText, path: Path, *, order: int, encoding:
                 arpa.write("".join(map(line.__mod__, zip(first, texts, *last, strict=True))))
                 bar.update(len(rows))
         arpa.write("\n\\end\\\n")
+    log.info(f"Estimated a {order}-gram language model of {total:,} n-grams.")
     return total
 
 
@@ -131,9 +132,11 @@ def _discounts(counts: Integers, length: int) -> Reals:
         discounts = times - (times + 1) * scale * seen[2:5] / seen[1:4]
         if (discounts > 0).all():
             return np.concatenate(([0], discounts))
-    log.warning(
+    is_alphabet = length == 1 and np.median(counts) > 3  # it has hardly any rare members
+    log.log(
+        logging.INFO if is_alphabet else logging.WARNING,
         f"The text is too small or too repetitive to estimate discounts for {length}-grams; "
-        "using 0.5, 1 and 1.5."
+        "using 0.5, 1 and 1.5.",
     )
     return np.array(_FALLBACK_DISCOUNTS)
 

@@ -1,4 +1,4 @@
-"""The input of the optimisers: a row of features and BLEU statistics for each hypothesis."""
+"""The input of the optimisers: a row of features and of the metric's counts for each hypothesis."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,8 @@ import numpy as np
 
 from moses_bridge.core.features import Vector
 from moses_bridge.core.ragged import Integers, Mask
-from moses_bridge.evaluation.bleu_stats import Statistics, bleu
+from moses_bridge.evaluation.bleu_stats import Statistics
+from moses_bridge.evaluation.objectives import FOR_BLEU, Objective
 
 
 class SparseValues(NamedTuple):
@@ -30,7 +31,8 @@ class Candidates:
     starts: Integers  # [sentences + 1]
     dense: Vector  # [rows, dense columns]
     sparse: SparseValues
-    statistics: Statistics  # [rows, bleu_stats.WIDTH]
+    statistics: Statistics  # [rows, the objective's counts]
+    objective: Objective = FOR_BLEU
 
     @property
     def width(self) -> int:
@@ -65,9 +67,9 @@ class Candidates:
         winners = np.flatnonzero(scores == highest[self.sentences])
         return winners[np.searchsorted(winners, self.starts[:-1])]
 
-    def bleu(self, scores: Vector) -> float:
-        """Corpus BLEU of the rows that win under `scores`."""
-        return float(bleu(self.statistics[self.best_rows(scores)].sum(axis=0)))
+    def quality(self, scores: Vector) -> float:
+        """The objective's score of the rows that win under `scores`."""
+        return float(self.objective.score(self.statistics[self.best_rows(scores)].sum(axis=0)))
 
     def selected(self, keep: Mask) -> Self:
         """Only the rows that `keep` marks. Sentences left without any are dropped."""
@@ -76,4 +78,4 @@ class Candidates:
         rows, columns, values, width = self.sparse
         kept = keep[rows]
         sparse = SparseValues((np.cumsum(keep) - 1)[rows[kept]], columns[kept], values[kept], width)
-        return type(self)(starts, self.dense[keep], sparse, self.statistics[keep])
+        return type(self)(starts, self.dense[keep], sparse, self.statistics[keep], self.objective)

@@ -1,19 +1,22 @@
 """Asking held-out parts of the development set how much of a change of weights to keep.
 
-Tuning always raises BLEU on the sentences that it sees, even with a feature that is pure noise. So
+Tuning always gains on the sentences that it sees, even with a feature that is pure noise. So
 it is repeated on three quarters of them, four times, and judged on the quarter that was left out.
 """
 
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from moses_bridge.core.features import Vector
 from moses_bridge.core.ragged import Mask
-from moses_bridge.evaluation.bleu_stats import Statistics, bleu
+from moses_bridge.evaluation.bleu_stats import Statistics
+from moses_bridge.evaluation.metrics import ERROR_RATES
+from moses_bridge.evaluation.objectives import FOR_BLEU, Objective
 from moses_bridge.tuning.pool_tuner import PoolTuner
 
 log = logging.getLogger(__name__)
@@ -25,24 +28,29 @@ _CLEAR = 1.645  # standard errors, which chance exceeds one time in twenty
 
 
 class Gain(NamedTuple):
-    """A difference in BLEU, with its standard error by the jackknife over sentences."""
+    """A gain in a metric, with its standard error by the jackknife over sentences."""
 
     points: float
     error: float
+    metric: str
 
     @classmethod
-    def of(cls, statistics: Statistics, baseline: Statistics) -> "Gain":
+    def of(
+        cls, statistics: Statistics, baseline: Statistics, objective: Objective = FOR_BLEU
+    ) -> "Gain":
+        score = objective.score
+        name = f"less {objective.name}" if objective.key in ERROR_RATES else objective.name
         totals, baseline_totals = statistics.sum(axis=0), baseline.sum(axis=0)
-        without_each = bleu(totals - statistics) - bleu(baseline_totals - baseline)
+        without_each = score(totals - statistics) - score(baseline_totals - baseline)
         error = np.sqrt((len(statistics) - 1) * without_each.var())
-        return cls(float(bleu(totals) - bleu(baseline_totals)), float(error))
+        return cls(float(score(totals) - score(baseline_totals)), float(error), name)
 
     @property
     def is_clear(self) -> bool:
         return self.points > _CLEAR * self.error
 
     def __str__(self) -> str:
-        return f"{self.points:+.2f} BLEU (standard error {self.error:.2f})"
+        return f"{self.points:+.2f} {self.metric} (standard error {self.error:.2f})"
 
 
 class _Folds:
@@ -71,7 +79,9 @@ def can_judge(tuner: PoolTuner) -> bool:
 
 def beats_plain_system(tuner: PoolTuner, in_context: Vector, plain: Vector) -> bool:
     """Both were tuned on these sentences, so neither has an advantage there. Warn if not."""
-    gain = Gain.of(tuner.statistics(in_context), tuner.statistics(plain))
+    gain = Gain.of(
+        tuner.statistics(in_context), tuner.statistics(plain), tuner.candidates.objective
+    )
     if not gain.is_clear:
         log.warning(
             f"The group of columns in context has not earned its weight: it adds {gain} to the "
@@ -98,7 +108,8 @@ def supported_weights(tuner: PoolTuner, start: Vector, found: Vector, seed: int)
     elif new.any():
         expected = 0.0
     results = {s: folds.held_out([tuner.between(origin, fit, s) for fit in fits]) for s in shares}
-    gains = {share: Gain.of(result, results[expected]) for share, result in results.items()}
+    gain_of = partial(Gain.of, objective=tuner.candidates.objective)
+    gains = {share: gain_of(result, results[expected]) for share, result in results.items()}
     clear = [share for share, gain in gains.items() if gain.is_clear]
     share = max(clear, key=lambda share: gains[share].points, default=expected)
     if share < 1:
@@ -118,12 +129,13 @@ def _have_earned_their_weights(
 ) -> bool:
     """Whether tuning with the new columns beats tuning without. Warn of each one that does not."""
     with_all, groups = folds.held_out(fits), dict(_named_groups(tuner, new))
-    together = Gain.of(with_all, folds.held_out(folds.tuned(origin, new)))
+    gain_of = partial(Gain.of, objective=tuner.candidates.objective)
+    together = gain_of(with_all, folds.held_out(folds.tuned(origin, new)))
     gains = {_all_of(list(groups)): together}
     if together.is_clear and len(groups) > 1:
         log.info(f"On held-out sentences, the new features add {together}.")
         gains = {
-            name: Gain.of(with_all, folds.held_out([np.where(own, 0.0, fit) for fit in fits]))
+            name: gain_of(with_all, folds.held_out([np.where(own, 0.0, fit) for fit in fits]))
             for name, own in groups.items()
         }
     for name, gain in gains.items():

@@ -1,4 +1,4 @@
-"""Minimum error rate training (Och 2003): exact line searches for corpus BLEU, with restarts."""
+"""Minimum error rate training (Och 2003): exact line searches for the metric, with restarts."""
 
 from functools import partial
 from typing import NamedTuple
@@ -10,11 +10,11 @@ from moses_bridge.core.compiling import compiled
 from moses_bridge.core.features import Vector
 from moses_bridge.core.parallel import ordered_map
 from moses_bridge.core.ragged import Integers
-from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics
+from moses_bridge.evaluation.bleu_stats import Statistics
 from moses_bridge.tuning.candidates import Candidates
-from moses_bridge.tuning.compiled_bleu import row_bleu
+from moses_bridge.tuning.compiled_scores import row_score
 
-_LEAST_GAIN = 1e-4  # in BLEU points
+_LEAST_GAIN = 1e-4  # in points
 _NARROWEST = 1e-7  # an interval no wider than this is an artefact of rounding
 _BEYOND = 0.1  # how far to step into an interval that has no end
 
@@ -50,18 +50,25 @@ def mert(
     directions = [Direction.along(candidates, vector) for vector in vectors]
     points = [start, *(_unit(start) + _unit(random.normal(size=(restarts, width))))]
     climbs = ordered_map(partial(_climb, candidates, directions), points, threads)
-    return max(climbs, key=lambda point: candidates.bleu(candidates.scores(point)))
+    return max(climbs, key=lambda point: candidates.quality(candidates.scores(point)))
 
 
 def line_search(
     candidates: Candidates, scores: Vector, direction: Direction
 ) -> tuple[float, float]:
-    """The step that maximises BLEU under `scores + step * slopes`, and that BLEU."""
+    """The step that maximises the quality under `scores + step * slopes`, and that quality."""
     first, steps, losers, winners = _upper_envelopes(
         candidates.starts, scores, direction.slopes, direction.order
     )
     order = np.argsort(steps)
-    return _sweep(candidates.statistics, first, steps[order], losers[order], winners[order])
+    return _sweep(
+        candidates.objective.formula,
+        candidates.statistics,
+        first,
+        steps[order],
+        losers[order],
+        winners[order],
+    )
 
 
 def _unit(vectors: Vector) -> Vector:
@@ -69,16 +76,16 @@ def _unit(vectors: Vector) -> Vector:
 
 
 def _climb(candidates: Candidates, directions: list[Direction], point: Vector) -> Vector:
-    """Run line searches along each direction in turn, until none improves BLEU."""
-    best = candidates.bleu(candidates.scores(point))
+    """Run line searches along each direction in turn, until none gains."""
+    best = candidates.quality(candidates.scores(point))
     while True:
         before = best
         point = _unit(point)
         scores = (candidates.dense * point).sum(axis=1)
         for direction in directions:
-            step, bleu = line_search(candidates, scores, direction)
-            if bleu > best + _LEAST_GAIN:
-                best = bleu
+            step, quality = line_search(candidates, scores, direction)
+            if quality > best + _LEAST_GAIN:
+                best = quality
                 point = point + step * direction.vector
                 scores += step * direction.slopes
         if best == before:
@@ -120,22 +127,27 @@ def _upper_envelopes(
 
 @compiled
 def _sweep(
-    statistics: Statistics, first: Integers, steps: Vector, losers: Integers, winners: Integers
+    formula: int,
+    statistics: Statistics,
+    first: Integers,
+    steps: Vector,
+    losers: Integers,
+    winners: Integers,
 ) -> tuple[float, float]:
-    """The midpoint and BLEU of the best interval between `steps`. Ties go to the smaller step."""
-    total = np.zeros(WIDTH)
+    """The midpoint and quality of the best interval between `steps`; of equals, the nearest."""
+    total = np.zeros(statistics.shape[1])
     for row in first:
-        for column in range(WIDTH):
+        for column in range(len(total)):
             total[column] += statistics[row, column]
-    best = row_bleu(total)
+    best = row_score(formula, total)
     best_step = min(0.0, steps[0] - _BEYOND) if len(steps) else 0.0
     for index in range(len(steps)):
-        for column in range(WIDTH):
+        for column in range(len(total)):
             total[column] += statistics[winners[index], column] - statistics[losers[index], column]
         low = steps[index]
         high = steps[index + 1] if index + 1 < len(steps) else low + 2 * _BEYOND
         if high - low > _NARROWEST:
-            bleu, step = row_bleu(total), (low + high) / 2
-            if bleu > best or (bleu == best and abs(step) < abs(best_step)):
-                best, best_step = bleu, step
+            quality, step = row_score(formula, total), (low + high) / 2
+            if quality > best or (quality == best and abs(step) < abs(best_step)):
+                best, best_step = quality, step
     return best_step, best

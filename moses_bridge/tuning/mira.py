@@ -7,9 +7,9 @@ import numpy as np
 from moses_bridge.core.compiling import compiled
 from moses_bridge.core.features import Vector
 from moses_bridge.core.ragged import Integers
-from moses_bridge.evaluation.bleu_stats import REFERENCE_LENGTH, WIDTH, Statistics
+from moses_bridge.evaluation.bleu_stats import Statistics
 from moses_bridge.tuning.candidates import Candidates
-from moses_bridge.tuning.compiled_bleu import row_bleu
+from moses_bridge.tuning.compiled_scores import reference_size, row_score
 
 _DECAY = 0.999
 
@@ -24,20 +24,30 @@ def mira(
     epochs: int = 60,
     largest_step: float = 0.01,
 ) -> Vector:
-    """The averaged weights of the epoch with the best BLEU. `largest_step` is the paper's C."""
+    """The averaged weights of the epoch with the best quality. `largest_step` is the paper's C."""
     rows, columns, values, _ = candidates.sparse
     row_starts = np.searchsorted(rows, np.arange(len(candidates.dense) + 1))
     sparse = (row_starts, columns + candidates.dense.shape[1], values)
-    data = (candidates.starts, candidates.dense, sparse, candidates.statistics)
+    data = (
+        candidates.starts,
+        candidates.dense,
+        sparse,
+        candidates.statistics,
+        candidates.objective.formula,
+    )
     sentences = len(candidates.starts) - 1
-    weights, lag, background = start.copy(), np.zeros_like(start), np.ones(WIDTH)
-    best, best_bleu = start, -1.0
+    weights, lag, background = (
+        start.copy(),
+        np.zeros_like(start),
+        np.ones(candidates.statistics.shape[1]),
+    )
+    best, best_quality = start, -np.inf
     for epoch in range(epochs):
         order = random.permutation(sentences)
         _epoch(*data, order, epoch * sentences, largest_step, weights, lag, background)
         average = weights - lag / ((epoch + 1) * sentences)
-        if (bleu := candidates.bleu(candidates.scores(average))) > best_bleu:
-            best, best_bleu = average, bleu
+        if (quality := candidates.quality(candidates.scores(average))) > best_quality:
+            best, best_quality = average, quality
     return best
 
 
@@ -47,6 +57,7 @@ def _epoch(
     dense: Vector,
     sparse: _Sparse,
     statistics: Statistics,
+    formula: int,
     order: Integers,
     time: int,
     largest_step: float,
@@ -58,7 +69,14 @@ def _epoch(
     scratch = np.zeros(len(weights))
     for sentence in order:
         hope, fear, loss = _hope_and_fear(
-            starts[sentence], starts[sentence + 1], dense, sparse, statistics, weights, background
+            starts[sentence],
+            starts[sentence + 1],
+            dense,
+            sparse,
+            statistics,
+            formula,
+            weights,
+            background,
         )
         if loss > 0:
             _add_row(scratch, 1.0, hope, dense, sparse)
@@ -69,7 +87,7 @@ def _epoch(
             for row, change in ((hope, step), (fear, -step)):
                 _add_row(weights, change, row, dense, sparse)
                 _add_row(lag, change * time, row, dense, sparse)
-        for column in range(WIDTH):
+        for column in range(len(background)):
             background[column] = _DECAY * background[column] + statistics[hope, column]
         time += 1
 
@@ -81,21 +99,22 @@ def _hope_and_fear(
     dense: Vector,
     sparse: _Sparse,
     statistics: Statistics,
+    formula: int,
     weights: Vector,
     background: Vector,
 ) -> tuple[int, int, float]:
     """The rows that maximise score plus gain and score minus gain, and the hinge loss between.
 
-    The gain is the BLEU of a background corpus of earlier hopes with the row added, times the
+    The gain is the score of a background corpus of earlier hopes with the row added, times the
     reference length, so that one sentence's effect does not shrink as the background grows.
     """
-    total = np.empty(WIDTH)
+    total = np.empty(len(background))
     hope = fear = first
     highest_hope = highest_fear = hope_as_fear = -np.inf
     for row in range(first, end):
-        for column in range(WIDTH):
+        for column in range(len(background)):
             total[column] = background[column] + statistics[row, column]
-        gain = row_bleu(total) / 100 * total[REFERENCE_LENGTH]
+        gain = row_score(formula, total) / 100 * reference_size(formula, total)
         score = _score(row, dense, sparse, weights)
         if score + gain > highest_hope:
             hope, highest_hope, hope_as_fear = row, score + gain, score - gain

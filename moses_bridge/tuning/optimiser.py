@@ -48,7 +48,7 @@ class Optimiser:
         start: Vector,
         random: np.random.Generator,
     ) -> Vector:
-        """Weights whose BLEU, with `hidden` added to each row's score, is at least `start`'s."""
+        """Weights whose quality, with `hidden` added to each row's score, is at least `start`'s."""
         free = self.free_columns(layout, candidates.dense.shape[1])
         return self.optimise_columns(candidates, hidden, free, start, random)
 
@@ -71,7 +71,7 @@ class Optimiser:
             found = method(problem.candidates, problem.start, random)
         return max(
             (start, problem.restored(found, start)),
-            key=lambda weights: candidates.bleu(candidates.scores(weights) + hidden),
+            key=lambda weights: candidates.quality(candidates.scores(weights) + hidden),
         )
 
     def free_columns(self, layout: FeatureLayout, dense_width: int) -> Mask:

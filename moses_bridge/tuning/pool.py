@@ -9,40 +9,23 @@ import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.features import FeatureLayout, Vector
-from moses_bridge.core.words import Words
-from moses_bridge.evaluation.bleu_stats import WIDTH, Statistics, bleu, bleu_statistics
-from moses_bridge.evaluation.references import check_references
-from moses_bridge.formats.corpus import read_parallel
+from moses_bridge.evaluation.bleu_stats import Statistics
+from moses_bridge.evaluation.objectives import FOR_BLEU, Objective
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_groups import read_groups
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.formats.nbest.nbest_totals import Totals, read_sample
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 from moses_bridge.tuning.candidates import Candidates, SparseValues
-
-
-@dataclass(frozen=True)
-class References:
-    """For each sentence, all its references. `path`, their first file, is for messages."""
-
-    sentences: Sequence[Sequence[Words]]
-    path: StrPath
-
-    @classmethod
-    def read(cls, paths: Sequence[StrPath], options: ReadOptions = DEFAULT_READING) -> "References":
-        if not paths:
-            raise InputError("tuning needs at least one reference")
-        texts = read_parallel(paths, options)
-        check_references(paths, texts, options)
-        return cls(list(zip(*texts, strict=True)), paths[0])
+from moses_bridge.tuning.development_set import References
 
 
 @dataclass(frozen=True)
 class AddedList:
-    """An added list: how its totals arose, its 1-best BLEU, and how many lines were new."""
+    """An added list: how its totals arose, its 1-best's quality, and how many lines were new."""
 
     totals: Totals
-    bleu: float
+    quality: float
     new: int
 
 
@@ -61,8 +44,9 @@ class _SentenceRows:
 class HypothesisPool:
     """Merges n-best lists without duplicates. `candidates` returns them for an optimiser."""
 
-    def __init__(self, references: References) -> None:
-        self._references = references
+    def __init__(self, references: References, objective: Objective = FOR_BLEU) -> None:
+        self._references, self.objective = references, objective
+        self.has_words = False
         self._sentences = [_SentenceRows() for _ in references.sentences]
         self._sparse_columns: dict[str, int] = {}
         self._first_path: StrPath | None = None
@@ -78,8 +62,7 @@ class HypothesisPool:
     ) -> AddedList:
         """Add the hypotheses of an n-best list. `ini`, if given, is the system that made it."""
         references = self._references
-        first_lines = np.zeros(WIDTH, dtype=np.int64)
-        new = 0
+        first_lines, new = [], 0
         with rereadable(path) as path:
             head = read_sample(path, options)
             self._check_layout(head[0].hypothesis.layout, path, head[0].line)
@@ -87,10 +70,11 @@ class HypothesisPool:
             groups = read_groups(path, references.path, len(self._sentences), options)
             for number, group in enumerate(groups):
                 texts = [hypothesis.words for hypothesis in group] or [()]
-                statistics = bleu_statistics(texts, references.sentences[number])
-                first_lines += statistics[0]
+                statistics = self.objective.statistics(texts, references.sentences[number])
+                first_lines.append(statistics[0].copy())
+                self.has_words |= any(texts)
                 new += self._add_group(number, group, totals, statistics)
-        return AddedList(totals, float(bleu(first_lines)), new)
+        return AddedList(totals, float(self.objective.score(np.sum(first_lines, axis=0))), new)
 
     def candidates(self) -> tuple[Candidates, Vector]:
         """All rows, and each row's hidden term. A sentence that no list has gets an empty row."""
@@ -112,6 +96,7 @@ class HypothesisPool:
             dense.reshape(starts[-1], self.dense_layout.width),
             SparseValues(rows, columns, entries[:, 2].copy(), len(self._sparse_columns)),
             np.concatenate(list(chain.from_iterable(s.statistics for s in sentences))),
+            self.objective,
         ), np.concatenate([sentence.hidden for sentence in sentences])
 
     def own_scores(self) -> Vector:
@@ -150,6 +135,6 @@ class HypothesisPool:
         return len(new)
 
     def _untranslated(self, number: int) -> _SentenceRows:
-        statistics = bleu_statistics([()], self._references.sentences[number])
+        statistics = self.objective.statistics([()], self._references.sentences[number])
         zeros = array("d", [0.0] * self.dense_layout.width)
         return _SentenceRows(dense=zeros, hidden=[0.0], statistics=[statistics])

@@ -8,7 +8,7 @@ import numpy as np
 
 from moses_bridge.core.features import FeatureLayout, Vector
 from moses_bridge.core.ragged import Mask
-from moses_bridge.evaluation.bleu_stats import Statistics, bleu
+from moses_bridge.evaluation.bleu_stats import Statistics
 from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.optimiser import Optimiser, has_fixed_part
 
@@ -33,12 +33,12 @@ class PoolTuner:
         return search(self.candidates, self.hidden, self.free, start, random)
 
     def statistics(self, weights: Vector) -> Statistics:
-        """The BLEU statistics of each sentence's best row."""
+        """The metric's counts of each sentence's best row."""
         scores = self.candidates.scores(weights) + self.hidden
         return self.candidates.statistics[self.candidates.best_rows(scores)]
 
-    def bleu(self, weights: Vector) -> float:
-        return float(bleu(self.statistics(weights).sum(axis=0)))
+    def quality(self, weights: Vector) -> float:
+        return self.candidates.quality(self.candidates.scores(weights) + self.hidden)
 
     def on_sentences(self, kept: Mask) -> Self:
         rows = kept[self.candidates.sentences]

@@ -6,13 +6,14 @@ import numpy as np
 
 from moses_bridge.core.features import Vector
 from moses_bridge.core.ragged import Integers
-from moses_bridge.evaluation.bleu_stats import LENGTH, sentence_bleu
+from moses_bridge.evaluation.bleu_stats import LENGTH
+from moses_bridge.evaluation.objectives import BY_BLEU
 from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.mert import Direction, line_search
 
 _DRAWS = 5000
 _KEPT = 50
-_LEAST_GAP = 5.0  # in points of sentence BLEU
+_LEAST_GAP = 5.0  # in points of a sentence's score
 _PENALTY = 1.0  # the precision of a Gaussian prior on each weight
 
 
@@ -21,12 +22,14 @@ def pro(candidates: Candidates, start: Vector, random: np.random.Generator) -> V
     better, worse = sample_pairs(candidates, random)
     if not len(better):
         return start
-    return _with_best_length(candidates, fit_ranking(candidates, better, worse))
+    weights = fit_ranking(candidates, better, worse)
+    is_bleu = candidates.objective.formula == BY_BLEU
+    return _with_best_length(candidates, weights) if is_bleu else weights
 
 
 def sample_pairs(candidates: Candidates, random: np.random.Generator) -> tuple[Integers, Integers]:
-    """For each sentence, the drawn pairs of rows whose BLEU differs most, as (better, worse)."""
-    quality = sentence_bleu(candidates.statistics)
+    """For each sentence, the drawn pairs of rows whose quality differs most, as (better, worse)."""
+    quality = candidates.objective.sentence_scores(candidates.statistics)
     kept = []
     for first, end in pairwise(candidates.starts):
         pairs = random.integers(first, end, (2, _DRAWS))

@@ -15,12 +15,14 @@ from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.features import FeatureLayout, Vector, Weights
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.choice import Decoder
+from moses_bridge.evaluation.objectives import FOR_BLEU, Objective
 from moses_bridge.formats.ini.ini_weights import list_weights, with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import format_number, write_nbest
 from moses_bridge.io.fingerprint import short_digest
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
+from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.held_out import (
     beats_plain_system,
     can_judge,
@@ -28,7 +30,7 @@ from moses_bridge.tuning.held_out import (
     supported_weights,
 )
 from moses_bridge.tuning.optimiser import Optimiser
-from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.pool import HypothesisPool
 from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.seeds import Tuned
 
@@ -38,13 +40,13 @@ MOST_ROUNDS = 1000
 _PATIENCE = 4  # rounds without a new best
 _FIRST_STEP = 0.6  # as `PoolTuner.distance` measures it
 _BARS_ADDED_PAIRS = 10.0  # as the weight of the last column in context
-_FALL = 0.5  # BLEU points below the best round
+_FALL = 0.5  # points below the best round
 
 
 class _Round(NamedTuple):
     number: int
     weights: Weights
-    bleu: float
+    quality: float
     new: int  # hypotheses that the pool lacked
 
 
@@ -64,15 +66,16 @@ class TuningLoop:
     rounds: int
     size: int
     shrink: bool = True
+    objective: Objective = FOR_BLEU
 
     def run(self, seed: int) -> Tuned:
-        """Return the weights of the round with the best BLEU. Round 1 uses the ini's weights."""
-        pool = HypothesisPool(self.references)
+        """Return the weights of the round of the best quality. Round 1 uses the ini's weights."""
+        pool = HypothesisPool(self.references, self.objective)
         first = best = latest = self._round(1, Weights(), pool)
         tuner, step = self._tuner(pool), _FIRST_STEP
         self.optimiser.warn_of_untuned_features(pool.layout, pool.dense_layout.width)
         while latest.number < self.rounds and latest.number - best.number < _PATIENCE:
-            if has_fallen := latest.bleu < best.bleu - _FALL:
+            if has_fallen := latest.quality < best.quality - _FALL:
                 step /= 2
                 log.info(f"Going back to the weights of round {best.number}, with half the step.")
             random = np.random.default_rng([seed, latest.number])
@@ -80,7 +83,7 @@ class TuningLoop:
             if not share:
                 break
             latest = self._round(latest.number + 1, weights, pool)
-            best, tuner = max(best, latest, key=lambda each: each.bleu), self._tuner(pool)
+            best, tuner = max(best, latest, key=lambda each: each.quality), self._tuner(pool)
             if not latest.new and share == 1:
                 break
             if not latest.new:  # the pool foresaw this round, so it can be trusted further
@@ -91,14 +94,14 @@ class TuningLoop:
             if not np.array_equal(supported, found):
                 weights = _as_weights(supported, first.weights, pool.layout)
                 latest = self._round(latest.number + 1, weights, pool)
-                best = latest if latest.bleu >= first.bleu else first
+                best = latest if latest.quality >= first.quality else first
             if plain := self._without_context(tuner, start, first.weights):
                 latest = self._round(latest.number + 1, plain, pool)
                 ours, own = (each.weights.vector(pool.layout) for each in (best, latest))
                 if not beats_plain_system(self._tuner(pool), ours, own):
                     first = best = latest
         log.info(f"Keeping the weights of round {best.number}.")
-        return Tuned(best.weights, first.bleu, best.bleu)
+        return Tuned(best.weights, first.quality, best.quality)
 
     def _without_context(self, tuner: PoolTuner, start: Vector, first: Weights) -> Weights | None:
         """For untuned columns in context, the weights that translate like the plain system.
@@ -120,9 +123,11 @@ class TuningLoop:
         with tempfile.TemporaryDirectory() as scratch:
             ini = with_list_weights(self.ini, weights, Path(scratch, "sparse"))
             added = pool.add(path, ini, ReadOptions(max_words=self._longest_translation))
-        log.info(f"Round {number}: BLEU {added.bleu:.2f}, {added.new:,} new hypotheses")
+        log.info(
+            f"Round {number}: {self.objective.shown(added.quality)}, {added.new:,} new hypotheses"
+        )
         weights = weights or list_weights(self.ini, pool.dense_layout)
-        return _Round(number, weights, added.bleu, added.new)
+        return _Round(number, weights, added.quality, added.new)
 
     def _tuner(self, pool: HypothesisPool) -> PoolTuner:
         return PoolTuner(self.optimiser, *pool.candidates(), pool.layout)

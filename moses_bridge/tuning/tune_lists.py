@@ -10,7 +10,7 @@ from moses_bridge.augment.rerank import check_weights
 from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout, Weights
-from moses_bridge.evaluation.bleu_stats import LENGTH
+from moses_bridge.evaluation.objectives import Objective, objective_for
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -18,9 +18,10 @@ from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import check_outputs
+from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.held_out import supported_weights
 from moses_bridge.tuning.optimiser import Method, Optimiser
-from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.pool import HypothesisPool
 from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
@@ -47,6 +48,7 @@ def tune_lists(
     max_words: int | None = None,
     allow_no_choice: bool = False,
     shrink: bool = True,
+    metric: str | Objective = "bleu",
 ) -> Tuned:
     """Tune weights on n-best lists of one development set, and write them to any `output`.
 
@@ -63,7 +65,7 @@ def tune_lists(
     references = as_list(references)
     system = MosesIni.read(ini, options) if ini else None
     check_outputs([output], [*lists, *references, ini, start, *located_files(system)])
-    pool = HypothesisPool(References.read(references, options))
+    pool = HypothesisPool(References.read(references, options), objective_for(metric))
     for path in lists:
         totals = pool.add(path, system, options).totals
     dense = pool.dense_layout
@@ -78,11 +80,12 @@ def tune_lists(
     search = _ListSearch(pool, optimiser, shrink)
     if not allow_no_choice:
         search.refuse_no_choice(lists[0])
-    tuned = best_of_runs(lambda seed: search.run(weights, seed), seed, runs)
+    tuned = best_of_runs(lambda seed: search.run(weights, seed), seed, runs, pool.objective)
     if not any(map(any, tuned.weights.values())):
         log.warning("Nothing beats the lists' own order, which these weights of 0 keep.")
     if output:
-        summary = f"{optimiser.method}: BLEU {tuned.before:.2f} before, {tuned.after:.2f} after"
+        scores = f"{tuned.before:.2f} before, {tuned.after:.2f} after"
+        summary = f"{optimiser.method}: {pool.objective.name} {scores}"
         write_weights(output, tuned.weights, [summary], options.output_encoding)
     return tuned
 
@@ -100,7 +103,7 @@ class _ListSearch:
     def refuse_no_choice(self, path: StrPath) -> None:
         candidates = self._candidates
         scores = np.column_stack([candidates.dense, self._own_scores])
-        if not candidates.statistics[:, LENGTH].any():
+        if not self._pool.has_words:
             cause, cure = "every hypothesis is empty", "Check the decoder's input and its log."
         elif len(candidates.dense) == len(candidates.starts) - 1:
             cause, cure = "no sentence has more than one hypothesis", "Decode with a larger n."
@@ -114,8 +117,8 @@ class _ListSearch:
         """Search from `start`, and again from the lists' own order if that is still better."""
         tuned = self._search(start, seed)
         # Where the totals do not follow the order, only weights of 0 keep it.
-        own_order = max((Weights({LIST_SCORE: [1]}), Weights()), key=self._bleu)
-        if self._optimiser.frozen or tuned.after >= self._bleu(own_order):
+        own_order = max((Weights({LIST_SCORE: [1]}), Weights()), key=self._quality)
+        if self._optimiser.frozen or tuned.after >= self._quality(own_order):
             return tuned
         log.info("The lists' own order is better than that result, so the search starts from it.")
         return replace(self._search(own_order, seed), before=tuned.before)
@@ -125,13 +128,13 @@ class _ListSearch:
         initial = start.vector(tuner.layout)
         found = tuner.optimise(initial, np.random.default_rng(seed))
         if self._shrink:
-            found = max(supported_weights(tuner, initial, found, seed), initial, key=tuner.bleu)
+            found = max(supported_weights(tuner, initial, found, seed), initial, key=tuner.quality)
         weights = Weights.from_vector(tuner.layout, found)
-        return Tuned(weights, tuner.bleu(initial), tuner.bleu(found))
+        return Tuned(weights, tuner.quality(initial), tuner.quality(found))
 
-    def _bleu(self, weights: Weights) -> float:
+    def _quality(self, weights: Weights) -> float:
         tuner = self._tuner(weights)
-        return tuner.bleu(weights.vector(tuner.layout))
+        return tuner.quality(weights.vector(tuner.layout))
 
     def _tuner(self, weights: Weights) -> PoolTuner:
         candidates, layout = self._candidates, self._pool.layout

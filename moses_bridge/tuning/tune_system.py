@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.arguments import (
     Paths,
     as_list,
@@ -19,7 +20,7 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
 from moses_bridge.decoding.moses import find_moses
-from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
+from moses_bridge.evaluation.objectives import Objective, objective_for
 from moses_bridge.formats.ini.ini_paths import system_files, with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -28,8 +29,9 @@ from moses_bridge.io.json_files import check_format, holds_json, write_json
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.work_folder import LOCK, WorkFolder, keyed_work_folder, locked
 from moses_bridge.io.writing import check_output_folder, check_outputs, is_stream
+from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
+from moses_bridge.tuning.development_set import read_development_set
 from moses_bridge.tuning.optimiser import Method, Optimiser
-from moses_bridge.tuning.pool import References
 from moses_bridge.tuning.rounds import MOST_ROUNDS, TuningLoop
 from moses_bridge.tuning.seeds import MOST_RUNS, Tuned, best_of_runs
 
@@ -61,11 +63,13 @@ def tune_system(
     encoding: str | None = None,
     max_words: int | None = None,
     shrink: bool = True,
+    metric: str | Objective = "bleu",
 ) -> Tuned:
     """Tune with the Moses binary `moses` or the built-in decoder, and write the ini `output`.
 
     After an interruption, the same call resumes from the folder `work`. By default that lies beside
     the output and is removed at the end. The decoder uses the optimiser's number of threads.
+    A system that was built from raw text or characters takes that kind of text here too.
     """
     check_range("rounds", rounds, 1, MOST_ROUNDS)
     check_range("nbest_size", nbest_size, 1, MOST_TRANSLATIONS)
@@ -84,10 +88,10 @@ def tune_system(
     is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
     portable = system if is_beside else with_absolute_paths(system)
     program = find_moses(moses) if moses else None
-    sentences = list(read_sentences(source, options))
-    truth = References.read(references, options)
-    check_parallel([source, truth.path], [sentences, truth.sentences])
-    refuse_separators(sentences, source)
+    stored = None if is_context_ini(system) else pipeline_file(system)
+    pipeline = TextPipeline.read(stored)
+    objective = objective_for(metric, pipeline.target.text if stored else None)
+    sentences, truth = read_development_set(source, references, pipeline, options)
     contents = fingerprint([*models, *filter(None, [program])], None)
     settings = (system.lines, flags, options.encoding, _DECODER_REVISION)
 
@@ -95,10 +99,9 @@ def tune_system(
     with _tuning_folder(Path(work or f"{stem}.work"), key, keep=work is not None) as folder:
         choice = DecoderChoice(program, flags, optimiser.threads)
         make_decoder = partial(open_decoder, system, sentences, folder, choice, options)
-        loop = TuningLoop(
-            system, make_decoder, sentences, truth, folder, optimiser, rounds, nbest_size, shrink
-        )
-        tuned = best_of_runs(loop.run, seed, runs)
+        search = optimiser, rounds, nbest_size, shrink, objective
+        loop = TuningLoop(system, make_decoder, sentences, truth, folder, *search)
+        tuned = best_of_runs(loop.run, seed, runs, objective)
         with_list_weights(portable, tuned.weights, sparse_output).write(output)
     return tuned
 

@@ -6,10 +6,14 @@ import click
 
 from phrase_scorer.cli import running, shared
 
+_FOR_PAIRS = ("train", "source_lang", "target_lang", "raw", "units")
 
-@click.command("build", cls=running.Command)
-@click.option("--source", required=True, metavar="FILE", help="Tokenised source sentences.")
-@click.option("--target", required=True, metavar="FILE", help="Their translations, line by line.")
+
+@click.command("build", cls=running.Command, many=["--train"])
+@shared.pairs_option("--train", "The training text")
+@click.option("--source", metavar="FILE", help="Instead of --train: source sentences.")
+@click.option("--target", metavar="FILE", help="Their translations, line by line.")
+@shared.text_options
 @click.option("-o", "--output", required=True, metavar="DIR", help="Folder for the system.")
 @click.option(
     "--alignment", metavar="FILE", help="Word links such as 0-0 2-1.  [default: computed]"
@@ -20,15 +24,26 @@ from phrase_scorer.cli import running, shared
     metavar="FILE",
     help="Text for the language model; may be repeated.  [default: the target side]",
 )
-@click.option("--order", default=5, metavar="N", help="Order of the language model, 2 to 6.")
 @click.option(
-    "--max-phrase-length", default=7, metavar="N", help="Longest phrase to extract, in words."
+    "--extra-text",
+    multiple=True,
+    metavar="FILE",
+    help="Target-side text or a word list for a further language model; may be repeated.",
+)
+@click.option(
+    "--order", default=5, metavar="N", help="Order of the language models; for characters 10."
+)
+@click.option(
+    "--max-phrase-length", default=7, metavar="N", help="Longest phrase; for characters 10."
+)
+@click.option(
+    "--reordering/--no-reordering", default=True, help="Let phrases move; for characters, not."
 )
 @shared.count_option(
     "--max-length",
     None,
     "Drop sentence pairs with over N words on a side, or a length ratio over 9.  "
-    "[default: 80; with --alignment, keep them]",
+    "[default: 80, or 400 characters; with --alignment, keep them]",
 )
 @click.option(
     "--sort-memory",
@@ -46,6 +61,13 @@ def main(**options: Any) -> None:
     Writes phrase-table.gz, reordering-table.gz, lm.arpa.gz and an untuned moses.ini, for Moses or
     hybrid-decoder; and alignment.gz, unless --alignment is given.
     """
+    from moses_bridge.building.build_from_pairs import build_from_pairs
     from moses_bridge.building.build_system import build_system
 
-    build_system(**options)
+    given = {name: options[name] for name in running.stated_options()}
+    if options["source"] and options["target"] and not given.keys() & _FOR_PAIRS:
+        build_system(**given)
+    elif options["alignment"]:
+        raise click.UsageError("--alignment belongs to a tokenised --source and --target.")
+    else:
+        build_from_pairs(given.pop("train", ()), **given)

@@ -1,4 +1,4 @@
-"""`hybrid-mt evaluate`: BLEU, chrF and TER, with significance, oracles and subsets."""
+"""`hybrid-mt evaluate`: BLEU and other metrics, with significance, oracles and subsets."""
 
 import dataclasses
 import json
@@ -46,7 +46,7 @@ from phrase_scorer.cli import running, shared
 @shared.seed_option
 @shared.reading_options
 def main(translations: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Score each TRANSLATION (by default, standard input) with sacreBLEU."""
+    """Score each TRANSLATION (by default, standard input) against references."""
     from moses_bridge.io.writing import write_lines
     from phrase_scorer.jobs.evaluate import evaluate
 

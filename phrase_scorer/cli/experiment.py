@@ -4,10 +4,11 @@ import logging
 import tomllib
 from pathlib import Path
 from shlex import quote
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from moses_bridge.evaluation.metrics import METRIC_NAMES, TuningMetric
 from phrase_scorer.cli import running, shared
 from phrase_scorer.experiment.settings import EXPERIMENT_PRESETS, Tree, merged
 from phrase_scorer.models.architectures import ARCHITECTURES
@@ -31,12 +32,24 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
     return tree
 
 
-@click.command("experiment", cls=running.Command, many=["--test"])
-@click.option("--train", metavar="PREFIX", help="Tokenised training text, in PREFIX.CODE files.")
-@click.option("--dev", metavar="PREFIX", help="Development text, for tuning and model selection.")
-@click.option("--test", multiple=True, metavar="PREFIX...", help="Test sets for the final scores.")
-@click.option("--source-lang", metavar="CODE", help="The suffix of the source files, such as en.")
-@click.option("--target-lang", metavar="CODE", help="The suffix of the target files, such as fr.")
+@click.command("experiment", cls=running.Command, many=["--train", "--dev", "--test"])
+@shared.pairs_option("--train", "The training text")
+@click.option(
+    "--dev", multiple=True, metavar="PAIRS...", help="Text for tuning.  [default: split off]"
+)
+@click.option("--test", multiple=True, metavar="PAIRS...", help="Test sets.  [default: split off]")
+@shared.text_options
+@click.option(
+    "--metric",
+    type=click.Choice(get_args(TuningMetric)),
+    help="What to tune for and choose by.  [default: bleu; for characters cer]",
+)
+@click.option(
+    "--extra-text",
+    multiple=True,
+    metavar="F",
+    help="Target-side text or a word list for a further language model; repeatable.",
+)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The experiment's folder.")
 @click.option(
     "--preset", type=click.Choice(EXPERIMENT_PRESETS), default="standard", help="Size of the run."
@@ -77,12 +90,15 @@ def main(output: str, **options: Any) -> None:
 
 
 def summarise(results: Tree, output: str) -> None:
-    """Print a table of BLEU scores, and log where the report is and how to use the hybrid."""
+    """Print a table of scores, and log where the report is and how to use the hybrid."""
     columns = [("dev", results["dev"]), *results["tests"].items()]
-    rows = [["BLEU", *(name for name, _ in columns)]] + [
-        [system, *(f"{scores['systems'][system]['bleu']['score']:.2f}" for _, scores in columns)]
+    metric = results["settings"]["metric"]
+    rows = [[METRIC_NAMES[metric], *(name for name, _ in columns)]] + [
+        [system, *(f"{scores['systems'][system][metric]['score']:.2f}" for _, scores in columns)]
         for system in results["dev"]["systems"]
     ]
+    if "copying" in results["dev"]:
+        rows.insert(1, ["copying", *(f"{scores['copying'][metric]:.2f}" for _, scores in columns)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:
         click.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))

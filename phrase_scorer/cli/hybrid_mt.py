@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 _NEURAL = ("experiment", "demo", "export", "train", "translate", "score")
-_COMMANDS = (*_NEURAL, "build", "evaluate", "inspect", "check", "relocate")
+_COMMANDS = (*_NEURAL, "build", "lm", "tokenise", "evaluate", "inspect", "check", "relocate")
 
 
 class _Commands(click.Group):

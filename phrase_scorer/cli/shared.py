@@ -44,6 +44,32 @@ def reading_options(command: Call) -> Call:
     return _encoding_option(_max_words_option(command))
 
 
+units_option = click.option(
+    "--units",
+    type=click.Choice(["words", "characters"]),
+    default="words",
+    help="What is translated: characters suit spellings and transliteration.",
+)
+_raw_option = click.option(
+    "--raw", is_flag=True, help="Take and give untokenised text, now and later."
+)
+_source_lang_option = click.option(
+    "--source-lang", metavar="CODE", help="The source language, such as en."
+)
+_target_lang_option = click.option(
+    "--target-lang", metavar="CODE", help="The target language, such as fr."
+)
+
+
+def text_options(command: Call) -> Call:
+    return _source_lang_option(_target_lang_option(_raw_option(units_option(command))))
+
+
+def pairs_option(name: str, purpose: str) -> Callable[[Call], Call]:
+    forms = "TSV, CSV, TMX or PO files, or the PREFIX of two files, PREFIX.CODE"
+    return click.option(name, multiple=True, metavar="PAIRS...", help=f"{purpose}: {forms}.")
+
+
 def _parse_settings(
     context: click.Context, option: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, object]:

@@ -9,21 +9,21 @@ from phrase_scorer.cli import running, shared
 from phrase_scorer.models.architectures import ARCHITECTURES
 
 
-@click.command("train", cls=running.Command)
+@click.command("train", cls=running.Command, many=["--train", "--dev"])
 @click.option(
     "--arch", "architecture", type=click.Choice(ARCHITECTURES), required=True, help="The network."
 )
-@click.option("--source", metavar="F", help="Training text, source side. Not for a language model.")
-@click.option("--target", metavar="F", required=True, help="Training text, target side.")
-@click.option("--dev-source", metavar="F", help="Source side of the text for early stopping.")
-@click.option("--dev-target", metavar="F", help="Target side of the text for early stopping.")
+@shared.pairs_option("--train", "The training text")
+@shared.pairs_option("--dev", "Text for early stopping")
+@click.option("--source", metavar="F", help="Instead of --train: the source side, if there is one.")
+@click.option("--target", metavar="F", help="Instead of --train: the target side.")
+@click.option("--dev-source", metavar="F", help="Instead of --dev: its source side.")
+@click.option("--dev-target", metavar="F", help="Instead of --dev: its target side.")
 @click.option("-o", "--output", metavar="DIR", required=True, help="The model's folder.")
 @click.option("--overwrite", is_flag=True, help="Replace a model already in the output folder.")
 @click.option("--inverse", is_flag=True, help="Predict the source from the target.")
 @click.option("--right-to-left", is_flag=True, help="Predict the last word first.")
-@click.option("--raw", is_flag=True, help="Take and give untokenised text, now and later.")
-@click.option("--source-lang", metavar="CODE", help="The source language for --raw, such as en.")
-@click.option("--target-lang", metavar="CODE", help="The target language for --raw, such as fr.")
+@shared.text_options
 @shared.count_option("--subwords", None, "Split words into at most N subword units per language.")
 @shared.count_option("--shortlist", None, "Use the N most frequent whole words per language.")
 @click.option("--alignment", metavar="F", help="Word alignment, for a dictionary and --posunk.")

@@ -1,10 +1,11 @@
 """`tune-weights`: MIRA, MERT or PRO, on fixed n-best lists or around a decoder."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from moses_bridge.core.parallel import thread_count
+from moses_bridge.evaluation.metrics import TuningMetric
 from phrase_scorer.cli import running, shared
 
 _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work")
@@ -20,6 +21,9 @@ _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work"
 )
 @click.option(
     "--method", type=click.Choice(["mira", "mert", "pro"]), default="mira", help="The optimiser."
+)
+@click.option(
+    "--metric", type=click.Choice(get_args(TuningMetric)), default="bleu", help="What to tune for."
 )
 @click.option(
     "--freeze",
@@ -49,7 +53,7 @@ _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work"
 @shared.threads_option
 @shared.reading_options
 def main(**given: Any) -> None:
-    """Find the feature weights that give the best BLEU on a development set.
+    """Find the feature weights that give the best score on a development set.
 
     \b
     On fixed lists, for rescore-nbest --weights:

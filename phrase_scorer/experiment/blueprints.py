@@ -3,15 +3,24 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
+from moses_bridge.building.build_system import extra_model_name
+from moses_bridge.text.text_pipeline import PIPELINE
 from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.settings import Experiment, label_of
-from phrase_scorer.experiment.steps.stage_files import INI, MODEL, WEIGHTS
+from phrase_scorer.experiment.steps.stage_files import INI, MODEL, PAIRS, WEIGHTS
+from phrase_scorer.scorers.loader import ScorerRequest
 from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, FeaturePart, RerankerPart
 
-SYSTEM = "system"
+CORPUS, SYSTEM, MEMORY = "corpus", "system", "memory"
 COLUMN_LIST_SIZE = 100
+
+
+def has_column(system: str) -> bool:
+    """The experiment scores only the part of such a system's table that its own texts use."""
+    return system.startswith("smt+")
 
 
 class Blueprints:
@@ -23,27 +32,28 @@ class Blueprints:
     def of(self, system: str, moses: Path | None = None) -> Blueprint:
         """For `smt+rnn` and the systems built on it, the ini still lacks the column."""
         settings, lineup = self._settings, self._lineup
+        pipeline = UNSET if settings.kind == "tokens" else self._output(CORPUS, PIPELINE)
         if system in lineup.neural_systems:
-            return Blueprint(
-                system=system, beams=[self._members(system)], beam=settings.hybrid.beam
-            )
-        given, has_column = settings.phrase_based, system.startswith("smt+")
+            beams, beam = [self._members(system)], settings.hybrid.beam
+            return Blueprint(system=system, beams=beams, beam=beam, pipeline=pipeline)
+        given = settings.phrase_based
         decoder = DecoderPart(
             ini=self._output(SYSTEM, INI),
             flags=given.decoder_flags,
-            weights=self._weights("smt+rnn" if has_column else "smt"),
-            depth=min(given.nbest, COLUMN_LIST_SIZE) if has_column else given.nbest,
+            weights=self._weights("smt+rnn" if has_column(system) else "smt"),
+            depth=min(given.nbest, COLUMN_LIST_SIZE) if has_column(system) else given.nbest,
             moses=moses,
         )
-        languages, rescoring = [settings.source_lang, settings.target_lang], self._rescoring(system)
         blueprint = Blueprint(
-            system=system, languages=languages, decoder=decoder, rescoring=rescoring
+            system=system,
+            languages=settings.languages,
+            decoder=decoder,
+            rescoring=self._rescoring(system),
+            pipeline=pipeline,
         )
         if system != "hybrid":
             return blueprint
-        further = (
-            FeaturePart(k, n, Path(p) if p else None) for k, n, p in settings.further_features()
-        )
+        further = (FeaturePart(k, n, Path(p) if p else None) for k, n, p in self.further_features())
         features = [*self._features(settings.models), *further]
         return replace(
             blueprint,
@@ -52,6 +62,17 @@ class Blueprints:
             pool=RerankerPart(features=features, weights=self._weights(system), ngrams=True),
             candidates=settings.hybrid.candidates,
         )
+
+    def further_features(self) -> list[ScorerRequest]:
+        """The hybrid's features besides its networks and the first language model."""
+        extra = (
+            ScorerRequest("lm", label, self._output(SYSTEM, extra_model_name(number)))
+            for number, label in enumerate(self._settings.extra_labels, 1)
+        )
+        requests = [*self._settings.further_features(), *extra]
+        if self._settings.hybrid.memory:
+            requests.append(ScorerRequest("memory", "Memory0", self._output(MEMORY, PAIRS)))
+        return requests
 
     def model(self, name: str) -> Path:
         return self._output(f"model.{name}", MODEL)

@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,17 +14,20 @@ from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.builtin.switches import DecoderSettings, parse_switches
 from moses_bridge.formats.ini.ini_paths import named_files, system_files, with_absolute_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.pairs.pair_files import PairFiles
 from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.tuning.tune_system import read_tuneable_ini
-from phrase_scorer.experiment.blueprints import SYSTEM
+from phrase_scorer.experiment.blueprints import CORPUS, MEMORY, SYSTEM
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
+from phrase_scorer.experiment.steps.hybrid import RememberPairs
 from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectPhrases
 from phrase_scorer.experiment.steps.neural import TrainOnTable, TrainOnText
 from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, BuildSystem, first_table
+from phrase_scorer.experiment.steps.preparing import PrepareCorpus, TakeText
 from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET, CopyTexts
 from phrase_scorer.experiment.systems import URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
@@ -39,11 +43,12 @@ Translations = dict[str, dict[str, str]]
 
 def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
     texts = find_texts(settings)
-    for key, (source, target) in texts.items():
-        _add_text(plan, settings, key, {SOURCE: source, TARGET: target})
+    _add_texts(plan, settings, texts)
     ini = settings.phrase_based.ini
     table = _adopt_system(plan, settings, ini) if ini else _build_system(plan, settings)
     _add_models(plan, settings, table)
+    if settings.hybrid.memory:
+        plan.add(MEMORY, RememberPairs(plan.output(f"text.{TRAIN}")))
     for request in settings.further_features():
         request.load(ScorerOptions())
     if table and settings.column.context is True and (obstacle := _context_obstacle(settings)):
@@ -71,10 +76,26 @@ def _context_obstacle(settings: Experiment) -> str | None:
     return None
 
 
-def _add_text(plan: Plan, settings: Experiment, key: str, files: dict[str, Path]) -> Path:
-    is_decoded = SOURCE in files and key != TRAIN
-    step = CopyTexts(files, settings.encoding, settings.max_words, is_decoded)
-    return plan.output(plan.add(f"text.{key}", step), TARGET)
+def _add_texts(plan: Plan, settings: Experiment, texts: Mapping[str, PairFiles | None]) -> None:
+    """Plan a stage `text.KEY` for each set, and for each text of a language model."""
+    given, reading = settings.phrase_based, (settings.encoding, settings.max_words)
+    lm_texts = {f"lm{n}": Path(path) for n, path in enumerate(given.lm_text)}
+    extra_texts = {f"extra{n}": Path(path) for n, path in enumerate(given.extra_text)}
+    sides = {key: files.paths for key, files in texts.items() if files and files.are_sides}
+    if settings.kind == "tokens" and len(sides) == len(texts):
+        for key, (source, target) in sides.items():
+            step = CopyTexts({SOURCE: source, TARGET: target}, *reading, is_decoded=key != TRAIN)
+            plan.add(f"text.{key}", step)
+        for key, path in (lm_texts | extra_texts).items():
+            plan.add(f"text.{key}", CopyTexts({TARGET: path}, *reading, is_decoded=False))
+        return
+    if given.alignment:
+        cure = "Leave it out, or give --train, --dev and --test as prefixes of tokenised files."
+        raise InputError("an alignment would not fit the cleaned pairs", given.alignment, cure=cure)
+    splitting = settings.languages, settings.kind, settings.held_out, settings.seed
+    plan.add(CORPUS, PrepareCorpus(dict(texts), lm_texts | extra_texts, *splitting, *reading))
+    for key in (*texts, *lm_texts, *extra_texts):
+        plan.add(f"text.{key}", TakeText(plan.output(CORPUS, key)))
 
 
 def _build_system(plan: Plan, settings: Experiment) -> Path | None:
@@ -84,12 +105,15 @@ def _build_system(plan: Plan, settings: Experiment) -> Path | None:
         DecoderSettings.of(MosesIni("", ()), parse_switches(given.decoder_flags))
     if not given.alignment:
         require_aligner()
-    lm_text = [
-        _add_text(plan, settings, f"lm{n}", {TARGET: Path(p)}) for n, p in enumerate(given.lm_text)
-    ]
+    lm_text = [plan.output(f"text.lm{n}", TARGET) for n in range(len(given.lm_text))]
+    extra_text = [plan.output(f"text.extra{n}", TARGET) for n in range(len(given.extra_text))]
     text = plan.output(f"text.{TRAIN}")
     alignment = Path(given.alignment) if given.alignment else None
-    plan.add(SYSTEM, BuildSystem(text, alignment, lm_text, given.order, settings.seed), URGENT)
+    shape = given.max_phrase_length, given.reordering, CORPUS in plan.stages
+    step = BuildSystem(
+        text, alignment, lm_text, given.order, settings.seed, extra_text or None, *shape
+    )
+    plan.add(SYSTEM, step, URGENT)
     return plan.output(SYSTEM, TABLE) if settings.column.models else None
 
 

@@ -12,7 +12,9 @@ from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.manifest import FORMAT
 from phrase_scorer.experiment.preparation import Translations
-from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
+from phrase_scorer.experiment.provenance import seeds, versions
+from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment, label_of
+from phrase_scorer.experiment.steps.comparing import restored_name
 from phrase_scorer.experiment.steps.stage_files import BEST, DATA, MODEL, WEIGHTS, read_data
 from phrase_scorer.experiment.texts import DEV, name_of
 from phrase_scorer.report.pages import write_report
@@ -22,7 +24,11 @@ Results = dict[str, Any]
 
 
 def write_results(
-    plan: Plan, settings: Experiment, translations: Translations, folder: Path
+    plan: Plan,
+    settings: Experiment,
+    translations: Translations,
+    sets: list[dict[str, Any]],
+    folder: Path,
 ) -> Results:
     def data(stage: str) -> Any:
         return read_data(plan.output(stage, DATA)) if stage in plan.stages else None
@@ -39,6 +45,9 @@ def write_results(
     results = {
         "format": FORMAT,
         "settings": settings,
+        "data": sets,
+        "seeds": seeds(plan, settings),
+        "versions": versions(),
         "dev": data(f"compare.{DEV}"),
         "tests": {name: data(f"compare.{key}") for key, name in tests.items()},
         "choices": {
@@ -60,6 +69,8 @@ def write_results(
     }
     outputs = {
         f"{system}.{name}.txt": plan.output(stage, BEST)
+        if settings.kind == "tokens"
+        else plan.output(f"compare.{key}", restored_name(system))
         for key, name in tests.items()
         for system, stage in translations[key].items()
     }
@@ -67,12 +78,14 @@ def write_results(
     write_json(folder / "results.json", results)
     results = read_data(folder / "results.json")
     maps, phrases = data("inspect.attention"), data("inspect.phrases")
-    write_report(folder / "report.html", results, maps, phrases)
+    write_report(
+        folder / "report.html", results, list(map(label_of, settings.models)), maps, phrases
+    )
     return results
 
 
 def _cost(stages: set[str], key: str, seconds: Mapping[str, float]) -> dict[str, float]:
-    """A system's seconds on one core: to train and tune it, and to translate the text `key`."""
+    """A system's CPU seconds: to train and tune it, and to translate the text `key`."""
     translating = sum(seconds[name] for name in stages if name.endswith(f".{key}"))
     return {"training": sum(seconds[n] for n in stages) - translating, "translating": translating}
 

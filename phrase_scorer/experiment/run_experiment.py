@@ -11,6 +11,7 @@ from moses_bridge.io.json_files import holds_json
 from moses_bridge.io.work_folder import locked
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device
+from phrase_scorer.experiment.blueprints import CORPUS
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.engine.runner import Runner
 from phrase_scorer.experiment.manifest import (
@@ -21,12 +22,10 @@ from phrase_scorer.experiment.manifest import (
     write_manifest,
 )
 from phrase_scorer.experiment.preparation import plan_experiment
+from phrase_scorer.experiment.provenance import describe_sets
 from phrase_scorer.experiment.rehearsal import rehearse
 from phrase_scorer.experiment.results import Results, write_results
 from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
-from phrase_scorer.experiment.steps.stage_files import (
-    CopyTexts,
-)
 
 
 @option_names(arch="architectures", set="settings")
@@ -38,8 +37,8 @@ def run_experiment(
     architectures: str | Sequence[str] = (),
     threads: int | None = None,
     device: str = "cpu",
-    train: StrPath | None = None,
-    dev: StrPath | None = None,
+    train: Paths | None = None,
+    dev: Paths | None = None,
     test: Paths = (),
     source_lang: str | None = None,
     target_lang: str | None = None,
@@ -50,20 +49,36 @@ def run_experiment(
     seed: int | None = None,
     encoding: str | None = None,
     max_words: int | None = None,
+    raw: bool | None = None,
+    units: str | None = None,
+    metric: str | None = None,
+    extra_text: Paths = (),
 ) -> Results:
     """Compare all systems in the folder `output`, and return what `results.json` holds.
 
     `settings` has the shape of the TOML file `config`; see docs/experiments.md. It overrules the
     other keywords, which overrule the file.
     """
-    given = _stated(train=train, dev=dev, test=test or None, preset=preset, seed=seed)
+    given = _stated(
+        train=_one_or_more(train),
+        dev=_one_or_more(dev),
+        test=test or None,
+        preset=preset,
+        seed=seed,
+    )
     given |= _stated(source_lang=source_lang, target_lang=target_lang)
-    given |= _stated(encoding=encoding, max_words=max_words)
+    given |= _stated(encoding=encoding, max_words=max_words, raw=raw, units=units, metric=metric)
     given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)
+    given["phrase_based"] |= _stated(extra_text=extra_text or None)
     earlier = read_manifest(output).settings if holds_json(Path(output, MANIFEST)) else None
     given = merged(given, settings or {})
     experiment = read_settings(config, given, as_list(architectures), earlier)
     return _run(experiment, Path(output), Resources(threads, device))
+
+
+def _one_or_more(paths: Paths | None) -> Paths | None:
+    found = as_list(paths or ())
+    return found[0] if len(found) == 1 else found or None
 
 
 def _stated(**values: Any) -> Tree:
@@ -88,9 +103,10 @@ def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
             write_manifest(folder, experiment, finished=False)
 
     # The texts go first, so that their warnings come before any long work.
-    texts = [name for name, step, _ in plan.stages.values() if isinstance(step, CopyTexts)]
+    texts = [name for name in plan.stages if name == CORPUS or name.startswith("text.")]
     with locked(folder, folder):
-        for names in (texts, plan.stages):
-            Runner(plan, names, folder, resources).run(before)
+        Runner(plan, texts, folder, resources).run(before)
+        sets = describe_sets(plan, experiment, translations)
+        Runner(plan, plan.stages, folder, resources).run(before)
         write_manifest(folder, experiment, finished=True)
-        return write_results(plan, experiment, translations, folder)
+        return write_results(plan, experiment, translations, sets, folder)

@@ -14,9 +14,11 @@ from msgspec import UNSET, Meta, UnsetType
 from moses_bridge.core.arguments import check_choice, split_flags
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import TUNEABLE_LABEL
-from moses_bridge.evaluation.metrics import METRICS
+from moses_bridge.evaluation.metrics import METRICS, TuningMetric
 from moses_bridge.io.json_files import Config, Positive, Size
 from moses_bridge.io.reading import read_lines
+from moses_bridge.lm.orders import HIGHEST_ORDER
+from moses_bridge.text.text_kind import TextKind, Units, text_kind
 from phrase_scorer.models.architectures import (
     ARCHITECTURES,
     network_class,
@@ -36,10 +38,13 @@ _RESERVED = ("smt", "rescored", "rescored-average", "neural", "ensemble", "hybri
 _BUILT_IN_LABELS = (
     *("WordPenalty0", "PhrasePenalty0", "Distortion0", "TranslationModel0", "LexicalReordering0"),
     *("Ngram0", "UnknownCount0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0"),
+    *("Memory0", "MemoryShare0", "MemoryCount0", "MemoryTarget0"),
 )
-_REQUIRED = ("train", "dev", "test", "source_lang", "target_lang")
-_PATHS = ("train", "dev", "test", "ini", "table", "alignment", "lm_text", "moses", "features")
-_LISTS = ("test", "metrics", "phrase_based.lm_text", "column.models", "hybrid.features")
+_REQUIRED = ("train", "source_lang", "target_lang")
+_PATHS = {"train", "dev", "test", "ini", "table", "alignment", "moses", "features"}
+_PATHS |= {"lm_text", "extra_text"}
+_LISTS = {"test", "metrics", "column.models", "hybrid.features"}
+_LISTS |= {"phrase_based.lm_text", "phrase_based.extra_text"}
 # Folders of the first release lack these settings. Turning them on would redo finished stages.
 _ON_IN_NEW_FOLDERS = (("tuning", "from_baseline"), ("column", "context"), ("hybrid", "resident"))
 
@@ -52,7 +57,10 @@ class PhraseBased(Config, frozen=True, kw_only=True):
     moses: str | None = None
     alignment: str | None = None
     lm_text: list[str] = []
-    order: Annotated[int, Meta(ge=2, le=6)] = 5
+    extra_text: list[str] = []
+    order: Annotated[int, Meta(ge=2, le=HIGHEST_ORDER)] = 5
+    max_phrase_length: Annotated[int, Meta(ge=1, le=20)] = 7
+    reordering: bool = True
     decoder_flags: list[str] = []
     nbest: ListSize = 100
 
@@ -61,6 +69,7 @@ class Tuning(Config, frozen=True, kw_only=True):
     method: Literal["mira", "mert", "pro"] = "mira"
     rounds: Annotated[int, Meta(ge=1, le=1000)] = 6
     runs: Annotated[int, Meta(ge=1, le=100)] = 1
+    nbest: ListSize = 100
     from_baseline: bool | UnsetType = UNSET
 
 
@@ -100,13 +109,18 @@ class Hybrid(Config, frozen=True, kw_only=True):
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
     candidates: ListSize = 10
     features: list[str] | UnsetType = UNSET
+    memory: bool = False
     resident: bool | UnsetType = UNSET  # a `Translator` translates the test sets
 
 
 class Experiment(Config, frozen=True, kw_only=True):
-    train: str
-    dev: str
-    test: Annotated[list[str], Meta(min_length=1)]
+    train: str | Annotated[list[str], Meta(min_length=1)]
+    dev: str | list[str] = []
+    test: list[str] = []
+    held_out: Size | None = None  # the size of each set that is split off
+    raw: bool = False
+    units: Units = "words"
+    metric: TuningMetric = "bleu"
     source_lang: str
     target_lang: str
     preset: str
@@ -120,8 +134,21 @@ class Experiment(Config, frozen=True, kw_only=True):
     hybrid: Hybrid
     metrics: list[str] | UnsetType = UNSET
 
+    @property
+    def kind(self) -> TextKind:
+        return text_kind(self.raw, self.units)
+
+    @property
+    def languages(self) -> list[str]:
+        return [self.source_lang, self.target_lang]
+
+    @property
+    def extra_labels(self) -> list[str]:
+        """The names in the hybrid's pool of the language models of the extra texts."""
+        return [f"ExtraText{n + 1}" for n in range(len(self.phrase_based.extra_text))]
+
     def further_features(self) -> list[ScorerRequest]:
-        taken = (*_BUILT_IN_LABELS, *map(label_of, self.models))
+        taken = (*_BUILT_IN_LABELS, *map(label_of, self.models), *self.extra_labels)
         requests = parse_requests(features=self.hybrid.features or (), taken=taken)
         names = [*taken, *(request.name for request in requests)]
         for name in names[len(taken) :]:
@@ -145,7 +172,7 @@ def read_settings(
     stated = merged(stated, _absolute(_listed(given), Path()))
     preset = stated.setdefault("preset", "standard")
     check_choice("preset", preset, EXPERIMENT_PRESETS)
-    tree = _read_preset(preset, architectures, stated.get("models"))
+    tree = _read_preset(preset, stated.get("units"), architectures, stated.get("models"))
     for section, name in _ON_IN_NEW_FOLDERS:
         if not earlier or getattr(getattr(earlier, section), name) is not UNSET:
             tree[section][name] = True
@@ -176,16 +203,28 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
     return result
 
 
-def _read_preset(preset: str, architectures: Sequence[str], stated_models: object) -> Tree:
+def _read_preset(
+    preset: str, units: object, architectures: Sequence[str], stated_models: object
+) -> Tree:
     """`architectures` replaces the translation models, except those that the user also names."""
-    tree = tomllib.loads(files(__package__).joinpath(f"presets/{preset}.toml").read_text())
+    name = "characters" if units == "characters" else preset
+    tree = tomllib.loads(files(__package__).joinpath(f"presets/{name}.toml").read_text())
+    changes = tree.pop("presets", {}).get(preset, {})
+    tree = merged(tree, changes)
     budget = tree.pop("architectures")
     for name in budget.get("companions", ()):
         if architectures and not (isinstance(stated_models, Mapping) and name in stated_models):
             del tree["models"][name]
-    for name in architectures or budget["chosen"]:
-        check_choice("architecture", name, ARCHITECTURES)
-        tree["models"][name] = {"settings": merged(budget["settings"], budget.get(name, {}))}
+
+    def budgeted(architecture: str) -> Tree:
+        check_choice("architecture", architecture, ARCHITECTURES)
+        settings = merged(budget["settings"], budget.get(architecture, {}))
+        return {"architecture": architecture, "settings": settings}
+
+    for name, model in tree["models"].items():
+        if model and "like" in model:
+            tree["models"][name] = merged(budgeted(model.pop("like")), model)
+    tree["models"] |= {name: budgeted(name) for name in architectures or budget["chosen"]}
     return tree
 
 
@@ -258,7 +297,12 @@ def _check(experiment: Experiment) -> None:
     system = experiment.phrase_based
     if system.nbest < 2:
         raise InputError("phrase_based.nbest must be at least 2, or there is nothing to rerank")
-    if system.ini and (system.alignment or system.lm_text):
-        raise InputError("alignment and lm_text are for building a system, so not with an ini")
+    if system.ini and (system.alignment or system.lm_text or system.extra_text):
+        raise InputError("alignment, lm_text and extra_text build a system, so not with an ini")
+    if system.ini and experiment.kind != "tokens":
+        cure = "Give texts that are tokenised like its training text."
+        raise InputError(
+            "your own system has its own tokens, so not --raw or characters", cure=cure
+        )
     if system.table and not system.ini:
         raise InputError("phrase_based.table is the text of an ini's binarised table: give --ini")

@@ -21,6 +21,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     DATA,
     MODEL,
     NBEST,
+    ORIGINAL,
     SOURCE,
     TABLE,
     WEIGHTS,
@@ -38,8 +39,9 @@ class SystemPlanner:
     def __init__(self, plan: Plan, settings: Experiment, key: str, table: Path | None) -> None:
         self._plan, self._settings, self._key, self._table = plan, settings, key, table
         self._lineup = Lineup(settings.models)
+        self._blueprints = Blueprints(settings, plan.output)
         self._text, self._source = plan.output(f"text.{key}"), plan.output(f"text.{key}", SOURCE)
-        self._tuning = self._text, settings.tuning.method, settings.seed
+        self._tuning = self._text, settings.tuning.method, settings.seed, settings.metric
         self.systems: dict[str, str] = {}
         """The stage whose output is each system's translation, in the order of the report."""
         self._runs: dict[str, list[Path]] = {}
@@ -64,7 +66,14 @@ class SystemPlanner:
         output, settings = self._plan.output, self._settings
         systems = {name: output(stage, BEST) for name, stage in self.systems.items()}
         lists = {"smt": self._list("smt"), "hybrid": self._pool}
-        figures = systems, self._runs, lists, settings.seed, settings.metrics or None
+        figures = (
+            systems,
+            self._runs,
+            lists,
+            settings.seed,
+            settings.metrics or None,
+            settings.metric,
+        )
         self._add("compare", CompareSystems(self._text, output(f"text.{TRAIN}"), *figures))
 
     def _add_decoding(
@@ -85,7 +94,10 @@ class SystemPlanner:
             if scored and settings.tuning.from_baseline is True:
                 baseline = self._weights(f"smt{suffix}")
             tuning = self._text, settings.tuning.method, settings.seed + run, settings.tuning.rounds
-            weights = self._add_tuning(name, TuneDecoder(*decoder, *tuning, baseline, marked))
+            tuner = TuneDecoder(
+                *decoder, *tuning, baseline, marked, settings.metric, settings.tuning.nbest
+            )
+            weights = self._add_tuning(name, tuner)
             if not run or self._key != DEV:
                 step = Decode(*decoder, source, weights, 1 if run else size, marked)
                 stage = self._add(f"decode.{name}", step)
@@ -128,13 +140,16 @@ class SystemPlanner:
             self.systems[system] = self._add(f"search.{system}", step)
             outputs[system] = self._plan.output(self.systems[system], BEST)
         if self._key == DEV:
-            self._plan.add("choose.neural", ChooseSystem(outputs, self._text))
+            self._plan.add(
+                "choose.neural", ChooseSystem(outputs, self._text, self._settings.metric)
+            )
         choice = self._plan.output("choose.neural", DATA)
         self.systems["neural"] = self._add("neural", CopyChosen(outputs, choice))
 
     def _add_translator(self) -> None:
-        blueprint = Blueprints(self._settings, self._plan.output).of("hybrid", self._moses)
-        step = RunTranslator(blueprint, self._plan.output(SYSTEM), self._source)
+        blueprint = self._blueprints.of("hybrid", self._moses)
+        source = self._plan.output(f"text.{self._key}", ORIGINAL if blueprint.pipeline else SOURCE)
+        step = RunTranslator(blueprint, self._plan.output(SYSTEM), source)
         self.systems["hybrid"] = self._add("translate.hybrid", step)
         self._pool = self._list("hybrid")
 
@@ -145,7 +160,10 @@ class SystemPlanner:
         beams = list(map(self._list, self._lineup.proposers))
         merging = MergeLists(self._source, smt, rescored, beams, settings.hybrid.candidates)
         merged = self._add_list("merge", merging)
-        models, features = self._labelled(settings.models), settings.further_features() or None
+        models, features = (
+            self._labelled(settings.models),
+            self._blueprints.further_features() or None,
+        )
         step = AddScores(merged, self._source, models, system=system, features=features)
         scored = self._add_list("score.hybrid", step)
         weights = self._add_tuning("hybrid", TuneHybrid(scored, *self._tuning))

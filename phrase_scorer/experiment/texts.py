@@ -1,4 +1,4 @@
-"""Finding an experiment's texts from their prefixes."""
+"""Finding an experiment's sets of pairs, and the keys under which its stages know them."""
 
 import filecmp
 import logging
@@ -6,8 +6,9 @@ from itertools import product
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from moses_bridge.core.arguments import as_list
 from moses_bridge.core.errors import InputError
-from moses_bridge.io.reading import COMPRESSED_SUFFIXES
+from moses_bridge.formats.pairs.pair_files import PairFiles, stem_of
 from phrase_scorer.experiment.settings import Experiment
 
 log = logging.getLogger(__name__)
@@ -17,35 +18,32 @@ TRAIN, DEV = "train", "dev"
 _TEST = "test-"
 
 
-def find_texts(experiment: Experiment) -> dict[str, tuple[Path, Path]]:
-    """The source and target file of each set."""
+def find_texts(experiment: Experiment) -> dict[str, PairFiles | None]:
+    """The files of each set: training, dev, then the tests. None is a set to split off."""
+    languages = experiment.languages
     if experiment.source_lang == experiment.target_lang:
         raise InputError("--source-lang and --target-lang name the same files")
-    prefixes = {TRAIN: experiment.train, DEV: experiment.dev}
-    for prefix in experiment.test:
-        key = _TEST + quote(Path(prefix).name, errors="surrogateescape").replace(".", "%2E")
-        if key.lower() in map(str.lower, prefixes):
-            cause = f"two test sets are named {Path(prefix).name}, so their outputs would collide"
-            raise InputError(cause, prefix, cure="Rename one, or link it under another name.")
-        prefixes[key] = prefix
-    texts = {
-        key: (_find(prefix, experiment.source_lang), _find(prefix, experiment.target_lang))
-        for key, prefix in prefixes.items()
+    train, dev = as_list(experiment.train), as_list(experiment.dev)
+    texts = {TRAIN: PairFiles.find(train, languages), DEV: None}
+    if dev:
+        texts[DEV] = PairFiles.find(dev, languages)
+    for given in experiment.test:
+        files = PairFiles.find([given], languages)
+        name = Path(given).name if files.are_sides else stem_of(given)
+        key = _TEST + quote(name, errors="surrogateescape").replace(".", "%2E")
+        if key.lower() in map(str.lower, texts):
+            cause = f"two test sets are named {name}, so their outputs would collide"
+            raise InputError(cause, given, cure="Rename one, or link it under another name.")
+        texts[key] = files
+    first = {
+        key: files.paths[0] for key, files in texts.items() if files and files.paths[0].is_file()
     }
     for seen, key in product((TRAIN, DEV), list(texts)[2:]):
-        if filecmp.cmp(texts[seen][0], texts[key][0], shallow=False):
-            log.warning(f"{texts[key][0]} is also the {seen} text, so its scores will flatter.")
-    return texts
+        if {seen, key} <= first.keys() and filecmp.cmp(first[seen], first[key], shallow=False):
+            log.warning(f"{first[key]} is also the {seen} text, so its scores will flatter.")
+    return texts if experiment.test else {**texts, f"{_TEST}test": None}
 
 
 def name_of(key: str) -> str:
-    """The user's name for a test set. Its key is that name, quoted to be safe in an ini's paths."""
+    """The user's name for a set. Its key is that name, quoted to be safe in an ini's paths."""
     return unquote(key.removeprefix(_TEST), errors="surrogateescape")
-
-
-def _find(prefix: str, language: str) -> Path:
-    for ending in ("", *COMPRESSED_SUFFIXES):
-        if (file := Path(f"{prefix}.{language}{ending}")).is_file():
-            return file
-    cure = "Give the files' common prefix, without the language."
-    raise InputError("no such file, compressed or not", f"{prefix}.{language}", cure=cure)

@@ -81,6 +81,13 @@ class NeuralSearch:
     def translate(self, sentences: Sequence[Words], seed: int = 1) -> list[list[Translation]]:
         """Best first, or as drawn when sampling. An empty sentence gets one empty translation."""
         self.unknown_words.count(EncodedText.of(sentences))
+        if self._options.sample:
+            return self._searched(sentences, seed)
+        distinct = list(dict.fromkeys(sentences))
+        found = dict(zip(distinct, self._searched(distinct, seed), strict=True))
+        return [found[words] for words in sentences]
+
+    def _searched(self, sentences: Sequence[Words], seed: int) -> list[list[Translation]]:
         network, options = self._model.network, self._options
         policy = best_extensions
         if options.sample:

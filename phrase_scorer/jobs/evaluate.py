@@ -29,7 +29,6 @@ from moses_bridge.evaluation.subsets import (
 from moses_bridge.formats.corpus import read_parallel, read_sentences
 from moses_bridge.formats.nbest.nbest_groups import read_groups
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
-from phrase_scorer.text.raw_text import TextFormat
 
 log = logging.getLogger(__name__)
 
@@ -147,8 +146,11 @@ def _known_to_model(folder: StrPath) -> Callable[[Pair], bool]:
     from phrase_scorer.models.storage import load_model
 
     model = load_model(folder)
-    sides = [(side.vocabulary, TextFormat(side.casing)) for side in (model.source, model.target)]
-    return lambda pair: all(
-        all(map(vocabulary.knows, text.prepare(words)))
-        for (vocabulary, text), words in zip(sides, model.orient(pair), strict=True)
-    )
+    pipeline, vocabularies = model.pipeline, (model.source.vocabulary, model.target.vocabulary)
+
+    def is_known(pair: Pair) -> bool:
+        source, target = map(" ".join, model.orient(pair))
+        sides = zip(vocabularies, pipeline.training_pair((source, target)), strict=True)
+        return all(all(map(vocabulary.knows, words)) for vocabulary, words in sides)
+
+    return is_known

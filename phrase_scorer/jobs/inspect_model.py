@@ -18,7 +18,6 @@ from phrase_scorer.report.pages import write_inspection
 from phrase_scorer.report.table_survey import TableSurvey
 from phrase_scorer.report.vectors import nearest, phrase_vectors
 from phrase_scorer.scorers.loader import load_scorer
-from phrase_scorer.text.raw_text import TextFormat
 
 _PAGE, _VECTORS, _NEIGHBOURS = "inspection.html", "vectors.tsv", "neighbours.tsv"
 _MOST_NEIGHBOURS, _MOST_PHRASES = 10_000, 1_000_000
@@ -56,7 +55,7 @@ def inspect_model(
             f"attention maps need a model with attention: {attending_architectures()}", model
         )
     given = _read_phrases(phrases, reading) if phrases else []
-    sentences = list(TextFormat(stored.source.casing).read(source, reading)) if source else []
+    sentences = stored.pipeline.read_parallel(source, [], reading)[0] if source else []
     with rereadable(table) as table:
         survey = TableSurvey.read(table, reading, column, stored.manifest.inverse, seed)
     folder.mkdir(parents=True, exist_ok=True)

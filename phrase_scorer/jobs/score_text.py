@@ -8,8 +8,6 @@ from itertools import chain
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks, ordered_map
-from moses_bridge.core.words import Words
-from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.io.progress import counted
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import check_outputs, write_lines
@@ -17,7 +15,6 @@ from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.models.storage import load_ensemble, model_files
 from phrase_scorer.scorers.neural_scorer import NeuralScorer
-from phrase_scorer.text.raw_text import TextFormat
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +56,7 @@ def score_text(
     model = load_ensemble(folders, device)
     if not source and not model.manifest.is_language_model:
         raise InputError("a translation model needs --source")
-    source_side, target_side = model.system_sides
-    targets = list(TextFormat(target_side.casing).read(target, reading))
-    sources: list[Words] = [()] * len(targets)
-    if source:
-        sources = list(TextFormat(source_side.casing).read(source, reading))
-        check_parallel([source, target], [sources, targets])
+    sources, targets = model.system_pipeline.read_parallel(source, [target], reading)
     scorer = NeuralScorer(model, "Neural0", origin=folders[0])
     workers = Resources(threads, device).batch_threads
     with torch_threads(1):

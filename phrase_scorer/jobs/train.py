@@ -1,29 +1,33 @@
 """The job behind `hybrid-mt train`: start, resume or replace the training of a model."""
 
 import logging
+import tempfile
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from moses_bridge.core.arguments import option_names
+from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.fingerprint import fingerprint
-from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.reading import ReadOptions, StandIn, rereadable
 from moses_bridge.io.work_folder import locked
-from moses_bridge.io.writing import check_output_folder
+from moses_bridge.io.writing import check_output_folder, write_lines
 from moses_bridge.sharding.placement import Resources
+from moses_bridge.text.pair_cleaning import read_training_pairs
+from moses_bridge.text.text_kind import LONGEST_LINE, TextKind, text_kind
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.models.architectures import sentence_recipe
 from phrase_scorer.models.storage import MANIFEST, ModelManifest
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
-from phrase_scorer.training.trainer import TrainingRun, fit, resumes_first_text_version
+from phrase_scorer.training.trainer import TrainingRun, fit, text_version_for
 from phrase_scorer.training.training_folder import (
     has_ended,
     holds_run,
@@ -35,6 +39,12 @@ from phrase_scorer.training.training_text import TextSide, TrainingText
 
 log = logging.getLogger(__name__)
 
+_FOR_CHARACTERS: dict[str, Any] = {
+    "subwords": 0,
+    "damp_repeats": True,
+    "max_length": LONGEST_LINE["characters"],
+}
+
 
 @option_names(arch="architecture", set="settings")
 def train(
@@ -42,7 +52,10 @@ def train(
     output: StrPath,
     *,
     source: StrPath | None = None,
-    target: StrPath,
+    target: StrPath | None = None,
+    train: Paths = (),
+    dev: Paths = (),
+    units: str = "words",
     dev_source: StrPath | None = None,
     dev_target: StrPath | None = None,
     alignment: StrPath | None = None,
@@ -82,6 +95,8 @@ def train(
     flags = {**named, **switches, "interleave": interleave, "epochs": epochs}
     flags |= _vocabulary_settings(subwords, shortlist, posunk)
     given = {name: value for name, value in flags.items() if value is not None}
+    kind, reading = text_kind(raw, units), ReadOptions(encoding, max_words)
+    given = (_FOR_CHARACTERS if kind == "characters" else {}) | given
     recipe = sentence_recipe(architecture, preset, {**given, **(settings or {})})
     manifest = ModelManifest(
         recipe=recipe,
@@ -90,8 +105,8 @@ def train(
         right_to_left=right_to_left,
         max_minutes=max_minutes,
     )
-    if manifest.is_language_model:
-        source = dev_source = alignment = None
+    if train and alignment:
+        raise InputError("--alignment belongs to a tokenised --source and --target, not to --train")
     run, folder = TrainingRun(seed, max_minutes, Resources(threads, device)), Path(output)
     with ExitStack() as stack:
         own = stack.enter_context(joined_team(device)) if distributed else find_device(device)
@@ -100,17 +115,51 @@ def train(
                 follow(own)
             return folder
         check_output_folder(folder, "a model", MANIFEST)
+        as_sides = partial(
+            _as_sides, languages=(source_lang, target_lang), kind=kind, options=reading
+        )
+        source, target = stack.enter_context(as_sides(train, source, target))
+        dev_source, dev_target = stack.enter_context(as_sides(dev, dev_source, dev_target))
+        if (train or dev) and kind == "tokens":  # they have served to find the pairs
+            source_lang = target_lang = None
+        if manifest.is_language_model:
+            source = dev_source = alignment = None
         paths = (source, dev_source, target, dev_target, alignment)
         files = [path and stack.enter_context(rereadable(path)) for path in paths]
         sides = TextSide(files[0], files[1], source_lang), TextSide(files[2], files[3], target_lang)
-        text = TrainingText(*sides, files[4], ReadOptions(encoding, max_words))
-        text.check(manifest, raw)
+        text = TrainingText(*sides, files[4], reading, kind)
+        text.check(manifest)
         choices = (recipe, inverse, right_to_left, source_lang, target_lang, encoding, seed)
-        identity = fingerprint(filter(None, files), [choices, [*map(bool, files)]])
+        by_characters = [kind] if kind == "characters" else []
+        identity = fingerprint(filter(None, files), [choices, [*map(bool, files)], *by_characters])
         manifest = msgspec.structs.replace(manifest, fingerprint=identity)
         run = replace(run, resources=Resources(threads, str(own)))
         _train(folder, manifest, text, run, TeamGradients if distributed else Gradients, overwrite)
     return folder
+
+
+@contextmanager
+def _as_sides(
+    names: Paths,
+    source: StrPath | None,
+    target: StrPath | None,
+    languages: Sequence[str | None],
+    kind: TextKind,
+    options: ReadOptions,
+) -> Iterator[Sequence[StrPath | None]]:
+    """A source and a target file: those given, or temporary ones that hold the clean pairs."""
+    if not names:
+        yield source, target
+        return
+    pairs = read_training_pairs(names, (source, target), languages, kind, options)
+    with tempfile.TemporaryDirectory() as folder:
+        files = [
+            StandIn(str(as_list(names)[0]), Path(folder, side)) for side in ("source", "target")
+        ]
+        for file, lines in zip(files, zip(*pairs, strict=True), strict=True):
+            # The byte order mark overrules the encoding of the user's other files.
+            write_lines(file.copy, chain(["\ufeff" + lines[0]], lines[1:]))
+        yield files
 
 
 def _vocabulary_settings(
@@ -141,8 +190,8 @@ def _train(
         log.info(f"{folder} is already trained on these files with these settings.")
         return
     aside = folder / ".replacement"
-    first_version = resumes_first_text_version(aside / "model" if replaces else folder, manifest)
-    model, data, dev = text.prepare(manifest, first_version)
+    version = text_version_for(aside / "model" if replaces else folder, manifest)
+    model, data, dev = text.prepare(manifest, version)
     if run.max_minutes:  # preparing the text counts too
         minutes_left = run.max_minutes - (time.monotonic() - started) / 60
         run = replace(run, max_minutes=max(minutes_left, 1e-9))

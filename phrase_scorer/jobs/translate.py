@@ -6,7 +6,7 @@ from itertools import chain, starmap
 from moses_bridge.core.arguments import Paths, as_list, check_range, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks, ordered_map
-from moses_bridge.core.words import SEPARATOR, Words
+from moses_bridge.core.words import SEPARATOR
 from moses_bridge.formats.alignment import format_links
 from moses_bridge.formats.nbest.nbest_lines import format_hypothesis
 from moses_bridge.io.progress import progress
@@ -14,13 +14,13 @@ from moses_bridge.io.reading import ReadOptions, read_blocks
 from moses_bridge.io.streams import is_stream
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.sharding.placement import Resources
+from moses_bridge.text.text_pipeline import SourceSentence, TextPipeline
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, Translation
 from phrase_scorer.inference.unknown_replacement import read_dictionary
 from phrase_scorer.models.architectures import attending_architectures
 from phrase_scorer.models.recipes import MAX_BEAM
 from phrase_scorer.models.storage import load_ensemble, model_files
-from phrase_scorer.text.raw_text import TextFormat
 
 _CHUNK_LINES = {"cpu": 256, "cuda": 2048}
 
@@ -63,22 +63,26 @@ def translate(
         raise InputError(f"--alignments needs a model with attention: {attending_architectures()}")
     entries = {**model.dictionary, **(read_dictionary(dictionary, reading) if dictionary else {})}
     searcher = NeuralSearch(model, options, entries)
-    source_format = TextFormat(model.source.casing)
-    groups: Iterable[Iterable[Words]] = _read_source(source, source_format, searcher, reading)
+    pipeline = model.pipeline
+    groups: Iterable[Iterable[SourceSentence]] = _read_source(source, pipeline, searcher, reading)
     if sample or not is_stream(source):  # samples must not depend on how the lines arrive
         groups = [chain.from_iterable(groups)]
-    target_format = TextFormat(model.target.casing)
 
-    def work(job: tuple[int, list[Words]]) -> list[list[Translation]]:
-        return searcher.translate(job[1], seed=hash((seed, job[0])) % 2**32)
+    def work(
+        job: tuple[int, list[SourceSentence]],
+    ) -> list[tuple[SourceSentence, list[Translation]]]:
+        found = searcher.translate([each.words for each in job[1]], hash((seed, job[0])) % 2**32)
+        return list(zip(job[1], found, strict=True))
 
-    def lines(number: int, translations: list[Translation]) -> Iterator[str]:
+    def lines(
+        number: int, sentence: SourceSentence, translations: list[Translation]
+    ) -> Iterator[str]:
         for translation in translations[: nbest or 1]:
             extra = (format_links(translation.links),) if alignments else ()
             if nbest:
                 yield format_hypothesis(translation.as_hypothesis(number)._replace(extra=extra))
             else:
-                yield f" {SEPARATOR} ".join((target_format.spell(translation.words), *extra))
+                yield f" {SEPARATOR} ".join((pipeline.restore(translation.words, sentence), *extra))
 
     done = 0
     workers = Resources(threads, device).batch_threads
@@ -90,8 +94,8 @@ def translate(
         progress("Translating", "lines") as bar,
     ):
         for results in chain.from_iterable(batches):
-            for number, translations in enumerate(results, done):
-                out.write("".join(f"{line}\n" for line in lines(number, translations)))
+            for number, result in enumerate(results, done):
+                out.write("".join(f"{line}\n" for line in lines(number, *result)))
             out.flush()
             done += len(results)
             bar.update(len(results))
@@ -100,14 +104,14 @@ def translate(
 
 
 def _read_source(
-    path: StrPath, text_format: TextFormat, searcher: NeuralSearch, options: ReadOptions
-) -> Iterator[list[Words]]:
+    path: StrPath, pipeline: TextPipeline, searcher: NeuralSearch, options: ReadOptions
+) -> Iterator[list[SourceSentence]]:
     """The sentences, in groups as they arrive."""
 
-    def prepared(number: int, line: str) -> Words:
-        words = text_format.words(line.removesuffix("\r"), options, path, number)
-        searcher.check_length(words, options, path, number)
-        return words
+    def prepared(number: int, line: str) -> SourceSentence:
+        sentence = pipeline.sentence(line.removesuffix("\r"), options, path, number)
+        searcher.check_length(sentence.words, options, path, number)
+        return sentence
 
     blocks = read_blocks(path, options, allow_empty=True)
     return (list(starmap(prepared, block.lines())) for block in blocks)

@@ -64,6 +64,8 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     sorted_batches: Annotated[int, Meta(ge=1, le=1_000_000)] = 100
     """How many batches are drawn together and sorted by length."""
     max_length: Size = 100
+    damp_repeats: bool | UnsetType = UNSET
+    """Train on a pair that occurs n times only sqrt(n) times, as lists of running words need."""
     epochs: Annotated[float, Meta(gt=0, le=1_000_000)]
     updates: Count = 0
     """A further cap on training; 0 for none."""

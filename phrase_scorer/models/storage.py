@@ -17,20 +17,19 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from moses_bridge.io.writing import write_bytes
+from moses_bridge.text.moses_text import Casing
+from moses_bridge.text.reversible_text import Conventions
+from moses_bridge.text.text_format import TEXT_VERSION, Characters, Prose, Scheme
+from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.models.architectures import ARCHITECTURES, network_class
 from phrase_scorer.models.ensemble import Ensemble
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import ArchitectureConfig, NetworkConfig, Recipe
 from phrase_scorer.models.step_model import StepModel
-from phrase_scorer.text.moses_text import Casing
-from phrase_scorer.text.raw_text import RawScheme
-from phrase_scorer.text.reversible_text import Conventions
 from phrase_scorer.text.vocabulary import SubwordVocabulary, Vocabulary
 
 FORMAT = 1
-TEXT_VERSION = 2
-"""Version 2 has reversible raw text, and stand-ins for what sentencepiece reserves."""
 MAX_WEIGHTS = 2_000_000_000
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -57,7 +56,7 @@ class ModelManifest(Config, Generic[ArchitectureConfig], frozen=True, kw_only=Tr
     """A hash of the training data and settings."""
     max_minutes: float | None = None
     text_version: int | UnsetType = UNSET
-    """Unset if version 1 is enough to read and write the model's text."""
+    """Unset for 1. Version 2 adds stand-ins and `Conventions`; 3 adds `Prose` and `Characters`."""
 
     @property
     def is_language_model(self) -> bool:
@@ -71,14 +70,15 @@ class _SideFile(Config, frozen=True):
     casing: Casing | None
     conventions: Conventions | UnsetType = UNSET
     stand_ins: bool | UnsetType = UNSET
+    scheme: Prose | Characters | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
 class ModelSide:
-    """One language of a model. `casing` is set if the model takes raw text."""
+    """One language of a model. `scheme` is set unless the model takes tokens."""
 
     vocabulary: Vocabulary
-    casing: RawScheme | None = None
+    scheme: Scheme = None
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,15 @@ class Model:
     """The usual translation of each source word, in canonical spelling."""
 
     @property
-    def system_sides(self) -> tuple[ModelSide, ModelSide]:
-        """The sides for the system's source and target language, which an inverse model swaps."""
-        return (self.target, self.source) if self.manifest.inverse else (self.source, self.target)
+    def pipeline(self) -> TextPipeline:
+        """From what the network reads to what it predicts."""
+        return TextPipeline(self.source.scheme, self.target.scheme)
+
+    @property
+    def system_pipeline(self) -> TextPipeline:
+        """From the system's source to its target language, which an inverse model swaps."""
+        schemes = self.source.scheme, self.target.scheme
+        return TextPipeline(*(reversed(schemes) if self.manifest.inverse else schemes))
 
     def orient(self, pair: Pair) -> Pair:
         """Turn a (source, target) pair into (what the network reads, what it predicts)."""
@@ -105,8 +111,10 @@ class Model:
 
 def new_model(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> Model:
     """An untrained model, whose manifest names the version that its text needs."""
-    if any(s.vocabulary.stand_ins or isinstance(s.casing, Conventions) for s in (source, target)):
+    if isinstance(target.scheme, Prose | Characters):
         manifest = replace(manifest, text_version=TEXT_VERSION)
+    elif any(s.vocabulary.stand_ins or isinstance(s.scheme, Conventions) for s in (source, target)):
+        manifest = replace(manifest, text_version=2)
     return Model(manifest, source, target, new_network(manifest, source, target))
 
 
@@ -147,9 +155,10 @@ def save_description(model: Model, folder: Path) -> None:
             vocabulary.words,
             bool(vocabulary.pieces),
             vocabulary.positional_unknowns,
-            side.casing if isinstance(side.casing, Casing) else None,
-            side.casing if isinstance(side.casing, Conventions) else UNSET,
+            side.scheme if isinstance(side.scheme, Casing) else None,
+            side.scheme if isinstance(side.scheme, Conventions) else UNSET,
             vocabulary.stand_ins or UNSET,
+            side.scheme if isinstance(side.scheme, Prose | Characters) else UNSET,
         )
         write_json(folder / f"{name}.json", stored)
     write_json(folder / DICTIONARY, dict(model.dictionary))
@@ -263,7 +272,7 @@ def _difference(model: Model, lead: Model) -> str:
 
 def _load_side(folder: Path, name: str) -> ModelSide:
     stored = read_json(folder / f"{name}.json", _SideFile)
-    scheme = stored.conventions or stored.casing
+    scheme = stored.scheme or stored.conventions or stored.casing
     if not stored.subwords:
         return ModelSide(Vocabulary(stored.words, stored.positional_unknowns), scheme)
     file = folder / f"{name}.spm"

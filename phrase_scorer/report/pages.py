@@ -2,14 +2,16 @@
 
 import base64
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from moses_bridge.evaluation.metrics import ERROR_RATES, METRIC_NAMES
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.report import plots
+from phrase_scorer.report.weight_labels import weight_rows
 
 _DESCRIPTIONS = {
     "smt": "phrase-based, tuned",
@@ -25,7 +27,10 @@ _DESCRIPTIONS = {
 }
 
 
-def write_report(path: Path, results: Mapping[str, Any], maps: Any, phrases: Any) -> None:
+def write_report(
+    path: Path, results: Mapping[str, Any], features: Sequence[str], maps: Any, phrases: Any
+) -> None:
+    """`features` are the names under which the models have weights."""
     choices, models = results["choices"], results["settings"]["models"]
     parts = {
         "rescored": choices["rescored"],
@@ -40,8 +45,23 @@ def write_report(path: Path, results: Mapping[str, Any], maps: Any, phrases: Any
         systems["hybrid"] = "as rescored, which no combination beat on dev"
     alone = [name for name in systems if name in models]
     plotted = ["smt", "neural", "hybrid", *alone]
+    settings = results["settings"]
+    is_tokens = not settings["raw"] and settings["units"] == "words"
     _write(
-        path, "report.html", **results, systems=systems, plotted=plotted, maps=maps, phrases=phrases
+        path,
+        "report.html",
+        **results,
+        systems=systems,
+        plotted=plotted,
+        colours=plots.colours_of(
+            [*dict.fromkeys([*plotted, *results["timing"]["learning_curves"]])]
+        ),
+        weight_rows=weight_rows(results["weights"], features, not settings["phrase_based"]["ini"]),
+        metric_names=METRIC_NAMES,
+        is_error_rate=settings["metric"] in ERROR_RATES,
+        as_typed=plots.readable if is_tokens else plots.printable,
+        maps=maps,
+        phrases=phrases,
     )
 
 
@@ -63,6 +83,7 @@ def _write(path: Path, template: str, **values: Any) -> None:
         "image": lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}",
         "fixed": "{:.2f}".format,
         "p": lambda value: "" if value is None else f"{value:.3f}",
+        "thousands": "{:,}".format,
         "mean": statistics.fmean,
         "duration": lambda s: f"{s:.0f} s" if s < 100 else f"{s / 60:,.1f} min",
     }

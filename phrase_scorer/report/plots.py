@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from moses_bridge.core.words import unescape
+from moses_bridge.evaluation.metrics import METRIC_NAMES
 
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, so every script has its glyphs
@@ -25,13 +26,17 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 _COLOURS = {"smt": "#0072b2", "neural": "#e69f00", "hybrid": "#009e73"}
-_OTHER_COLOURS = ("#cc79a7", "#d55e00", "#56b4e9", "#777777", "#000000", "#8c564b")
+_OTHER_COLOURS = ("#cc79a7", "#d55e00", "#56b4e9", "#777777", "#000000", "#8c564b", "#6a3d9a")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def readable(text: object) -> str:
     """Unescape Moses's entities, and replace the characters that XML cannot hold."""
-    return _UNPRINTABLE.sub("\ufffd", unescape(str(text)))
+    return printable(unescape(str(text)))
+
+
+def printable(text: object) -> str:
+    return _UNPRINTABLE.sub("\ufffd", str(text))
 
 
 @contextmanager
@@ -43,30 +48,37 @@ def _drawing(svg: io.StringIO, width: float, height: float) -> Iterator[Axes]:
         figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
 
 
-def _colours(names: Sequence[str]) -> dict[str, str]:
+def colours_of(names: Sequence[str]) -> dict[str, str]:
+    """A colour for each system and model, which all the figures of a page share."""
     others = [name for name in names if name not in _COLOURS]
     return _COLOURS | {n: _OTHER_COLOURS[i % len(_OTHER_COLOURS)] for i, n in enumerate(others)}
 
 
-def breakdown(subsets: Mapping[str, Any], systems: Sequence[str], label: str) -> str:
-    """BLEU of some systems on each subset of a test set."""
+def breakdown(
+    subsets: Mapping[str, Any],
+    systems: Sequence[str],
+    colours: Mapping[str, str],
+    metric: str,
+    label: str,
+) -> str:
+    """The scores of some systems on each subset of a test set."""
     with _drawing(svg := io.StringIO(), 6.4, 3.4) as axes:
-        colours = _colours(systems)
         for name in systems:
-            scores = [subset["bleu"][name] for subset in subsets.values()]
+            scores = [subset[metric][name] for subset in subsets.values()]
             style = "o-" if name in _COLOURS else ".--"
             axes.plot(scores, style, color=colours[name], label=name)
-        ticks = [f"{n.removesuffix(' words')}\n({s['sentences']})" for n, s in subsets.items()]
+        ticks = [f"{n.split()[0]}\n({s['sentences']})" for n, s in subsets.items()]
         axes.set_xticks(range(len(ticks)), ticks)
-        axes.set(xlabel=f"{label} (sentences)", ylabel="BLEU")
+        axes.set(xlabel=f"{label} (lines)", ylabel=METRIC_NAMES[metric])
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return svg.getvalue()
 
 
-def learning_curves(curves: Mapping[str, Sequence[Mapping[str, Any]]]) -> str:
+def learning_curves(
+    curves: Mapping[str, Sequence[Mapping[str, Any]]], colours: Mapping[str, str]
+) -> str:
     """Dev loss, or training loss for a model that has no dev set."""
     with _drawing(svg := io.StringIO(), 6.4, 3.4) as axes:
-        colours = _colours(list(curves))
         for name, points in curves.items():
             kind = "train_loss" if points[0]["dev_loss"] is None else "dev_loss"
             label = name if kind == "dev_loss" else f"{name} (training)"

@@ -105,7 +105,7 @@ def _load_search(folder: StrPath, device: str) -> NeuralSearch:
         raise InputError(cause, folder)
     if model.manifest.inverse:
         raise InputError("--context needs a model that is not inverse", folder)
-    if model.source.casing or model.target.casing:
+    if model.target.scheme:
         cure = "Train one without --raw, on the text that the table was made from."
         raise InputError("this --raw model does not use the table's words", folder, cure=cure)
     return NeuralSearch(model, SearchOptions(), model.dictionary)

@@ -26,6 +26,7 @@ class ScorerKind(NamedTuple):
 SCORER_KINDS = {
     "model": ScorerKind("Neural", "phrase_scorer.scorers.neural_scorer:StoredScorer", True),
     "lm": ScorerKind("Ngram", "phrase_scorer.scorers.loader:load_ngram_scorer", True),
+    "memory": ScorerKind("Memory", "phrase_scorer.scorers.memory_scorer:MemoryScorer", True),
 }
 
 

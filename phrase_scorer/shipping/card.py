@@ -16,12 +16,17 @@ To translate, with phrase-scorer installed:
     hybrid-mt translate --model FOLDER < source > translation
     python -c 'import phrase_scorer; print(phrase_scorer.load("FOLDER").translate(["a sentence"]))'
 
-Tokenise and case the text like the training text, unless a model was trained on raw text.
+The text must be like the training text: raw if that was raw, and otherwise tokenised alike.
 The files are verified on loading, so change none but this one."""
 _WITH_MOSES = """
 Moses runs the phrase-based part, from inside this folder:
 
     moses -f moses.ini < source > translation"""
+_WITH_TOKENS = """
+Moses runs the phrase-based part, from inside this folder:
+
+    hybrid-mt tokenise --pipeline text-pipeline.json --source source | moses -f moses.ini |
+    hybrid-mt tokenise --pipeline text-pipeline.json --source source --restore - > translation"""
 
 
 def write_card(folder: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> None:
@@ -30,7 +35,8 @@ def write_card(folder: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> 
     rows = {"System": blueprint.system, "Parts": _parts(blueprint), **facts}
     rows |= {"Sizes": _sizes(folder), "Made with": made_with}
     lines = ["A translator exported by phrase-scorer", "", *(f"{k}: {v}" for k, v in rows.items())]
-    write_lines(folder / CARD, [*lines, _USE, *([_WITH_MOSES] if blueprint.decoder else [])])
+    with_moses = _WITH_TOKENS if blueprint.pipeline else _WITH_MOSES
+    write_lines(folder / CARD, [*lines, _USE, *([with_moses] if blueprint.decoder else [])])
 
 
 def _sizes(folder: Path) -> str:

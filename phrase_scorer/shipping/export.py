@@ -14,6 +14,7 @@ from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.formats.ini.ini_paths import with_reachable_paths
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
+from phrase_scorer.experiment.blueprints import has_column
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE
 from phrase_scorer.jobs.score_table import score_table
@@ -24,7 +25,7 @@ from phrase_scorer.shipping.export_folder import (
     read_export,
     write_export_manifest,
 )
-from phrase_scorer.shipping.finished_experiment import FinishedExperiment, has_column
+from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.shipping.loading import find_blueprint, is_experiment
 from phrase_scorer.shipping.own_system import DevelopmentSet, OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
@@ -82,7 +83,8 @@ def export(
                 blueprint = replace(blueprint, decoder=part)
         elif part and dev_source:
             text, *truth = (stack.enter_context(rereadable(f)) for f in (dev_source, *references))
-            own = OwnSystem(part, requests, DevelopmentSet(text, truth, reading), Workshop(device))
+            dev = DevelopmentSet(text, truth, reading)
+            own = OwnSystem(blueprint, requests, dev, Workshop(device))
             blueprint, facts = own.tuned(system, scratch, seed, threads)
         publish_export(_built(aside / "export", blueprint, facts), folder)
     log.info(f"Exported {blueprint.system} to {folder}.")

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.moses import find_moses
+from moses_bridge.evaluation.metrics import ERROR_RATES, METRIC_NAMES
 from moses_bridge.io.json_files import read_json
 from moses_bridge.io.reading import read_lines
-from phrase_scorer.experiment.blueprints import SYSTEM, Blueprints
+from phrase_scorer.experiment.blueprints import SYSTEM, Blueprints, has_column
 from phrase_scorer.experiment.manifest import STAGES, read_manifest
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.stage_files import CHECKED, DATA, SOURCE
@@ -18,11 +19,6 @@ from phrase_scorer.experiment.texts import DEV, TRAIN
 from phrase_scorer.translators.blueprint import Blueprint
 
 _IN_CONTEXT = "smt+context"
-
-
-def has_column(system: str) -> bool:
-    """The experiment scores only the part of such a system's table that its own texts use."""
-    return system.startswith("smt+")
 
 
 class FinishedExperiment:
@@ -64,13 +60,17 @@ class FinishedExperiment:
         }
         tests = ((f"Test set {name}", each) for name, each in results["tests"].items())
         for name, measured in [("Development set", results["dev"]), *tests]:
-            bleu, chrf = (measured["systems"][system][key]["score"] for key in ("bleu", "chrf"))
-            facts[name] = f"{measured['sentences']:,} sentences, BLEU {bleu:.2f}, chrF {chrf:.2f}"
-        return facts | {"BLEU's signature": results["dev"]["signatures"]["bleu"]}
+            scores = measured["systems"][system].items()
+            shown = (f"{METRIC_NAMES.get(key, key)} {own['score']:.2f}" for key, own in scores)
+            facts[name] = ", ".join([f"{measured['sentences']:,} sentences", *shown])
+        metric = self.settings.metric
+        return facts | {f"{METRIC_NAMES[metric]}'s signature": results["dev"]["signatures"][metric]}
 
     def _dev_scores(self) -> dict[str, float]:
-        systems = self._data(f"compare.{DEV}")["systems"]
-        return {name: scores["bleu"]["score"] for name, scores in systems.items()}
+        """Higher is better."""
+        systems, metric = self._data(f"compare.{DEV}")["systems"], self.settings.metric
+        sign = -1 if metric in ERROR_RATES else 1
+        return {name: sign * scores[metric]["score"] for name, scores in systems.items()}
 
     def _data(self, stage: str) -> dict[str, Any]:
         return read_json(self._stages / stage / DATA, dict[str, Any])

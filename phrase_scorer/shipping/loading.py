@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
+from msgspec import UNSET
+
 from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.arguments import check_choice, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import check_outputs
+from moses_bridge.text.text_pipeline import pipeline_file
 from phrase_scorer.experiment import manifest
+from phrase_scorer.experiment.blueprints import has_column
 from phrase_scorer.models import storage
 from phrase_scorer.shipping import export_folder
-from phrase_scorer.shipping.finished_experiment import FinishedExperiment, has_column
+from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, files_of
 from phrase_scorer.translators.parts import Workshop
 from phrase_scorer.translators.translator import Translator
@@ -87,7 +91,8 @@ def find_blueprint(
         if is_context_ini(decoder.read_ini()):
             cause = "this ini is from --context, so its tables serve only the text that was marked"
             raise InputError(cause, path, cure="Decode that text with Moses or hybrid-decoder.")
-        blueprint = Blueprint(system="smt", decoder=decoder)
+        pipeline = pipeline_file(decoder.read_ini()) or UNSET
+        blueprint = Blueprint(system="smt", decoder=decoder, pipeline=pipeline)
     check_choice("system", system or blueprint.system, [blueprint.system])
     return blueprint
 

@@ -9,21 +9,21 @@ from msgspec.structs import replace
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
+from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.io.writing import write_lines
+from moses_bridge.tuning.development_set import read_development_set
+from moses_bridge.tuning.pool import HypothesisPool
 from moses_bridge.tuning.tune_lists import tune_lists
 from phrase_scorer.scorers.loader import ScorerRequest
-from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, FeaturePart, RerankerPart
+from phrase_scorer.translators.blueprint import Blueprint, FeaturePart, RerankerPart
 from phrase_scorer.translators.parts import NGRAMS, Workshop
 from phrase_scorer.translators.pool_tuning import tune_pool
 from phrase_scorer.translators.pooling import POOL_FEATURES
 from phrase_scorer.translators.translator import Translator
 
 log = logging.getLogger(__name__)
-
-_WHOLE_LIST = 100_000
 
 
 class DevelopmentSet(NamedTuple):
@@ -37,13 +37,15 @@ class OwnSystem:
 
     def __init__(
         self,
-        decoder: DecoderPart,
+        smt: Blueprint,
         models: Sequence[ScorerRequest],
         dev: DevelopmentSet,
         workshop: Workshop,
     ) -> None:
-        self._decoder, self._dev, self._workshop = decoder, dev, workshop
-        taken = {*POOL_FEATURES, NGRAMS, *(each.name for each in decoder.read_ini().features)}
+        self._smt, self._dev, self._workshop = smt, dev, workshop
+        self._pipeline = workshop.pipeline(smt)
+        own = smt.decoder.read_ini().features if smt.decoder else ()
+        taken = {*POOL_FEATURES, NGRAMS, *(each.name for each in own)}
         for request in models:
             if request.name in taken:
                 cause = f"the system already has a feature named {request.name}"
@@ -53,10 +55,9 @@ class OwnSystem:
         self._beams = [
             [path] for path in (Path(each.path) for each in models) if self._translates(path)
         ]
-        sentences = list(read_sentences(dev.source, dev.reading))
-        refuse_separators(sentences, dev.source)
-        self._references = References.read(dev.references, dev.reading)
-        check_parallel([dev.source, dev.references[0]], [sentences, self._references.sentences])
+        _, self._references = read_development_set(
+            dev.source, dev.references, self._pipeline, dev.reading
+        )
 
     def tuned(
         self, system: str | None, scratch: Path, seed: int, threads: int | None
@@ -68,15 +69,16 @@ class OwnSystem:
 
         def write_lists(blueprint: Blueprint) -> None:
             translator = Translator(blueprint, self._workshop, options)
-            translator.translate_file(self._dev.source, nbest, nbest=_WHOLE_LIST, threads=threads)
+            translator.translate_file(
+                self._dev.source, nbest, nbest=MOST_TRANSLATIONS, threads=threads
+            )
 
-        smt = Blueprint(system="smt", decoder=self._decoder)
-        rescoring = RerankerPart(features=self._features)
+        smt, rescoring = self._smt, RerankerPart(features=self._features)
         write_lists(replace(smt, rescoring=rescoring))
         weights = scratch / "rescoring.weights"
         tuned = tune_lists(
             nbest,
-            self._dev.references,
+            self._write_references(scratch),
             output=weights,
             seed=seed,
             options=options,
@@ -92,16 +94,26 @@ class OwnSystem:
             pool.add(nbest, None, options)
             found = tune_pool(pool, "mira", seed)
             write_weights(weights := scratch / "pool.weights", found.weights)
-            results.append((found.bleu, replace(hybrid, pool=replace(choosing, weights=weights))))
+            results.append(
+                (found.quality, replace(hybrid, pool=replace(choosing, weights=weights)))
+            )
         log.info("Dev BLEU: " + ", ".join(f"{each.system} {bleu:.2f}" for bleu, each in results))
         wanted = (result for result in results if system in (None, result[1].system))
         bleu, blueprint = max(wanted, key=lambda result: round(result[0], 6))
         sentences = len(self._references.sentences)
         return blueprint, {"Development set": f"{sentences:,} sentences, BLEU {bleu:.2f}"}
 
+    def _write_references(self, scratch: Path) -> list[Path]:
+        """The references as the system's tokens."""
+        files = [scratch / f"reference{n}" for n in range(len(self._dev.references))]
+        for file, text in zip(files, zip(*self._references.sentences, strict=True), strict=True):
+            write_lines(file, map(" ".join, text), self._dev.reading.output_encoding)
+        return files
+
     def _translates(self, folder: Path) -> bool:
         model = self._workshop.model(folder)
-        if model.source.casing or model.target.casing:
-            cure = "Train one without --raw, on text that is tokenised like the system's."
+        schemes = zip(model.system_pipeline.schemes, self._pipeline.schemes, strict=True)
+        if any(own and own != wanted for own, wanted in schemes):
+            cure = "Train one on the system's own training text, with the same --raw and --units."
             raise InputError("this --raw model does not use the system's words", folder, cure=cure)
         return not (model.manifest.inverse or model.manifest.is_language_model)

@@ -27,7 +27,7 @@ from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.table_sample import MAX_PAIRS, PairSample
-from phrase_scorer.training.trainer import TrainingRun, fit, resumes_first_text_version
+from phrase_scorer.training.trainer import TrainingRun, fit, text_version_for
 from phrase_scorer.training.training_folder import (
     discard_aside,
     foreign_files,
@@ -104,7 +104,7 @@ class PhraseTraining:
                 bar.update(len(rows.lines))
 
     def _fit(self, manifest: ModelManifest, work: WorkFolder) -> None:
-        self._data = self._data or self._read(resumes_first_text_version(work.path, manifest))
+        self._data = self._data or self._read(text_version_for(work.path, manifest) == 1)
         sides, encoded = self._data
         if manifest.inverse:
             sides, encoded = sides[::-1], encoded[::-1]

@@ -15,6 +15,7 @@ from moses_bridge.core.ragged import Integers
 from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
+from moses_bridge.text.text_format import TEXT_VERSION
 from phrase_scorer.compute.devices import find_device, flushed_denormals, torch_threads
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import (
@@ -61,14 +62,14 @@ class TrainingRun:
             raise InputError(f"--max-minutes must be a positive number, not {self.max_minutes}")
 
 
-def resumes_first_text_version(folder: Path, manifest: ModelManifest) -> bool:
-    """Whether `folder` holds a checkpoint of this run that needs the ids of text version 1."""
+def text_version_for(folder: Path, manifest: ModelManifest) -> int:
+    """The latest, unless `folder` holds a checkpoint of this run, whose ids must stay the same."""
     try:
         stored = read_manifest(folder)
     except InputError:
-        return False
+        return TEXT_VERSION
     is_resumed = stored.fingerprint == manifest.fingerprint and (folder / CHECKPOINT).exists()
-    return is_resumed and not stored.text_version
+    return (stored.text_version or 1) if is_resumed else TEXT_VERSION
 
 
 def fit(

@@ -1,25 +1,28 @@
 """Reading the files given to `hybrid-mt train`, learning vocabularies, and encoding the pairs."""
 
 import logging
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import NamedTuple
 
 import msgspec
 
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Pair, Words, escape, unescape
+from moses_bridge.core.words import Pair, escape, unescape
 from moses_bridge.formats.alignment import Link, check_linked, read_alignment
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
+from moses_bridge.text.text_format import TEXT_VERSION
+from moses_bridge.text.text_kind import TextKind
+from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.inference.unknown_replacement import learn_dictionary, positional_ids
 from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_model
-from phrase_scorer.text.moses_text import MosesText
-from phrase_scorer.text.raw_text import RawScheme, TextFormat
-from phrase_scorer.text.reversible_text import ReversibleText
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
@@ -27,23 +30,12 @@ from phrase_scorer.training.batching import Corpus
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class TextSide:
-    """The files of one language. `language` is set if they are raw."""
+class TextSide(NamedTuple):
+    """The files of one language."""
 
     train: StrPath | None
     dev: StrPath | None
     language: str | None
-
-    def prepared(
-        self, train: list[Words], dev: list[Words], first_version: bool
-    ) -> tuple[list[Words], list[Words], RawScheme | None]:
-        """The training and dev sentences as tokens, and what was learned to make them so."""
-        if not (self.language and train):
-            return train, dev, None
-        learn = MosesText.learn if first_version else ReversibleText.learn
-        scheme, train = learn(self.language, map(" ".join, train))
-        return train, list(map(TextFormat(scheme).prepare, dev)), scheme
 
 
 @dataclass(frozen=True)
@@ -66,6 +58,17 @@ class AlignedText:
                 f"{path}: dropped {empty:,} pair(s) with an empty side and {dropped - empty:,} "
                 f"of over {max_length} words, of {len(keep):,}."
             )
+        return self._selected(keep)
+
+    def damped(self) -> "AlignedText":
+        """Keep the 1st, 4th, 9th and so on of each pair's occurrences."""
+        seen, keep = Counter[Pair](), []
+        for pair in self.pairs:
+            seen[pair] += 1
+            keep.append(math.isqrt(seen[pair]) ** 2 == seen[pair])
+        return self._selected(keep)
+
+    def _selected(self, keep: Sequence[bool]) -> "AlignedText":
         return AlignedText(list(compress(self.pairs, keep)), list(compress(self.links, keep)))
 
     def encode(self, model: Model) -> Corpus:
@@ -95,11 +98,14 @@ class TrainingText:
     target: TextSide
     alignment: StrPath | None
     reading: ReadOptions
+    kind: TextKind = "tokens"
 
-    def check(self, manifest: ModelManifest, raw: bool) -> None:
+    def check(self, manifest: ModelManifest) -> None:
         """Refuse options that do not go together."""
         source, target, translates = self.source, self.target, not manifest.is_language_model
+        raw = self.kind == "raw"
         faults = {
+            "give --train or --target": not target.train,
             "a translation model needs --source": translates and not source.train,
             "a language model has no inverse": not translates and manifest.inverse,
             "--dev-source and --dev-target go together": (
@@ -109,13 +115,13 @@ class TrainingText:
                 raw and not (target.language and (source.language or not translates))
             ),
             "--source-lang and --target-lang are for --raw": (
-                not raw and bool(source.language or target.language)
+                self.kind == "tokens" and bool(source.language or target.language)
             ),
             "PosUnk is learned from a word alignment: give --alignment": (
                 manifest.recipe.vocabulary.posunk and not self.alignment
             ),
-            "--alignment belongs to tokenised text, so it cannot go with --raw": (
-                raw and bool(self.alignment)
+            "--alignment belongs to tokenised text, so it cannot go with --raw or characters": (
+                self.kind != "tokens" and bool(self.alignment)
             ),
         }
         for fault, applies in faults.items():
@@ -123,31 +129,33 @@ class TrainingText:
                 raise InputError(fault)
 
     def prepare(
-        self, manifest: ModelManifest, first_version: bool = False
+        self, manifest: ModelManifest, text_version: int = TEXT_VERSION
     ) -> tuple[Model, Corpus, Corpus | None]:
         """An untrained model with its vocabularies, the training data, and the dev data.
 
-        `first_version` handles the text as version 1 did, for a run that began with it.
+        An earlier `text_version` is for a run that began with it.
         """
-        train_sides = self._read(self.source.train, self.target.train)
-        dev_sides, schemes = self._read(self.source.dev, self.target.dev), []
-        for i, side in enumerate((self.source, self.target)):
-            prepared = side.prepared(train_sides[i], dev_sides[i], first_version)
-            train_sides[i], dev_sides[i], scheme = prepared
-            schemes.append(scheme)
+        lines = self._read(self.source.train, self.target.train)
+        languages = self.source.language, self.target.language
+        pipeline = TextPipeline.learn(self.kind, languages, lines, text_version)
+        schemes = pipeline.schemes if self.source.train else (None, pipeline.schemes[1])
         translates, inverse = not manifest.is_language_model, manifest.inverse
         files = [self.source.train, self.target.train]
-        text = _pair_up(files, train_sides, self.alignment, inverse, self.reading)
+        text = _pair_up(
+            files, list(map(pipeline.training_pair, lines)), self.alignment, inverse, self.reading
+        )
         text = text.usable(str(self.target.train), manifest.recipe.training.max_length, translates)
+        text = text.damped() if manifest.recipe.training.damp_repeats is True else text
         dev = None
         if self.target.dev:
             dev_files = [self.source.dev, self.target.dev]
-            dev = _pair_up(dev_files, dev_sides, None, inverse, self.reading)
+            dev_pairs = list(map(pipeline.training_pair, self._read(*dev_files)))
+            dev = _pair_up(dev_files, dev_pairs, None, inverse, self.reading)
             dev = dev.usable(self.target.dev, self.reading.max_words, translates)
 
         sources, targets = zip(*text.pairs, strict=True)
         vocabularies = learn_vocabularies(
-            sources, targets, manifest.recipe.vocabulary, not first_version
+            sources, targets, manifest.recipe.vocabulary, text_version > 1
         )
         source, target = map(ModelSide, vocabularies, reversed(schemes) if inverse else schemes)
         manifest = msgspec.structs.replace(manifest, escaped=text.is_escaped)
@@ -160,14 +168,13 @@ class TrainingText:
             _warn_if_foreign(dev, model)
         return model, text.encode(model), dev.encode(model) if dev else None
 
-    def _read(self, *paths: StrPath | None) -> list[list[Words]]:
-        """The sentences of both sides. A side without a file has none."""
-        files = [TrainingFile(path, self.reading) if path else None for path in paths]
-        sides = [list(file or ()) for file in files]
-        check_parallel([path for path in paths if path], list(compress(sides, paths)))
-        raw_cure = None if self.target.language else "For raw text, give --raw."
-        check_sides([file for file in files if file], raw_cure)
-        return sides
+    def _read(self, *paths: StrPath | None) -> list[tuple[str, str]]:
+        """The lines of both sides. A language model's missing source becomes empty lines."""
+        files = [TrainingFile(path, self.reading) for path in paths if path]
+        sides = [[line.strip(" \t") for line, _ in file.lines()] for file in files]
+        check_parallel([file.path for file in files], sides)
+        check_sides(files, "For raw text, give --raw." if self.kind == "tokens" else None)
+        return list(zip(sides[0] if paths[0] else [""] * len(sides[0]), sides[-1], strict=True))
 
 
 def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
@@ -178,16 +185,15 @@ def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
 
 def _pair_up(
     paths: Sequence[StrPath | None],
-    sides: Sequence[list[Words]],
+    pairs: list[Pair],
     alignment: StrPath | None,
     inverse: bool,
     options: ReadOptions,
 ) -> AlignedText:
-    """Pair up the lines of both sides. A language model's missing source becomes empty lines."""
-    sources, targets = (side or [()] * max(map(len, sides)) for side in sides)
-    pairs = list(zip(sources, targets, strict=True))
+    """Add the links, and turn the pairs round for an inverse model."""
     links = []
     if alignment:
+        sides = list(zip(*pairs, strict=True))
         links = list(read_alignment(alignment, sides, str(paths[0]), options))
         check_linked(map(len, links), map(all, pairs), alignment)
     if inverse:

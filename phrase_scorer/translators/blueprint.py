@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.formats.ini.ini_paths import located_files
@@ -65,6 +65,7 @@ class Blueprint(Config, frozen=True, kw_only=True):
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
     pool: RerankerPart | None = None
     candidates: ListSize = 10  # how many of the rescored list join the pool
+    pipeline: Path | UnsetType = UNSET  # without one, a model's own, or else the text is tokens
 
     def __post_init__(self) -> None:
         is_hybrid = self.decoder and self.rescoring and self.beams and self.pool

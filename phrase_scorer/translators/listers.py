@@ -21,6 +21,7 @@ from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
+from moses_bridge.text.text_pipeline import SourceSentence
 from phrase_scorer.inference.neural_search import NeuralSearch
 from phrase_scorer.translators.pooling import pooled
 
@@ -30,8 +31,12 @@ Lists = list[list[Hypothesis]]
 class Request(NamedTuple):
     """A sentence, and the glossary's translations for parts of it."""
 
-    words: Words
+    sentence: SourceSentence
     terms: Sequence[GivenTranslation] = ()
+
+    @property
+    def words(self) -> Words:
+        return self.sentence.words
 
 
 class Lister(Protocol):

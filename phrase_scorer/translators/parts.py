@@ -21,6 +21,7 @@ from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.lm.ngram_scorer import LanguageModelScorer, SharedModelScorer
 from moses_bridge.sharding.placement import Resources
+from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions
 from phrase_scorer.models.storage import Model, load_ensemble
@@ -57,6 +58,11 @@ class Workshop:
 
     def model(self, *members: Path) -> Model:
         return self._ensemble(members)
+
+    def pipeline(self, blueprint: Blueprint) -> TextPipeline:
+        if blueprint.pipeline or blueprint.decoder:
+            return TextPipeline.read(blueprint.pipeline or None)
+        return self.model(*blueprint.beams[0]).pipeline
 
     def lister(self, blueprint: Blueprint) -> Lister:
         beams = [self._beam(members, blueprint.beam) for members in blueprint.beams]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from moses_bridge.core.features import Vector, Weights
-from moses_bridge.evaluation.bleu_stats import bleu
 from moses_bridge.tuning.candidates import Candidates
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.pool import HypothesisPool
@@ -30,9 +29,9 @@ _COMBINATIONS = {
 
 class TunedPool(NamedTuple):
     weights: Weights
-    bleu: float
+    quality: float
     chosen: str
-    cross_validated_bleu: dict[str, float]
+    cross_validated: dict[str, float]
 
 
 def tune_pool(pool: HypothesisPool, method: Method, seed: int) -> TunedPool:
@@ -55,7 +54,7 @@ def tune_pool(pool: HypothesisPool, method: Method, seed: int) -> TunedPool:
     random = np.random.default_rng(seed)
     halves = [random.permutation(count) < count // 2 for _ in range(_SPLITS if count > 1 else 0)]
     held_out = {
-        name: _held_out_bleu(
+        name: _held_out_quality(
             candidates, [(s, fit(combination, s, seed)) for half in halves for s in (half, ~half)]
         )
         for name, combination in _COMBINATIONS.items()
@@ -64,14 +63,14 @@ def tune_pool(pool: HypothesisPool, method: Method, seed: int) -> TunedPool:
     everything = np.ones(count, dtype=np.bool_)
     runs = [fit(_COMBINATIONS[chosen], everything, seed + run) for run in range(_AVERAGED_RUNS)]
     weights = np.mean(runs, axis=0)
-    score = candidates.bleu(candidates.scores(weights))
+    score = candidates.quality(candidates.scores(weights))
     return TunedPool(Weights.from_vector(layout, weights), score, chosen, held_out)
 
 
-def _held_out_bleu(candidates: Candidates, folds: Sequence[tuple[np.ndarray, Vector]]) -> float:
-    """BLEU of the sentences that each fold's weights have not seen."""
+def _held_out_quality(candidates: Candidates, folds: Sequence[tuple[np.ndarray, Vector]]) -> float:
+    """The objective's score of the sentences that each fold's weights have not seen."""
     total = np.zeros(candidates.statistics.shape[1])
     for seen, weights in folds:
         winners = candidates.best_rows(candidates.scores(weights))
         total += candidates.statistics[winners[~seen]].sum(axis=0)
-    return float(bleu(total))
+    return float(candidates.objective.score(total))

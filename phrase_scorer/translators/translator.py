@@ -18,8 +18,8 @@ from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, read_blocks
 from moses_bridge.io.writing import atomic_text, check_outputs
+from moses_bridge.text.text_pipeline import SourceSentence
 from phrase_scorer.compute.devices import torch_threads
-from phrase_scorer.text.raw_text import TextFormat
 from phrase_scorer.translators.blueprint import Blueprint, files_of
 from phrase_scorer.translators.explaining import explanation
 from phrase_scorer.translators.listers import (
@@ -65,19 +65,19 @@ class Translator:
             cure = "Use a glossary with a phrase-based or hybrid system."
             raise InputError(cause, glossary, cure=cure)
         self._options, self._files, self._glossary_file = options, files_of(blueprint), glossary
-        self._glossary = (
-            Glossary.read(glossary, options, blueprint.languages) if glossary else Glossary({})
-        )
+        self._pipeline = workshop.pipeline(blueprint)
+        self._glossary = self._read_glossary(glossary, blueprint) if glossary else Glossary({})
         self._lister = workshop.lister(blueprint)
         self._deciding = deciding(self._lister)
         self._has_decoder = blueprint.decoder is not None
         self._batch = _MOSES_BATCH if blueprint.decoder and blueprint.decoder.moses else _BATCH
-        self._source = self._target = TextFormat(None)
-        if not blueprint.decoder:
-            model = workshop.model(*blueprint.beams[0])
-            self._source, self._target = (
-                TextFormat(s.casing) for s in (model.source, model.target)
-            )
+
+    def _read_glossary(self, path: StrPath, blueprint: Blueprint) -> Glossary:
+        if self._pipeline.kind == "characters":
+            raise InputError("a glossary holds words, and this system translates characters", path)
+        sides = self._pipeline.source, self._pipeline.target
+        tokenisers = [partial(side.tokens, is_sentence=False) for side in sides]
+        return Glossary.read(path, self._options, blueprint.languages, tokenisers)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """The best translation of each sentence. An empty sentence stays empty."""
@@ -98,7 +98,8 @@ class Translator:
         requests = [self._request(line, "the sentences") for line in lines]
         batches = (self._lists(lister, batch, size) for batch in chunks(requests, self._batch))
         return [
-            list(map(self._candidate, found or [_EMPTY])) for found in chain.from_iterable(batches)
+            [self._candidate(each, request) for each in found or [_EMPTY]]
+            for request, found in zip(requests, chain.from_iterable(batches), strict=True)
         ]
 
     def translate_file(
@@ -142,7 +143,10 @@ class Translator:
         lister = self._lister if nbest else self._deciding
         lists = self._lists(lister, [request for _, request in batch], nbest or 1)
         if not nbest:
-            return [self._target.spell((found or [_EMPTY])[0].words) + "\n" for found in lists]
+            return [
+                self._pipeline.restore((found or [_EMPTY])[0].words, request.sentence) + "\n"
+                for (_, request), found in zip(batch, lists, strict=True)
+            ]
         return [
             "".join(format_hypothesis(each._replace(sentence=number)) + "\n" for each in found)
             for (number, _), found in zip(batch, lists, strict=True)
@@ -181,19 +185,26 @@ class Translator:
         number, text = line
         if "\n" in text:
             raise InputError("a sentence holds a line break", path, number, "Give each line alone.")
-        words = self._source.words(text.removesuffix("\r"), self._options, path, number)
+        words, literals = self._pipeline.sentence(
+            text.removesuffix("\r"), self._options, path, number
+        )
         if self._has_decoder:
             refuse_separators([words], path, number)
         for beam in beams_of(self._lister):
             beam.search.check_length(words, self._options, path, number)
-        return Request(words, self._glossary.terms_in(words))
+        # A term may hold a number, as "Windows 11" does. Its translation then decides about that.
+        unmasked = tuple(literals.texts.get(word, word) for word in words)
+        for term in (terms := self._glossary.terms_in(unmasked)):
+            words = words[: term.start] + unmasked[term.start : term.stop] + words[term.stop :]
+        return Request(SourceSentence(words, literals), terms)
 
     def _lists(self, lister: Lister, requests: Sequence[Request], size: int) -> Lists:
         with torch_threads(1):
             return [found[:size] for found in lister.lists(requests, size)]
 
-    def _candidate(self, hypothesis: Hypothesis) -> Candidate:
+    def _candidate(self, hypothesis: Hypothesis, request: Request) -> Candidate:
         dense = {
             name: tuple(hypothesis.dense[at]) for name, at in hypothesis.layout.columns.items()
         }
-        return Candidate(self._target.spell(hypothesis.words), hypothesis.total, dense)
+        text = self._pipeline.restore(hypothesis.words, request.sentence)
+        return Candidate(text, hypothesis.total, dense)

@@ -45,6 +45,11 @@ COMMANDS = {
         "-start-translation-id 5",
     ),
     "build": (f"{_BUILD} -o out", "--max-phrase-length 2 --order 2"),
+    "lm": ("hybrid-mt lm dev.fr -o out.gz", "--order 2"),
+    "tokenise": (
+        "hybrid-mt tokenise --pipeline text-pipeline-1.json --source dev.en -o out",
+        "--target dev.fr",
+    ),
     "train": (_TRAIN, None),
     "train-overwrite": (f"{_TRAIN} --overwrite", "--seed 2 --subwords 55"),
     "translate": (
@@ -74,6 +79,7 @@ def write_command_inputs():
     Path("nbest").write_bytes(b"".join(line for line in lines if int(line.split()[0]) < 8))
     for model in ("phrase", "rnnsearch"):
         shutil.copytree(MODELS / model, model)
+    shutil.copy(MODELS.with_name("text-pipeline-1.json"), ".")
     run(*_BUILD.split(), "-o", "system", "--max-phrase-length", 2)
     Path("other.ini").write_text(Path("system/moses.ini").read_text() + "# another\n")
     Path("short.en").write_text("the file\nopen\n")

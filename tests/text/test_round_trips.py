@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from moses_bridge.core.words import canonical, escape, split_words
 from moses_bridge.io.reading import ReadOptions
+from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, ReversibleText
 from phrase_scorer.models.architectures import sentence_recipe
 from phrase_scorer.models.storage import (
     WEIGHTS,
@@ -17,8 +18,6 @@ from phrase_scorer.models.storage import (
     save_description,
     save_tensors,
 )
-from phrase_scorer.text.raw_text import TextFormat
-from phrase_scorer.text.reversible_text import JOIN, NO_CAPITAL, SPACE, ReversibleText
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
 from phrase_scorer.training.training_text import TextSide, TrainingText
 from tests.support import ROOT
@@ -39,7 +38,7 @@ def stored(target, language=None, **sizes):
     """An untrained model of this text, after it has been written and read."""
     recipe = sentence_recipe("cho", "default", {"hidden": 2, "embedding": 2, "maxout": 2, **sizes})
     side = TextSide(target, None, language)
-    text = TrainingText(side, side, None, ReadOptions())
+    text = TrainingText(side, side, None, ReadOptions(), "raw" if language else "tokens")
     model = text.prepare(ModelManifest(recipe=recipe, unit="sentence"))[0]
     save_description(model, Path())
     save_tensors(dict(model.network.named_parameters()), Path(WEIGHTS))
@@ -52,9 +51,9 @@ def through_ids(vocabulary, words):
 
 
 def round_trip(model, line):
-    text = TextFormat(model.target.casing)
-    words = through_ids(model.target.vocabulary, text.prepare(split_words(line)))
-    return text.spell(tuple(map(escape, words)))
+    sentence = model.pipeline.sentence(line, ReadOptions(), "text", 1)
+    words = through_ids(model.target.vocabulary, sentence.words)
+    return model.pipeline.restore(tuple(map(escape, words)), sentence)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +69,7 @@ def test_a_stored_model_can_spell_its_training_text(folder, suffix, language):
     model = stored(FAULTS / folder / f"train.{suffix}", language)
     wanted = (FAULTS / folder / f"want.{suffix}").read_text().splitlines()
     assert [round_trip(model, line) for line in wanted] == wanted
-    assert model.manifest.text_version == 2
+    assert model.manifest.text_version == (3 if language else 2)
 
 
 @pytest.mark.parametrize("subwords", [0, 50])
@@ -87,14 +86,14 @@ def test_plain_text_needs_nothing_of_the_second_version():
     assert "stand_ins" not in Path("target.json").read_text()
 
 
-AWKWARD = f"aAiIİ\u0131ßǅǆა1.,!'\u2019\"-(&;| \t\xa0\u0301\u200d\u037e{JOIN}{SPACE}{NO_CAPITAL}"
+AWKWARD = f"你ก①aAiIİ\u0131ßǅǆა1.,!'\u2019\"-(&;| \t\xa0\u0301\u200d\u037e{JOIN}{SPACE}{NO_CAPITAL}"
 LINES = st.text(AWKWARD, max_size=20) | st.text(max_size=20)
 
 
 @settings(max_examples=100)
-@given(st.sampled_from(["en", "fr", "tr"]), st.lists(LINES, max_size=4), LINES)
-def test_any_line_is_restored_whatever_was_learned(language, training, unseen):
-    text = ReversibleText(ReversibleText.learn(language, training)[0])
+@given(st.sampled_from(["en", "fr", "tr"]), st.lists(LINES, max_size=4), LINES, st.booleans())
+def test_any_line_is_restored_whatever_was_learned(language, training, unseen, is_fine):
+    text = ReversibleText(ReversibleText.learn(language, training, is_fine), is_fine)
     for line in (*training, unseen):
         words = text.prepare(line)
         assert words == split_words(" ".join(words))
@@ -121,11 +120,13 @@ def test_any_line_is_restored_whatever_was_learned(language, training, unseen):
     ],
 )
 def test_usual_text_gets_the_tokens_of_moses_and_no_markers(language, lines, tokens):
-    assert " ".join(ReversibleText.learn(language, lines)[1][0]) == tokens
+    assert (
+        " ".join(ReversibleText(ReversibleText.learn(language, lines)).prepare(lines[0])) == tokens
+    )
 
 
 def test_misplaced_markers_are_ignored():
-    text = ReversibleText(ReversibleText.learn("en", ["A cat."])[0])
+    text = ReversibleText(ReversibleText.learn("en", ["A cat."]))
     assert text.restore((SPACE, JOIN, "a", NO_CAPITAL, "cat", ".", JOIN)) == "A cat."
 
 

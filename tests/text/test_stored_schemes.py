@@ -1,7 +1,7 @@
 """Models of raw text keep the scheme that they were begun with.
 
-raw-model-1 was made by release 0.1.0 (a580bf5), and raw-model-2 by the first release with text
-version 2. Each holds made-up text, a model that has learned it by heart, and that model's
+raw-model-1 was made by release 0.1.0 (a580bf5), and the others by the first release with text
+versions 2 and 3. Each holds made-up text, a model that has learned it by heart, and that model's
 translations and scores. The first also holds the same run, stopped three updates before its end.
 Never regenerate them.
 """
@@ -24,11 +24,11 @@ def assert_as_stored(model):
     assert scores == pytest.approx(json.loads(text_of("expected.json")), abs=1e-3)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_model_translates_and_scores_as_when_it_was_stored(version):
     unpack(f"raw-model-{version}")
     assert_as_stored("model")
-    assert (text_of("found.fr") == text_of("train.fr")) == (version == 2)
+    assert (text_of("found.fr") == text_of("train.fr")) == (version > 1)
 
 
 def test_an_unfinished_run_ends_with_its_own_scheme(caplog):
@@ -44,7 +44,7 @@ def test_an_unfinished_run_ends_with_its_own_scheme(caplog):
 def test_a_later_version_is_refused():
     unpack("raw-model-2")
     manifest = Path("model/model.json")
-    manifest.write_text(manifest.read_text().replace('"text_version": 2', '"text_version": 3'))
+    manifest.write_text(manifest.read_text().replace('"text_version": 2', '"text_version": 4'))
     with pytest.raises(phrase_scorer.InputError, match="Upgrade"):
         phrase_scorer.translate("model", "train.en")
 

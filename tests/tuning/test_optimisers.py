@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics
 from moses_bridge.tuning.candidates import Candidates, SparseValues
-from moses_bridge.tuning.compiled_bleu import row_bleu
 from moses_bridge.tuning.mert import Direction, line_search
 from moses_bridge.tuning.mira import mira
 from moses_bridge.tuning.pro import fit_ranking
@@ -52,11 +51,6 @@ def test_line_search_equals_brute_force(sizes, spread, seed):
     step, found = line_search(candidates, np.array(scores, dtype=float), direction)
     assert found == pytest.approx(best)
     assert bleu_at(step) == pytest.approx(best)
-
-
-def test_compiled_bleu_equals_the_plain_one():
-    statistics = make_candidates(np.random.default_rng(1), [50], np.zeros((50, 1))).statistics
-    assert [row_bleu(row.astype(float)) for row in statistics] == pytest.approx(bleu(statistics))
 
 
 @pytest.mark.parametrize("largest_step", [0.01, 10.0])

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import threading
-import time
 from contextlib import redirect_stderr
 from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection, wait
@@ -32,13 +31,18 @@ def start(folder: Path, lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _cpu_seconds() -> float:
+    """With those of the finished subprocesses, such as the aligner and Moses."""
+    return sum(os.times()[:4])
+
+
 def run(step: Step, folder: Path, device: str) -> Finished:
-    """Run a step with its messages going to `STAGE.log`, and return its time and warnings."""
-    began = time.monotonic()
+    """Run a step with its messages going to `STAGE.log`, and return its CPU time and warnings."""
+    began = _cpu_seconds()
     warnings = BufferingHandler(capacity=1 << 30)
     warnings.setLevel(logging.WARNING)
     with Path(f"{folder}.log").open("w", 1, "utf-8", "backslashreplace") as file:
         messages = logging.StreamHandler(file)
         with redirect_stderr(file), logging_to([messages, warnings], logging.INFO):
             step.run(folder, device)
-    return Finished(time.monotonic() - began, [record.getMessage() for record in warnings.buffer])
+    return Finished(_cpu_seconds() - began, [record.getMessage() for record in warnings.buffer])

@@ -1,18 +1,16 @@
 """Choosing the pure neural system, and comparing all systems on one text."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from moses_bridge.core.ragged import Mask
-from moses_bridge.core.words import Words
-from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics, sentence_bleu
-from moses_bridge.evaluation.measurement import Measurement, measure
-from moses_bridge.evaluation.metrics import MetricOptions
-from moses_bridge.evaluation.oracle import oracle
+from moses_bridge.core.words import Words, split_words
+from moses_bridge.evaluation.measurement import Measurement
+from moses_bridge.evaluation.metrics import ERROR_RATES
 from moses_bridge.evaluation.subsets import (
     by_length,
     by_word_frequency,
@@ -21,31 +19,35 @@ from moses_bridge.evaluation.subsets import (
     word_counts,
 )
 from moses_bridge.io.json_files import write_json
+from moses_bridge.io.writing import write_lines
+from moses_bridge.text.character_text import from_characters
 from phrase_scorer.experiment.engine.plan import Step
+from phrase_scorer.experiment.judged_text import JudgedText
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     DATA,
     SOURCE,
     TARGET,
-    lists_of,
     read_data,
     sentences_of,
 )
 
 _BASELINES = ("smt", "neural")
 _COMPARED = (*_BASELINES, "hybrid")
-_SAMPLES, _EXAMPLES, _LENGTH_STEP = 1000, 12, 10
+_SAMPLES, _EXAMPLES = 1000, 12
+_LENGTH_STEPS = {"words": 10, "characters": 5}
 
 
 class ChooseSystem(Step, frozen=True):
     outputs: dict[str, Path]
     text: Path
+    metric: str = "bleu"
 
     def run(self, folder: Path, device: str) -> None:
-        truth = sentences_of(self.text / TARGET)
-        scores = {name: _bleu(sentences_of(path), truth) for name, path in self.outputs.items()}
-        chosen = max(scores, key=scores.__getitem__)
-        write_json(folder / DATA, {"chosen": chosen, "dev_bleu": scores})
+        text = JudgedText(self.text, self.metric)
+        scores = {name: text.value(sentences_of(path)) for name, path in self.outputs.items()}
+        chosen = (min if self.metric in ERROR_RATES else max)(scores, key=scores.__getitem__)
+        write_json(folder / DATA, {"chosen": chosen, f"dev_{self.metric}": scores})
 
 
 class CopyChosen(Step, frozen=True):
@@ -61,30 +63,37 @@ class CompareSystems(Step, frozen=True):
     train: Path
     systems: dict[str, Path]
     runs: dict[str, list[Path]]  # a system's output for each tuning seed
-    lists: dict[str, Path]  # the n-best lists whose oracle BLEU is reported
+    lists: dict[str, Path]  # the n-best lists whose oracle score is reported
     seed: int
-    metrics: list[str] | None = None  # besides BLEU and chrF
+    metrics: list[str] | None = None  # besides the usual ones for this kind of text
+    metric: str = "bleu"  # the one that was tuned for
 
     def run(self, folder: Path, device: str) -> None:
-        sources, truth = (sentences_of(self.text / side) for side in (SOURCE, TARGET))
+        text = JudgedText(self.text, self.metric)
         outputs = {name: sentences_of(path) for name, path in self.systems.items()}
-        keys = ("bleu", "chrf", *(self.metrics or ()))
-        measured = measure([truth], outputs.values(), keys, MetricOptions())
+        by_characters = text.pipeline.kind == "characters"
+        usual = ("accuracy", "cer") if by_characters else ("bleu", "chrf")
+        keys = (self.metric, *usual, *(self.metrics or ()))
+        measured = text.measured(outputs.values(), keys)
         scores = {key: self._scores(each) for key, each in measured.items()}
         result = {
-            "sentences": len(truth),
+            "sentences": len(text.sentences),
             "signatures": {key: each.metric.signature for key, each in measured.items()},
             "systems": {name: {key: scores[key][name] for key in scores} for name in outputs},
             "tuning_runs": {
-                name: [_bleu(sentences_of(path), truth) for path in paths]
+                name: [text.value(sentences_of(path)) for path in paths]
                 for name, paths in self.runs.items()
             },
-            "oracles": {
-                n: _oracle(path, self.text / SOURCE, truth) for n, path in self.lists.items()
-            },
-            **self._breakdowns(sources, truth, measured["bleu"]),
-            "differences": _differences(sources, truth, outputs),
+            "oracles": {name: text.value(text.best_of(path)) for name, path in self.lists.items()},
+            **self._breakdowns(text, measured[self.metric]),
+            "differences": _differences(text, outputs),
         }
+        if by_characters:
+            copied = text.measured([[each.words for each in text.sentences]], keys)
+            result["copying"] = {key: each.scores()[0] for key, each in copied.items()}
+        if text.pipeline.kind != "tokens":
+            for name, translations in outputs.items():
+                write_lines(folder / restored_name(name), text.restored(translations))
         write_json(folder / DATA, result)
 
     def _scores(self, measurement: Measurement) -> dict[str, dict[str, Any]]:
@@ -98,52 +107,48 @@ class CompareSystems(Step, frozen=True):
             scores[name] = {"score": own[0].score, "margin": own[0].margin, "p_value": p_values}
         return scores
 
-    def _breakdowns(
-        self, sources: list[Words], truth: list[Words], bleu: Measurement
-    ) -> dict[str, Any]:
-        seen = [word_counts(sentences_of(self.train / side)) for side in (SOURCE, TARGET)]
+    def _breakdowns(self, text: JudgedText, measurement: Measurement) -> dict[str, Any]:
+        training = [sentences_of(self.train / side) for side in (SOURCE, TARGET)]
+        sources, truth = [each.words for each in text.sentences], [own[0] for own in text.tokens]
+        units, lengths = "words", sources
+        if text.pipeline.kind == "characters":  # what is rare or unknown is still a word
+            units, lengths = "characters", [words[1:-1] for words in sources]
+            training = [[split_words(from_characters(line)) for line in side] for side in training]
+            sources, truth = text.originals, text.references[0]
+        seen = list(map(word_counts, training))
         kinds = {
-            "by_length": by_length(sources, _LENGTH_STEP),
+            "by_length": by_length(lengths, _LENGTH_STEPS[units], units),
             "by_frequency": by_word_frequency(sources, seen[0]),
             "known_words": without_unknown_words(sources, truth, known_from(seen)),
         }
 
         def scored(mask: Mask) -> dict[str, Any]:
-            scores = dict(zip(self.systems, bleu.scores(mask), strict=True))
-            return {"sentences": int(mask.sum()), "bleu": scores}
+            scores = dict(zip(self.systems, measurement.scores(mask), strict=True))
+            return {"sentences": int(mask.sum()), self.metric: scores}
 
         return {kind: {n: scored(m) for n, m in subsets.items()} for kind, subsets in kinds.items()}
 
 
-def _rows(translations: Sequence[Words], references: Sequence[Words]) -> np.ndarray:
-    pairs = zip(translations, references, strict=True)
-    return np.vstack([bleu_statistics([words], [truth]) for words, truth in pairs])
+def restored_name(system: str) -> str:
+    return f"{system}.txt"
 
 
-def _bleu(translations: Sequence[Words], references: Sequence[Words]) -> float:
-    return float(bleu(_rows(translations, references).sum(axis=0)))
-
-
-def _oracle(nbest: Path, source: Path, references: Sequence[Words]) -> float:
-    lists = ([hypothesis.words for hypothesis in found] for found in lists_of(nbest, source))
-    return _bleu(oracle(lists, zip(references, strict=True)), references)
-
-
-def _differences(
-    sources: list[Words], references: list[Words], outputs: Mapping[str, list[Words]]
-) -> list[dict[str, Any]]:
+def _differences(text: JudgedText, outputs: Mapping[str, list[Words]]) -> list[dict[str, Any]]:
     """The sentences on which the neural system most beats the phrase-based one, and the reverse."""
-    scores = {name: sentence_bleu(_rows(outputs[name], references)) for name in _COMPARED}
+    scores = {name: text.sentence_scores(outputs[name]) for name in _COMPARED}
     lead = scores["neural"] - scores["smt"]
     order = np.argsort(-lead, kind="stable").tolist()
     lines = dict.fromkeys([*order[: _EXAMPLES // 2], *order[: -_EXAMPLES // 2 - 1 : -1]])
     return [
         {
             "line": line + 1,
-            "source": " ".join(sources[line]),
-            "reference": " ".join(references[line]),
+            "source": " ".join(text.originals[line]),
+            "reference": " ".join(text.references[0][line]),
             "systems": {
-                name: {"text": " ".join(outputs[name][line]), "bleu": float(scores[name][line])}
+                name: {
+                    "text": text.pipeline.restore(outputs[name][line], text.sentences[line]),
+                    text.objective.key: text.objective.value(float(scores[name][line])),
+                }
                 for name in _COMPARED
             },
         }

@@ -3,21 +3,29 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from moses_bridge.core.words import SEPARATOR, escape
+from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
 from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.io.json_files import write_json
 from moses_bridge.io.writing import write_lines
+from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.optimiser import Method
-from moses_bridge.tuning.pool import HypothesisPool, References
+from moses_bridge.tuning.pool import HypothesisPool
 from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.stage_files import (
     BEST,
     CHECKED,
     DATA,
     NBEST,
+    PAIRS,
+    SOURCE,
     TARGET,
     WEIGHTS,
     lists_of,
+    objective_of,
+    references_of,
+    sentences_of,
 )
 from phrase_scorer.translators.blueprint import Blueprint
 from phrase_scorer.translators.parts import Workshop
@@ -25,7 +33,16 @@ from phrase_scorer.translators.pool_tuning import tune_pool
 from phrase_scorer.translators.pooling import pooled
 from phrase_scorer.translators.translator import Translator
 
-_WHOLE_POOL = 100_000
+
+class RememberPairs(Step, frozen=True):
+    text: Path
+
+    def run(self, folder: Path, device: str) -> None:
+        sides = (map(" ".join, sentences_of(self.text / side)) for side in (SOURCE, TARGET))
+        lines = (
+            (side.replace("|", escape("|")) for side in pair) for pair in zip(*sides, strict=True)
+        )
+        write_lines(folder / PAIRS, map(f" {SEPARATOR} ".join, lines))
 
 
 class MergeLists(Step, frozen=True):
@@ -49,13 +66,16 @@ class TuneHybrid(Step, frozen=True):
     text: Path
     method: Method
     seed: int
+    metric: str = "bleu"
 
     def run(self, folder: Path, device: str) -> None:
-        pool = HypothesisPool(References.read([self.text / TARGET], CHECKED))
+        references = References.read(references_of(self.text), CHECKED)
+        pool = HypothesisPool(references, objective_of(self.text, self.metric))
         pool.add(self.nbest, None, CHECKED)
         weights, _, chosen, held_out = tune_pool(pool, self.method, self.seed)
         write_weights(folder / WEIGHTS, weights)
-        write_json(folder / DATA, {"chosen": chosen, "cross_validated_bleu": held_out})
+        values = {name: pool.objective.value(score) for name, score in held_out.items()}
+        write_json(folder / DATA, {"chosen": chosen, f"cross_validated_{self.metric}": values})
 
 
 class RunTranslator(Step, frozen=True):
@@ -65,6 +85,6 @@ class RunTranslator(Step, frozen=True):
 
     def run(self, folder: Path, device: str) -> None:
         translator = Translator(self.blueprint, Workshop(device), CHECKED)
-        translator.translate_file(self.source, folder / NBEST, nbest=_WHOLE_POOL, threads=1)
+        translator.translate_file(self.source, folder / NBEST, nbest=MOST_TRANSLATIONS, threads=1)
         lists = lists_of(folder / NBEST, self.source)
         write_lines(folder / BEST, (" ".join(found[0].words) if found else "" for found in lists))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from moses_bridge.augment.ini_columns import declare_columns
+from moses_bridge.building.align import LONGEST_SENTENCE
 from moses_bridge.building.build_system import build_system
 from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
@@ -38,7 +39,9 @@ from phrase_scorer.experiment.steps.stage_files import (
     TABLE,
     TARGET,
     WEIGHTS,
+    objective_of,
     reading_copies,
+    references_of,
     sentences_of,
 )
 from phrase_scorer.jobs.score_table import score_table
@@ -52,12 +55,28 @@ class BuildSystem(Step, frozen=True):
     lm_text: list[Path]
     order: int
     seed: int
+    extra_text: list[Path] | None = None
+    max_phrase_length: int = 7
+    reordering: bool = True
+    is_clean: bool = False  # long pairs have been dropped already, by the user's units
 
     @reading_copies()
     def run(self, folder: Path, device: str) -> None:
-        build = partial(build_system, order=self.order, seed=self.seed, max_words=CHECKED.max_words)
-        sides = self.text / SOURCE, self.text / TARGET
-        ini = MosesIni.read(build(*sides, folder, alignment=self.alignment, lm_text=self.lm_text))
+        built = build_system(
+            self.text / SOURCE,
+            self.text / TARGET,
+            folder,
+            alignment=self.alignment,
+            lm_text=self.lm_text,
+            extra_text=self.extra_text or (),
+            order=self.order,
+            max_phrase_length=self.max_phrase_length,
+            max_length=LONGEST_SENTENCE if self.is_clean else None,
+            reordering=self.reordering,
+            seed=self.seed,
+            max_words=CHECKED.max_words,
+        )
+        ini = MosesIni.read(built)
         for named in list(named_files(ini)):  # relative paths, so that the folder can be moved
             ini = with_path(ini, named, Path(named.path).name)
         ini.write(folder / INI)
@@ -159,6 +178,8 @@ class TuneDecoder(_Decoding, frozen=True):
     rounds: int
     baseline: Path | None = None  # the tuned weights to start from, with 0 for new columns
     context: Path | None = None  # the folder of the `ScoreContext` that made `scored`
+    metric: str = "bleu"
+    nbest_size: int = 100
 
     def run(self, folder: Path, device: str) -> None:
         start, tuned_ini = folder / ".start.ini", folder / ".tuned.ini"
@@ -170,12 +191,14 @@ class TuneDecoder(_Decoding, frozen=True):
         tuned = tune_system(
             start,
             (self.context or self.text) / SOURCE,
-            self.text / TARGET,
+            references_of(self.text),
             output=tuned_ini,
+            metric=objective_of(self.text, self.metric),
             moses=self.moses,
             decoder_flags=self.flags,
             method=self.method,
             rounds=self.rounds,
+            nbest_size=self.nbest_size,
             seed=self.seed,
             options=CHECKED,
         )

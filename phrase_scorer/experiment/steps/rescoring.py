@@ -8,7 +8,15 @@ from moses_bridge.tuning.optimiser import Method
 from moses_bridge.tuning.tune_lists import tune_lists
 from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.phrase_based import language_model_of
-from phrase_scorer.experiment.steps.stage_files import BEST, CHECKED, NBEST, SOURCE, TARGET, WEIGHTS
+from phrase_scorer.experiment.steps.stage_files import (
+    BEST,
+    CHECKED,
+    NBEST,
+    SOURCE,
+    WEIGHTS,
+    objective_of,
+    references_of,
+)
 from phrase_scorer.jobs.rescore_nbest import rescore_nbest
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
 from phrase_scorer.translators.parts import NGRAMS, UNKNOWN_COUNT
@@ -42,11 +50,13 @@ class TuneOnList(Step, frozen=True):
     text: Path
     method: Method
     seed: int
+    metric: str = "bleu"
 
     def run(self, folder: Path, device: str) -> None:
         tune_lists(
             self.nbest,
-            self.text / TARGET,
+            references_of(self.text),
+            metric=objective_of(self.text, self.metric),
             start=self.start,
             output=folder / WEIGHTS,
             method=self.method,

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 from moses_bridge.building.cleaning import TOKENISE_FIRST
 from moses_bridge.core.words import Words
+from moses_bridge.evaluation.objectives import Objective, objective_for
 from moses_bridge.formats import training_corpus
 from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
 from moses_bridge.formats.nbest.nbest_groups import read_groups
@@ -15,11 +17,14 @@ from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import write_lines
+from moses_bridge.text.text_pipeline import PIPELINE, TextPipeline
 from phrase_scorer.experiment.engine.plan import Step
 
 SOURCE, TARGET = "source.txt", "target.txt"
+ORIGINAL, REFERENCE = "original.txt", "reference.txt"
+"""The same two as the user's own kind of text, where a pipeline has made the tokens."""
 NBEST, BEST, WEIGHTS, DATA = "nbest.gz", "best.txt", "weights", "data.json"
-MODEL, INI, TABLE = "model", "moses.ini", "phrase-table.gz"
+MODEL, INI, TABLE, PAIRS = "model", "moses.ini", "phrase-table.gz", "pairs.gz"
 
 CHECKED = ReadOptions(max_words=1_000_000, warn=False)
 """How stages read each other's files. The user's length limit applies only to the input texts."""
@@ -59,6 +64,24 @@ def reading_copies() -> Iterator[None]:
 
 def sentences_of(path: Path) -> list[Words]:
     return list(read_sentences(path, CHECKED))
+
+
+def numbered(name: str, number: int) -> str:
+    """The file of a text's further reference, counted from 0: `target.txt`, `target2.txt`."""
+    return name.replace(".", f"{number + 1}.") if number else name
+
+
+def references_of(text: Path, name: str = TARGET) -> list[Path]:
+    return list(takewhile(Path.exists, (text / numbered(name, n) for n in count())))
+
+
+def pipeline_of(text: Path) -> TextPipeline:
+    return TextPipeline.read(text / PIPELINE if (text / PIPELINE).exists() else None)
+
+
+def objective_of(text: Path, metric: str) -> Objective:
+    pipeline = pipeline_of(text)
+    return objective_for(metric, None if pipeline.kind == "tokens" else pipeline.target.text)
 
 
 def lists_of(nbest: Path, source: Path) -> Iterator[list[Hypothesis]]:

@@ -13,25 +13,30 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import regex  # type: ignore[import-untyped]
+import regex
 from msgspec import field
 
 from moses_bridge.core.words import Words, escape, unescape
 from moses_bridge.io.json_files import Config
+from moses_bridge.text.literals import MASKS
 
 JOIN, SPACE, NO_CAPITAL = "￭", "␣", "⇣"
 """The markers. Each is about the token after it. Where the text itself has one, it is doubled."""
 _DOUBLED = {marker: 2 * marker for marker in (JOIN, SPACE, NO_CAPITAL)}
 _UNDOUBLED = {doubled: marker for marker, doubled in _DOUBLED.items()}
 
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+"""The scripts that have no spaces between words, as the inside of a character class."""
+
 # Marks, joiners and soft hyphens stay in their word, and so do hyphens and a number's separators.
 _INNER = r"[\p{L}\p{M}\p{N}\u200c\u200d\u2060\xad]"
-_WORD = rf"{_INNER}+(?:(?:-|(?<=\d)[.,](?=\d)){_INNER}+)*"
+_WORD = r"{0}+(?:(?:-|(?<=\d)[.,](?=\d)){0}+)*"
 _APOSTROPHE = r"(?:(?<=\p{L}\p{M}*)['\u2019](?=\p{L}))?"
 _OTHER = r"[^ \t]\p{M}*"
 _ELIDING = ("fr", "it", "ca", "ga")  # l' homme, where other languages get don 't
 _HAS_LETTER = regex.compile(r"[\p{L}\p{N}]").search
 _IS_INNER = regex.compile(_INNER).match
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]").match
 _SENTENCE_ENDS = frozenset(".!?")
 
 
@@ -56,18 +61,20 @@ class _Token(NamedTuple):
 
 
 class ReversibleText:
-    def __init__(self, conventions: Conventions) -> None:
-        self._conventions = conventions
+    """If `is_fine`, each mask and each character of a script without spaces is a token."""
+
+    def __init__(self, conventions: Conventions, is_fine: bool = False) -> None:
+        self._conventions, self._is_fine = conventions, is_fine
         self._lower_case = frozenset(conventions.lower_case)
         language = conventions.language[:2].lower()
         self._has_dotless_i = language in ("tr", "az")
-        word = _WORD + _APOSTROPHE if language in _ELIDING else _APOSTROPHE + _WORD
-        self._find_tokens = regex.compile(rf"([ \t]*+)({word}|{_OTHER})").findall
+        word = _WORD.format(f"[{_INNER}--[{MASKS}{UNSPACED}]]" if is_fine else _INNER)
+        word = word + _APOSTROPHE if language in _ELIDING else _APOSTROPHE + word
+        self._find_tokens = regex.compile(rf"([ \t]*+)({word}|{_OTHER})", regex.V1).findall
 
     @classmethod
-    def learn(cls, language: str, lines: Iterable[str]) -> tuple[Conventions, list[Words]]:
-        """Learn the conventions of training text; also return that text, prepared."""
-        lines, untrained = list(lines), cls(Conventions(language))
+    def learn(cls, language: str, lines: Iterable[str], is_fine: bool = False) -> Conventions:
+        untrained = cls(Conventions(language), is_fine)
         left, right, inside, opening, spelt = (Counter[str]() for _ in range(5))
         for line in lines:
             tokens = untrained._tokenise(line)
@@ -84,7 +91,7 @@ class ReversibleText:
         capitals = sum(n * ((lower(w) != w) - (upper(w) != w)) for w, n in opening.items())
         lower_case = (w for w, n in inside.items() if upper(w) != w and n >= inside[upper(w)])
         usual = {_composed(text): text for text, _ in reversed(spelt.most_common())}
-        conventions = Conventions(
+        return Conventions(
             language,
             joins_left="".join(sorted(+left)),
             joins_right="".join(sorted(+right)),
@@ -92,15 +99,15 @@ class ReversibleText:
             lower_case=tuple(sorted(lower_case)),
             spellings={composed: text for composed, text in usual.items() if composed != text},
         )
-        return conventions, list(map(cls(conventions).prepare, lines))
 
-    def prepare(self, line: str) -> Words:
+    def prepare(self, line: str, is_sentence: bool = True) -> Words:
+        """Only a sentence is truecased."""
         tokens, words = self._tokenise(line), []
         for position, opens in enumerate(_opens_sentence(tokens)):
             text, follows_space = tokens[position]
             if position and follows_space != self._is_spaced(tokens[position - 1].text, text):
                 words.append(SPACE if follows_space else JOIN)
-            if opens and self._conventions.capitalises:
+            if opens and is_sentence and self._conventions.capitalises:
                 lowered = self._lower(text)
                 if lowered in self._lower_case and self._upper(lowered) == text:
                     text = lowered
@@ -135,6 +142,8 @@ class ReversibleText:
 
     def _is_spaced(self, before: str, after: str) -> bool:
         """Whether a space usually stands between two tokens."""
+        if self._is_fine and (_IS_UNSPACED(before) or _IS_UNSPACED(after)):
+            return False
         usual = self._conventions
         return before[-1] not in usual.joins_right and after[0] not in usual.joins_left
 

@@ -35,8 +35,7 @@ class MosesText:
         self._truecaser.model = {"best": casing.best, "known": set(casing.known)}
 
     @classmethod
-    def learn(cls, language: str, lines: Iterable[str]) -> tuple[Casing, list[Words]]:
-        """Learn casing from training text; also return that text, prepared."""
+    def learn(cls, language: str, lines: Iterable[str]) -> Casing:
         from sacremoses.corpus import NonbreakingPrefixes
 
         if language not in NonbreakingPrefixes().available_langs:
@@ -44,9 +43,7 @@ class MosesText:
         untrained = cls(Casing(language, {}, []))
         sentences = [untrained._tokenise(line) for line in lines]
         model = untrained._truecaser.train(sentences, possibly_use_first_token=True)
-        casing = Casing(language, model["best"], sorted(model["known"]))
-        trained = cls(casing)
-        return casing, [trained._truecase(sentence) for sentence in sentences]
+        return Casing(language, model["best"], sorted(model["known"]))
 
     def prepare(self, line: str) -> Words:
         return self._truecase(self._tokenise(line))

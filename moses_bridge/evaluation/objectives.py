@@ -1,0 +1,124 @@
+"""The metrics as tuning needs them: counts that add up, for many hypotheses of one sentence."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from moses_bridge.core.arguments import check_choice
+from moses_bridge.core.features import Vector
+from moses_bridge.core.words import Words, unescape
+from moses_bridge.evaluation.bleu_stats import Statistics, bleu, bleu_statistics, sentence_bleu
+from moses_bridge.evaluation.exact_metrics import Accuracy, Cer
+from moses_bridge.evaluation.metrics import ERROR_RATES, METRIC_NAMES
+from moses_bridge.evaluation.references import present
+
+BY_BLEU, BY_CHRF, BY_RATIO = range(3)
+"""The formulas that turn counts into a score, as compiled code is told of them."""
+CHRF_BETA = 2
+
+Spelling = Callable[[Words], str]
+
+
+def _joined(words: Words) -> str:
+    return unescape(" ".join(words))
+
+
+class Objective:
+    """A higher `score` is always better, so that of an error rate is its negative.
+
+    `spell` turns tokens into the text that a metric of characters or of whole lines compares.
+    """
+
+    key: str
+    formula: int
+
+    def __init__(self, spell: Spelling = _joined) -> None:
+        self.name, self._spell = METRIC_NAMES[self.key], spell
+
+    def statistics(self, hypotheses: Sequence[Words], references: Sequence[Words]) -> Statistics:
+        lines, truth = (
+            [unicodedata.normalize("NFC", self._spell(words)) for words in texts]
+            for texts in (hypotheses, present(references))
+        )
+        return np.array(self._count(lines, truth), dtype=np.int64)
+
+    def score(self, statistics: Statistics | Vector) -> Vector:
+        """In points, along the last axis."""
+        return 100 * statistics[..., 0] / np.maximum(statistics[..., 1], 1)
+
+    def sentence_scores(self, statistics: Statistics) -> Vector:
+        return self.score(statistics)
+
+    def value(self, score: float) -> float:
+        """The metric as people know it."""
+        return abs(score) if self.key in ERROR_RATES else score
+
+    def shown(self, score: float) -> str:
+        return f"{self.name} {self.value(score):.2f}"
+
+    def _count(self, lines: Sequence[str], references: Sequence[str]) -> list[Sequence[int]]:
+        raise NotImplementedError
+
+
+class _ForBleu(Objective):
+    key, formula = "bleu", BY_BLEU
+
+    def statistics(self, hypotheses: Sequence[Words], references: Sequence[Words]) -> Statistics:
+        return bleu_statistics(hypotheses, references)
+
+    def score(self, statistics: Statistics | Vector) -> Vector:
+        return bleu(statistics)
+
+    def sentence_scores(self, statistics: Statistics) -> Vector:
+        return sentence_bleu(statistics)
+
+
+class _ForChrf(Objective):
+    """sacreBLEU's counts: for each order, the line's n-grams, the reference's, the matches."""
+
+    key, formula = "chrf", BY_CHRF
+
+    def score(self, statistics: Statistics | Vector) -> Vector:
+        own, wanted, matches = (statistics[..., part::3] for part in range(3))
+        orders = np.maximum(((own > 0) & (wanted > 0)).sum(axis=-1), 1)
+        precision, recall = ((matches / np.maximum(n, 1)).sum(-1) / orders for n in (own, wanted))
+        weighted = np.maximum(CHRF_BETA**2 * precision + recall, 1e-300)
+        return 100 * (1 + CHRF_BETA**2) * precision * recall / weighted
+
+    def _count(self, lines: Sequence[str], references: Sequence[str]) -> list[Sequence[int]]:
+        ngrams = self._metric._extract_reference_info(references)
+        return [self._metric._compute_segment_statistics(line, ngrams) for line in lines]
+
+    @cached_property
+    def _metric(self) -> Any:
+        from sacrebleu.metrics import CHRF
+
+        return CHRF(beta=CHRF_BETA)
+
+
+class _ForAccuracy(Objective):
+    key, formula = "accuracy", BY_RATIO
+
+    def _count(self, lines: Sequence[str], references: Sequence[str]) -> list[Sequence[int]]:
+        return [Accuracy.counts(line, references) for line in lines]
+
+
+class _ForCer(Objective):
+    key, formula = "cer", BY_RATIO
+
+    def _count(self, lines: Sequence[str], references: Sequence[str]) -> list[Sequence[int]]:
+        return [(-edits, size) for edits, size in (Cer.counts(line, references) for line in lines)]
+
+
+_OBJECTIVES = {kind.key: kind for kind in (_ForBleu, _ForChrf, _ForAccuracy, _ForCer)}
+FOR_BLEU: Objective = _ForBleu()
+
+
+def objective_for(metric: str | Objective, spell: Spelling | None = None) -> Objective:
+    if isinstance(metric, Objective):
+        return metric
+    check_choice("metric", metric, _OBJECTIVES)
+    return _OBJECTIVES[metric](spell or _joined)

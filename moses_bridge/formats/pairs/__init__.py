@@ -1,0 +1,1 @@
+"""Files that hold texts with their translations: tables, translation memories, catalogues."""

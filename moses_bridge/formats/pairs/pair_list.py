@@ -1,0 +1,47 @@
+"""Pairs of lines as they were read, with a count of those that were left out."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+_LINE_BREAK = re.compile(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
+
+
+class TextPair(NamedTuple):
+    source: str
+    target: str
+    path: str
+    line: int
+
+
+@dataclass
+class PairList:
+    name: str
+    """The file, or the first of several, for messages."""
+    pairs: list[TextPair] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Each reason completes "3 pairs ..."."""
+    _first_dropped: dict[str, str] = field(default_factory=dict)
+
+    def add(self, source: str, target: str, path: str, line: int) -> None:
+        """Keep two cells, segments or messages, each as one line."""
+        pair = TextPair(_one_line(source), _one_line(target), path, line)
+        if pair.source and pair.target:
+            self.pairs.append(pair)
+        else:
+            self.drop("with an empty side", path, line)
+
+    def drop(self, reason: str, path: str, line: int) -> None:
+        self.dropped[reason] += 1
+        place = f"on line {line}" if path == self.name else f"at {path}:{line}"
+        self._first_dropped.setdefault(reason, place)
+
+    @property
+    def reasons(self) -> str:
+        counts = self.dropped.items()
+        return ", ".join(f"{n:,} {why} (first {self._first_dropped[why]})" for why, n in counts)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(filter(None, map(str.strip, _LINE_BREAK.split(text))))

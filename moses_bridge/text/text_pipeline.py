@@ -1,0 +1,139 @@
+"""A pair of languages' way from the user's text to tokens and back, and its stored form."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from moses_bridge.core.errors import StrPath
+from moses_bridge.core.words import Pair, Words
+from moses_bridge.formats.corpus import check_parallel
+from moses_bridge.formats.ini.ini_paths import first_language_model
+from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.io.json_files import Config, check_format, read_json, write_json
+from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.text.literals import Literals, with_masks_of
+from moses_bridge.text.text_format import (
+    TEXT_VERSION,
+    Characters,
+    Prose,
+    Scheme,
+    TextFormat,
+    learn_scheme,
+)
+from moses_bridge.text.text_kind import TextKind
+
+FORMAT = 1
+PIPELINE = "text-pipeline.json"
+
+_NO_LITERALS = Literals()
+
+
+class SourceSentence(NamedTuple):
+    """A source sentence's tokens, and what the masks among them stand for."""
+
+    words: Words
+    literals: Literals = _NO_LITERALS
+
+
+class _StoredPipeline(Config, frozen=True):
+    source: Prose | Characters
+    target: Prose | Characters
+    format: int = FORMAT
+
+
+class TextPipeline:
+    """Without schemes, the user's words are the tokens."""
+
+    def __init__(self, source: Scheme = None, target: Scheme = None) -> None:
+        self.source, self.target = TextFormat(source), TextFormat(target)
+        self.schemes = source, target
+        self.kind: TextKind = "raw" if source or target else "tokens"
+        if isinstance(source or target, Characters):
+            self.kind = "characters"
+        self._masks = isinstance(source or target, Prose)
+
+    @classmethod
+    def learn(
+        cls,
+        kind: TextKind,
+        languages: Sequence[str | None],
+        pairs: Sequence[tuple[str, str]],
+        version: int = TEXT_VERSION,
+    ) -> Self:
+        """A language model's pairs have empty sources."""
+        if kind != "raw":
+            return cls(Characters(), Characters()) if kind == "characters" else cls()
+        masked = list(map(_masked, pairs)) if version == TEXT_VERSION else pairs
+        sides = zip(languages, zip(*masked, strict=True), strict=True)
+        return cls(*(learn_scheme(n, s, version) if n and any(s) else None for n, s in sides))
+
+    @classmethod
+    def read(cls, file: StrPath | None) -> Self:
+        if not file:
+            return cls()
+        check_format(Path(file), FORMAT)
+        stored = read_json(Path(file), _StoredPipeline)
+        return cls(stored.source, stored.target)
+
+    def write(self, file: Path) -> None:
+        write_json(file, {"format": FORMAT, "source": self.schemes[0], "target": self.schemes[1]})
+
+    def training_pair(self, pair: tuple[str, str]) -> Pair:
+        source, target = _masked(pair) if self._masks else pair
+        return self.source.tokens(source), self.target.tokens(target)
+
+    def sentence(
+        self, line: str, options: ReadOptions, path: StrPath, number: int
+    ) -> SourceSentence:
+        """A line to translate. The limit on words holds before and after tokenising."""
+        words = options.words(line, path, number)
+        if not self.source.scheme:
+            return SourceSentence(words)
+        literals = Literals.of(line) if self._masks else _NO_LITERALS
+        tokens = self.source.tokens(literals.masked(line))
+        return SourceSentence(options.words(" ".join(tokens), path, number), literals)
+
+    def reference(self, line: str, source: SourceSentence | None = None) -> Words:
+        """The tokens of a translation of `source`, or of target text that has no source."""
+        if self._masks:
+            line = (source.literals if source else Literals.of(line)).masked(line)
+        return self.target.tokens(line)
+
+    def restore(self, words: Words, source: SourceSentence) -> str:
+        """The user's kind of text, for a system's translation of `source`."""
+        if not self._masks:
+            return self.target.text(words)
+        return source.literals.unmasked(self.target.text(with_masks_of(source.words, words)))
+
+    def read_sources(self, path: StrPath, options: ReadOptions) -> list[SourceSentence]:
+        return [self.sentence(line, options, path, n) for n, line in read_lines(path, options)]
+
+    def read_parallel(
+        self, source: StrPath | None, targets: Sequence[StrPath], options: ReadOptions
+    ) -> list[list[Words]]:
+        """The tokens of each file. Without a source, its sentences are empty."""
+        sentences = self.read_sources(source, options) if source else None
+        texts = [list(read_lines(path, options)) for path in targets]
+        if source and sentences:
+            check_parallel([source, *targets], [sentences, *texts])
+
+        def references(path: StrPath, lines: Sequence[tuple[int, str]]) -> Iterator[Words]:
+            for number, line in lines:
+                options.words(line, path, number)
+                tokens = self.reference(line, sentences[number - 1] if sentences else None)
+                yield options.words(" ".join(tokens), path, number)
+
+        sources = [each.words for each in sentences or [SourceSentence(())] * len(texts[0])]
+        return [sources, *map(list, map(references, targets, texts))]
+
+
+def pipeline_file(ini: MosesIni) -> Path | None:
+    """A system keeps its pipeline beside its language model, which every later ini still names."""
+    model = first_language_model(ini)
+    return model.with_name(PIPELINE) if model and model.with_name(PIPELINE).is_file() else None
+
+
+def _masked(pair: tuple[str, str]) -> tuple[str, str]:
+    source, target = pair
+    literals = Literals.of(source, target) if source else Literals.of(target)
+    return literals.masked(source), literals.masked(target)

@@ -1,0 +1,88 @@
+"""What a reader needs to trust an experiment: its data, its seeds and the software's versions."""
+
+import logging
+import platform
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from moses_bridge.core.words import split_words
+from moses_bridge.formats.pairs.pair_files import PairFiles
+from moses_bridge.io.reading import read_lines
+from moses_bridge.text.pair_cleaning import drop_unfit
+from moses_bridge.text.splitting import overlap
+from moses_bridge.text.text_kind import LONGEST_LINE
+from phrase_scorer.experiment.blueprints import CORPUS
+from phrase_scorer.experiment.engine.plan import Plan
+from phrase_scorer.experiment.judged_text import original_of
+from phrase_scorer.experiment.settings import Experiment
+from phrase_scorer.experiment.steps.neural import TrainOnTable, TrainOnText
+from phrase_scorer.experiment.steps.stage_files import (
+    CHECKED,
+    DATA,
+    SOURCE,
+    TARGET,
+    read_data,
+    references_of,
+)
+from phrase_scorer.experiment.texts import DEV, TRAIN, name_of
+
+log = logging.getLogger(__name__)
+
+_LIBRARIES = ("phrase-scorer", "torch", "numpy", "sacrebleu", "sentencepiece", "sil-thot")
+
+
+def describe_sets(plan: Plan, settings: Experiment, keys: Iterable[str]) -> list[dict[str, Any]]:
+    """The sizes of the training set and the sets `keys`. Warns of those that overlap with it."""
+    dropped = read_data(plan.output(CORPUS, DATA))["dropped"] if CORPUS in plan.stages else {}
+    described, training = [], []
+    for key in (TRAIN, *keys):
+        text = plan.output(f"text.{key}")
+        pairs = PairFiles.of_sides(text / SOURCE, text / TARGET).read((), CHECKED)
+        originals = [line for _, line in read_lines(original_of(text), CHECKED)]
+        if key == TRAIN:
+            training = originals
+        if key == TRAIN and CORPUS not in plan.stages:  # as the stage that builds the system does
+            is_aligned = settings.phrase_based.alignment or settings.phrase_based.ini
+            drop_unfit(pairs, "tokens", None if is_aligned else LONGEST_LINE["tokens"])
+        seen = 0 if key == TRAIN else overlap(originals, training)
+        if seen:
+            log.warning(
+                f"{seen:,} of the {len(originals):,} sources of the {name_of(key)} set are also "
+                "in the training text. Its scores say less about new text."
+            )
+        described.append(
+            {
+                "name": name_of(key),
+                "role": key if key in (TRAIN, DEV) else "test",
+                "pairs": len(pairs.pairs),
+                "tokens": [
+                    sum(len(split_words(pair.source)) for pair in pairs.pairs),
+                    sum(len(split_words(pair.target)) for pair in pairs.pairs),
+                ],
+                "references": len(references_of(text)),
+                "split_off": bool(dropped) and key not in dropped,
+                "dropped": dropped.get(key, dict(pairs.dropped)),
+                "in_training": seen,
+            }
+        )
+    return described
+
+
+def seeds(plan: Plan, settings: Experiment) -> dict[str, list[int]]:
+    models = {
+        name: [step.seed]
+        for name, step, _ in plan.stages.values()
+        if isinstance(step, TrainOnText | TrainOnTable)
+    }
+    tuning = list(range(settings.seed, settings.seed + settings.tuning.runs))
+    return {"splitting, aligning and testing": [settings.seed], "tuning": tuning, **models}
+
+
+def versions() -> dict[str, str]:
+    found = {"Python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found

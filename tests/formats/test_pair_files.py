@@ -1,0 +1,243 @@
+"""Tables, translation memories and catalogues, as people and their tools save them."""
+
+import csv
+import gzip
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moses_bridge.formats.pairs.pair_files import PairFiles
+from phrase_scorer import InputError, ReadOptions
+from tests.pairs import WRITERS, sentences
+
+PAIRS = [("Yes, sir.", "Oui, monsieur."), ('"No," he said.', "« Non », dit-il."), ("Go", "Va")]
+PLAIN = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
+
+
+def read(name, content=None, languages=("en", "fr"), encoding="utf-8"):
+    if content is not None:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return PairFiles.find([name], languages).read(languages, ReadOptions(encoding))
+
+
+def pairs_of(*arguments, **options):
+    return [(pair.source, pair.target) for pair in read(*arguments, **options).pairs]
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_every_format_gives_the_same_pairs_compressed_or_not(form):
+    WRITERS[form](name := f"pairs.{form}", pairs := [*sentences(), ("a <b> & \\n", "'c';d")])
+    assert pairs_of(name) == pairs
+    assert pairs_of(f"{name}.gz".upper(), gzip.compress(Path(name).read_bytes())) == pairs
+
+
+def each_row(pattern):
+    return "".join(pattern.format(*pair, n) + "\n" for n, pair in enumerate(PAIRS))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        f"My memory\n\nEnglish\tFrench\n\t\n{PLAIN}\n\n".replace("\n", "\r\n"),
+        "FR-fr\tEN_us\n" + each_row("{1}\t{0}"),
+        "deu\teng\tfra\n" + each_row("Ja\t{0}\t{1}"),
+        "Target\tnote\tSource\n" + each_row("{1}\tsee\t{0}"),
+        each_row("{0}\t{1}\tCC-BY 2.0 (France) Attribution: tatoeba.org #{2}"),
+        each_row("{2}\t{0}\t10{2}\t{1}"),
+        each_row("eng\tfra\t{0}\t{1}"),
+        each_row(" {0} \t{1}\t"),
+        PLAIN.encode("utf-16"),
+    ],
+)
+def test_a_table_as_it_is_downloaded_or_typed(text, caplog):
+    assert pairs_of("pairs.txt", text) == PAIRS
+    assert not caplog.records
+
+
+CELL = st.text('ab ,;"é', min_size=1, max_size=8).map(lambda text: f"a{text}b")
+
+
+@given(
+    st.lists(st.tuples(CELL, CELL), min_size=1, max_size=4),
+    st.sampled_from("\t,;"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_whatever_a_csv_writer_wrote_is_read_back(pairs, delimiter, quoting):
+    with Path("pairs.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([("en", "fr"), *pairs])
+    assert pairs_of("pairs.csv") == pairs
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [('"Stop"', '"Halte"'), ("Go", "Va")],
+        [('"It begins', "Ça commence"), ("and ends", 'et finit"')],
+        [("de", "da"), ("bi", "bi")],
+        [("English", "anglais"), ("cat", "chat")],
+    ],
+)
+def test_text_is_not_taken_for_quoting_or_for_a_heading(pairs):
+    WRITERS["tsv"]("pairs.tsv", pairs)
+    assert pairs_of("pairs.tsv") == pairs_of("pairs.tsv", languages=("old", "new")) == pairs
+
+
+def tmx(*units, head="", root="<tmx>"):
+    body = "\n".join(f"<tu>{unit}</tu>" for unit in units)
+    return f'<?xml version="1.0"?>{head}\n{root}<header/><body>\n{body}\n</body></tmx>'
+
+
+def tuv(language, text, attribute="xml:lang"):
+    return f'<tuv {attribute}="{language}"><prop type="x">no</prop><seg>{text}</seg></tuv>'
+
+
+UNIT = tuv("en", "cat") + tuv("fr", "chat")
+
+
+def test_a_memory_of_several_languages_with_gaps():
+    units = [tuv("de", "Katze") + tuv("fr_CA", "chat") + tuv("EN-GB", "cat"), tuv("en", "alone")]
+    units += [tuv("EN", "dog", "lang") + tuv("FR", "chien", "lang"), tuv("en", "a") + tuv("fr", "")]
+    found = read("m.tmx", tmx(*units, root='<tmx xmlns="http://www.lisa.org/tmx14">'))
+    assert [pair[:2] for pair in found.pairs] == [("cat", "chat"), ("dog", "chien")]
+    assert found.reasons == "2 with an empty side (first on line 4)"
+
+
+def test_two_kinds_of_one_language_stay_apart():
+    text = tmx(tuv("pt-PT", "comboio") + tuv("pt-BR", "trem") + tuv("en", "train"))
+    assert pairs_of("m.tmx", text, ("pt_br", "pt-pt")) == [("trem", "comboio")]
+    assert pairs_of("m.tmx", text, ("en", "pt-BR")) == [("train", "trem")]
+
+
+@pytest.mark.parametrize(
+    ("segment", "text"),
+    [
+        ('A <bpt i="1">&lt;b&gt;</bpt>b<ept i="1">&lt;/b&gt;</ept>ig cat', "A big cat"),
+        ("One<ph>&lt;br/&gt;</ph>two <ph>{1}</ph> three<ph/>.", "One two three."),
+        ('<it pos="begin">\\i</it><hi>A <hi>b</hi></hi> c<ut>}</ut>', "A b c"),
+        ('<bpt>&lt;a title="<sub>tip</sub>"&gt;</bpt>Link<!-- why --> it', "Link it"),
+        ("\n  Two\n  lines <![CDATA[& <more>]]>\n", "Two lines & <more>"),
+    ],
+)
+def test_inline_codes_are_left_out(segment, text):
+    assert pairs_of("m.tmx", tmx(tuv("en", segment) + tuv("fr", "x"))) == [(text, "x")]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        '<!DOCTYPE tmx [<!ENTITY x SYSTEM "secret">]>',
+        '<!DOCTYPE tmx [<!ENTITY y "a"><!ENTITY x "&y;&y;">]>',
+        '<!DOCTYPE tmx [<!ENTITY % d SYSTEM "own.dtd">%d;]>',
+        '<!DOCTYPE tmx SYSTEM "own.dtd">',
+    ],
+)
+def test_no_entity_is_loaded(head):
+    Path("secret").write_text("hidden")
+    Path("own.dtd").write_text('<!ENTITY x "hidden">')
+    with pytest.raises(InputError, match="entity") as refusal:
+        read("m.tmx", tmx(tuv("en", "&x;") + tuv("fr", "x"), head=head))
+    assert "hidden" not in str(refusal.value)
+
+
+def po(body, language="fr", more="charset=UTF-8"):
+    header = f'"Language: {language}\\n"\n"Content-Type: text/plain; {more}\\n"'
+    return f'msgid ""\nmsgstr ""\n{header}\n{body}'
+
+
+CAT = '\nmsgid "cat"\nmsgstr "chat"\n'
+ENTRIES = """
+#, fuzzy, python-format
+msgid "guess"
+msgstr "faux"
+
+msgid "not yet"
+msgstr ""
+
+#: a.py:1
+msgctxt "menu"
+msgid ""
+"Two\\n"
+"lines\u2028of \\"%(name)s\\""
+msgstr "Deux lignes"
+
+msgid "%d file"
+msgid_plural "%d files"
+msgstr[0] "%d fichier"
+msgstr[1] "%d fichiers"
+
+#~ msgid "old"
+#~ msgstr "vieux"
+"""
+
+
+def test_a_catalogue_gives_only_finished_translations():
+    found = read("a.po", po(ENTRIES, "fr_FR").replace("\n", "\r\n"))
+    assert [pair[:2] for pair in found.pairs] == [
+        ('Two lines of "%(name)s"', "Deux lignes"),
+        ("%d file", "%d fichier"),
+        ("%d files", "%d fichiers"),
+    ]
+    assert found.dropped == {"marked fuzzy": 1, "untranslated": 1}
+
+
+def test_the_header_gives_the_charset_the_direction_and_the_plural_forms():
+    latin = po('\nmsgid "tea"\nmsgstr "thé"\n', more="charset=ISO-8859-1").encode("latin-1")
+    assert pairs_of("a.po", latin) == [("tea", "thé")]
+    assert pairs_of("a.po", latin, ("fr", "en")) == [("thé", "tea")]
+    rule = "charset=UTF-8\\nPlural-Forms: nplurals=3; plural=n==0 ? 0 : n==1 ? 1 : 2;"
+    forms = '\nmsgid "a"\nmsgid_plural "as"\nmsgstr[0] "0"\nmsgstr[1] "1"\nmsgstr[2] "2"\n'
+    assert pairs_of("a.po", po(forms, more=rule)) == [("a", "1"), ("as", "2")]
+
+
+def test_a_folder_gives_the_catalogues_of_the_target_language():
+    read("locale/de/a.po", po('\nmsgid "cat"\nmsgstr "Katze"\n', "de"), ("en", "de"))
+    read("locale/es/a.po", 'msgid "cat"\nmsgstr "gato"\n')
+    read("locale/fr/LC_MESSAGES/a.po", 'msgid "dog"\nmsgstr "chien"\n')
+    read("locale/other/b.po", po(CAT))
+    assert pairs_of("locale") == [("dog", "chien"), ("cat", "chat")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", "one\ntwo, three\nfour\n", "a.tsv:1: 2 of 3 rows have no second column"),
+        ("a.csv", "a,b\nYes, sir,Oui\nc,d\n", "a.csv:2: the row has 3 cells, but most have 2"),
+        ("a.csv", 'a,b\nc,"d\n', "a.csv:2: the row cannot be divided"),
+        ("a.csv", b"a,b\ntea,th\xe9\n", "a.csv:2: the row is not valid utf-8"),
+        ("a.tsv", "en\tde\ncat\tKatze\n", "a.tsv:1: the headings name en and de, not en and fr"),
+        ("a.tmx", tmx(tuv("en", "a") + tuv("de", "b")), "language 'fr'; the file has en, de"),
+        ("a.tmx", tmx(UNIT, UNIT)[:-40], "a.tmx:4: not well-formed XML"),
+        ("a.tmx", tmx(), "no translation units"),
+        ("a.tmx", "", "a.tmx:1: not well-formed XML"),
+        ("a.tmx", gzip.compress(tmx(UNIT).encode())[:-20], "truncated or corrupt"),
+        ("a.xml", "<xliff/>", "not TMX: it begins with <xliff>"),
+        ("a.po", po(CAT, "de"), "the header gives the language de"),
+        ("a.po", po(CAT)[:-4], "a.po:7: not a line of a PO file"),
+        ("a.po", po('\nmsgstr "a"\nmsgstr "b"\n'), "a.po:6: not a valid PO file"),
+        ("a.pot", 'msgid "cat"\nmsgstr ""\n', "no pair to use: 1 untranslated"),
+        ("a.xlsx", b"PK", "this is a spreadsheet"),
+        ("a.mo", b"\xde", "msgunfmt"),
+        ("missing.tsv", None, "missing.tsv: no such file"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(name, content)
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.tmx", "a.po"])
+@given(changes=st.lists(st.tuples(st.floats(0, 1), st.binary(max_size=2)), min_size=1, max_size=3))
+def test_a_damaged_file_gives_pairs_or_an_input_error(name, changes):
+    data = {"a.tsv": PLAIN, "a.tmx": tmx(UNIT), "a.po": po(ENTRIES)}[name].encode()
+    for share, new in changes:
+        at = int(share * len(data))
+        data = data[:at] + new + data[at + 1 :]
+    with suppress(InputError):
+        assert all(
+            source and target and "\n" not in source for source, target in pairs_of(name, data)
+        )
