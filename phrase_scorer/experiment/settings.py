@@ -25,6 +25,7 @@ from phrase_scorer.models.architectures import (
     phrase_recipe,
     sentence_recipe,
 )
+from phrase_scorer.models.presets import FOR_CHARACTERS
 from phrase_scorer.models.recipes import MAX_BEAM, Recipe
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
 from phrase_scorer.translators.blueprint import ListSize
@@ -212,6 +213,8 @@ def _read_preset(
     changes = tree.pop("presets", {}).get(preset, {})
     tree = merged(tree, changes)
     budget = tree.pop("architectures")
+    if units == "characters":
+        budget["settings"] = FOR_CHARACTERS | budget["settings"]
     for name in budget.get("companions", ()):
         if architectures and not (isinstance(stated_models, Mapping) and name in stated_models):
             del tree["models"][name]

@@ -21,9 +21,10 @@ from moses_bridge.io.work_folder import locked
 from moses_bridge.io.writing import check_output_folder, write_lines
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.pair_cleaning import read_training_pairs
-from moses_bridge.text.text_kind import LONGEST_LINE, TextKind, text_kind
+from moses_bridge.text.text_kind import TextKind, text_kind
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.models.architectures import sentence_recipe
+from phrase_scorer.models.presets import FOR_CHARACTERS
 from phrase_scorer.models.storage import MANIFEST, ModelManifest
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
@@ -38,12 +39,6 @@ from phrase_scorer.training.training_folder import (
 from phrase_scorer.training.training_text import TextSide, TrainingText
 
 log = logging.getLogger(__name__)
-
-_FOR_CHARACTERS: dict[str, Any] = {
-    "subwords": 0,
-    "damp_repeats": True,
-    "max_length": LONGEST_LINE["characters"],
-}
 
 
 @option_names(arch="architecture", set="settings")
@@ -96,7 +91,7 @@ def train(
     flags |= _vocabulary_settings(subwords, shortlist, posunk)
     given = {name: value for name, value in flags.items() if value is not None}
     kind, reading = text_kind(raw, units), ReadOptions(encoding, max_words)
-    given = (_FOR_CHARACTERS if kind == "characters" else {}) | given
+    given = (FOR_CHARACTERS if kind == "characters" else {}) | given
     recipe = sentence_recipe(architecture, preset, {**given, **(settings or {})})
     manifest = ModelManifest(
         recipe=recipe,

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from moses_bridge.text.text_kind import LONGEST_LINE
 from phrase_scorer.models.recipes import NetworkConfig, Recipe, TrainingConfig
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
@@ -32,6 +33,21 @@ CPU_TRAINING = TrainingConfig(
     precision="auto",
     epochs=25,
 )
+
+FOR_CHARACTERS: dict[str, object] = {
+    "subwords": 0,
+    "max_length": LONGEST_LINE["characters"],
+    "damp_repeats": True,
+    "embedding": 64,
+    "hidden": 128,
+    "dropout": 0.03,
+    "word_dropout": 0.0,
+    "weight_decay": 0.1,
+    "label_smoothing": 0.03,
+    "learning_rate": 0.006,
+    "batch_words": 800,
+}
+"""Changes to any default recipe. With a few dozen units, the usual dropout stops it learning."""
 
 
 def for_cpu(model: NetworkConfig) -> Recipe:
