@@ -89,9 +89,9 @@ def train(
     switches = {"reverse_source": reverse_source, "fast_forward": fast_forward}
     flags = {**named, **switches, "interleave": interleave, "epochs": epochs}
     flags |= _vocabulary_settings(subwords, shortlist, posunk)
-    given = {name: value for name, value in flags.items() if value is not None}
+    stated = {name: value for name, value in flags.items() if value is not None}
     kind, reading = text_kind(raw, units), ReadOptions(encoding, max_words)
-    given = (FOR_CHARACTERS if kind == "characters" else {}) | given
+    given = (FOR_CHARACTERS if kind == "characters" else {}) | stated
     recipe = sentence_recipe(architecture, preset, {**given, **(settings or {})})
     manifest = ModelManifest(
         recipe=recipe,

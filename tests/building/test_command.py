@@ -152,7 +152,7 @@ def test_a_folder_that_an_ini_cannot_name_gets_relative_paths():
         ((), {"source": "a" * (2**20 + 1)}, "source:1: the line is longer than 1 MiB"),
         (("--lm-text", "absent"), {}, "absent: cannot be read"),
         (("--lm-text", "-", "--lm-text", "-"), {}, "only one input"),
-        (("--order", 1), {}, "--order must be from 2 to 6"),
+        (("--order", 1), {}, "--order must be from 2 to 20"),
         (("--max-phrase-length", 0), {}, "--max-phrase-length must be from 1 to 20"),
         (("-o", "source"), {}, "the output must be a folder"),
     ],

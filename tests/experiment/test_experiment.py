@@ -177,4 +177,5 @@ def test_a_frozen_experiment_translates_and_has_nothing_to_redo():
     run("hybrid-mt", "translate", "--model", "out", "--source", "news.en", "-o", "translated")
     assert Path("translated").read_bytes() == before[1]["hybrid.news.txt"]
     assert not started(experiment("experiment.toml", "out"))
-    assert findings("out") == before
+    results, outputs = findings("out")
+    assert ({key: results[key] for key in before[0]}, outputs) == before

@@ -105,7 +105,7 @@ def test_one_tsv_file_as_both_sides_is_refused(config):
 
 def test_missing_options_are_listed():
     result = run("hybrid-mt", "experiment", "--train", "a", "-o", "out", status=2)
-    assert "needs --dev, --test, --source-lang, --target-lang" in result.stderr
+    assert "needs --source-lang, --target-lang" in result.stderr
 
 
 def test_a_later_format_is_refused(config):

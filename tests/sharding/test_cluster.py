@@ -271,7 +271,8 @@ def test_only_one_kind_of_cluster_may_be_given():
 def test_work_survives_the_loss_of_the_scheduler(cluster, on_cluster, monkeypatch):
     """This ends the module's cluster, so it comes last."""
     after_shard(5, monkeypatch, cluster.scheduler.kill)
-    result = run("phrase-score", TABLE, *SCORING, "-o", "out", *on_cluster, status=1)
+    with dask.config.set({"distributed.comm.timeouts.connect": "4s"}):  # instead of 30
+        result = run("phrase-score", TABLE, *SCORING, "-o", "out", *on_cluster, status=1)
     assert "lost contact with the Dask scheduler" in result.stderr
     result = run("phrase-score", TABLE, *SCORING, "-o", "out")
     assert "Resuming after line" in result.stderr
