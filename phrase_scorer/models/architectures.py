@@ -17,6 +17,7 @@ ARCHITECTURES = {
     "rnnsearch": "phrase_scorer.models.rnnsearch:RnnSearch",
     "deep-ed": "phrase_scorer.models.fast_forward:DeepEd",
     "deep-att": "phrase_scorer.models.fast_forward:DeepAtt",
+    "transformer": "phrase_scorer.models.transformer:Transformer",
     "cslm": "phrase_scorer.models.cslm:Cslm",
 }
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from phrase_scorer.models.attention import Annotations, Attention
 from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
+from phrase_scorer.models.dropout import Dropout
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
 from phrase_scorer.models.presets import for_cpu
 from phrase_scorer.models.recipes import Depth, NetworkConfig, Recipe, TrainingConfig, Width
@@ -60,7 +61,7 @@ class _Column(nn.Module):
         self.first = nn.Linear(config.embedding, 4 * config.hidden)
         self.links = nn.ModuleList(nn.Linear(below, 4 * config.hidden) for _ in range(layers - 1))
         self.cells: Any = nn.ModuleList(PeepholeLSTM(config.hidden) for _ in range(layers))
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config)
 
     def lift(self, depth: int, f: Tensor, h: Tensor) -> Tensor:
         """f^k = W_f^k [Half(f^(k-1)), Dropout(h^(k-1))]."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from phrase_scorer.models.dropout import Dropout
 from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.models.step_model import Memory, State, StepModel
@@ -19,7 +20,7 @@ class Embedding(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(words, config.embedding))
         self.scale = config.embedding**0.5 if config.tied else 1.0
-        self._dropout = config.dropout
+        self._dropout = Dropout(config)
         self._word_dropout = config.word_dropout
 
     def forward(self, ids: Tensor, keep: Tensor | None = None) -> Tensor:
@@ -27,7 +28,7 @@ class Embedding(nn.Module):
         vectors = functional.embedding(ids, self.weight)
         scales = (torch.ones_like(ids) if keep is None else keep).to(vectors.dtype) * self.scale
         scales = functional.dropout(scales, self._word_dropout, self.training)
-        return functional.dropout(vectors * scales[..., None], self._dropout, self.training)
+        return self._dropout(vectors * scales[..., None])
 
 
 class NetworkModel(StepModel):
@@ -44,7 +45,7 @@ class NetworkModel(StepModel):
         """`width` is the size of the vectors that `read_out` returns."""
         super().__init__()
         self.target_embedding = Embedding(target_words, config)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config)
         self.bottleneck: nn.Module = nn.Identity()
         if config.tied:
             if width != config.embedding:

@@ -24,6 +24,8 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     embedding: Width
     hidden: Width
     dropout: Share = 0.0
+    quick_dropout: bool | UnsetType = UNSET
+    """Draw dropout's masks in a cheaper way, which gives other masks for the same seed."""
     word_dropout: Share = 0.0
     """The share of whole input embeddings that training blanks out."""
     tied: bool = False
@@ -45,13 +47,15 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     max_axis: Annotated[int, Meta(ge=0, le=65_536)] = 400
     """SOAP rotates the axes of a matrix that are no longer than this."""
     weight_decay: NonNegative = 0.0
-    schedule: Literal["constant", "linear", "halving"] = "constant"
+    schedule: Literal["constant", "linear", "halving", "inverse-root"] = "constant"
     initialisation: Literal["scaled", "gaussian", "uniform", "zero-recurrent"] = "scaled"
     initial_scale: Positive = 0.01
     clip: NonNegative = 0.0
     """The largest gradient norm; 0 for no limit."""
     loss_per: Literal["word", "pair"] = "word"
     label_smoothing: Share = 0.0
+    r_drop: NonNegative | UnsetType = UNSET
+    """Pass each batch twice, and add this many times the two predictions' divergence."""
     sampled_words: Annotated[int, Meta(ge=0, le=10_000_000)] = 0
     """Estimate the softmax from about this many words beyond a batch's own; 0 uses them all."""
     averaging: Share = 0.0
@@ -82,6 +86,10 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
     model: ArchitectureConfig
     vocabulary: VocabularyConfig
     training: TrainingConfig
+
+    def __post_init__(self) -> None:
+        if self.training.r_drop and self.model.self_normalised:
+            raise ValueError("r_drop cannot go with self_normalised")
 
     def updated(self, settings: Mapping[str, object]) -> Self:
         """A copy with some settings changed, each named without its group; strings are parsed."""

@@ -38,6 +38,7 @@ class Gradients:
         reseed(network.device, self._seed, update, share)
         network.train()
         self._working.take_weights()
+        own = np.tile(own, 2) if self.config.r_drop else own
         features, words = target_features(network, *self.data.padded(own, network.device))
         loss = output_loss(network.softmax, features, words, self.config)
         per_word = self.config.loss_per == "word"

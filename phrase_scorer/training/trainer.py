@@ -178,7 +178,8 @@ class _Trainer:
 
     def _update(self, updater: Updater, rows: Integers) -> None:
         position = self._position
-        factor = rate_factor(self._config, self._spent(), position.update / self._per_epoch)
+        epoch = position.update / self._per_epoch
+        factor = rate_factor(self._config, self._spent(), epoch, position.update + 1)
         position.update += 1
         position.recent_loss += self._gradients.find(position.update, rows)
         updater.update(position.update, factor)

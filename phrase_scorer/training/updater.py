@@ -16,15 +16,18 @@ from phrase_scorer.training.soap import Soap
 
 _WARM_UP = 0.04
 _HALVING_AFTER_EPOCH = 5
+_PEAK_UPDATE = 4000
 
 
-def rate_factor(config: TrainingConfig, progress: float, epoch: float) -> float:
+def rate_factor(config: TrainingConfig, progress: float, epoch: float, update: int) -> float:
     """The share of the full learning rate once `progress`, 0 to 1, of the budget is spent."""
     match config.schedule:
         case "linear":
             return max(min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP)), 0.01)
         case "halving":  # Sutskever: every half epoch after the fifth
             return 0.5 ** max(math.floor(2 * (epoch - _HALVING_AFTER_EPOCH)) + 1, 0)
+        case "inverse-root":  # Vaswani
+            return min(update / _PEAK_UPDATE, (_PEAK_UPDATE / update) ** 0.5)
         case "constant":
             return 1.0
 

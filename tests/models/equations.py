@@ -165,6 +165,48 @@ def deep(w, config, source, target):
         yield affine(w, "softmax", states[-1][0])
 
 
+def layer_norm(w, name, x):
+    x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+    return x * w[f"{name}.weight"] + w[f"{name}.bias"]
+
+
+def multi_head(w, config, name, x, others):
+    keys, values = np.split(np.array([affine(w, f"{name}.key_and_value", o) for o in others]), 2, 1)
+    heads = []
+    for units in np.split(np.arange(config.embedding), config.heads):
+        scores = keys[:, units] @ affine(w, f"{name}.query", x)[units] / np.sqrt(len(units))
+        heads.append(np.exp(log_softmax(scores)) @ values[:, units])
+    return affine(w, f"{name}.output", np.hstack(heads))
+
+
+def transformer_stack(w, config, side, embedded, encoded=None):
+    def sublayer(name, xs, at):
+        if name.endswith("own"):
+            return multi_head(w, config, name, xs[at], xs if encoded is None else xs[: at + 1])
+        if name.endswith("source"):
+            return multi_head(w, config, name, xs[at], encoded)
+        return affine(w, f"{name}narrow", np.maximum(affine(w, f"{name}widen", xs[at]), 0))
+
+    xs = np.array(embedded)
+    for position, i in np.ndindex(len(xs), config.embedding // 2):
+        angle = position / 10000 ** (2 * i / config.embedding)
+        xs[position, 2 * i : 2 * i + 2] += np.sin(angle), np.cos(angle)
+    for layer in range(getattr(config, f"{side}_layers")):
+        for n, part in enumerate(["own", ""] if encoded is None else ["own", "source", ""]):
+            norm = f"{side}.{layer}.norms.{n}"
+            read = layer_norm(w, norm, xs) if config.layer_norm else xs
+            xs = xs + [sublayer(f"{side}.{layer}.{part}", read, at) for at in range(len(xs))]
+            xs = xs if config.layer_norm else layer_norm(w, norm, xs)
+    last_norm = "encoder_norm" if encoded is None else "output_norm"
+    return layer_norm(w, last_norm, xs) if config.layer_norm else xs
+
+
+def transformer(w, config, source, target):
+    encoded = transformer_stack(w, config, "encoder", w["source_embedding.weight"][source])
+    for x in transformer_stack(w, config, "decoder", previous_embeddings(w, target), encoded):
+        yield affine(w, "softmax", x)
+
+
 def cslm(w, config, source, target):
     history = [np.zeros(config.embedding)] * config.order
     for e in previous_embeddings(w, target):
@@ -176,6 +218,7 @@ def cslm(w, config, source, target):
 def log_probability(w, config, source, target, normalised=True):
     """`source` and `target` are without the end symbol, 0."""
     models = {"cho": cho, "seq2seq": seq2seq, "rnnsearch": rnnsearch, "cslm": cslm}
+    models["transformer"] = transformer
     source, target = [*source, 0], [*target, 0]
     logits = models.get(config.architecture, deep)(w, config, source, target)
     if config.self_normalised:

@@ -12,6 +12,7 @@ from phrase_scorer.models.ensemble import Ensemble
 from phrase_scorer.models.fast_forward import DeepAttConfig, DeepEdConfig
 from phrase_scorer.models.rnnsearch import RnnSearchConfig
 from phrase_scorer.models.seq2seq import Seq2SeqConfig
+from phrase_scorer.models.transformer import TransformerConfig
 from phrase_scorer.text.sequences import IdSequences
 
 CPU = torch.device("cpu")
@@ -21,6 +22,7 @@ _EXTRAS = {"tied": True, "layer_norm": True, "dropout": 0.3, "word_dropout": 0.1
 _SEARCH = {**_SIZES, "encoder_hidden": 2, "attention": 5, "maxout": 6}
 _DEEP = {**_SIZES, "encoder_layers": 3, "decoder_layers": 2}
 _DEEP_ATT = {**_DEEP, "context": 6, "attention": 5}
+_LAYERS = {"embedding": 6, "hidden": 5, "encoder_layers": 2, "decoder_layers": 3}
 
 PAPER = {
     "cho": ChoConfig(**_SIZES, maxout=5),
@@ -34,6 +36,8 @@ PAPER = {
     "deep-att-even": DeepAttConfig(**_DEEP_ATT | {"encoder_layers": 2, "decoder_layers": 3}),
     "deep-att-no-links": DeepAttConfig(**_DEEP_ATT, fast_forward=False),
     "deep-att-no-interleaving": DeepAttConfig(**_DEEP_ATT, interleave=False),
+    "transformer": TransformerConfig(**_LAYERS, heads=2),
+    "transformer-norm-first": TransformerConfig(**_LAYERS, heads=3, layer_norm=True),
     "cslm": CslmConfig(**_SIZES, second_hidden=5, order=4),
 }
 CPU_STYLE = {

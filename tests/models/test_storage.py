@@ -41,7 +41,7 @@ def edit_manifest(old, new):
         ("model.json", edit_manifest(b'"format": 1', b'"format": 2'), "Upgrade"),
         ("model.json", edit_manifest(b'"hidden": 2', b'"hidden": 5'), "does not fit"),
         ("model.json", edit_manifest(b'"hidden": 2', b'"hidden": 99999999999999999999'), "65536"),
-        ("model.json", edit_manifest(b'"rnnsearch"', b'"transformer"'), "transformer"),
+        ("model.json", edit_manifest(b'"rnnsearch"', b'"unheard-of"'), "unheard-of"),
         ("model.json", lambda data: data[:40], "model.json:4: damaged JSON"),
         ("target.json", lambda data: b"[]", "target.json: missing or damaged"),
         ("source.spm", lambda data: data[:30], "source.spm: missing or damaged"),

@@ -8,12 +8,15 @@ from torch.nn import functional
 from moses_bridge.core.encoded_text import PairBatch
 from moses_bridge.core.parallel import chunks
 from phrase_scorer.models.architectures import ARCHITECTURES, sentence_recipe
+from phrase_scorer.models.dropout import Dropout
+from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.gradients import _WorkingCopy
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import (
     cross_entropy,
+    output_loss,
     sample_words,
     self_normalising_loss,
     target_features,
@@ -36,6 +39,36 @@ def test_tiled_loss_and_gradients_equal_torchs(smoothing):
     theirs = functional.cross_entropy(logits, words, reduction="sum", label_smoothing=smoothing)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(loss / 3, inputs) for loss in (ours, theirs)))
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.1])
+def test_r_drops_loss_and_gradients_equal_the_papers_formula(smoothing):
+    torch.manual_seed(0)
+    features, layer = (
+        torch.randn(160, 5).double(),
+        Softmax(torch.nn.Parameter(torch.randn(9000, 5))),
+    )
+    inputs = [features.requires_grad_(), *layer.double().parameters()]
+    words = torch.randint(9000, (80,)).repeat(2)
+    config = sentence_recipe("cho", "default", {"r_drop": 5, "label_smoothing": smoothing}).training
+    ours = output_loss(layer, features, words, config)
+    logs = layer.log_probs(features)
+    divergences = functional.kl_div(logs, logs.roll(80, 0), reduction="sum", log_target=True)
+    entropies = functional.cross_entropy(logs, words, reduction="sum", label_smoothing=smoothing)
+    theirs = (entropies + 5 * divergences / 2) / 2
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(loss / 3, inputs) for loss in (ours, theirs)))
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.3])
+def test_quick_dropout_drops_its_share_of_units_independently_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropout = Dropout(sentence_recipe("transformer", "default", {"dropout": rate}).model)
+    units = dropout(torch.ones(50_001, 5))
+    assert units.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], abs=1e-4)
+    assert (units == 0).float().mean(0) == pytest.approx([rate] * 5, abs=0.007)
+    assert units.T.corrcoef().numpy() == pytest.approx(np.eye(5), abs=0.02)
+    assert dropout.eval()(torch.ones(9)).all()
 
 
 def test_the_self_normalising_loss_is_cross_entropy_and_a_penalty():
@@ -92,8 +125,15 @@ def test_soap_beats_adam_on_correlated_inputs():
 
 def test_sutskevers_rate_halves_every_half_epoch_after_the_fifth():
     config = sentence_recipe("seq2seq", "paper", {}).training
-    rates = [0.7 * rate_factor(config, 0, epoch) for epoch in (0, 4.9, 5, 5.4, 5.5, 7.4)]
+    rates = [0.7 * rate_factor(config, 0, epoch, 1) for epoch in (0, 4.9, 5, 5.4, 5.5, 7.4)]
     assert rates == pytest.approx([0.7, 0.7, 0.35, 0.35, 0.175, 0.7 / 32])
+
+
+def test_vaswanis_rate_follows_his_equation_3():
+    config, updates = sentence_recipe("transformer", "paper", {}).training, (1, 900, 4000, 70_000)
+    rates = [config.learning_rate * rate_factor(config, 0, 0, update) for update in updates]
+    expected = [512**-0.5 * min(update**-0.5, update * 4000**-1.5) for update in updates]
+    assert rates == pytest.approx(expected, rel=0.002)
 
 
 def test_sutskevers_preset_has_his_384_million_weights():
