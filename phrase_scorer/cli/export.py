@@ -23,6 +23,7 @@ from phrase_scorer.cli import running, shared
 @click.option(
     "--decoder-flags", default="", metavar="FLAGS", help="Moses's switches, to write into the ini."
 )
+@shared.pretrained_options
 @shared.seed_option
 @shared.threads_option
 @shared.device_option

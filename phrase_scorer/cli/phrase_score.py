@@ -73,6 +73,7 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--context-out", metavar="OUT", help="The text to decode then.  [default: SOURCE.marked]"
 )
+@shared.pretrained_options
 @shared.fast_option
 @shared.training_options
 @shared.seed_option

@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
     "--unknown-count", is_flag=True, help="Also add each neural model's unknown-word count."
 )
 @click.option("--normalize", is_flag=True, help="Divide neural scores by the number of words.")
+@shared.pretrained_options
 @shared.fast_option
 @click.option("--ini", metavar="INI", help="Rerank by the weights of this moses.ini.")
 @click.option("--weights", metavar="F", help="Rerank by these weights, from tune-weights or Moses.")

@@ -15,6 +15,7 @@ from phrase_scorer.cli import running, shared
 @click.option("--target", metavar="F", required=True, help="The translations to score.")
 @click.option("-o", "--output", default="-", metavar="F", help="Where to write the scores.")
 @click.option("--per-word", is_flag=True, help="Print a score per word and sentence end.")
+@shared.pretrained_options
 @shared.threads_option
 @shared.device_option
 @shared.reading_options

@@ -65,6 +65,21 @@ def text_options(command: Call) -> Call:
     return _source_lang_option(_target_lang_option(_raw_option(units_option(command))))
 
 
+partner_option = click.option(
+    "--pretrained",
+    multiple=True,
+    metavar="hf:NAME",
+    help="A pretrained model, as a system of its own and within the hybrid; repeatable.",
+)
+
+
+def pretrained_options(command: Call) -> Call:
+    for side in ("target", "source"):
+        help = f"The {side} language of a pretrained model, hf:NAME."
+        command = click.option(f"--{side}-lang", metavar="CODE", help=help)(command)
+    return command
+
+
 def pairs_option(name: str, purpose: str) -> Callable[[Call], Call]:
     forms = "TSV, CSV, TMX or PO files, or the PREFIX of two files, PREFIX.CODE"
     return click.option(name, multiple=True, metavar="PAIRS...", help=f"{purpose}: {forms}.")

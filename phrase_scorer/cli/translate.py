@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from phrase_scorer.cli import running, shared
+from phrase_scorer.pretrained.naming import is_pretrained
 
 _ONLY_FOR_SYSTEMS = ("system", "glossary", "explain")
 _FOR_BOTH = ("source", "output", "nbest", "threads", "device", "encoding", "max_words")
@@ -19,7 +20,7 @@ _FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
     multiple=True,
     required=True,
     metavar="DIR",
-    help="A model, repeated for an ensemble; or an export, an experiment or a moses.ini.",
+    help="A model, repeated for an ensemble; hf:NAME; or an export, an experiment or a moses.ini.",
 )
 @click.option("--source", default="-", metavar="F", help="The text to translate.")
 @click.option("-o", "--output", default="-", metavar="F", help="Where to write the translations.")
@@ -43,6 +44,8 @@ _FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
     help="Replace each <unk> by the source word it stands for, or by that word's translation.",
 )
 @click.option("--dictionary", metavar="F", help="Lines of 'source target' for replacing <unk>.")
+@shared.pretrained_options
+@click.option("--like", metavar="F", help="Tokenise and case hf:NAME's output like this text.")
 @shared.seed_option
 @shared.threads_option
 @shared.device_option
@@ -69,4 +72,4 @@ def main(**options: Any) -> None:
 
 def _is_system(path: Path) -> bool:
     """What is missing counts as a model, whose loader then names the fault."""
-    return path.exists() and not (path / "model.json").exists()
+    return path.exists() and not (path / "model.json").exists() and not is_pretrained(path)

@@ -27,7 +27,7 @@ class Blueprints:
     """`output` gives the path of a stage's file."""
 
     def __init__(self, settings: Experiment, output: Callable[[str, str], Path]) -> None:
-        self._settings, self._output, self._lineup = settings, output, Lineup(settings.models)
+        self._settings, self._output, self._lineup = settings, output, Lineup(settings)
 
     def of(self, system: str, moses: Path | None = None) -> Blueprint:
         """For `smt+rnn` and the systems built on it, the ini still lacks the column."""
@@ -54,10 +54,11 @@ class Blueprints:
         if system != "hybrid":
             return blueprint
         further = (FeaturePart(k, n, Path(p) if p else None) for k, n, p in self.further_features())
-        features = [*self._features(settings.models), *further]
+        features = [*self._features(settings.networks), *further]
         return replace(
             blueprint,
             beams=list(map(self._members, lineup.proposers)),
+            pretrained=list(map(self.model, lineup.pretrained)) or UNSET,
             beam=settings.hybrid.beam,
             pool=RerankerPart(features=features, weights=self._weights(system), ngrams=True),
             candidates=settings.hybrid.candidates,

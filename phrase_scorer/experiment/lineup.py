@@ -1,12 +1,11 @@
 """Choosing which of an experiment's models rescore, form the ensemble and feed the hybrid."""
 
-from collections.abc import Mapping
-
-from phrase_scorer.experiment.settings import ModelSettings
+from phrase_scorer.experiment.settings import Experiment
 
 
 class Lineup:
-    def __init__(self, models: Mapping[str, ModelSettings]) -> None:
+    def __init__(self, settings: Experiment) -> None:
+        models = settings.models
         translators = {name: model for name, model in models.items() if model.translates}
         forward = [name for name, model in translators.items() if not model.right_to_left]
         self.lead = min(forward, key=lambda name: not models[name].attends)
@@ -24,4 +23,7 @@ class Lineup:
         attends = {name: models[first].attends for name, (first, *_) in self.neural_systems.items()}
         self.proposers = [name for name in attends if attends[name] == attends[self.lead]]
         """The systems whose beams join the hybrid's pool: those that attend, if the lead does."""
+        self.pretrained = [name for name, each in settings.partners.items() if each.translates]
+        """The pretrained models that translate. Each is a system, and its beam joins the pool."""
+        self.neural_systems |= {name: [name] for name in self.pretrained}
         self.language_model = next((n for n, m in models.items() if not m.reads_source), None)

@@ -25,12 +25,14 @@ from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
 from phrase_scorer.experiment.steps.hybrid import RememberPairs
 from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectPhrases
-from phrase_scorer.experiment.steps.neural import TrainOnTable, TrainOnText
+from phrase_scorer.experiment.steps.neural import CopyPretrained, TrainOnTable, TrainOnText
 from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, BuildSystem, first_table
 from phrase_scorer.experiment.steps.preparing import PrepareCorpus, TakeText
 from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET, CopyTexts
 from phrase_scorer.experiment.systems import URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
+from phrase_scorer.pretrained.fetching import fetch
+from phrase_scorer.pretrained.naming import PretrainedName
 from phrase_scorer.scorers.loader import ScorerOptions
 
 log = logging.getLogger(__name__)
@@ -65,7 +67,7 @@ def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
 
 
 def _context_obstacle(settings: Experiment) -> str | None:
-    if not settings.models[Lineup(settings.models).lead].attends:
+    if not settings.models[Lineup(settings).lead].attends:
         return "no left-to-right model has attention."
     given = settings.phrase_based
     try:
@@ -147,13 +149,17 @@ def _add_models(plan: Plan, settings: Experiment, table: Path | None) -> None:
         earlier.add(fingerprint([], model))
         priority = _TRAINING + model.recipe.training.epochs
         plan.add(f"model.{name}", TrainOnText(model, *texts, seed), priority)
+    for name, partner in settings.partners.items():
+        own = PretrainedName.parse(partner.model)
+        files = fetch(own).files if own.folder else []
+        plan.add(f"model.{name}", CopyPretrained(partner.model, files, texts[0]), _TRAINING)
     if table and PHRASE_MODEL in column.models:
         step = TrainOnTable(table, column.preset, column.settings, settings.seed)
         plan.add(f"model.{PHRASE_MODEL}", step, _TRAINING)
 
 
 def _add_analyses(plan: Plan, settings: Experiment, table: Path | None) -> None:
-    lineup = Lineup(settings.models)
+    lineup = Lineup(settings)
     if settings.models[lineup.lead].attends:
         model = plan.output(f"model.{lineup.lead}", MODEL)
         plan.add("inspect.attention", InspectAttention(model, plan.output(f"text.{DEV}", SOURCE)))

@@ -21,12 +21,15 @@ from phrase_scorer.experiment.steps.neural import TrainOnTable, TrainOnText
 from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     DATA,
+    MODEL,
     SOURCE,
     TARGET,
     read_data,
     references_of,
 )
 from phrase_scorer.experiment.texts import DEV, TRAIN, name_of
+from phrase_scorer.pretrained.copies import read_pretrained_manifest
+from phrase_scorer.pretrained.naming import PREFIX
 
 log = logging.getLogger(__name__)
 
@@ -80,9 +83,12 @@ def seeds(plan: Plan, settings: Experiment) -> dict[str, list[int]]:
     return {"splitting, aligning and testing": [settings.seed], "tuning": tuning, **models}
 
 
-def versions() -> dict[str, str]:
+def versions(plan: Plan, settings: Experiment) -> dict[str, str]:
     found = {"Python": platform.python_version()}
-    for name in _LIBRARIES:
+    for name in (*_LIBRARIES, *(["transformers"] if settings.partners else [])):
         with suppress(PackageNotFoundError):
             found[name] = version(name)
+    for name in settings.partners:
+        copy = read_pretrained_manifest(plan.output(f"model.{name}", MODEL))
+        found[PREFIX + copy.name] = copy.revision or "from a folder"
     return found

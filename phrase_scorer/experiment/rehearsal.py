@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -32,10 +32,18 @@ from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment, ModelSettings, PhraseBased
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.preparing import PrepareCorpus
-from phrase_scorer.experiment.steps.stage_files import CHECKED, SOURCE, TARGET, CopyTexts
-from phrase_scorer.experiment.texts import DEV, TRAIN
+from phrase_scorer.experiment.steps.stage_files import (
+    CHECKED,
+    MODEL,
+    SOURCE,
+    TARGET,
+    CopyTexts,
+    sentences_of,
+)
+from phrase_scorer.experiment.texts import DEV, TRAIN, name_of
 from phrase_scorer.models.architectures import phrase_recipe
 from phrase_scorer.models.storage import check_size
+from phrase_scorer.pretrained.pretrained_model import load_text
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
 from phrase_scorer.training.training_text import AlignedText
 from phrase_scorer.translators.parts import NGRAMS
@@ -56,6 +64,15 @@ def rehearse(plan: Plan, settings: Experiment) -> None:
         _rehearse(plan, settings)
     finally:
         logging.disable(earlier)
+
+
+def check_lengths(plan: Plan, settings: Experiment, keys: Collection[str]) -> None:
+    """Refuse a sentence that a pretrained model cannot take, once texts and models are in place."""
+    for name in settings.partners:
+        text = load_text(plan.output(f"model.{name}", MODEL))
+        for key in keys:
+            for line, words in enumerate(sentences_of(plan.output(f"text.{key}", SOURCE)), 1):
+                text.check_length(words, f"the {name_of(key)} set", line, text.family.translates)
 
 
 def _rehearse(plan: Plan, settings: Experiment) -> None:

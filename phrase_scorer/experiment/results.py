@@ -33,7 +33,7 @@ def write_results(
     def data(stage: str) -> Any:
         return read_data(plan.output(stage, DATA)) if stage in plan.stages else None
 
-    tests, lineup = {k: name_of(k) for k in translations if k != DEV}, Lineup(settings.models)
+    tests, lineup = {k: name_of(k) for k in translations if k != DEV}, Lineup(settings)
     first_test = next(iter(tests))
     systems = translations[first_test]
     models = [name for name in (*settings.models, PHRASE_MODEL) if f"model.{name}" in plan.stages]
@@ -47,7 +47,7 @@ def write_results(
         "settings": settings,
         "data": sets,
         "seeds": seeds(plan, settings),
-        "versions": versions(),
+        "versions": versions(plan, settings),
         "dev": data(f"compare.{DEV}"),
         "tests": {name: data(f"compare.{key}") for key, name in tests.items()},
         "choices": {
@@ -79,7 +79,7 @@ def write_results(
     results = read_data(folder / "results.json")
     maps, phrases = data("inspect.attention"), data("inspect.phrases")
     write_report(
-        folder / "report.html", results, list(map(label_of, settings.models)), maps, phrases
+        folder / "report.html", results, list(map(label_of, settings.networks)), maps, phrases
     )
     return results
 

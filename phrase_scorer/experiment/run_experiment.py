@@ -23,7 +23,7 @@ from phrase_scorer.experiment.manifest import (
 )
 from phrase_scorer.experiment.preparation import plan_experiment
 from phrase_scorer.experiment.provenance import describe_sets
-from phrase_scorer.experiment.rehearsal import rehearse
+from phrase_scorer.experiment.rehearsal import check_lengths, rehearse
 from phrase_scorer.experiment.results import Results, write_results
 from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
 
@@ -53,6 +53,7 @@ def run_experiment(
     units: str | None = None,
     metric: str | None = None,
     extra_text: Paths = (),
+    pretrained: Paths = (),
 ) -> Results:
     """Compare all systems in the folder `output`, and return what `results.json` holds.
 
@@ -68,6 +69,7 @@ def run_experiment(
     )
     given |= _stated(source_lang=source_lang, target_lang=target_lang)
     given |= _stated(encoding=encoding, max_words=max_words, raw=raw, units=units, metric=metric)
+    given |= _stated(pretrained=list(map(str, as_list(pretrained))) or None)
     given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)
     given["phrase_based"] |= _stated(extra_text=extra_text or None)
     earlier = read_manifest(output).settings if holds_json(Path(output, MANIFEST)) else None
@@ -104,9 +106,11 @@ def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
 
     # The texts go first, so that their warnings come before any long work.
     texts = [name for name in plan.stages if name == CORPUS or name.startswith("text.")]
+    texts += (f"model.{name}" for name in experiment.partners)
     with locked(folder, folder):
         Runner(plan, texts, folder, resources).run(before)
         sets = describe_sets(plan, experiment, translations)
+        check_lengths(plan, experiment, translations)
         Runner(plan, plan.stages, folder, resources).run(before)
         write_manifest(folder, experiment, finished=True)
         return write_results(plan, experiment, translations, sets, folder)

@@ -19,6 +19,7 @@ from moses_bridge.io.json_files import Config, Positive, Size
 from moses_bridge.io.reading import read_lines
 from moses_bridge.lm.orders import HIGHEST_ORDER
 from moses_bridge.text.text_kind import TextKind, Units, text_kind
+from phrase_scorer.experiment.partners import Partner, find_partners
 from phrase_scorer.models.architectures import (
     ARCHITECTURES,
     network_class,
@@ -27,6 +28,7 @@ from phrase_scorer.models.architectures import (
 )
 from phrase_scorer.models.presets import FOR_CHARACTERS
 from phrase_scorer.models.recipes import MAX_BEAM, Recipe
+from phrase_scorer.pretrained.naming import PretrainedName
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
 from phrase_scorer.translators.blueprint import ListSize
 
@@ -39,12 +41,13 @@ _RESERVED = ("smt", "rescored", "rescored-average", "neural", "ensemble", "hybri
 _BUILT_IN_LABELS = (
     *("WordPenalty0", "PhrasePenalty0", "Distortion0", "TranslationModel0", "LexicalReordering0"),
     *("Ngram0", "UnknownCount0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0"),
+    *("OwnFound0", "PretrainedConsensus0"),
     *("Memory0", "MemoryShare0", "MemoryCount0", "MemoryTarget0"),
 )
 _REQUIRED = ("train", "source_lang", "target_lang")
 _PATHS = {"train", "dev", "test", "ini", "table", "alignment", "moses", "features"}
-_PATHS |= {"lm_text", "extra_text"}
-_LISTS = {"test", "metrics", "column.models", "hybrid.features"}
+_PATHS |= {"lm_text", "extra_text", "pretrained"}
+_LISTS = {"test", "metrics", "pretrained", "column.models", "hybrid.features"}
 _LISTS |= {"phrase_based.lm_text", "phrase_based.extra_text"}
 # Folders of the first release lack these settings. Turning them on would redo finished stages.
 _ON_IN_NEW_FOLDERS = (("tuning", "from_baseline"), ("column", "context"), ("hybrid", "resident"))
@@ -132,6 +135,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     tuning: Tuning
     column: ColumnSettings
     models: dict[str, ModelSettings]
+    pretrained: dict[str, Partner] | UnsetType = UNSET
     hybrid: Hybrid
     metrics: list[str] | UnsetType = UNSET
 
@@ -144,12 +148,21 @@ class Experiment(Config, frozen=True, kw_only=True):
         return [self.source_lang, self.target_lang]
 
     @property
+    def partners(self) -> dict[str, Partner]:
+        return self.pretrained or {}
+
+    @property
+    def networks(self) -> list[str]:
+        """The names of the models that score the hybrid's pool."""
+        return [*self.models, *self.partners]
+
+    @property
     def extra_labels(self) -> list[str]:
         """The names in the hybrid's pool of the language models of the extra texts."""
         return [f"ExtraText{n + 1}" for n in range(len(self.phrase_based.extra_text))]
 
     def further_features(self) -> list[ScorerRequest]:
-        taken = (*_BUILT_IN_LABELS, *map(label_of, self.models), *self.extra_labels)
+        taken = (*_BUILT_IN_LABELS, *map(label_of, self.networks), *self.extra_labels)
         requests = parse_requests(features=self.hybrid.features or (), taken=taken)
         names = [*taken, *(request.name for request in requests)]
         for name in names[len(taken) :]:
@@ -188,10 +201,20 @@ def read_settings(
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in missing)
         raise InputError(f"an experiment needs {flags}", cure="Give them, or a --config that does.")
     try:
+        pretrained = msgspec.convert(tree.pop("pretrained", []), list[str])
         experiment = msgspec.convert(tree, Experiment)
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {error}", config) from None
     _check(experiment)
+    taken, known = (*_RESERVED, *experiment.models), earlier.partners if earlier else {}
+    partners = find_partners(pretrained, experiment.languages, taken, known)
+    experiment = msgspec.structs.replace(experiment, pretrained=partners or UNSET)
+    if len({*_BUILT_IN_LABELS, *map(label_of, experiment.networks)}) < len(_BUILT_IN_LABELS) + len(
+        experiment.networks
+    ):
+        raise InputError(
+            "a pretrained model's name is too like another's", cure="Rename its folder."
+        )
     return experiment
 
 
@@ -259,6 +282,8 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
             return [resolved(key, item) for item in value]
         if not isinstance(value, str | Path) or (key == "moses" and "/" not in str(value)):
             return value  # a wrong type, which validation reports later, or a program on PATH
+        if key == "pretrained":
+            return str(PretrainedName.parse(value, base))
         kind, colon, path = str(value).partition(":") if key == "features" else ("", "", str(value))
         path = path and str((base / os.path.expanduser(path)).absolute())  # noqa: PTH111 (never raises)
         return kind + colon + path

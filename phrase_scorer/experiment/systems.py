@@ -38,7 +38,7 @@ class SystemPlanner:
 
     def __init__(self, plan: Plan, settings: Experiment, key: str, table: Path | None) -> None:
         self._plan, self._settings, self._key, self._table = plan, settings, key, table
-        self._lineup = Lineup(settings.models)
+        self._lineup = Lineup(settings)
         self._blueprints = Blueprints(settings, plan.output)
         self._text, self._source = plan.output(f"text.{key}"), plan.output(f"text.{key}", SOURCE)
         self._tuning = self._text, settings.tuning.method, settings.seed, settings.metric
@@ -158,15 +158,17 @@ class SystemPlanner:
         settings, system = self._settings, self._plan.output(SYSTEM)
         smt, rescored = self._list("smt"), self._list("rescored")
         beams = list(map(self._list, self._lineup.proposers))
-        merging = MergeLists(self._source, smt, rescored, beams, settings.hybrid.candidates)
+        theirs = list(map(self._list, self._lineup.pretrained)) or None
+        merging = MergeLists(self._source, smt, rescored, beams, settings.hybrid.candidates, theirs)
         merged = self._add_list("merge", merging)
         models, features = (
-            self._labelled(settings.models),
+            self._labelled(settings.networks),
             self._blueprints.further_features() or None,
         )
         step = AddScores(merged, self._source, models, system=system, features=features)
         scored = self._add_list("score.hybrid", step)
-        weights = self._add_tuning("hybrid", TuneHybrid(scored, *self._tuning))
+        labels = list(map(label_of, settings.partners)) or None
+        weights = self._add_tuning("hybrid", TuneHybrid(scored, *self._tuning, labels))
         self._add_reranking("hybrid", Rerank(scored, self._text, weights))
 
     def _add(self, name: str, step: Step) -> str:

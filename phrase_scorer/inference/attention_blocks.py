@@ -12,7 +12,7 @@ _JOINED = 9  # of the smallest blocks
 
 def attention_blocks(translation: Translation) -> list[Option]:
     """Runs of target words, each with the source words that it translates, in monotone order."""
-    if not translation.words:
+    if not translation.attention:
         return []
     cuts = _cuts(np.array(translation.attention))
     return [

@@ -25,8 +25,8 @@ _BATCH_AREA = {"cpu": 12_000, "cuda": 400_000}
 class Batcher:
     """Scores pairs in batches. `fast` skips the softmax's normaliser, and may multiply in int8."""
 
-    def __init__(self, network: StepModel, fast: bool) -> None:
-        self._area = _BATCH_AREA[network.device.type]
+    def __init__(self, network: StepModel, fast: bool, area: int | None = None) -> None:
+        self._area = area or _BATCH_AREA[network.device.type]
         self._engine = Engine(network, not fast)
         if type(network) is Cho and network.device.type == "cpu":
             self._engine = ChoEngine(network, not fast, int8=fast and has_fast_int8())

@@ -1,12 +1,14 @@
 """Translating sentences with a model: batch them, search, turn ids into words, and rank."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText
@@ -20,6 +22,7 @@ from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_ext
 from phrase_scorer.inference.unknown_replacement import replacement
 from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.models.recipes import MAX_BEAM
+from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.models.storage import Model
 from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
@@ -63,46 +66,61 @@ class Translation(NamedTuple):
         return [(int(weights.argmax()), word) for word, weights in enumerate(self.attention)]
 
 
-class NeuralSearch:
-    def __init__(self, model: Model, options: SearchOptions, dictionary: Mapping[str, str]) -> None:
-        source, target = model.source.vocabulary, model.target.vocabulary
-        self.unknown_words = UnknownTally("source", source, target)
-        self._model = model
-        self._options = options
-        self._dictionary = dictionary
+class UnknownWords(Protocol):
+    @property
+    def rate(self) -> float: ...
 
+    def warn(self, model: object) -> None: ...
+
+    def take(self) -> object: ...
+
+
+class SentenceSearch(ABC):
+    """Batches, searches and ranks. A subclass knows the way between words and its network's ids."""
+
+    unknown_words: UnknownWords
+
+    def __init__(self, network: StepModel, options: SearchOptions) -> None:
+        self._network, self._options = network, options
+        self._area = _BATCH_AREA[network.device.type]
+
+    @abstractmethod
     def check_length(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
-        """Limit subword units too: text without spaces has few words, and search is quadratic."""
-        limit = _UNITS_PER_WORD * options.max_words
-        if (units := len(self._model.source.vocabulary.encode(words))) > limit:
-            cause = f"{units:,} subword units, over the limit of {limit:,}"
-            raise InputError(cause, path, line, "Split the line, or raise --max-words.")
+        """Refuse a sentence that is too long to translate."""
+
+    @abstractmethod
+    def _sources(self, sentences: Sequence[Words]) -> IdSequences:
+        """Encode the sentences, and count their unknown words."""
+
+    @abstractmethod
+    def _spell(self, source: Words, hypothesis: BeamEntry) -> Translation: ...
 
     def translate(self, sentences: Sequence[Words], seed: int = 1) -> list[list[Translation]]:
         """Best first, or as drawn when sampling. An empty sentence gets one empty translation."""
-        self.unknown_words.count(EncodedText.of(sentences))
-        if self._options.sample:
-            return self._searched(sentences, seed)
-        distinct = list(dict.fromkeys(sentences))
-        found = dict(zip(distinct, self._searched(distinct, seed), strict=True))
-        return [found[words] for words in sentences]
-
-    def _searched(self, sentences: Sequence[Words], seed: int) -> list[list[Translation]]:
-        network, options = self._model.network, self._options
-        policy = best_extensions
+        network, options = self._network, self._options
+        policy, sources = best_extensions, self._sources(sentences)
+        # Of equal sentences only the first is searched, unless each is to get its own samples.
+        first: dict[object, int] = {}
+        leaders = [first.setdefault(n if options.sample else s, n) for n, s in enumerate(sentences)]
         if options.sample:
             generator = torch.Generator(network.device).manual_seed(seed)
             policy = sampled_extensions(options.temperature, generator)  # type: ignore[assignment]
-        sources = IdSequences.of(map(self._model.source.vocabulary.encode, sentences))
-        order = np.argsort(sources.lengths, kind="stable")
-        area = _BATCH_AREA[network.device.type] // options.size
+        wanted = np.array([n for n in first.values() if sentences[n]], dtype=np.int64)
+        order = wanted[np.argsort(sources.lengths[wanted], kind="stable")]
         results = [[Translation((), 0.0, 0.0)] for _ in sentences]
-        for rows in split_by_area(order[sources.lengths[order] > 1], sources.lengths, area):
+        for rows in split_by_area(order, sources.lengths, self._area // options.size):
             batch = sources.padded(rows, network.device)
-            found = search(network, batch, 3 * batch.lengths + 5, options.size, policy)
+            found = search(network, batch, self._limits(batch.lengths), options.size, policy)
             for row, hypotheses in zip(rows, found, strict=True):
                 results[row] = self._rank(sentences[row], hypotheses)
-        return results
+        return [results[leader] for leader in leaders]
+
+    def _limits(self, lengths: Tensor) -> Tensor:
+        """The most ids of each source's translation."""
+        return 3 * lengths + 5
+
+    def _ranking_score(self, hypothesis: BeamEntry) -> float:
+        return hypothesis.log_prob / (len(hypothesis.ids) + 1) ** self._options.length_penalty
 
     def _rank(self, source: Words, hypotheses: list[BeamEntry]) -> list[Translation]:
         translations = [self._spell(source, hypothesis) for hypothesis in hypotheses]
@@ -112,6 +130,28 @@ class NeuralSearch:
         for translation in sorted(translations, key=lambda translation: -translation.score):
             distinct.setdefault(translation.words, translation)
         return list(distinct.values())
+
+
+class NeuralSearch(SentenceSearch):
+    """Searches with a model of our own. `dictionary` translates its unknown words."""
+
+    def __init__(self, model: Model, options: SearchOptions, dictionary: Mapping[str, str]) -> None:
+        super().__init__(model.network, options)
+        source, target = model.source.vocabulary, model.target.vocabulary
+        self.unknown_words: UnknownTally = UnknownTally("source", source, target)
+        self._model = model
+        self._dictionary = dictionary
+
+    def check_length(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
+        """Limit subword units too: text without spaces has few words, and search is quadratic."""
+        limit = _UNITS_PER_WORD * options.max_words
+        if (units := len(self._model.source.vocabulary.encode(words))) > limit:
+            cause = f"{units:,} subword units, over the limit of {limit:,}"
+            raise InputError(cause, path, line, "Split the line, or raise --max-words.")
+
+    def _sources(self, sentences: Sequence[Words]) -> IdSequences:
+        self.unknown_words.count(EncodedText.of(sentences))
+        return IdSequences.of(map(self._model.source.vocabulary.encode, sentences))
 
     def _spell(self, source: Words, hypothesis: BeamEntry) -> Translation:
         vocabulary, manifest = self._model.target.vocabulary, self._model.manifest
@@ -140,7 +180,7 @@ class NeuralSearch:
                 words.append(UNKNOWN_WORD)
             else:
                 words.append(escape(word) if manifest.escaped else word)
-        score = hypothesis.log_prob / (len(ids) + 1) ** self._options.length_penalty
+        score = self._ranking_score(hypothesis)
         return Translation(tuple(words), hypothesis.log_prob, score, attention)
 
     def _focus(

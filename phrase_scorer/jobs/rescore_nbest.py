@@ -68,6 +68,8 @@ def rescore_nbest(
     device: str = "cpu",
     encoding: str | None = None,
     max_words: int | None = None,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
 ) -> Rescored:
     """Append features to a list, writing it to `output` and its best translations to `best`.
 
@@ -76,7 +78,7 @@ def rescore_nbest(
     whose mean is to count as much as the decoder's score. See docs/rescoring.md.
     """
     options = overridden(options, encoding=encoding, max_words=max_words)
-    requests = parse_requests(models, lm, features)
+    requests = parse_requests(models, lm, features, languages=(source_lang, target_lang))
     resources = Resources(threads, device, workers, scheduler)
     is_neural = any(request.kind == "model" for request in requests)
     if (unknown_count or fast) and not is_neural:

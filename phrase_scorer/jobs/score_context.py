@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from moses_bridge.context.context_ini import ContextIni
@@ -18,8 +19,7 @@ from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.filter_safety import more_than_words, reads_xml
-from moses_bridge.formats.table.phrase_table import count_columns
-from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.formats.table.phrase_table import count_columns, read_table
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.streams import is_standard_output, is_stream
@@ -28,12 +28,13 @@ from moses_bridge.sharding.placement import Resources
 from moses_bridge.sharding.shards import Shard, run_shards
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.jobs.table_files import TableFiles, TableSummary
-from phrase_scorer.models.storage import model_files
+from phrase_scorer.scorers.any_model import fingerprint_with
 from phrase_scorer.scorers.context_columns import AttentionScorer
 
 log = logging.getLogger(__name__)
 
 _SHARD_SENTENCES = 128
+_STYLE_LINES = 200_000
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,10 @@ class ContextJob:
         outputs = [files.output, self.marked]
         outputs += system.marked_reorderings(files.output) if system else ()
         self._check(system, outputs)
-        scorer = AttentionScorer(files.given, self.resources.device)
         with rereadable(files.table) as table, rereadable(self.source) as source:
+            scorer = AttentionScorer(
+                files.given, self.resources.device, partial(self._targets, table)
+            )
             columns, added = count_columns(table, self.reading), added_columns(scorer.columns)
             ini = system and system.for_output(table, columns, files.output, [self.weight] * added)
             marks = Marks.for_text(self._checked(source, system.ini if system else None, scorer))
@@ -88,6 +91,10 @@ class ContextJob:
         if not system:
             log.warning("Without --ini, no reordering table is written for the marked words.")
 
+    def _targets(self, table: StrPath) -> Iterator[Words]:
+        lines = islice(read_table(table, self.reading.silent()), _STYLE_LINES)
+        return (line.target for line in lines)
+
     def _checked(
         self, source: StrPath, ini: MosesIni | None, scorer: AttentionScorer
     ) -> Iterator[Words]:
@@ -106,7 +113,7 @@ class ContextJob:
             return None
         settings = ["context", self.reading.encoding, [each.kind for each in reorderings]]
         names = [Path(output).suffix for output in (files.output, self.marked)]
-        return fingerprint(chain(inputs, *map(model_files, files.given)), [settings, names])
+        return fingerprint_with(files.given, inputs, [settings, names])
 
     def _write(
         self, work: ContextWork, source: StrPath, identity: str | None

@@ -29,6 +29,7 @@ from phrase_scorer.jobs.table_files import TableFiles, TableSummary, models_to_t
 from phrase_scorer.models.architectures import phrase_recipe
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 from phrase_scorer.models.recipes import Recipe
+from phrase_scorer.pretrained.naming import with_languages
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
 from phrase_scorer.training.phrase_training import PhraseTraining
 from phrase_scorer.training.trainer import TrainingRun
@@ -63,12 +64,15 @@ def score_table(
     fast: bool = False,
     workers: int | None = None,
     scheduler: "DaskCluster | None" = None,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
 ) -> TableSummary:
     """Append a column to a phrase table for each model, first training one if none is given.
 
     The options are those of `phrase-score`; see docs/phrase-score.md.
     """
-    stem, given = table_stem(table), list(map(Path, as_list(models)))
+    stem, languages = table_stem(table), (source_lang, target_lang)
+    given = [Path(with_languages(model, languages)) for model in as_list(models)]
     label = "context" if context else "scored"
     files = TableFiles(
         table,
@@ -148,7 +152,7 @@ def _score(
         identity = files.fingerprint(table, [*choices, "fast"] if scoring.fast else choices)
         with torch_threads(1):
             if new.keep:
-                inverse = [scorer.model.manifest.inverse for scorer in scorers]
+                inverse = [scorer.is_inverse for scorer in scorers]
                 meaning = ScoredColumns(columns, inverse, scoring.normalize)
                 pruning = Pruning(new.keep, meaning, cuts)
                 counts, pruned = pruning.add_columns(blocks, work, resources, identity, lines)

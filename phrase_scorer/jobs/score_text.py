@@ -3,7 +3,6 @@
 import logging
 import math
 from dataclasses import dataclass
-from itertools import chain
 
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
@@ -13,8 +12,10 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import check_outputs, write_lines
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import torch_threads
-from phrase_scorer.models.storage import load_ensemble, model_files
-from phrase_scorer.scorers.neural_scorer import NeuralScorer
+from phrase_scorer.pretrained.naming import with_languages
+from phrase_scorer.pretrained.pretrained_model import PretrainedModel
+from phrase_scorer.scorers.any_model import files_of_models, open_models, scorer_for
+from phrase_scorer.scorers.loader import ScorerOptions
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +50,22 @@ def score_text(
     max_words: int = 1000,
     output: StrPath | None = None,
     per_word: bool = False,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
 ) -> TextScores:
     """Score parallel text with one model or an ensemble. An inverse model predicts the source."""
-    reading, folders = ReadOptions(encoding, max_words), as_list(models)
-    check_outputs([output], chain([source, target], *map(model_files, folders)))
-    model = load_ensemble(folders, device)
-    if not source and not model.manifest.is_language_model:
+    reading = ReadOptions(encoding, max_words)
+    folders = [with_languages(model, (source_lang, target_lang)) for model in as_list(models)]
+    check_outputs([output], [source, target, *files_of_models(folders)])
+    model = open_models(folders, device)
+    if not source and not model.is_language_model:
         raise InputError("a translation model needs --source")
     sources, targets = model.system_pipeline.read_parallel(source, [target], reading)
-    scorer = NeuralScorer(model, "Neural0", origin=folders[0])
+    if isinstance(model, PretrainedModel):
+        for line, pair in enumerate(zip(sources, targets, strict=True), 1):
+            model.text.check_length(pair[0], source or target, line)
+            model.text.check_length(pair[1], target, line, is_source=False)
+    scorer = scorer_for(model, "Neural0", folders[0], ScorerOptions())
     workers = Resources(threads, device).batch_threads
     with torch_threads(1):
         jobs = chunks(zip(sources, targets, strict=True), _CHUNK_PAIRS)

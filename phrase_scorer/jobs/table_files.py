@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 
 from moses_bridge.augment.pruning import KeptLines
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES
 from moses_bridge.io.writing import check_outputs, is_stream, same_file
-from phrase_scorer.models.storage import model_files
+from phrase_scorer.scorers.any_model import files_of_models, fingerprint_with
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class TableFiles:
             raise InputError("--ini-out needs --ini")
         inputs = [self.table, self.ini, self.filter_source, context, *located_files(system)]
         outputs = [self.output, self.ini_out, *further_outputs]
-        check_outputs(outputs, chain(inputs, *map(model_files, self.given)))
+        check_outputs(outputs, [*inputs, *files_of_models(self.given)])
         others = [Path(path) for path in (*self.given, *outputs) if path]
         for folder, other in product(self.to_train, others):
             if same_file(folder, other) or other.resolve().is_relative_to(folder.resolve()):
@@ -73,7 +72,7 @@ class TableFiles:
         """Identify the run, so that only the same one resumes. None for streams, which cannot."""
         if is_stream(table) or is_stream(self.output):
             return None
-        return fingerprint([table, *chain.from_iterable(map(model_files, self.models))], settings)
+        return fingerprint_with(self.models, [table], settings)
 
 
 def table_stem(table: StrPath) -> str:

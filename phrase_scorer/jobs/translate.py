@@ -8,6 +8,7 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks, ordered_map
 from moses_bridge.core.words import SEPARATOR
 from moses_bridge.formats.alignment import format_links
+from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.nbest.nbest_lines import format_hypothesis
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, read_blocks
@@ -16,11 +17,13 @@ from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.text_pipeline import SourceSentence, TextPipeline
 from phrase_scorer.compute.devices import torch_threads
-from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, Translation
+from phrase_scorer.inference.neural_search import SearchOptions, SentenceSearch, Translation
 from phrase_scorer.inference.unknown_replacement import read_dictionary
 from phrase_scorer.models.architectures import attending_architectures
 from phrase_scorer.models.recipes import MAX_BEAM
-from phrase_scorer.models.storage import load_ensemble, model_files
+from phrase_scorer.pretrained.copies import styles_of
+from phrase_scorer.pretrained.naming import is_hub_name, with_languages
+from phrase_scorer.scorers.any_model import files_of_models, open_models, search_for
 
 _CHUNK_LINES = {"cpu": 256, "cuda": 2048}
 
@@ -44,25 +47,29 @@ def translate(
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    like: StrPath | None = None,
 ) -> int:
     """Translate a file with one model or an ensemble, line for line. Returns the number of lines.
 
     The options are those of `hybrid-mt translate`; see docs/neural-models.md.
     """
-    reading, folders = ReadOptions(encoding, max_words), as_list(models)
+    reading = ReadOptions(encoding, max_words)
+    folders = [with_languages(model, (source_lang, target_lang)) for model in as_list(models)]
     check_range("beam", beam, 1, MAX_BEAM)
     check_range("nbest", nbest or 1, 1, MAX_BEAM)
     size = (nbest or 1) if sample else max(beam, nbest or 0)
     options = SearchOptions(size, length_penalty, sample, temperature, replace_unknown)
-    check_outputs([output], [source, dictionary, *chain.from_iterable(map(model_files, folders))])
-    model = load_ensemble(folders, device)
-    if model.manifest.is_language_model:
-        cause = "a language model cannot translate on its own"
-        raise InputError(cause, folders[0], cure="Add a translation model with another --model.")
+    check_outputs([output], [source, dictionary, like, *files_of_models(folders)])
+    if like and not all(map(is_hub_name, folders)):
+        raise InputError("--like is for a pretrained model, hf:NAME")
+    styles = styles_of(TextPipeline(), read_sentences(like, reading)) if like else None
+    model = open_models(folders, device, styles)
+    entries = read_dictionary(dictionary, reading) if dictionary else {}
+    searcher = search_for(model, folders[0], options, entries)
     if alignments and not model.network.attends:
         raise InputError(f"--alignments needs a model with attention: {attending_architectures()}")
-    entries = {**model.dictionary, **(read_dictionary(dictionary, reading) if dictionary else {})}
-    searcher = NeuralSearch(model, options, entries)
     pipeline = model.pipeline
     groups: Iterable[Iterable[SourceSentence]] = _read_source(source, pipeline, searcher, reading)
     if sample or not is_stream(source):  # samples must not depend on how the lines arrive
@@ -104,7 +111,7 @@ def translate(
 
 
 def _read_source(
-    path: StrPath, pipeline: TextPipeline, searcher: NeuralSearch, options: ReadOptions
+    path: StrPath, pipeline: TextPipeline, searcher: SentenceSearch, options: ReadOptions
 ) -> Iterator[list[SourceSentence]]:
     """The sentences, in groups as they arrive."""
 

@@ -93,6 +93,14 @@ class Model:
     """The usual translation of each source word, in canonical spelling."""
 
     @property
+    def is_language_model(self) -> bool:
+        return self.manifest.is_language_model
+
+    @property
+    def is_inverse(self) -> bool:
+        return self.manifest.inverse
+
+    @property
     def pipeline(self) -> TextPipeline:
         """From what the network reads to what it predicts."""
         return TextPipeline(self.source.scheme, self.target.scheme)
@@ -209,6 +217,8 @@ def read_manifest(folder: StrPath) -> ModelManifest:
     file = Path(folder, MANIFEST)
     if not file.is_file():
         cure = "Give a folder written by phrase-score or hybrid-mt train."
+        if Path(folder, "config.json").exists():
+            cure = "For a Transformers model, put hf: before the folder."
         raise InputError(f"not a model: there is no {MANIFEST} in it", folder, cure=cure)
     check_format(file, FORMAT)
     config = NetworkConfig

@@ -37,14 +37,14 @@ def write_report(
         "ensemble": " and ".join(choices["ensemble"]),
         **{name: choices[name]["chosen"] for name in ("neural", "hybrid")},
     }
+    pretrained = results["settings"].get("pretrained", {})
+    alone = dict.fromkeys(models, "one neural model") | dict.fromkeys(pretrained, "pretrained")
     systems = {
-        name: _DESCRIPTIONS.get(name, "one neural model").format(**parts)
-        for name in results["dev"]["systems"]
+        name: (alone | _DESCRIPTIONS)[name].format(**parts) for name in results["dev"]["systems"]
     }
     if not any(results["weights"]["hybrid"]["WordPenalty0"]):
         systems["hybrid"] = "as rescored, which no combination beat on dev"
-    alone = [name for name in systems if name in models]
-    plotted = ["smt", "neural", "hybrid", *alone]
+    plotted = ["smt", "neural", "hybrid", *filter(alone.__contains__, systems)]
     settings = results["settings"]
     is_tokens = not settings["raw"] and settings["units"] == "words"
     _write(

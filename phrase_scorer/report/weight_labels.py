@@ -23,6 +23,7 @@ _MEANINGS = {
     "MemoryCount": "the log of how often training has this pair",
     "MemoryTarget": "whether training has it as any line's translation",
     "SmtFound": "whether the decoder found it",
+    "OwnFound": "whether it is from the decoder or a network of this experiment",
     "SmtScore": "the decoder's score",
 }
 
@@ -61,6 +62,6 @@ def _meaning(name: str, column: int, is_built: bool) -> str:
     if stem == "LexicalReordering" and is_built:
         return f"{_TURNS[column % 3]}, {'after' if column >= 3 else 'before'} the phrase"
     if stem.endswith("Consensus"):
-        others = "the decoder's list" if stem == "SmtConsensus" else "the beams"
-        return f"{column + 1}-grams shared with {others}"
+        others = {"SmtConsensus": "the decoder's list", "NeuralConsensus": "the beams"}
+        return f"{column + 1}-grams shared with {others.get(stem, 'the pretrained beams')}"
     return _MEANINGS.get(stem, "")

@@ -1,6 +1,6 @@
 """The registry and loader of every kind of scorer. Only loading a neural one imports torch."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -12,9 +12,10 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.scoring import Scorer
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.sharding.placement import Resources
+from phrase_scorer.pretrained.naming import with_languages
 
 if TYPE_CHECKING:
-    from phrase_scorer.scorers.neural_scorer import NeuralScorer
+    from phrase_scorer.scorers.model_scorer import ModelScorer
 
 
 class ScorerKind(NamedTuple):
@@ -24,7 +25,7 @@ class ScorerKind(NamedTuple):
 
 
 SCORER_KINDS = {
-    "model": ScorerKind("Neural", "phrase_scorer.scorers.neural_scorer:StoredScorer", True),
+    "model": ScorerKind("Neural", "phrase_scorer.scorers.any_model:load_model_scorer", True),
     "lm": ScorerKind("Ngram", "phrase_scorer.scorers.loader:load_ngram_scorer", True),
     "memory": ScorerKind("Memory", "phrase_scorer.scorers.memory_scorer:MemoryScorer", True),
 }
@@ -36,6 +37,7 @@ class ScorerOptions:
     reading: ReadOptions = DEFAULT_READING
     normalize: bool = False
     fast: bool = False
+    own_candidates: bool = False  # the targets come from our own search, not from the user
 
 
 class ScorerRequest(NamedTuple):
@@ -48,7 +50,11 @@ class ScorerRequest(NamedTuple):
 
 
 def parse_requests(
-    models: Paths = (), lm: Paths = (), features: Paths = (), taken: Collection[str] = ()
+    models: Paths = (),
+    lm: Paths = (),
+    features: Paths = (),
+    taken: Collection[str] = (),
+    languages: Sequence[str | None] = (),
 ) -> list[ScorerRequest]:
     """Read the values of `--model` and `--lm`, `[NAME=]PATH`, and of `--feature`.
 
@@ -68,7 +74,7 @@ def parse_requests(
             if not name:
                 labels = (f"{SCORER_KINDS[kind].label}{number}" for number in count())
                 used.add(name := next(label for label in labels if label not in used))
-            requests.append(ScorerRequest(kind, name, path))
+            requests.append(ScorerRequest(kind, name, with_languages(path, languages)))
     return requests
 
 
@@ -79,8 +85,11 @@ def load_scorer(
     device: str = "cpu",
     normalize: bool = False,
     fast: bool = False,
-) -> "NeuralScorer":
-    """A scorer for the model in `folder`, whatever its architecture and direction."""
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+) -> "ModelScorer":
+    """A scorer for the model in `folder`, or for a pretrained `hf:NAME` and its languages."""
+    folder = with_languages(folder, (source_lang, target_lang))
     options = ScorerOptions(Resources(device=device), normalize=normalize, fast=fast)
     return ScorerRequest("model", name, folder).load(options)
 

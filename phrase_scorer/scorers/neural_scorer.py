@@ -1,12 +1,8 @@
 """Neural models as `Scorer`s, which give pairs of phrases or sentences a log-probability."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
@@ -14,24 +10,19 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.ragged import Integers
 from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Pair, Words
-from moses_bridge.io.fingerprint import check_unchanged, fingerprint
-from moses_bridge.sharding.placement import Resources
-from phrase_scorer.compute.devices import find_device
 from phrase_scorer.inference.batcher import Batcher
 from phrase_scorer.inference.unknown_tally import UnknownTally
-from phrase_scorer.models.storage import Model, load_model, model_files
-from phrase_scorer.scorers.loader import ScorerOptions
+from phrase_scorer.models.storage import Model
+from phrase_scorer.scorers.model_scorer import ModelScorer
 from phrase_scorer.text.sequences import IdSequences
 
 
-class NeuralScorer:
+class NeuralScorer(ModelScorer):
     """log p(target | source), end of sequence included; for an inverse model, the reverse.
 
     `normalize` divides by the number of words predicted, the end counting as one. `fast` trusts a
     self-normalised model's outputs to sum to 1.
     """
-
-    fingerprint: str | None = None
 
     def __init__(
         self,
@@ -44,7 +35,7 @@ class NeuralScorer:
         if fast and not model.manifest.recipe.model.self_normalised:
             cure = "Train one with phrase-score --fast, or with --set self_normalised=true."
             raise InputError("--fast needs a self-normalised model", origin, cure=cure)
-        self.model = model
+        self.model, self.is_inverse = model, model.is_inverse
         self.names = (name,)
         self._normalize = normalize
         self._origin = origin
@@ -65,7 +56,6 @@ class NeuralScorer:
         return totals[:, None]
 
     def word_scores(self, pairs: Sequence[Pair]) -> list[list[float]]:
-        """The log-probability of each predicted word, in reading order, then of the end."""
         read, predicted = _oriented(self.model, pairs)
         result: list[list[float]] = [[] for _ in pairs]
         for rows, scores in self._score_ids(read, predicted):
@@ -73,14 +63,9 @@ class NeuralScorer:
                 result[row] = self._per_word(predicted[row], id_scores)
         return result
 
-    def unknown_counter(self, name: str) -> "UnknownCounter":
-        return UnknownCounter(self, (name,))
-
-    @property
-    def unknown_rate(self) -> float:
-        """The share of all words scored so far, on both sides, that the model does not know."""
-        sides = self.word_tallies
-        return sum(side.unknown for side in sides) / max(sum(side.words for side in sides), 1)
+    def count_unknown(self, pairs: Sequence[Pair]) -> Integers:
+        predicted = _oriented(self.model, pairs)[1]
+        return predicted.lengths - predicted.total(self.model.target.vocabulary.knows)
 
     def warn_of_unknown_words(self) -> None:
         self._read.warn(self._origin)
@@ -113,48 +98,3 @@ def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[EncodedText, Encoded
     if model.manifest.inverse:
         return batch.targets, batch.sources
     return batch.sources, batch.targets
-
-
-@dataclass(frozen=True)
-class UnknownCounter:
-    """Minus the number of predicted words outside a model's shortlist (Cho et al., section 4.2).
-
-    p(unknown) covers all rare words, so it overrates each; this feature lets tuning correct that.
-    """
-
-    scorer: NeuralScorer
-    names: tuple[str, ...]
-
-    @property
-    def fingerprint(self) -> str | None:
-        return self.scorer.fingerprint and f"unknown words of {self.scorer.fingerprint}"
-
-    def score(self, pairs: Sequence[Pair]) -> Scores:
-        model = self.scorer.model
-        predicted = _oriented(model, pairs)[1]
-        known = predicted.total(model.target.vocabulary.knows)
-        return (known - predicted.lengths).astype(np.float64)[:, None]
-
-
-class StoredScorer(NeuralScorer):
-    """A scorer from a folder. It is pickled as that path, for a Dask worker to load."""
-
-    def __init__(self, folder: StrPath, name: str, options: ScorerOptions) -> None:
-        resources = options.resources
-        if not resources.scheduler:  # with a scheduler, only its workers need the device
-            find_device(resources.device)
-        model = load_model(folder, "cpu" if resources.on_dask else resources.device)
-        super().__init__(model, name, options.normalize, folder, options.fast)
-        self.fingerprint = fingerprint(model_files(folder), [options.normalize, options.fast])
-        in_worker = replace(options, resources=Resources(device=resources.device))
-        self._stored = Path(folder).absolute(), name, in_worker
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (*self._stored, self.fingerprint)
-
-
-def _reopen(folder: Path, name: str, options: ScorerOptions, expected: str) -> StoredScorer:
-    torch.set_num_threads(1)  # each of a worker's threads takes a whole batch
-    scorer = StoredScorer(folder, name, options)
-    check_unchanged(folder, scorer.fingerprint, expected)
-    return scorer

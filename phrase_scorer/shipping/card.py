@@ -7,6 +7,8 @@ from pathlib import Path
 
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import write_lines
+from phrase_scorer.pretrained import naming
+from phrase_scorer.pretrained.copies import read_pretrained_manifest
 from phrase_scorer.shipping.export_folder import CARD
 from phrase_scorer.translators.blueprint import Blueprint
 
@@ -33,6 +35,9 @@ def write_card(folder: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> 
     libraries = (f"{name} {version(name)}" for name in ("phrase-scorer", "torch", "sacrebleu"))
     made_with = ", ".join([*libraries, f"Python {platform.python_version()}"])
     rows = {"System": blueprint.system, "Parts": _parts(blueprint), **facts}
+    for file in sorted(folder.glob(f"*/{naming.MANIFEST}")):
+        origin = read_pretrained_manifest(file.parent).origin
+        rows[f"The folder {file.parent.name}"] = f"a copy of {origin}, under that model's licence"
     rows |= {"Sizes": _sizes(folder), "Made with": made_with}
     lines = ["A translator exported by phrase-scorer", "", *(f"{k}: {v}" for k, v in rows.items())]
     with_moses = _WITH_TOKENS if blueprint.pipeline else _WITH_MOSES
@@ -51,6 +56,7 @@ def _parts(blueprint: Blueprint) -> str:
     if blueprint.rescoring:
         parts.append(f"rescoring by {', '.join(f.name for f in blueprint.rescoring.features)}")
     parts += (f"the beam of {' with '.join(m.name for m in own)}" for own in blueprint.beams)
+    parts += (f"the beam of {path.name}" for path in blueprint.pretrained or ())
     if blueprint.pool:
         parts.append(f"a choice by {', '.join(f.name for f in blueprint.pool.features)}")
     return "; ".join(parts)

@@ -18,6 +18,9 @@ from phrase_scorer.experiment.blueprints import has_column
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE
 from phrase_scorer.jobs.score_table import score_table
+from phrase_scorer.pretrained.copies import write_copy
+from phrase_scorer.pretrained.naming import is_hub_name, with_languages
+from phrase_scorer.scorers.any_model import files_of_models
 from phrase_scorer.scorers.loader import parse_requests
 from phrase_scorer.shipping.card import write_card
 from phrase_scorer.shipping.export_folder import (
@@ -51,17 +54,20 @@ def export(
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
 ) -> Path:
     """Write a system of an experiment, a model or a moses.ini to the folder `output`.
 
     With `models` and a development set, a moses.ini becomes a hybrid. See docs/shipping.md.
     """
-    path, folder, reading = Path(source), Path(output), ReadOptions(encoding, max_words)
-    requests, references = parse_requests(models), as_list(dev_target)
+    languages, reading = (source_lang, target_lang), ReadOptions(encoding, max_words)
+    path, folder = Path(with_languages(source, languages)), Path(output)
+    requests, references = parse_requests(models, languages=languages), as_list(dev_target)
     flags = split_flags(decoder_flags)
     if (path / MANIFEST).exists():
         raise InputError("this is an export already", path, cure="Copy the folder instead.")
-    if path.is_dir() and (requests or dev_source or references or flags):
+    if (path.is_dir() or is_hub_name(path)) and (requests or dev_source or references or flags):
         raise InputError("--model, --decoder-flags and a dev set go only with a moses.ini", path)
     if len({bool(requests), bool(dev_source), bool(references)}) > 1:
         raise InputError("give --model, --dev-source and --dev-target together")
@@ -69,8 +75,9 @@ def export(
     blueprint, facts = find_blueprint(path, None if requests else system, encoding), {}
     if blueprint.decoder and flags:
         blueprint = replace(blueprint, decoder=replace(blueprint.decoder, flags=flags))
-    given = [dev_source, *references, *(request.path for request in requests)]
-    _check_apart(folder, [path, *files_of(blueprint), *map(Path, filter(None, given))])
+    named = [path, *(request.path for request in requests)]
+    given = [dev_source, *references, *named, *files_of_models(list(filter(is_hub_name, named)))]
+    _check_apart(folder, [*files_of(blueprint), *map(Path, filter(None, given))])
     if part := blueprint.decoder:  # refuses what needs real Moses
         BuiltinDecoder(part.read_ini(), flags=part.flags, options=part.reading)
     with locked_until_done(partial_folder(folder), folder) as aside, ExitStack() as stack:
@@ -81,11 +88,13 @@ def export(
             if part and has_column(blueprint.system):
                 part = _with_column(part, experiment, scratch, threads, device)
                 blueprint = replace(blueprint, decoder=part)
+        elif is_hub_name(path):
+            blueprint = replace(blueprint, beams=[[write_copy(path, scratch / "model")]])
         elif part and dev_source:
             text, *truth = (stack.enter_context(rereadable(f)) for f in (dev_source, *references))
             dev = DevelopmentSet(text, truth, reading)
-            own = OwnSystem(blueprint, requests, dev, Workshop(device))
-            blueprint, facts = own.tuned(system, scratch, seed, threads)
+            own = OwnSystem(blueprint, requests, dev, Workshop(device), scratch)
+            blueprint, facts = own.tuned(system, seed, threads)
         publish_export(_built(aside / "export", blueprint, facts), folder)
     log.info(f"Exported {blueprint.system} to {folder}.")
     return folder

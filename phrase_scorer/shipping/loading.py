@@ -14,6 +14,7 @@ from moses_bridge.text.text_pipeline import pipeline_file
 from phrase_scorer.experiment import manifest
 from phrase_scorer.experiment.blueprints import has_column
 from phrase_scorer.models import storage
+from phrase_scorer.pretrained.naming import is_pretrained, with_languages
 from phrase_scorer.shipping import export_folder
 from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, files_of
@@ -29,11 +30,14 @@ def load(
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
 ) -> Translator:
     """Load an exported folder, an experiment, a model or a moses.ini; see docs/shipping.md.
 
     `system` chooses among an experiment's systems. By default, that is the best on its dev set.
     """
+    path = with_languages(path, (source_lang, target_lang))
     blueprint = _loadable(Path(path), system, encoding, with_moses=False)
     return Translator(blueprint, Workshop(device), ReadOptions(encoding, max_words), glossary)
 
@@ -79,11 +83,11 @@ def find_blueprint(
         return FinishedExperiment(path).blueprint(system, with_moses=with_moses)
     if (path / export_folder.MANIFEST).exists():
         blueprint = export_folder.read_export(path)
-    elif (path / storage.MANIFEST).exists():
+    elif is_pretrained(path) or (path / storage.MANIFEST).exists():
         blueprint = Blueprint(system="neural", beams=[[path]])
     elif path.is_dir():
         names = f"{export_folder.MANIFEST}, {manifest.MANIFEST} or {storage.MANIFEST}"
-        cure = "Give an export, an experiment, a model, or a moses.ini itself."
+        cure = "Give an export, an experiment, a model, hf:FOLDER, or a moses.ini itself."
         raise InputError(f"there is no {names} in this folder", path, cure=cure)
     else:
         encoding = ReadOptions(encoding).output_encoding

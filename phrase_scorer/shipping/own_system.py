@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from moses_bridge.core.arguments import check_choice
@@ -16,6 +18,8 @@ from moses_bridge.io.writing import write_lines
 from moses_bridge.tuning.development_set import read_development_set
 from moses_bridge.tuning.pool import HypothesisPool
 from moses_bridge.tuning.tune_lists import tune_lists
+from phrase_scorer.pretrained.copies import styles_of, write_copy
+from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.scorers.loader import ScorerRequest
 from phrase_scorer.translators.blueprint import Blueprint, FeaturePart, RerankerPart
 from phrase_scorer.translators.parts import NGRAMS, Workshop
@@ -41,8 +45,9 @@ class OwnSystem:
         models: Sequence[ScorerRequest],
         dev: DevelopmentSet,
         workshop: Workshop,
+        scratch: Path,
     ) -> None:
-        self._smt, self._dev, self._workshop = smt, dev, workshop
+        self._smt, self._dev, self._workshop, self._scratch = smt, dev, workshop, scratch
         self._pipeline = workshop.pipeline(smt)
         own = smt.decoder.read_ini().features if smt.decoder else ()
         taken = {*POOL_FEATURES, NGRAMS, *(each.name for each in own)}
@@ -51,21 +56,23 @@ class OwnSystem:
                 cause = f"the system already has a feature named {request.name}"
                 raise InputError(cause, request.path, cure="Give another, as in --model NAME=DIR.")
             taken.add(request.name)
-        self._features = [FeaturePart(kind, name, Path(path)) for kind, name, path in models]
-        self._beams = [
-            [path] for path in (Path(each.path) for each in models) if self._translates(path)
-        ]
         _, self._references = read_development_set(
             dev.source, dev.references, self._pipeline, dev.reading
         )
+        paths = list(map(self._located, models))
+        self._features = [
+            FeaturePart("model", m.name, p) for m, p in zip(models, paths, strict=True)
+        ]
+        self._beams = list(filter(self._translates, paths))
 
     def tuned(
-        self, system: str | None, scratch: Path, seed: int, threads: int | None
+        self, system: str | None, seed: int, threads: int | None
     ) -> tuple[Blueprint, dict[str, str]]:
         """The blueprint of `system`, by default the best on dev, and the facts for its card."""
         known = ["smt", "rescored", *(["hybrid"] if self._beams else [])]
         check_choice("system", system or "smt", known)
-        options, nbest = self._dev.reading, scratch / "dev.nbest.gz"
+        options, scratch = self._dev.reading, self._scratch
+        nbest = scratch / "dev.nbest.gz"
 
         def write_lists(blueprint: Blueprint) -> None:
             translator = Translator(blueprint, self._workshop, options)
@@ -88,11 +95,18 @@ class OwnSystem:
         results = [(tuned.before, smt), (tuned.after, rescored)]
         if self._beams and system in (None, "hybrid"):
             choosing = RerankerPart(features=self._features, ngrams=True)
-            hybrid = replace(rescored, system="hybrid", beams=self._beams, pool=choosing)
+            hybrid = replace(
+                rescored,
+                system="hybrid",
+                beams=[[path] for path in self._beams if not is_pretrained(path)],
+                pretrained=list(filter(is_pretrained, self._beams)) or UNSET,
+                pool=choosing,
+            )
             write_lists(hybrid)
             pool = HypothesisPool(self._references)
             pool.add(nbest, None, options)
-            found = tune_pool(pool, "mira", seed)
+            pretrained = [each.name for each in self._features if is_pretrained(each.path or "")]
+            found = tune_pool(pool, "mira", seed, pretrained)
             write_weights(weights := scratch / "pool.weights", found.weights)
             results.append(
                 (found.quality, replace(hybrid, pool=replace(choosing, weights=weights)))
@@ -110,10 +124,17 @@ class OwnSystem:
             write_lines(file, map(" ".join, text), self._dev.reading.output_encoding)
         return files
 
+    def _located(self, model: ScorerRequest) -> Path:
+        """A pretrained model is copied, and learns the system's style from the references."""
+        if not is_pretrained(model.path):
+            return Path(model.path)
+        styles = styles_of(self._pipeline, chain.from_iterable(self._references.sentences))
+        return write_copy(model.path, self._scratch / f"model.{model.name}" / "model", styles)
+
     def _translates(self, folder: Path) -> bool:
         model = self._workshop.model(folder)
         schemes = zip(model.system_pipeline.schemes, self._pipeline.schemes, strict=True)
         if any(own and own != wanted for own, wanted in schemes):
             cure = "Train one on the system's own training text, with the same --raw and --units."
             raise InputError("this --raw model does not use the system's words", folder, cure=cure)
-        return not (model.manifest.inverse or model.manifest.is_language_model)
+        return not (model.is_inverse or model.is_language_model)

@@ -13,7 +13,7 @@ from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import naming_failures
-from phrase_scorer.models.storage import model_files
+from phrase_scorer.models import storage
 from phrase_scorer.shipping.export_folder import CARD, MANIFEST
 from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, located, spelled, stage_name
 
@@ -52,7 +52,8 @@ class Packer:
     def _copy(self, path: Path) -> str:
         if path not in self._names:
             self._names[path] = name = self._free_name(path)
-            for file in (model_files(path) or visible_files(path)) if path.is_dir() else [path]:
+            is_ours = (path / storage.MANIFEST).exists()
+            for file in storage.model_files(path) if is_ours else visible_files(path):
                 copy = self._folder / name / file.relative_to(path)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 with naming_failures(copy):

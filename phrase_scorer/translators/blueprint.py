@@ -62,15 +62,17 @@ class Blueprint(Config, frozen=True, kw_only=True):
     decoder: DecoderPart | None = None
     rescoring: RerankerPart | None = None
     beams: list[list[Path]] = []  # each is a model, or the members of an ensemble
+    pretrained: list[Path] | UnsetType = UNSET  # further beams of a hybrid
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
     pool: RerankerPart | None = None
     candidates: ListSize = 10  # how many of the rescored list join the pool
     pipeline: Path | UnsetType = UNSET  # without one, a model's own, or else the text is tokens
 
     def __post_init__(self) -> None:
-        is_hybrid = self.decoder and self.rescoring and self.beams and self.pool
+        beams = self.beams or self.pretrained
+        is_hybrid = self.decoder and self.rescoring and beams and self.pool
         is_neural = len(self.beams) == 1 and not (self.decoder or self.rescoring or self.pool)
-        if not (is_hybrid or is_neural or (self.decoder and not (self.beams or self.pool))):
+        if not (is_hybrid or is_neural or (self.decoder and not (beams or self.pool))):
             raise ValueError("these parts do not make a system")
 
 

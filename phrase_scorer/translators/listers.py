@@ -22,7 +22,7 @@ from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.text.text_pipeline import SourceSentence
-from phrase_scorer.inference.neural_search import NeuralSearch
+from phrase_scorer.inference.neural_search import SentenceSearch
 from phrase_scorer.translators.pooling import pooled
 
 Lists = list[list[Hypothesis]]
@@ -79,7 +79,7 @@ class MosesLister:
 
 @dataclass(frozen=True)
 class BeamLister:
-    search: NeuralSearch
+    search: SentenceSearch
     name: str
 
     def lists(self, requests: Sequence[Request], size: int) -> Lists:
@@ -130,21 +130,22 @@ class HybridLister:
     candidates: int
     beams: Sequence[BeamLister]
     chooser: Rescorer
+    pretrained: Sequence[BeamLister] = ()
 
     def lists(self, requests: Sequence[Request], size: int) -> Lists:
         decoded = self.rescoring.decoder.lists(requests, self.rescoring.depth)
         rescored = self.rescoring.rescorer.rescored(requests, decoded)
-        searched = zip(*(beam.lists(requests, size) for beam in self.beams), strict=True)
-        pools = []
+        searched = zip(*(beam.lists(requests, size) for beam in beams_of(self)), strict=True)
+        pools, ours = [], len(self.beams)
         for request, own, best, beams in zip(requests, decoded, rescored, searched, strict=True):
-            pool = pooled(own, best[: self.candidates], beams)
+            pool = pooled(own, best[: self.candidates], beams[:ours], beams[ours:])
             pools.append([each for each in pool if holds_terms(each.words, request.terms)])
         return self.chooser.rescored(requests, pools)
 
 
 def beams_of(lister: Lister) -> Sequence[BeamLister]:
     if isinstance(lister, HybridLister):
-        return lister.beams
+        return [*lister.beams, *lister.pretrained]
     return [lister] if isinstance(lister, BeamLister) else []
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from moses_bridge.augment.rerank import Reranker
 from moses_bridge.core.arguments import check_choice
-from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import FeatureLayout, Weights
 from moses_bridge.core.scoring import Scorer, feature_names
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
@@ -23,10 +22,10 @@ from moses_bridge.lm.ngram_scorer import LanguageModelScorer, SharedModelScorer
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device
-from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions
-from phrase_scorer.models.storage import Model, load_ensemble
+from phrase_scorer.inference.neural_search import SearchOptions
+from phrase_scorer.scorers.any_model import AnyModel, open_models, scorer_for, search_for
 from phrase_scorer.scorers.loader import SCORER_KINDS, ScorerOptions, ScorerRequest
-from phrase_scorer.scorers.neural_scorer import NeuralScorer
+from phrase_scorer.scorers.model_scorer import ModelScorer
 from phrase_scorer.translators.blueprint import (
     Blueprint,
     DecoderPart,
@@ -56,7 +55,7 @@ class Workshop:
         self._ensemble = cache(self._load_ensemble)
         self._builtin = cache(self._load_decoder)
 
-    def model(self, *members: Path) -> Model:
+    def model(self, *members: Path) -> AnyModel:
         return self._ensemble(members)
 
     def pipeline(self, blueprint: Blueprint) -> TextPipeline:
@@ -77,7 +76,8 @@ class Workshop:
         if not blueprint.pool:
             return rescoring
         chooser = self._rescorer(blueprint.pool, Totals(Weights(), math.inf), decoder, part)
-        return HybridLister(rescoring, blueprint.candidates, beams, chooser)
+        pretrained = [self._beam([path], blueprint.beam) for path in blueprint.pretrained or ()]
+        return HybridLister(rescoring, blueprint.candidates, beams, chooser, pretrained)
 
     def _decoder(self, part: DecoderPart) -> tuple[Lister, Weights]:
         """The decoder, and its weights for the features that it prints."""
@@ -93,11 +93,9 @@ class Workshop:
         return BuiltinLister(decoder, weights), weights
 
     def _beam(self, members: Sequence[Path], size: int) -> BeamLister:
-        model = self.model(*members)
-        if model.manifest.is_language_model:
-            raise InputError("a language model cannot translate on its own", members[0])
+        search = search_for(self.model(*members), members[0], SearchOptions(size))
         name = " with ".join(stage_name(member).removeprefix("model.") for member in members)
-        return BeamLister(NeuralSearch(model, SearchOptions(size), model.dictionary), name)
+        return BeamLister(search, name)
 
     def _rescorer(
         self, part: RerankerPart, totals: Totals, decoder: Lister, system: DecoderPart
@@ -107,7 +105,7 @@ class Workshop:
         if part.ngrams and (path := first_language_model(system.read_ini())):
             scorers.append(self._ngram_scorer(path, decoder, system.reading))
         scorers += [self._scorer(each) for each in part.features if each.kind != "model"]
-        if part.unknown_count and isinstance(scorers[0], NeuralScorer):
+        if part.unknown_count and isinstance(scorers[0], ModelScorer):
             scorers.append(scorers[0].unknown_counter(UNKNOWN_COUNT))
         if not part.weights:
             return Rescorer(scorers, None)
@@ -117,9 +115,9 @@ class Workshop:
 
     def _scorer(self, part: FeaturePart) -> Scorer:
         check_choice("kind of feature", part.kind, SCORER_KINDS)
+        options = ScorerOptions(Resources(device=self._device), own_candidates=True)
         if part.kind == "model" and part.path:
-            return NeuralScorer(self.model(part.path), part.name, origin=part.path)
-        options = ScorerOptions(Resources(device=self._device))
+            return scorer_for(self.model(part.path), part.name, part.path, options)
         return ScorerRequest(part.kind, part.name, part.path or "").load(options)
 
     def _ngram_scorer(self, path: Path, decoder: Lister, options: ReadOptions) -> Scorer:
@@ -127,8 +125,8 @@ class Workshop:
             return SharedModelScorer(decoder.decoder.language_model(path), path, NGRAMS)
         return LanguageModelScorer(path, NGRAMS, options)
 
-    def _load_ensemble(self, members: tuple[Path, ...]) -> Model:
-        return load_ensemble(members, self._device)
+    def _load_ensemble(self, members: tuple[Path, ...]) -> AnyModel:
+        return open_models(members, self._device)
 
     def _load_decoder(
         self, ini: MosesIni, flags: tuple[str, ...], options: ReadOptions

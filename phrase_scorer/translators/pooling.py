@@ -10,28 +10,42 @@ from moses_bridge.evaluation.consensus import ORDER, Consensus
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 
 FOUND, CONSENSUS = "SmtFound0", ("SmtConsensus0", "NeuralConsensus0")
+OWN, PARTNER_CONSENSUS = "OwnFound0", "PretrainedConsensus0"
 _LAYOUT = FeatureLayout(
     (("WordPenalty0", 1), (FOUND, 1), ("SmtScore0", 1), *((name, ORDER) for name in CONSENSUS))
 )
-POOL_FEATURES = _LAYOUT.names
+_WITH_PARTNERS = FeatureLayout((*_LAYOUT.features, (OWN, 1), (PARTNER_CONSENSUS, ORDER)))
+POOL_FEATURES = _WITH_PARTNERS.names
+
+_Lists = Sequence[Sequence[Hypothesis]]
 
 
 def pooled(
     decoded: Sequence[Hypothesis],
     rescored: Sequence[Hypothesis],
-    searched: Sequence[Sequence[Hypothesis]],
+    searched: _Lists,
+    pretrained: _Lists = (),
 ) -> list[Hypothesis]:
-    """One sentence's pool: all of `rescored`, the decoder's own choice, and every beam."""
-    proposed = list(chain(rescored, decoded[:1], *searched))
+    """One sentence's pool: all of `rescored`, the decoder's own choice, and every beam.
+
+    The beams of pretrained models have features of their own, so that tuning can leave them out.
+    """
+    own = list(chain(rescored, decoded[:1], *searched))
+    proposed = list(chain(own, *pretrained))
     texts = list(dict.fromkeys(hypothesis.words for hypothesis in proposed))
+    layout, rows = _LAYOUT, _features(texts, decoded, searched)
+    if pretrained:
+        known, theirs = {each.words for each in own}, Consensus(_by_rank(pretrained))
+        added = ((float(words in known), *theirs.matches(words)) for words in texts)
+        layout, rows = _WITH_PARTNERS, map(tuple.__add__, rows, added)
     return [
-        Hypothesis(proposed[0].sentence, words, _LAYOUT, features, 0.0)
-        for words, features in zip(texts, _features(texts, decoded, searched), strict=True)
+        Hypothesis(proposed[0].sentence, words, layout, features, 0.0)
+        for words, features in zip(texts, rows, strict=True)
     ]
 
 
 def _features(
-    texts: Sequence[Words], decoded: Sequence[Hypothesis], searched: Sequence[Sequence[Hypothesis]]
+    texts: Sequence[Words], decoded: Sequence[Hypothesis], searched: _Lists
 ) -> Iterator[tuple[float, ...]]:
     """Yield each text's features. One that the decoder did not find gets its worst score."""
     best = decoded[0].total if decoded else 0.0
@@ -44,7 +58,7 @@ def _features(
         yield (-len(words), *found, *smt.matches(words), *neural.matches(words))
 
 
-def _by_rank(lists: Sequence[Sequence[Hypothesis]]) -> dict[Words, float]:
+def _by_rank(lists: _Lists) -> dict[Words, float]:
     """Weight each text by 1/rank, which unlike a posterior needs no scale for systems' scores."""
     weights: defaultdict[Words, float] = defaultdict(float)
     for found in lists:

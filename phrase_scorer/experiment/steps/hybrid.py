@@ -51,14 +51,20 @@ class MergeLists(Step, frozen=True):
     rescored: Path
     neural: list[Path]
     size: int
+    pretrained: list[Path] | None = None
 
     def run(self, folder: Path, device: str) -> None:
         write_nbest(folder / NBEST, self._merged())
 
     def _merged(self) -> Iterator[Hypothesis]:
-        lists = (lists_of(path, self.source) for path in (self.smt, self.rescored, *self.neural))
-        for decoded, reranked, *searched in zip(*lists, strict=True):
-            yield from pooled(decoded, reranked[: self.size], searched)
+        paths, ours = (
+            [self.smt, self.rescored, *self.neural, *(self.pretrained or ())],
+            len(self.neural),
+        )
+        for decoded, reranked, *beams in zip(
+            *(lists_of(p, self.source) for p in paths), strict=True
+        ):
+            yield from pooled(decoded, reranked[: self.size], beams[:ours], beams[ours:])
 
 
 class TuneHybrid(Step, frozen=True):
@@ -67,12 +73,15 @@ class TuneHybrid(Step, frozen=True):
     method: Method
     seed: int
     metric: str = "bleu"
+    pretrained: list[str] | None = None  # the features of pretrained models
 
     def run(self, folder: Path, device: str) -> None:
         references = References.read(references_of(self.text), CHECKED)
         pool = HypothesisPool(references, objective_of(self.text, self.metric))
         pool.add(self.nbest, None, CHECKED)
-        weights, _, chosen, held_out = tune_pool(pool, self.method, self.seed)
+        weights, _, chosen, held_out = tune_pool(
+            pool, self.method, self.seed, self.pretrained or ()
+        )
         write_weights(folder / WEIGHTS, weights)
         values = {name: pool.objective.value(score) for name, score in held_out.items()}
         write_json(folder / DATA, {"chosen": chosen, f"cross_validated_{self.metric}": values})

@@ -21,6 +21,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     TABLE,
     TARGET,
     lists_of,
+    pipeline_of,
     reading_copies,
     sentences_of,
 )
@@ -28,6 +29,7 @@ from phrase_scorer.jobs.score_table import score_table
 from phrase_scorer.jobs.train import train
 from phrase_scorer.jobs.translate import translate
 from phrase_scorer.models.architectures import phrase_recipe
+from phrase_scorer.pretrained.copies import styles_of, write_copy
 from phrase_scorer.training.phrase_training import PhraseTraining
 from phrase_scorer.training.trainer import TrainingRun
 
@@ -66,6 +68,18 @@ class TrainOnTable(Step, frozen=True):
         run = TrainingRun(self.seed, resources=Resources(1, device))
         training = PhraseTraining(self.table, CHECKED, Factors(), recipe, run)
         training.train_all({folder / MODEL: False})
+
+
+class CopyPretrained(Step, frozen=True):
+    """The copy fixes the revision, and learns from `text` how the system writes its tokens."""
+
+    model: str
+    files: list[Path]  # of a model in the user's own folder, which may change
+    text: Path
+
+    def run(self, folder: Path, device: str) -> None:
+        styles = styles_of(pipeline_of(self.text), sentences_of(self.text / TARGET))
+        write_copy(self.model, folder / MODEL, styles)
 
 
 class ScoreColumn(Step, frozen=True):

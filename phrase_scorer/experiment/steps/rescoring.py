@@ -36,7 +36,7 @@ class AddScores(Step, frozen=True):
         requests = [ScorerRequest("model", label, path) for label, path in self.models.items()]
         if self.system and (ngrams := language_model_of(self.system)):
             requests.append(ScorerRequest("lm", NGRAMS, ngrams))
-        options = ScorerOptions(Resources(device=device))
+        options = ScorerOptions(Resources(device=device), own_candidates=True)
         scorers = [request.load(options) for request in (*requests, *(self.features or ()))]
         if self.unknown_count:
             scorers.append(scorers[0].unknown_counter(UNKNOWN_COUNT))

@@ -1,0 +1,1 @@
+"""Pretrained models from Hugging Face, which need the extra `pretrained`."""

@@ -1,0 +1,167 @@
+"""Loading a pretrained model, and turning a system's tokens into its ids."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.ragged import Ragged
+from moses_bridge.core.scoring import Seen, Tally
+from moses_bridge.core.words import Words
+from moses_bridge.text.text_pipeline import TextPipeline
+from phrase_scorer.compute.devices import find_device
+from phrase_scorer.pretrained.copies import find_pretrained
+from phrase_scorer.pretrained.families import Family, family_of
+from phrase_scorer.pretrained.naming import PREFIX
+from phrase_scorer.pretrained.natural_text import NaturalText, Style
+from phrase_scorer.pretrained.stepping import PretrainedNetwork
+from phrase_scorer.text.sequences import IdSequences
+
+log = logging.getLogger(__name__)
+
+_SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+_WORRYING_RATE = 0.01
+
+
+class UnknownPieces(Tally):
+    """Counts the pieces that a model's vocabulary cannot spell."""
+
+    def warn(self, model: object) -> None:
+        if self.rate > _WORRYING_RATE:
+            log.warning(
+                f"{model} cannot spell {self.rate:.0%} of the text's pieces, so it takes them all "
+                "for one. Was it made for this language?"
+            )
+
+
+@dataclass(frozen=True)
+class PretrainedText:
+    """All of a pretrained model but its weights."""
+
+    label: str
+    family: Family
+    source: NaturalText
+    target: NaturalText
+
+    def source_ids(self, sentences: Sequence[Words]) -> list[list[int]]:
+        distinct = list(dict.fromkeys(sentences))
+        texts = [self.source.text(words) if self.family.translates else "" for words in distinct]
+        found = dict(zip(distinct, self.family.source_ids(texts), strict=True))
+        return [self._checked(found[words], 1, words) for words in sentences]
+
+    def target_ids(self, sentences: Sequence[Words]) -> list[list[int]]:
+        """Whether the model can take them is for `check_target` to say."""
+        return self.family.target_ids(list(map(self.target.text, sentences)))
+
+    @property
+    def longest_target(self) -> int:
+        return self.family.longest - len(self.family.target_opening)
+
+    def check_target(self, ids: list[int], words: Words) -> None:
+        self._checked(ids, len(self.family.target_opening), words)
+
+    def check_length(self, words: Words, path: StrPath, line: int, is_source: bool = True) -> None:
+        try:
+            if is_source:
+                self.source_ids([words])
+            else:
+                self.check_target(self.target_ids([words])[0], words)
+        except InputError as error:
+            raise InputError(error.cause, path, line, error.cure) from None
+
+    def _checked(self, ids: list[int], added: int, words: Words) -> list[int]:
+        if len(ids) + added > self.family.longest:
+            cause = (
+                f"{' '.join(words)[:40]!r}... has {len(ids) + added:,} pieces, "
+                f"and {self.label} takes {self.family.longest:,}"
+            )
+            raise InputError(cause, cure="Split it into sentences.")
+        return ids
+
+
+@dataclass(frozen=True)
+class PretrainedModel:
+    text: PretrainedText
+    network: PretrainedNetwork
+    cache_bytes: int
+    """About how much memory the keys and values of one position take."""
+
+    is_inverse = False
+    pipeline = system_pipeline = TextPipeline()
+
+    @property
+    def is_language_model(self) -> bool:
+        return not self.text.family.translates
+
+    def sequences(self, ids: Sequence[list[int]], tally: UnknownPieces) -> IdSequences:
+        """The network's ids for the model's."""
+        flat = Ragged.of([*own, self.text.family.end] for own in ids)
+        tally.add(Seen(len(flat.values), sum(map(self.unknown_in, ids)), Counter()))
+        return IdSequences(self.network.swapped(torch.tensor(flat.values)).numpy(), flat.lengths)
+
+    def unknown_in(self, ids: list[int]) -> int:
+        unknown = self.text.family.unknown
+        return 0 if unknown is None else ids.count(unknown)
+
+
+def load_text(path: StrPath, styles: tuple[Style, Style] | None = None) -> PretrainedText:
+    """`styles` overrules those of a copy."""
+    found, manifest = find_pretrained(path)
+    label, languages = PREFIX + manifest.name, manifest.languages
+    with _transformers(label) as library:
+        config = library.AutoConfig.from_pretrained(found.folder, **_SAFELY)
+        family = family_of(config, label)
+        tokeniser = library.AutoTokenizer.from_pretrained(found.folder, **_SAFELY)
+    if len(tokeniser) <= len(tokeniser.all_special_ids) + 1:
+        raise InputError("it has no vocabulary: the tokeniser's files are missing", label)
+    own = (getattr(tokeniser, side, None) or "" for side in ("source_lang", "target_lang"))
+    sides = map(NaturalText, languages or own, styles or manifest.styles)
+    return PretrainedText(label, family(config, tokeniser, languages, label), *sides)
+
+
+def load_pretrained(
+    path: StrPath, device: str = "cpu", styles: tuple[Style, Style] | None = None
+) -> PretrainedModel:
+    place, text = find_device(device), load_text(path, styles)
+    model = _load_weights(find_pretrained(path)[0].folder, text).to(place).eval()
+    network = PretrainedNetwork(model, text.family, text.label)
+    layers = getattr(model.config, "num_hidden_layers", 12)
+    return PretrainedModel(text, network, 8 * layers * network.softmax.weight.shape[1])
+
+
+def _load_weights(folder: Path, text: PretrainedText) -> Any:
+    with _transformers(text.label) as library, torch.random.fork_rng(devices=[]):
+        kind = "AutoModelForSeq2SeqLM" if text.family.translates else "AutoModelForCausalLM"
+        model, report = getattr(library, kind).from_pretrained(
+            folder,
+            use_safetensors=True,
+            dtype=torch.float32,
+            attn_implementation="eager",  # a model's settings may name a kernel to download
+            output_loading_info=True,
+            **_SAFELY,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"its weights lack {missing[0]}", text.label)
+    return model
+
+
+@contextmanager
+def _transformers(label: str) -> Iterator[Any]:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield transformers
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file may raise anything
+        said = str(error).strip().partition("\n")[0][:300]
+        cure = "A model's own code is never run." if "custom code" in said else ""
+        raise InputError(f"cannot be loaded ({said})", label, cure=cure) from None

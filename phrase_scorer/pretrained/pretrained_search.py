@@ -1,0 +1,48 @@
+"""Translating a system's sentences with a pretrained model, into that system's tokens."""
+
+import logging
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from moses_bridge.core.errors import StrPath
+from moses_bridge.core.words import Words
+from moses_bridge.io.reading import ReadOptions
+from phrase_scorer.inference.beam import BeamEntry
+from phrase_scorer.inference.neural_search import SearchOptions, SentenceSearch, Translation
+from phrase_scorer.pretrained.pretrained_model import PretrainedModel, UnknownPieces
+from phrase_scorer.text.sequences import IdSequences
+
+log = logging.getLogger(__name__)
+
+_CACHE_BYTES = 50 << 20  # for a batch's sources; the targets' are up to three times as large
+
+
+class PretrainedSearch(SentenceSearch):
+    def __init__(self, model: PretrainedModel, options: SearchOptions) -> None:
+        super().__init__(model.network, options)
+        self.unknown_words: UnknownPieces = UnknownPieces()
+        self._model, self._text = model, model.text
+        self._longest = model.text.longest_target
+        if model.network.device.type == "cpu":
+            self._area = max(_CACHE_BYTES // model.cache_bytes, 1000)
+
+    def check_length(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
+        self._text.check_length(words, path, line)
+
+    def _sources(self, sentences: Sequence[Words]) -> IdSequences:
+        return self._model.sequences(self._text.source_ids(sentences), self.unknown_words)
+
+    def _limits(self, lengths: Tensor) -> Tensor:
+        return super()._limits(lengths).clamp(max=self._longest)
+
+    def _spell(self, source: Words, hypothesis: BeamEntry) -> Translation:
+        if len(hypothesis.ids) == self._longest:
+            log.warning(
+                f"{self._text.label} stopped a translation of {' '.join(source)[:40]!r}... at its "
+                f"limit of {self._longest:,} pieces. Split the line into sentences."
+            )
+        ids = self._model.network.swapped(torch.tensor(hypothesis.ids)).tolist()
+        words = self._text.target.words(self._text.family.texts([ids])[0], source)
+        return Translation(words, hypothesis.log_prob, self._ranking_score(hypothesis))

@@ -1,0 +1,81 @@
+"""Pretrained models as `Scorer`s. They see each pair as natural text."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moses_bridge.core.errors import InputError
+from moses_bridge.core.ragged import Integers
+from moses_bridge.core.scoring import Scores
+from moses_bridge.core.words import Pair, Words, canonical
+from phrase_scorer.inference.batcher import Batcher
+from phrase_scorer.pretrained.pretrained_model import PretrainedModel, UnknownPieces
+from phrase_scorer.scorers.loader import ScorerOptions
+from phrase_scorer.scorers.model_scorer import ModelScorer
+
+_CACHE_BYTES = 100 << 20  # for each side of a batch
+
+
+class PretrainedScorer(ModelScorer):
+    """A target that is too long for the model is an error, unless it is a system's own candidate.
+
+    A weak network may babble. Each piece of such a candidate scores as a blind guess.
+    """
+
+    def __init__(self, model: PretrainedModel, name: str, options: ScorerOptions) -> None:
+        if options.fast:
+            raise InputError("--fast needs a self-normalised model of our own", model.text.label)
+        self.model, self.names, self._options = model, (name,), options
+        on_cpu = model.network.device.type == "cpu"
+        area = max(_CACHE_BYTES // model.cache_bytes, 1000) * (1 if on_cpu else 10)
+        self._batcher = Batcher(model.network, False, min(area, 50_000))
+        self._unknown = UnknownPieces()
+        self.word_tallies = (self._unknown,)
+
+    def score(self, pairs: Sequence[Pair]) -> Scores:
+        ids = self._target_ids(pairs)
+        lengths = np.fromiter(map(len, ids), int)
+        is_babble = (lengths > self.model.text.longest_target) & self._options.own_candidates
+        totals = -lengths * np.log(len(self.model.network.softmax.bias))
+        kept = np.flatnonzero(~is_babble)
+        for rows, scores in self._score_ids([pairs[n] for n in kept], [ids[n] for n in kept]):
+            totals[kept[rows]] = scores.sum(1, dtype=np.float64)
+        if self._options.normalize:
+            totals /= [len(target) + 1 for _, target in pairs]
+        return totals[:, None]
+
+    def word_scores(self, pairs: Sequence[Pair]) -> list[list[float]]:
+        ids, result = self._target_ids(pairs), [list[float]() for _ in pairs]
+        for rows, scores in self._score_ids(pairs, ids):
+            for row, own in zip(rows, scores.astype(np.float64), strict=True):
+                result[row] = self._per_word(pairs[row][1], ids[row], own)
+        return result
+
+    def count_unknown(self, pairs: Sequence[Pair]) -> Integers:
+        return np.array(list(map(self.model.unknown_in, self._target_ids(pairs))), np.int64)
+
+    def warn_of_unknown_words(self) -> None:
+        self._unknown.warn(self.model.text.label)
+
+    def _target_ids(self, pairs: Sequence[Pair]) -> list[list[int]]:
+        return self.model.text.target_ids([target for _, target in pairs])
+
+    def _score_ids(
+        self, pairs: Sequence[Pair], targets: Sequence[list[int]]
+    ) -> Iterator[tuple[Integers, NDArray[np.float32]]]:
+        for ids, (_, words) in zip(targets, pairs, strict=True):
+            self.model.text.check_target(ids, words)
+        sources = self.model.text.source_ids([source for source, _ in pairs])
+        sides = (self.model.sequences(ids, self._unknown) for ids in (sources, targets))
+        return self._batcher.score(*sides)
+
+    def _per_word(self, words: Words, ids: list[int], scores: Scores) -> list[float]:
+        """A piece counts for the word in which it begins, as found by counting characters."""
+        before = self.model.text.family.texts([ids[:at] for at in range(len(ids))])
+        ends = np.cumsum([len(canonical(word)) for word in words[:-1]])
+        owners = np.searchsorted(ends, [len("".join(text.split())) for text in before], "right")
+        return [
+            *np.bincount(owners, scores[: len(ids)], len(words)).tolist(),
+            float(scores[len(ids)]),
+        ]

@@ -1,0 +1,259 @@
+"""Pretrained models. These tests share one file, so that one process imports Transformers."""
+
+import json
+import pickle
+import shutil
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+import phrase_scorer
+from moses_bridge.formats.nbest.nbest_lines import read_nbest
+from moses_bridge.io.writing import write_lines
+from phrase_scorer import InputError
+from phrase_scorer.pretrained import fetching
+from tests.decoding.small_system import copy_system
+from tests.experiment.support import run_stages_in_process
+from tests.experiment.test_own_text import SMALL
+from tests.pairs import sentences, write_tsv
+from tests.pretrained.tiny import FAMILIES, plain_scores, write_model
+from tests.promises.support import unpack
+from tests.report.pages import Page
+from tests.support import SAMPLE, run
+
+T5_SMALL = "hf:google-t5/t5-small"
+LANGUAGES = {"source_lang": "en", "target_lang": "fr"}
+FLAGS = ["--source-lang", "en", "--target-lang", "fr"]
+# Each pair as a system's tokens, and as natural text.
+PAIRS = [
+    ("the file , please .", "le fichier , merci .", "The file, please.", "Le fichier, merci."),
+    ("the file , please .", "le fichier d&apos; or", "The file, please.", "Le fichier d'or"),
+    ("the file , please .", "le fichier", "The file, please.", "Le fichier"),
+    ("don &apos;t go", "l ' eau ?", "Don't go", "L'eau ?"),
+    ("Is it Anna's?", "Oui, c'est à elle.", "Is it Anna's?", "Oui, c'est à elle."),
+    ("a", "", "A", ""),
+]
+TOKENS = [(tuple(source.split()), tuple(target.split())) for source, target, *_ in PAIRS]
+NATURAL = [pair[2:] for pair in PAIRS]
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    root = tmp_path_factory.mktemp("tiny")
+
+    @cache
+    def folder(family):
+        write_model(family, root / family)
+        return root / family
+
+    return folder
+
+
+def lines_of(path):
+    return Path(path).read_text().splitlines()
+
+
+def edit_json(file, **changes):
+    Path(file).write_text(json.dumps(json.loads(Path(file).read_text()) | changes))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_scores_equal_those_of_plain_transformers(tiny, family):
+    scorer = phrase_scorer.load_scorer(f"hf:{tiny(family)}", **LANGUAGES)
+    expected = pytest.approx(plain_scores(tiny(family), family, NATURAL), abs=1e-3)
+    assert scorer.score(TOKENS)[:, 0] == expected
+    by_word = scorer.word_scores(TOKENS)
+    assert list(map(sum, by_word)) == expected
+    assert list(map(len, by_word)) == [len(target) + 1 for _, target in TOKENS]
+    assert scorer.score([]).shape == (0, 1)
+
+
+@pytest.mark.parametrize("family", FAMILIES[:5])
+def test_a_beam_of_one_is_the_greedy_search_of_transformers(tiny, family):
+    codes = {"m2m100": ("en", "__fr__"), "nllb": ("eng_Latn", "fra_Latn")}.get(family)
+    options = {"src_lang": codes[0]} if codes else {}
+    tokeniser = transformers.AutoTokenizer.from_pretrained(tiny(family), **options)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny(family))
+    prompt = {"t5": "translate English to French: ", "marian-many": ">>fra<< "}.get(family, "")
+    inputs = tokeniser(prompt + "A cat.", return_tensors="pt")
+    opening = [model.config.decoder_start_token_id]
+    opening += [tokeniser.convert_tokens_to_ids(codes[1])] if codes else []
+    found = model.generate(
+        **inputs,
+        decoder_input_ids=torch.tensor([opening]),
+        min_new_tokens=1,
+        max_new_tokens=3 * inputs.input_ids.shape[1] + 5,
+        suppress_tokens=[n for n in tokeniser.all_special_ids if n != tokeniser.eos_token_id],
+        forced_eos_token_id=None,
+    )
+    expected = tokeniser.decode(found[0, len(opening) :], skip_special_tokens=True)
+    command = ["translate", "--model", f"hf:{tiny(family)}", *FLAGS, "--beam", 1]
+    first, second = run("hybrid-mt", *command, stdin="a cat .\n\n").stdout.splitlines()
+    assert (first.split(), second) == (expected.split(), "")
+
+
+def test_the_real_t5_small_scores_translates_and_writes_a_systems_tokens():
+    scorer = phrase_scorer.load_scorer(T5_SMALL, **LANGUAGES)
+    expected = plain_scores(T5_SMALL.removeprefix("hf:"), "t5", NATURAL)
+    assert scorer.score(TOKENS)[:, 0] == pytest.approx(expected, abs=1e-3)
+    source = ("the", "cat", "sleeps", ".")
+    [words] = scorer.word_scores([(source, ("le", "camion", "dort", "."))])
+    assert min(words) == words[1]
+    unknown = scorer.unknown_counter("Unknown0").score([(source, ("le", "猫")), TOKENS[0]])
+    assert unknown.tolist() == [[-1], [0]]
+    translator = phrase_scorer.load(T5_SMALL, **LANGUAGES)
+    assert translator.translate(["The man is here."]) == ["L'homme est ici."]
+    command = ["translate", "--model", f"{T5_SMALL},en,fr", "--like", SAMPLE / "train.fr"]
+    result = run("hybrid-mt", *command, stdin="the man is here .\n")
+    assert result.stdout == "l&apos; homme est ici .\n"
+
+
+def test_lists_tables_and_texts_get_the_same_scores(tiny):
+    model, pairs = f"hf:{tiny('marian')}", PAIRS[:3]
+    expected = pytest.approx(plain_scores(tiny("marian"), "marian", NATURAL[:3]), abs=1e-3)
+    write_lines("source", [source for source, *_ in pairs])
+    write_lines("target", [target for _, target, *_ in pairs])
+    write_lines("list", [f"0 ||| {target} ||| LM0= -1 ||| -1" for _, target, *_ in pairs])
+    write_lines("table", [f"{source} ||| {target} ||| 0.5" for source, target, *_ in pairs])
+    assert phrase_scorer.score_text(model, source="source", target="target").sentences == expected
+    run("rescore-nbest", "list", "--source", "source", "--model", f"Opus0={model}", "-o", "out")
+    assert [each.hypothesis.dense[-1] for each in read_nbest("out")] == expected
+    run("phrase-score", "table", "--model", model, "--normalize", "-o", "scored")
+    per_word = torch.tensor([float(line.split()[-1]) for line in lines_of("scored")]).log()
+    assert (per_word * torch.tensor([6, 5, 3])).tolist() == expected
+    sent = pickle.dumps(phrase_scorer.load_scorer(model))
+    assert len(sent) < 2000
+    assert pickle.loads(sent).score(TOKENS[:3])[:, 0] == expected
+
+
+def test_columns_in_context_favour_the_phrases_of_the_models_translation():
+    targets = ["l&apos; homme", "le type"]
+    write_lines("table", [f"the man ||| {target} ||| 0.5" for target in targets])
+    write_lines("text", ["the man is here ."])
+    run("phrase-score", "table", "--model", T5_SMALL, *FLAGS, "--context", "text", "-o", "out")
+    rows = (line.split(" ||| ") for line in lines_of("out"))
+    scores = {row[1]: float(row[2].split()[1]) for row in rows}
+    assert scores[targets[0]] > 2 * scores[targets[1]]
+
+
+def test_an_export_needs_the_original_no_longer(tiny):
+    shutil.copytree(tiny("t5"), "original")
+    expected = phrase_scorer.load("hf:original", **LANGUAGES).translate(["A cat."])
+    run("hybrid-mt", "export", "hf:original", *FLAGS, "-o", "shipped")
+    shutil.rmtree("original")
+    assert phrase_scorer.load("shipped").translate(["A cat."]) == expected
+    assert "a copy of hf:original" in Path("shipped/README.txt").read_text()
+
+
+def test_a_users_system_is_joined_with_pretrained_models(tiny):
+    copy_system()
+    for language in ("en", "fr"):
+        write_lines(f"dev.{language}", lines_of(SAMPLE / f"dev.{language}")[4:8])
+    models = [f"hf:{tiny('marian')}", f"Gpt0=hf:{tiny('gpt2')}"]
+    dev = {"dev_source": "dev.en", "dev_target": "dev.fr"}
+    phrase_scorer.export("moses.ini", "out", system="hybrid", models=models, **dev)
+    [found] = phrase_scorer.load("out").candidates(["open the file"], size=100)
+    assert {"Neural0", "Gpt0"} < found[0].features.keys()
+    assert {each.features["OwnFound0"] for each in found} == {(0,), (1,)}
+    assert all(each.text == each.text.lower() for each in found)
+
+
+def test_a_useless_partner_is_a_system_of_its_own_and_leaves_the_hybrid_alone(tiny, monkeypatch):
+    run_stages_in_process(monkeypatch)
+    write_tsv("pairs.tsv", sentences())
+    settings = SMALL | {"models": SMALL["models"] | {"cho": False, "cslm": False}, "held_out": 8}
+    options = {**LANGUAGES, "preset": "demo", "settings": settings, "train": "pairs.tsv"}
+    phrase_scorer.run_experiment("out", raw=True, **options)
+    alone = lines_of("out/outputs/hybrid.test.txt")
+    models = [f"hf:{tiny('marian')}", f"hf:{tiny('gpt2')}"]
+    results = phrase_scorer.run_experiment("out", raw=True, pretrained=models, **options)
+    assert lines_of("out/outputs/hybrid.test.txt") == alone
+    assert {"marian", "gpt2"} & results["dev"]["systems"].keys() == {"marian"}
+    assert results["weights"]["hybrid"]["Gpt20"] == [0]
+    assert "hf:marian from a folder" in Page("out/report.html").text
+    typed = lines_of("out/stages/text.test-test/original.txt")
+    shipped = phrase_scorer.export("out", "shipped", system="marian")
+    assert phrase_scorer.load(shipped).translate(typed) == lines_of("out/outputs/marian.test.txt")
+
+
+def test_a_frozen_export_of_a_pretrained_model_translates_as_it_did():
+    unpack("pretrained-1")
+    expected = json.loads(Path("expected.json").read_text())
+    [found] = phrase_scorer.load("shipped").candidates([expected["source"]], 1)[0]
+    assert (found.text, found.score) == (expected["text"], pytest.approx(expected["score"], 1e-4))
+
+
+@pytest.mark.parametrize(
+    ("family", "languages", "message"),
+    [
+        ("marian", ",en,de", "it translates en into fr, not de"),
+        ("marian-many", ",en,es", "none of its languages fit 'es'. Give one of: deu, fra."),
+        ("m2m100", "", "Give --source-lang and --target-lang"),
+        ("nllb", ",en,zh", "several of its languages fit 'zh'. Give one of: zho_Hans, zho_Hant."),
+        ("t5", ",en,xx", "does not translate en to xx"),
+        ("t5", ",en", "give both languages|no such folder"),
+    ],
+)
+def test_a_language_that_the_model_lacks_is_named(tiny, family, languages, message):
+    with pytest.raises(InputError, match=message):
+        phrase_scorer.load_scorer(f"hf:{tiny(family)}{languages}")
+
+
+def test_nothing_is_cut_and_no_text_ends_itself(tiny):
+    model = f"hf:{tiny('marian')}"
+    result = run("hybrid-mt", "translate", "--model", model, stdin="a\n" + "a " * 95, status=2)
+    assert "standard input:2: 'a a a" in result.stderr
+    assert "hf:marian takes 90" in result.stderr
+    scorer = phrase_scorer.load_scorer(model)
+    with pytest.raises(InputError, match="takes 90"):
+        scorer.score([(("a",), ("le",) * 95)])
+    scores = scorer.score([(("a",), ("le", "</s>", word)) for word in ("chat", "chien")])
+    assert scores[0] != scores[1]
+
+
+def test_no_pickle_is_loaded_and_no_code_is_run(tiny):
+    trap = "open('ran', 'w')"
+    shutil.copytree(tiny("gpt2"), "custom")
+    Path("custom/own.py").write_text(trap)
+    edit_json("custom/config.json", model_type="own", auto_map={"AutoConfig": "own.Config"})
+    with pytest.raises(InputError, match="own code is never run"):
+        phrase_scorer.load_scorer("hf:custom")
+    shutil.copytree(tiny("gpt2"), "pickled")
+    Path("pickled/model.safetensors").rename("pickled/pytorch_model.bin")
+    with pytest.raises(InputError, match="pickled ones are never loaded"):
+        phrase_scorer.load_scorer("hf:pickled")
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda: Path("m/model.safetensors").write_bytes(b"0" * 99), "cannot be loaded"),
+        (lambda: edit_json("m/config.json", n_layer=3), "its weights lack transformer.h.2"),
+        (lambda: Path("m/tokenizer.json").unlink(), "no vocabulary|cannot be loaded"),
+        (lambda: Path("m/config.json").unlink(), "no config.json"),
+        (lambda: edit_json("m/config.json", architectures=["GPT2Model"]), "not supported"),
+    ],
+)
+def test_a_damaged_or_foreign_model_is_refused(tiny, damage, message):
+    shutil.copytree(tiny("gpt2"), "m")
+    damage()
+    with pytest.raises(InputError, match=message):
+        phrase_scorer.load_scorer("hf:m")
+
+
+def test_wrong_uses_are_explained(tiny, monkeypatch):
+    def refusal(*models):
+        flags = [part for model in models for part in ("--model", model)]
+        return run("hybrid-mt", "translate", *flags, stdin="a\n", status=2).stderr
+
+    assert "cannot translate on its own" in refusal(f"hf:{tiny('gpt2')}")
+    assert "cannot join an ensemble" in refusal(*[f"hf:{tiny('marian')}"] * 2)
+    assert "hf:FOLDER" in refusal(tiny("marian"))
+    assert "no such folder" in refusal("hf:./absent")
+    assert "cannot be fetched" in refusal("hf:not a name")
+    monkeypatch.setattr(fetching, "find_spec", lambda name: None)
+    assert 'pip install ".[pretrained]"' in refusal(T5_SMALL)
