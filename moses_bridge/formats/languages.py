@@ -18,6 +18,7 @@ _NAMES = {
     "hu": "hun|hungarian",
     "it": "ita|italian|italien|italienisch|italiano",
     "ja": "jpn|japanese|japonais",
+    "km": "khm|khmer",
     "ko": "kor|korean",
     "nl": "nld|dutch|néerlandais|nederlands",
     "pl": "pol|polish|polonais",
@@ -26,9 +27,10 @@ _NAMES = {
     "ru": "rus|russian|russe",
     "sl": "slv|slovene|slovenian",
     "sv": "swe|swedish",
+    "th": "tha|thai",
     "tr": "tur|turkish",
     "uk": "ukr|ukrainian",
-    "zh": "zho|chinese|chinois",
+    "zh": "zho|cmn|chinese|chinois",
 }
 _PATTERNS = {
     code: re.compile(rf"({names}|{code}([-_][a-z]{{2}})?)([ _](terms?|text|sentences?)| \(.*)?")
@@ -39,6 +41,11 @@ _PATTERNS = {
 def language_named(label: str) -> str | None:
     """The code of the language, if `label` names one of the commonest."""
     return next((code for code, own in _PATTERNS.items() if own.fullmatch(label.casefold())), None)
+
+
+def short_code(code: str) -> str:
+    """`fr` for `fr-CA`, `FRA` or `French`. A code that is not known loses only its region."""
+    return re.split("[-_@]", _parts(code)[0])[0]
 
 
 def best_match(code: str, labels: Sequence[str], pair: Sequence[str]) -> int | None:
@@ -56,10 +63,14 @@ def best_match(code: str, labels: Sequence[str], pair: Sequence[str]) -> int | N
     return next((at for at, does_fit in enumerate(fits) if does_fit), None)
 
 
+def same_kind(label: str, other: str) -> bool:
+    return _parts(label) == _parts(other)
+
+
 @lru_cache(maxsize=1024)
 def _parts(label: str) -> tuple[str, ...]:
     label = label.strip().casefold()
-    if re.fullmatch(r"[a-z]{2,3}([-_@]([a-z]{2,5}|\d{3})){1,2}", label):
+    if re.fullmatch(r"[a-z]{2,3}([-_@][a-z\d]{2,8}){1,2}", label):
         language, *variants = re.split("[-_@]", label)
         return language_named(language) or language, *variants
     return (language_named(label) or label,)

@@ -18,6 +18,7 @@ _STATED_DELIMITER = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w+;")
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]|"")*+"(?=[\t\n])')
 _NO_TEXT = re.compile(r"[-+\d.,:/ ]+$|CC[- ]BY\b")
+_CODE = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z]{2,4})?")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SOURCE, _TARGET = "source", "target"
 _HEADINGS = {
@@ -75,8 +76,8 @@ def _is_quoted(lines: Sequence[str]) -> bool:
     if '"' in _QUOTED_CELL.sub("", text):
         return False
     cells = _QUOTED_CELL.findall(text)
-    if any("\t" in cell and "\n" in cell for cell in cells):  # two rows' marks, taken for a pair
-        return False
+    if any("\t" in cell and "\n" in cell for cell in cells) or '"\t"\n' in lines:
+        return False  # the marks of two rows or cells, taken for a pair
     is_needed = all(set(cell[1:-1]).intersection('",;\t\n') for cell in cells)
     return is_needed or all('"' in line for line in lines if line.strip())
 
@@ -98,8 +99,11 @@ def _split(lines: Sequence[str], delimiter: str, path: StrPath) -> list[_Row]:
 def _refuse_wide_rows(rows: Sequence[_Row], delimiter: str, path: StrPath) -> None:
     """A comma in a cell without quotes would cut the sentence, and pair it with its own end."""
     usual = statistics.mode([len(row.cells) for row in rows] or [0])
+    if usual == 1:
+        cure = "Give a file of pairs, or two files' common prefix without the language."
+        raise InputError("most rows have no second column", path, rows[0].line, cure)
     for line, cells in rows:
-        if usual > 1 and any(cells[usual:]):
+        if any(cells[usual:]):
             cause = f"the row has {len(cells)} cells, but most have {usual}"
             cure = f'Put a cell that holds {delimiter!r} inside "...", or divide cells by tabs.'
             raise InputError(cause, path, line, cure)
@@ -123,9 +127,15 @@ def _below_heading(
         return rows[start + 1 :], columns
     first = next(at for at, cell in enumerate(cells) if cell)
     candidates = list(range(first, max(len(row.cells) for row in rows)))
+    codes = [cells[at] for at in candidates if is_corpus and _holds_codes(rows, at)]
     if is_corpus and len(worded := [at for at in candidates if _holds_text(rows, at)]) > 1:
         candidates = worded
+    elif codes and len(candidates) > 2:
+        cure = "Of Tatoeba's downloads, take the sentence pairs."
+        raise InputError("only one column holds text", path, line, cure)
     columns, others = candidates[:2], candidates[2:]
+    if [best_match(code, codes, languages) for code in languages] == [1, 0]:
+        columns.reverse()
     if any(any(row.cells[at : at + 1]) for at in others for row in rows):
         log.warning(
             f"{place}: of the columns, {columns[0] + 1} and {columns[1] + 1} are taken as the text "
@@ -138,7 +148,14 @@ def _holds_text(rows: Sequence[_Row], column: int) -> bool:
     """False for a column of numbers, of language codes, or of Tatoeba's attributions."""
     cells = [cell for row in rows for cell in row.cells[column : column + 1] if cell]
     is_constant = len(cells) > 2 and len(set(cells)) == 1
-    return not is_constant and 2 * sum(not _NO_TEXT.match(cell) for cell in cells) > len(cells)
+    is_worded = 2 * sum(not _NO_TEXT.match(cell) for cell in cells) > len(cells)
+    return is_worded and not (is_constant or _holds_codes(rows, column))
+
+
+def _holds_codes(rows: Sequence[_Row], column: int) -> bool:
+    cells = [cell for row in rows for cell in row.cells[column : column + 1]]
+    is_known = 2 * sum(bool(language_named(cell)) for cell in cells[:100]) >= len(cells[:100]) > 0
+    return is_known and 20 * sum(not _CODE.fullmatch(cell) for cell in cells) < len(cells)
 
 
 def _headed_columns(
@@ -151,6 +168,10 @@ def _headed_columns(
     found = [best_match(code, labels, languages) for code in languages]
     if found and None not in found and len(set(found)) == 2:
         return [at for at in found if at is not None]
+    lone = [at for at in found if at is not None and len(folded[at]) > 3]
+    is_half_known = is_corpus and len(lone) == 1 and None in found and len(folded) == 2
+    if is_half_known and not language_named(folded[1 - lone[0]]):
+        return [1 - lone[0] if at is None else at for at in found]
     places: dict[str, int] = {}
     for at in order:
         for kind, pattern in _HEADINGS.items():

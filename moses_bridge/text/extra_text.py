@@ -8,7 +8,7 @@ from moses_bridge.core.words import Words
 from moses_bridge.io.reading import ReadOptions, read_lines, without_blank_lines
 from moses_bridge.text.text_pipeline import TextPipeline
 
-_LISTED_WORD = re.compile(r"(\S+)(?:\t\d+)?")
+_LISTED_WORD = re.compile(r"([^\s。、\uff0c\uff01\uff1f]{1,40})(?:\t\d+)?")  # no Chinese sentence
 
 
 def read_target_text(

@@ -17,6 +17,7 @@ import regex
 from msgspec import field
 
 from moses_bridge.core.words import Words, escape, unescape
+from moses_bridge.formats.languages import short_code
 from moses_bridge.io.json_files import Config
 from moses_bridge.text.literals import MASKS
 
@@ -66,7 +67,7 @@ class ReversibleText:
     def __init__(self, conventions: Conventions, is_fine: bool = False) -> None:
         self._conventions, self._is_fine = conventions, is_fine
         self._lower_case = frozenset(conventions.lower_case)
-        language = conventions.language[:2].lower()
+        language = short_code(conventions.language) if is_fine else conventions.language[:2].lower()
         self._has_dotless_i = language in ("tr", "az")
         word = _WORD.format(f"[{_INNER}--[{MASKS}{UNSPACED}]]" if is_fine else _INNER)
         word = word + _APOSTROPHE if language in _ELIDING else _APOSTROPHE + word

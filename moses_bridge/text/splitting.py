@@ -8,6 +8,7 @@ import numpy as np
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.pairs.pair_list import PairList, TextPair
+from moses_bridge.text.text_kind import TextKind
 from moses_bridge.text.typography import normalised
 
 FEWEST_SOURCES = 100
@@ -23,14 +24,16 @@ class Example(NamedTuple):
     further_references: Sequence[str] = ()
 
 
-def split_off(pairs: PairList, count: int, seed: int, size: int | None) -> list[list[Example]]:
+def split_off(
+    pairs: PairList, count: int, seed: int, size: int | None, kind: TextKind = "raw"
+) -> list[list[Example]]:
     """Move `count` sets out of `pairs`, each of `size` sources with all their translations.
 
     The file is cut into `size` even stretches, and every set takes one source from each stretch,
     since a file may be sorted by length or by topic.
     """
     groups: dict[str, list[TextPair]] = {}
-    keys = [source_key(pair.source) for pair in pairs.pairs]
+    keys = [source_key(pair.source, kind) for pair in pairs.pairs]
     for key, pair in zip(keys, pairs.pairs, strict=True):
         groups.setdefault(key, []).append(pair)
     sources = list(groups)
@@ -45,15 +48,17 @@ def split_off(pairs: PairList, count: int, seed: int, size: int | None) -> list[
     return [[_example(groups[sources[at]]) for at in own] for own in drawn]
 
 
-def overlap(sources: Iterable[str], training: Iterable[str]) -> int:
+def overlap(sources: Iterable[str], training: Iterable[str], kind: TextKind) -> int:
     """How many of the sources the training text has too."""
-    keys = [source_key(source) for source in sources if source]
-    seen = set(keys).intersection(map(source_key, training))
+    keys = [source_key(source, kind) for source in sources if source]
+    seen = set(keys).intersection(source_key(source, kind) for source in training)
     return sum(key in seen for key in keys)
 
 
-def source_key(text: str) -> str:
-    """Sources count as the same if they differ only in case, spacing or typography."""
+def source_key(text: str, kind: TextKind) -> str:
+    """Sentences count as the same if they differ only in case, spacing or typography."""
+    if kind == "characters":  # where case may tell letters apart
+        return text
     return "".join(unicodedata.normalize("NFC", normalised(text).casefold()).split())
 
 

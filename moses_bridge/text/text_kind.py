@@ -14,7 +14,10 @@ TextKind = Literal["tokens", "raw", "characters"]
 LONGEST_LINE: dict[TextKind, int] = {"tokens": 80, "raw": 80, "characters": 400}
 """Training drops a pair with a side of a greater `length_of`."""
 
-_ROUGH_WORDS = regex.compile(rf"[\w--[{UNSPACED}]]+|\S", regex.V1).findall
+# In a script without spaces, two letters with their marks count as a word.
+_ROUGH_WORDS = regex.compile(
+    rf"[\w--[{UNSPACED}]]+|(?:[{UNSPACED}]\p{{M}}*){{1,2}}|\S", regex.V1
+).findall
 
 
 def text_kind(raw: bool, units: str) -> TextKind:

@@ -10,6 +10,7 @@ from moses_bridge.core.words import Words, split_words
 from moses_bridge.evaluation.measurement import Measurement, measure
 from moses_bridge.evaluation.metrics import MetricOptions
 from moses_bridge.evaluation.oracle import oracle
+from moses_bridge.formats.languages import short_code
 from moses_bridge.text.text_format import Prose
 from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
@@ -68,7 +69,7 @@ class JudgedText:
     def _tokeniser(self) -> str:
         """sacreBLEU's usual one for the target language."""
         if isinstance(scheme := self.pipeline.target.scheme, Prose):
-            return _TOKENISERS.get(scheme.conventions.language[:2].lower(), "13a")
+            return _TOKENISERS.get(short_code(scheme.conventions.language), "13a")
         return "char" if scheme else "none"
 
 

@@ -49,7 +49,7 @@ def describe_sets(plan: Plan, settings: Experiment, keys: Iterable[str]) -> list
         if key == TRAIN and CORPUS not in plan.stages:  # as the stage that builds the system does
             is_aligned = settings.phrase_based.alignment or settings.phrase_based.ini
             drop_unfit(pairs, "tokens", None if is_aligned else LONGEST_LINE["tokens"])
-        seen = 0 if key == TRAIN else overlap(originals, training)
+        seen = 0 if key == TRAIN else overlap(originals, training, settings.kind)
         if seen:
             log.warning(
                 f"{seen:,} of the {len(originals):,} sources of the {name_of(key)} set are also "

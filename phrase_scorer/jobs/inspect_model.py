@@ -12,12 +12,13 @@ from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.models.architectures import attending_architectures
-from phrase_scorer.models.storage import Model
+from phrase_scorer.models.storage import Model, load_model
+from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.report.analyses import analyse, attention_maps, frequent_phrases
 from phrase_scorer.report.pages import write_inspection
 from phrase_scorer.report.table_survey import TableSurvey
 from phrase_scorer.report.vectors import nearest, phrase_vectors
-from phrase_scorer.scorers.loader import load_scorer
+from phrase_scorer.scorers.neural_scorer import NeuralScorer
 
 _PAGE, _VECTORS, _NEIGHBOURS = "inspection.html", "vectors.tsv", "neighbours.tsv"
 _MOST_NEIGHBOURS, _MOST_PHRASES = 10_000, 1_000_000
@@ -46,8 +47,10 @@ def inspect_model(
     check_range("neighbours", neighbours, 0, _MOST_NEIGHBOURS)
     check_range("seed", seed, 0, 2**32 - 1)
     check_output_folder(folder, "an inspection")
-    scorer = load_scorer(model, device=device)
-    stored = scorer.model
+    if is_pretrained(model):
+        raise InputError("only models that were trained here can be inspected", model)
+    stored = load_model(model, device)
+    scorer = NeuralScorer(stored, "Neural0", origin=model)
     if phrases and stored.manifest.is_language_model:
         raise InputError("a language model has no vectors for --phrases", model)
     if source and not stored.network.attends:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -26,8 +25,12 @@ from moses_bridge.io.streams import is_standard_output, is_stream
 from moses_bridge.sharding.ledger import open_ledger
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.sharding.shards import Shard, run_shards
+from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.jobs.table_files import TableFiles, TableSummary
+from phrase_scorer.pretrained.copies import styles_of
+from phrase_scorer.pretrained.naming import is_hub_name
+from phrase_scorer.pretrained.natural_text import Style
 from phrase_scorer.scorers.any_model import fingerprint_with
 from phrase_scorer.scorers.context_columns import AttentionScorer
 
@@ -55,7 +58,7 @@ class ContextJob:
         self._check(system, outputs)
         with rereadable(files.table) as table, rereadable(self.source) as source:
             scorer = AttentionScorer(
-                files.given, self.resources.device, partial(self._targets, table)
+                files.given, self.resources.device, self._styles(system, table)
             )
             columns, added = count_columns(table, self.reading), added_columns(scorer.columns)
             ini = system and system.for_output(table, columns, files.output, [self.weight] * added)
@@ -91,9 +94,12 @@ class ContextJob:
         if not system:
             log.warning("Without --ini, no reordering table is written for the marked words.")
 
-    def _targets(self, table: StrPath) -> Iterator[Words]:
+    def _styles(self, system: ContextIni | None, table: StrPath) -> tuple[Style, Style] | None:
+        if not any(map(is_hub_name, self.files.given)):
+            return None
+        pipeline = TextPipeline.read(pipeline_file(system.ini) if system else None)
         lines = islice(read_table(table, self.reading.silent()), _STYLE_LINES)
-        return (line.target for line in lines)
+        return styles_of(pipeline, (line.target for line in lines))
 
     def _checked(
         self, source: StrPath, ini: MosesIni | None, scorer: AttentionScorer

@@ -1,5 +1,6 @@
 """What each family of pretrained models expects around a text: prompts, language tags and ends."""
 
+import logging
 import re
 import threading
 from collections.abc import Iterable, Sequence
@@ -7,8 +8,14 @@ from typing import Any
 
 from moses_bridge.core.errors import InputError
 
+log = logging.getLogger(__name__)
+
 _PLAIN_QUOTES = str.maketrans("“”„«»\u2018\u2019", '"""""' + "''")
 _T5_POSITIONS = 512
+# Models name the standard member of a group of languages, and Chinese by its script.
+_USUAL_MEMBERS = {"ar": "arb", "az": "azj", "fa": "pes", "lv": "lvs", "mn": "khk", "ms": "zsm"}
+_USUAL_MEMBERS |= {"ne": "npi", "no": "nob", "sq": "als", "sw": "swh", "uz": "uzn", "zh": "cmn"}
+_SCRIPTS = {"cn": "hans", "sg": "hans", "tw": "hant", "hk": "hant"}
 
 
 class Family:
@@ -73,10 +80,16 @@ class Family:
     def _tag(self, code: str, tags: Iterable[str]) -> int:
         """The id of the one tag, such as `>>fra<<`, `__fr__` or `fra_Latn`, that means `code`."""
         bare = {tag: tag.strip("<>_").casefold() for tag in tags}
-        names = _codes_of(code)
-        found = [tag for tag, own in bare.items() if own == code.casefold().replace("-", "_")]
-        found = found or [tag for tag, own in bare.items() if own in names]
-        found = found or [tag for tag, own in bare.items() if own.partition("_")[0] in names]
+        spelt = code.casefold().replace("-", "_")
+        names, variant = _codes_of(code), spelt.partition("_")[2]
+        names |= {_USUAL_MEMBERS[name] for name in names & _USUAL_MEMBERS.keys()}
+        with_script = {f"{name}_{_SCRIPTS.get(variant, variant)}" for name in names}
+        fits = (
+            [t for t, own in bare.items() if own in each] for each in ({spelt}, with_script, names)
+        )
+        found = next(
+            filter(None, fits), [t for t, own in bare.items() if own.split("_")[0] in names]
+        )
         if len(found) != 1:
             choices = ", ".join(tag.strip("<>_") for tag in found or sorted(bare))
             cause = f"{'several of its' if found else 'none of its'} languages fit {code!r}"
@@ -87,11 +100,12 @@ class Family:
 class Marian(Family):
     def _set_up(self, config: Any) -> None:
         own = self._tokeniser.source_lang, self._tokeniser.target_lang
-        for stated, code in zip(own, self._languages, strict=False):
+        tags = self._tokeniser.supported_language_codes
+        for stated, code in zip(own[: 1 if tags else 2], self._languages, strict=False):
             is_one_language = stated and getattr(_language(stated), "alpha_2", None)
             if is_one_language and _codes_of(stated).isdisjoint(_codes_of(code)):
                 raise InputError(f"it translates {own[0]} into {own[1]}, not {code}", self._label)
-        if tags := self._tokeniser.supported_language_codes:
+        if tags:
             self.source_opening = [self._tag(self._pair()[1], tags)]
 
 
@@ -123,8 +137,11 @@ class T5(Family):
         }
         if (pair := f"{source} to {target}") in prompts:
             self._prompt = prompts[pair]
+        elif f"<2{target}>" in self._tokeniser.get_vocab():  # MADLAD-400
+            self._prompt = f"<2{target}> "
         elif not prompts and _language(source) and _language(target):
             self._prompt = f"translate {_language(source).name} to {_language(target).name}: "
+            log.warning(f"{self._label} states no languages, so it is asked to {self._prompt!r}.")
         else:
             cure = f"It translates {', '.join(prompts)}." if prompts else "Give codes such as en."
             raise InputError(f"it does not translate {pair}", self._label, cure=cure)

@@ -9,20 +9,15 @@ from typing import Any, Literal, Self
 import regex
 
 from moses_bridge.core.words import Words, canonical, escape, split_words, unescape
+from moses_bridge.formats.languages import short_code
 from moses_bridge.io.json_files import Config
 from moses_bridge.text.literals import MASKS
-from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE
 from moses_bridge.text.text_format import Characters, Prose, TextFormat
+from phrase_scorer.pretrained.detokenising import detokenised
 
-# A model knows no masks, but it copies numbers. All of the text's own numbers have been masked.
-_NUMBERS = {mask: str(number) for number, mask in enumerate(MASKS, 21)}
-_MASKS = {number: mask for mask, number in _NUMBERS.items()}
-_AS_NUMBERS = str.maketrans(_NUMBERS)
-_NUMBER = regex.compile(r"(?<!\d)\d\d(?!\d)")
-_MARKER = regex.compile(rf" ?{JOIN} |(?<!\S)[{NO_CAPITAL}{SPACE}] ")
-_LONE_APOSTROPHE = regex.compile(r"(?<=\p{L}) (['\u2019]) (?=\p{L})")
+_STAND_INS = regex.compile(r"(?<!\d)(?:\d\d)+(?!\d)")
 _APOSTROPHE = regex.compile(r"(?<=\p{L})['\u2019](?=\p{L})")
-_FIRST_WORD = regex.compile(r"^(\P{Alnum}*)(\p{Ll}[\p{Ll}\p{M}]*+)(?!\p{L})")
+_MASKS = frozenset(MASKS)
 _QUOTES = frozenset("«»“”„")
 
 
@@ -71,30 +66,38 @@ class NaturalText:
     """One language. Text that is natural already loses nothing, but gains a first capital."""
 
     def __init__(self, language: str, style: Style) -> None:
-        self._language, self._style = language[:2].lower(), style
+        self._language, self._style = short_code(language), style
         self._format = TextFormat(style) if isinstance(style, Prose | Characters) else None
         self._names = frozenset(style.names if isinstance(style, TokenStyle) else ())
 
-    def text(self, words: Words) -> str:
-        text = self._format.text(words) if self._format else self._detokenised(words)
+    def text(self, words: Words, source: Words) -> str:
+        """The text of `source` itself, or of a translation of it."""
+        text = self._format.text(words) if self._format else detokenised(words, self._language)
         # Tokenisers take only valid text, so undecoded bytes become U+FFFD.
         text = text.encode(errors="surrogateescape").decode(errors="replace")
-        return unicodedata.normalize("NFC", text).translate(_AS_NUMBERS)
+        return unicodedata.normalize("NFC", text).translate(str.maketrans(self._numbers(source)))
 
     def words(self, text: str, source: Words) -> Words:
         """The system's tokens for a translation of `source`."""
+        masks = {number: mask for mask, number in self._numbers(source).items()}
+
+        def masked(digits: Any) -> str:
+            found = [masks.get(digits[0][at : at + 2], "") for at in range(0, len(digits[0]), 2)]
+            return "".join(found) if all(found) else digits[0]
+
+        text = _STAND_INS.sub(masked, text)
         if isinstance(self._style, TokenStyle):
             return self._tokenised(text, self._style)
-        if not self._format:
-            return split_words(text.replace("|||", escape("|||")))
-        masks = {number: mask for number, mask in _MASKS.items() if mask in source}
-        return self._format.tokens(_NUMBER.sub(lambda found: masks.get(found[0], found[0]), text))
+        if self._format:
+            return self._format.tokens(text)
+        return split_words(text.replace("|||", escape("|||")))
 
-    def _detokenised(self, words: Words) -> str:
-        line = _MARKER.sub("", " ".join(map(unescape, words)))
-        tokens = _LONE_APOSTROPHE.sub(r"\1", line).replace("\u2019 ", "' ").split(" ")
-        text = self._detokeniser.detokenize(tokens, unescape=False)
-        return _FIRST_WORD.sub(lambda found: found[1] + found[2].capitalize(), text)
+    def _numbers(self, source: Words) -> dict[str, str]:
+        """A model knows no masks, but it copies numbers. Each gets one that `source` lacks."""
+        masks = [word for word in dict.fromkeys(source) if word in _MASKS]
+        line = " ".join(source) if masks else ""
+        free = (str(number) for number in range(21, 100) if str(number) not in line)
+        return dict(zip(masks, free, strict=False))
 
     def _tokenised(self, text: str, style: TokenStyle) -> Words:
         text = self._normaliser.normalize(text) if style.plain_quotes else text
@@ -108,12 +111,6 @@ class NaturalText:
                 if words[at] not in self._names and words[at][1:] == words[at][1:].lower():
                     words[at] = words[at].lower()
         return tuple(escape(w) if style.escaped else w.replace("|", escape("|")) for w in words)
-
-    @cached_property
-    def _detokeniser(self) -> Any:
-        from sacremoses import MosesDetokenizer
-
-        return MosesDetokenizer(self._language or "en")
 
     @cached_property
     def _tokeniser(self) -> Any:

@@ -13,7 +13,7 @@ import torch
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.ragged import Ragged
 from moses_bridge.core.scoring import Seen, Tally
-from moses_bridge.core.words import Words
+from moses_bridge.core.words import Pair, Words
 from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.pretrained.copies import find_pretrained
@@ -51,13 +51,13 @@ class PretrainedText:
 
     def source_ids(self, sentences: Sequence[Words]) -> list[list[int]]:
         distinct = list(dict.fromkeys(sentences))
-        texts = [self.source.text(words) if self.family.translates else "" for words in distinct]
+        texts = [self.source.text(words, words) for words in distinct]
         found = dict(zip(distinct, self.family.source_ids(texts), strict=True))
         return [self._checked(found[words], 1, words) for words in sentences]
 
-    def target_ids(self, sentences: Sequence[Words]) -> list[list[int]]:
+    def target_ids(self, pairs: Sequence[Pair]) -> list[list[int]]:
         """Whether the model can take them is for `check_target` to say."""
-        return self.family.target_ids(list(map(self.target.text, sentences)))
+        return self.family.target_ids([self.target.text(words, source) for source, words in pairs])
 
     @property
     def longest_target(self) -> int:
@@ -71,7 +71,7 @@ class PretrainedText:
             if is_source:
                 self.source_ids([words])
             else:
-                self.check_target(self.target_ids([words])[0], words)
+                self.check_target(self.target_ids([((), words)])[0], words)
         except InputError as error:
             raise InputError(error.cause, path, line, error.cure) from None
 

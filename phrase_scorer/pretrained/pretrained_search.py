@@ -37,12 +37,18 @@ class PretrainedSearch(SentenceSearch):
     def _limits(self, lengths: Tensor) -> Tensor:
         return super()._limits(lengths).clamp(max=self._longest)
 
-    def _spell(self, source: Words, hypothesis: BeamEntry) -> Translation:
-        if len(hypothesis.ids) == self._longest:
+    def _rank(self, source: Words, hypotheses: list[BeamEntry]) -> list[Translation]:
+        length = torch.tensor(len(self._text.source_ids([source])[0]) + 1)
+        if len(max(hypotheses, key=self._ranking_score).ids) == (
+            limit := int(self._limits(length))
+        ):
             log.warning(
-                f"{self._text.label} stopped a translation of {' '.join(source)[:40]!r}... at its "
-                f"limit of {self._longest:,} pieces. Split the line into sentences."
+                f"{self._text.label} had not finished translating {' '.join(source)[:40]!r} after "
+                f"{limit:,} pieces, so it was stopped there."
             )
+        return super()._rank(source, hypotheses)
+
+    def _spell(self, source: Words, hypothesis: BeamEntry) -> Translation:
         ids = self._model.network.swapped(torch.tensor(hypothesis.ids)).tolist()
         words = self._text.target.words(self._text.family.texts([ids])[0], source)
         return Translation(words, hypothesis.log_prob, self._ranking_score(hypothesis))

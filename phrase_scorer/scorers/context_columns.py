@@ -1,7 +1,7 @@
 """The columns of `phrase-score --context`: how far a network's beam agrees with a phrase."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -13,13 +13,11 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Words, canonical
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.inference.attention_blocks import attention_blocks
 from phrase_scorer.inference.neural_search import SearchOptions, SentenceSearch, Translation
 from phrase_scorer.models.architectures import attending_architectures
 from phrase_scorer.models.storage import Model
-from phrase_scorer.pretrained.copies import styles_of
-from phrase_scorer.pretrained.naming import is_hub_name
+from phrase_scorer.pretrained.natural_text import Style
 from phrase_scorer.scorers.any_model import open_models, search_for
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
 
@@ -40,11 +38,11 @@ class AttentionScorer:
     columns = len(_ORDERS) + 1
 
     def __init__(
-        self, folders: Sequence[StrPath], device: str, targets: Callable[[], Iterable[Words]]
+        self, folders: Sequence[StrPath], device: str, styles: tuple[Style, Style] | None
     ) -> None:
-        """`targets` gives some of the table's target phrases, for a pretrained model to imitate."""
+        """`styles` are the system's, for a pretrained model to imitate."""
         self._folders = folders
-        self._searches = [_load_search(folder, device, targets) for folder in folders]
+        self._searches = [_load_search(folder, device, styles) for folder in folders]
 
     def check(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
         for search in self._searches:
@@ -105,10 +103,7 @@ def _ngrams(words: Words) -> list[Words]:
     return [words[at : at + n] for n in _ORDERS for at in range(len(words) - n + 1)]
 
 
-def _load_search(
-    path: StrPath, device: str, targets: Callable[[], Iterable[Words]]
-) -> SentenceSearch:
-    styles = styles_of(TextPipeline(), targets()) if is_hub_name(path) else None
+def _load_search(path: StrPath, device: str, styles: tuple[Style, Style] | None) -> SentenceSearch:
     model = open_models([path], device, styles)
     if isinstance(model, Model):
         if not model.network.attends:

@@ -1,6 +1,7 @@
 """Pretrained models as `Scorer`s. They see each pair as natural text."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,32 +35,32 @@ class PretrainedScorer(ModelScorer):
         self.word_tallies = (self._unknown,)
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
-        ids = self._target_ids(pairs)
+        ids = self.model.text.target_ids(pairs)
         lengths = np.fromiter(map(len, ids), int)
         is_babble = (lengths > self.model.text.longest_target) & self._options.own_candidates
         totals = -lengths * np.log(len(self.model.network.softmax.bias))
         kept = np.flatnonzero(~is_babble)
-        for rows, scores in self._score_ids([pairs[n] for n in kept], [ids[n] for n in kept]):
+        own_pairs, own_ids = list(compress(pairs, ~is_babble)), list(compress(ids, ~is_babble))
+        for rows, scores in self._score_ids(own_pairs, own_ids):
             totals[kept[rows]] = scores.sum(1, dtype=np.float64)
         if self._options.normalize:
             totals /= [len(target) + 1 for _, target in pairs]
         return totals[:, None]
 
     def word_scores(self, pairs: Sequence[Pair]) -> list[list[float]]:
-        ids, result = self._target_ids(pairs), [list[float]() for _ in pairs]
+        ids, result = self.model.text.target_ids(pairs), [list[float]() for _ in pairs]
         for rows, scores in self._score_ids(pairs, ids):
             for row, own in zip(rows, scores.astype(np.float64), strict=True):
                 result[row] = self._per_word(pairs[row][1], ids[row], own)
         return result
 
     def count_unknown(self, pairs: Sequence[Pair]) -> Integers:
-        return np.array(list(map(self.model.unknown_in, self._target_ids(pairs))), np.int64)
+        return np.array(
+            list(map(self.model.unknown_in, self.model.text.target_ids(pairs))), np.int64
+        )
 
     def warn_of_unknown_words(self) -> None:
         self._unknown.warn(self.model.text.label)
-
-    def _target_ids(self, pairs: Sequence[Pair]) -> list[list[int]]:
-        return self.model.text.target_ids([target for _, target in pairs])
 
     def _score_ids(
         self, pairs: Sequence[Pair], targets: Sequence[list[int]]

@@ -87,7 +87,7 @@ class _CombinationTuner:
     def held_out(self, combination: _Combination) -> Statistics:
         """Each sentence's statistics under weights that have not seen it, summed over splits."""
         candidates = self.candidates
-        total = np.zeros((self._count, candidates.statistics.shape[1]))
+        total = np.zeros_like(candidates.statistics[: self._count])
         for seen in (each for half in self._halves for each in (half, ~half)):
             scores = candidates.scores(self._fit(combination, seen, self._seed))
             total[~seen] += candidates.statistics[candidates.best_rows(scores)[~seen]]

@@ -205,7 +205,7 @@ def test_a_folder_gives_the_catalogues_of_the_target_language():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.tsv", "one\ntwo, three\nfour\n", "a.tsv:1: 2 of 3 rows have no second column"),
+        ("a.tsv", "one\ntwo, three\nfour\n", "a.tsv:1: most rows have no second column"),
         ("a.csv", "a,b\nYes, sir,Oui\nc,d\n", "a.csv:2: the row has 3 cells, but most have 2"),
         ("a.csv", 'a,b\nc,"d\n', "a.csv:2: the row cannot be divided"),
         ("a.csv", b"a,b\ntea,th\xe9\n", "a.csv:2: the row is not valid utf-8"),
@@ -241,3 +241,47 @@ def test_a_damaged_file_gives_pairs_or_an_input_error(name, changes):
         assert all(
             source and target and "\n" not in source for source, target in pairs_of(name, data)
         )
+
+
+@pytest.mark.parametrize(
+    ("text", "languages"),
+    [
+        ("Swahili\tEnglish\n" + each_row("{1}\t{0}"), ("en", "sw")),
+        (each_row("fra\teng\t{1}\t{0}"), ("en", "fr")),
+    ],
+)
+def test_one_known_heading_or_columns_of_codes_give_the_direction(text, languages):
+    assert pairs_of("a.tsv", text, languages) == PAIRS
+
+
+def test_a_quotation_mark_may_be_a_word():
+    assert pairs_of("a.tsv", 'ye\tthe\n"\t"\n') == [("ye", "the"), ('"', '"')]
+
+
+def test_one_languages_text_is_not_cut_into_pairs():
+    Path("a.en").write_text("One\nTwo\nYes, sir\nNo, sir\nWell, well, well\n")
+    Path("a.fr").write_text("Un\nDeux\nOui\nNon\nBien\n")
+    both = PairFiles.find(["a.en", "a.fr"], ("en", "fr")).read(("en", "fr"), ReadOptions())
+    assert both.pairs[2][:2] == ("Yes, sir", "Oui")
+    with pytest.raises(InputError, match="no second column"):
+        read("a.en")
+    with pytest.raises(InputError, match="only one column holds text"):
+        read("sentences.csv", "1\teng\tGo.\n2\tfra\tVa.\n3\tcmn\t走。\n")
+
+
+def test_kinds_of_a_language_are_not_mixed_and_a_path_may_give_the_direction():
+    Path("po").mkdir()
+    for kind in ("pt", "pt_BR", "zh_CN", "zh_TW"):
+        Path(f"po/{kind}.po").write_text(f'msgid "a"\nmsgstr "{kind}"\n')
+    assert pairs_of("po", languages=("en", "pt-BR")) == [("a", "pt_BR")]
+    assert pairs_of("po", languages=("en", "pt")) == [("a", "pt")]
+    assert pairs_of("po/pt.po", languages=("pt", "en")) == [("pt", "a")]
+    with pytest.raises(InputError, match="several kinds of zh: zh_CN, zh_TW"):
+        read("po", languages=("en", "zh"))
+
+
+def test_the_european_commissions_codes_are_known():
+    unit = '<tuv lang="EN-GB"><seg>a</seg></tuv><tuv lang="PL-01"><seg>b</seg></tuv>'
+    assert pairs_of("a.tmx", f"<tmx><body><tu>{unit}</tu></body></tmx>", ("eng", "pl")) == [
+        ("a", "b")
+    ]

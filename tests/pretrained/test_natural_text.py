@@ -1,7 +1,9 @@
 import pytest
+from sacremoses import MosesTokenizer
 
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.text.text_pipeline import TextPipeline
+from phrase_scorer.pretrained.detokenising import detokenised
 from phrase_scorer.pretrained.naming import PretrainedName
 from phrase_scorer.pretrained.natural_text import NaturalText, TokenStyle
 from tests.pairs import sentences
@@ -21,7 +23,8 @@ def test_a_translation_is_written_as_the_systems_text_is(seen, expected):
     french = NaturalText("fr", TokenStyle.learn([tuple(seen.split())]))
     words = french.words("L'ami de Marie-Anne dit « oui ».", ())
     assert " ".join(words) == expected
-    assert french.text(words).lower().startswith("l'ami de marie-anne dit ")
+    text = french.text(words, ()).lower().replace("\u2019", "'")
+    assert text.startswith("l'ami de marie-anne dit ")
 
 
 def test_a_name_keeps_its_capital_in_truecased_text():
@@ -30,13 +33,40 @@ def test_a_name_keeps_its_capital_in_truecased_text():
     assert firsts == ["Paris", "rome", "SNCF"]
 
 
-def test_masks_pass_through_a_model_as_numbers():
+@pytest.mark.parametrize(
+    ("line", "shown", "answer", "expected"),
+    [
+        (
+            "Send 21 to %(name)s.",
+            "Send 21 to 22.",
+            "À 22 les 21, non 23.",
+            "À %(name)s les 21, non 23.",
+        ),
+        ("On the 21st, 5.", "On the 21st, 22.", "Le 21, 22.", "Le 21, 5."),
+        ("See <b>%s</b>.", "See 212223.", "Voir 212223.", "Voir <b>%s</b>."),
+    ],
+)
+def test_masks_pass_through_a_model_as_numbers(line, shown, answer, expected):
     pipeline = TextPipeline.learn("raw", ("en", "fr"), sentences())
     english, french = map(NaturalText, ("en", "fr"), pipeline.schemes)
-    sentence = pipeline.sentence("Send 21 files to %(name)s.", DEFAULT_READING, "text", 1)
-    assert english.text(sentence.words) == "Send 21 files to 22."
-    words = french.words("Envoyez à 22 les 21 fichiers, non 23.", sentence.words)
-    assert pipeline.restore(words, sentence) == "Envoyez à %(name)s les 21 fichiers, non 23."
+    sentence = pipeline.sentence(line, DEFAULT_READING, "text", 1)
+    assert english.text(sentence.words, sentence.words) == shown
+    assert pipeline.restore(french.words(answer, sentence.words), sentence) == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("fr", "Il coûte 5 € par jour, n'est-ce pas ? Aujourd'hui (jusqu'à midi) : « oui »."),
+        ("it", "Un'ora, e dell'acqua."),
+        ("en", "He said \"it's $5, isn't it?\" to the well-known dog [sic]; 10% left..."),
+        ("es", "¿Qué? ¡Sí!"),
+    ],
+)
+def test_moses_tokens_become_the_text_and_the_text_stays(language, text):
+    assert detokenised(tuple(text.split()), language) == text
+    tokens = MosesTokenizer(language).tokenize(text, aggressive_dash_splits=True)
+    assert detokenised(tuple(tokens), language) == text
 
 
 @pytest.mark.parametrize("text", ["hf:a/b", "hf:a/b@refs/pr/4", "hf:a/b@v1,en,pt-BR"])

@@ -5,6 +5,7 @@ import pickle
 import shutil
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -202,6 +203,29 @@ def test_a_language_that_the_model_lacks_is_named(tiny, family, languages, messa
         phrase_scorer.load_scorer(f"hf:{tiny(family)}{languages}")
 
 
+@pytest.mark.parametrize(("code", "tag"), [("ar", "arb_Arab"), ("zh-TW", "zho_Hant")])
+def test_common_codes_find_nllbs_tags(tiny, code, tag):
+    scorers = (
+        phrase_scorer.load_scorer(f"hf:{tiny('nllb')},en,{own}") for own in (code, tag, "fr")
+    )
+    found, expected, other = (scorer.score(TOKENS).tolist() for scorer in scorers)
+    assert found == expected != other
+
+
+def test_a_repository_of_pickles_is_taken_from_the_hubs_own_conversion(tiny, monkeypatch):
+    def download(name, revision, **options):
+        return {None: ".", "refs/pr/7": tiny("gpt2")}[revision]
+
+    requests = [
+        SimpleNamespace(author=author, is_pull_request=True, git_reference=f"refs/pr/{number}")
+        for author, number in (("stranger", 8), ("SFconvertbot", 7))
+    ]
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    monkeypatch.setattr("huggingface_hub.get_repo_discussions", lambda *_, **__: requests)
+    scores = phrase_scorer.load_scorer("hf:made/up", **LANGUAGES).score(TOKENS)[:, 0]
+    assert scores == pytest.approx(plain_scores(tiny("gpt2"), "gpt2", NATURAL), abs=1e-3)
+
+
 def test_nothing_is_cut_and_no_text_ends_itself(tiny):
     model = f"hf:{tiny('marian')}"
     result = run("hybrid-mt", "translate", "--model", model, stdin="a\n" + "a " * 95, status=2)
@@ -255,5 +279,7 @@ def test_wrong_uses_are_explained(tiny, monkeypatch):
     assert "hf:FOLDER" in refusal(tiny("marian"))
     assert "no such folder" in refusal("hf:./absent")
     assert "cannot be fetched" in refusal("hf:not a name")
+    with pytest.raises(InputError, match="only models that were trained here"):
+        phrase_scorer.inspect_model(T5_SMALL, SAMPLE / "phrase-table.gz", "out")
     monkeypatch.setattr(fetching, "find_spec", lambda name: None)
     assert 'pip install ".[pretrained]"' in refusal(T5_SMALL)

@@ -10,7 +10,8 @@ from moses_bridge.core.words import canonical, escape, split_words
 from moses_bridge.formats.pairs.pair_list import PairList
 from moses_bridge.text.literals import MASKS, Literals, with_masks_of
 from moses_bridge.text.pair_cleaning import clean
-from moses_bridge.text.splitting import split_off
+from moses_bridge.text.splitting import overlap, split_off
+from moses_bridge.text.text_kind import length_of
 from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer import InputError, ReadOptions, tokenise
 from tests.pairs import sentences
@@ -154,3 +155,8 @@ def test_a_split_is_seeded_spread_and_shares_no_source():
         InputError, match="99 distinct source texts are too few to split: it takes 100"
     ):
         split_off(listed(given_pairs[:99] * 2), 2, 1, None)
+
+
+def test_case_tells_spellings_apart_and_thai_letters_are_no_words():
+    assert [overlap(["kAla"], ["kala"], kind) for kind in ("characters", "raw")] == [0, 1]
+    assert length_of("ฉันชอบกินข้าว" * 10, "raw") == 50

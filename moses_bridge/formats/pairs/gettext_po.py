@@ -10,7 +10,7 @@ from typing import Any
 import polib
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.formats.languages import best_match
+from moses_bridge.formats.languages import best_match, same_kind
 from moses_bridge.formats.pairs.pair_list import PairList
 from moses_bridge.io.reading import ReadOptions, holds_undecoded_bytes, read_lines
 
@@ -39,10 +39,14 @@ class Catalogue:
             raise InputError(cause, path, int(found[1]) if found else None) from None
         self.language: str = self._entries.metadata.get("Language", "")
 
-    def translates_into(self, code: str, languages: Sequence[str]) -> bool:
-        """By the header or, if that is silent, by a name such as `fr/LC_MESSAGES` or `fr.po`."""
+    def label_for(self, code: str, languages: Sequence[str]) -> str | None:
+        """What it calls the language `code`, if it translates into that.
+
+        The header says so or, if that is silent, a name such as `fr/LC_MESSAGES` or `fr.po`.
+        """
         named = re.split(r"[/\\.]", "/".join(Path(self._path).parts[-3:]))
-        return best_match(code, [self.language] if self.language else named, languages) is not None
+        labels = [self.language] if self.language else named
+        return None if (at := best_match(code, labels, languages)) is None else labels[at]
 
     def add_to(self, pairs: PairList, is_reversed: bool) -> None:
         for entry in self._entries:
@@ -74,11 +78,29 @@ class Catalogue:
 def read_po(path: StrPath, languages: Sequence[str], into: PairList, options: ReadOptions) -> None:
     """A catalogue that translates into the source language is read the other way round."""
     catalogue = Catalogue(path, options)
-    is_reversed, is_forward = (catalogue.translates_into(code, languages) for code in languages)
+    is_reversed, is_forward = (catalogue.label_for(code, languages) for code in languages)
     if catalogue.language and not (is_forward or is_reversed):
         cause = f"the header gives the language {catalogue.language}, not {' or '.join(languages)}"
         raise InputError(cause, path, 1, "Check --target-lang, or correct the header.")
-    catalogue.add_to(into, is_reversed and bool(catalogue.language))
+    catalogue.add_to(into, bool(is_reversed and not is_forward))
+
+
+def read_catalogues(
+    paths: Sequence[Path], languages: Sequence[str], into: PairList, options: ReadOptions
+) -> None:
+    """Of a folder's catalogues, those of one kind of the target language: `pt_BR`, not `pt` too."""
+    catalogues = (Catalogue(path, options) for path in paths)
+    fitting = [(label, c) for c in catalogues if (label := c.label_for(languages[1], languages))]
+    labels = sorted({label for label, _ in fitting})
+    if not labels:
+        return
+    chosen = labels[best_match(languages[1], labels, languages) or 0]
+    if not same_kind(chosen, languages[1]) and not all(same_kind(chosen, each) for each in labels):
+        cause = f"the folder has several kinds of {languages[1]}: {', '.join(labels)}"
+        raise InputError(cause, paths[0].parent, cure="Give one as --target-lang.")
+    for label, catalogue in fitting:
+        if same_kind(label, chosen):
+            catalogue.add_to(into, is_reversed=False)
 
 
 def _lines(path: StrPath, options: ReadOptions) -> list[str]:

@@ -35,6 +35,8 @@ class PairFiles(NamedTuple):
         """Each name is a file of pairs or a folder of PO files. One alone may be a prefix."""
         if len(names) == 1 and (sides := _sides(names[0], languages)):
             return cls.of_sides(*sides)
+        if [_suffix(Path(name)) for name in names] == [f".{code}".lower() for code in languages]:
+            return cls.of_sides(*names)
         found = [each for name in names for each in _files(Path(name))]
         return cls(*map(list, zip(*found, strict=True)))
 
@@ -61,6 +63,11 @@ class PairFiles(NamedTuple):
             raise InputError("this format needs --source-lang and --target-lang", self.paths[0])
         for path, form in zip(self.paths, self.forms, strict=True):
             _read(path, form, languages, pairs, options)
+        if "catalogues" in self.forms:
+            from moses_bridge.formats.pairs.gettext_po import read_catalogues
+
+            in_folders = [p for p, form in zip(*self, strict=True) if form == "catalogues"]
+            read_catalogues(in_folders, languages, pairs, options)
         if not pairs.pairs:
             cause = pairs.reasons or f"nothing is translated into {' or '.join(languages[1:])}"
             raise InputError(f"there is no pair to use: {cause}", pairs.name)
@@ -103,17 +110,14 @@ def _files(path: Path) -> list[tuple[Path, str]]:
 def _read(
     path: Path, form: str, languages: Sequence[str], into: PairList, options: ReadOptions
 ) -> None:
-    from moses_bridge.formats.pairs.gettext_po import Catalogue, read_po
+    from moses_bridge.formats.pairs.gettext_po import read_po
     from moses_bridge.formats.pairs.tmx import read_tmx
 
     if form == "tmx":
         read_tmx(path, languages, into)
     elif form == "po":
         read_po(path, languages, into, options)
-    elif form == "catalogues":
-        if (catalogue := Catalogue(path, options)).translates_into(languages[1], languages):
-            catalogue.add_to(into, is_reversed=False)
-    else:
+    elif form == "sheet":
         _read_sheet(path, languages, into, options)
 
 

@@ -65,7 +65,7 @@ class PrepareCorpus(Step, frozen=True):
         for pairs in given.values():
             warn_of_dropped(pairs)
         if missing := [key for key, files in self.sets.items() if not files]:
-            drawn = split_off(train, len(missing), self.seed, self.held_out)
+            drawn = split_off(train, len(missing), self.seed, self.held_out, self.kind)
             others |= zip(missing, drawn, strict=True)
         if len(train.pairs) < _FEWEST_PAIRS:
             cause = f"{len(train.pairs)} pairs are too few to train on: it takes {_FEWEST_PAIRS}"
