@@ -170,6 +170,10 @@ def _headed_columns(
         return [at for at in found if at is not None]
     lone = [at for at in found if at is not None and len(folded[at]) > 3]
     is_half_known = is_corpus and len(lone) == 1 and None in found and len(folded) == 2
+    if is_half_known and _ABOUT_A_TERM.match(f" {folded[1 - lone[0]]}"):
+        raise InputError(
+            f"no column holds the language {languages[found.index(None)]}", path, row.line
+        )
     if is_half_known and not language_named(folded[1 - lone[0]]):
         return [1 - lone[0] if at is None else at for at in found]
     places: dict[str, int] = {}

@@ -207,6 +207,7 @@ def test_a_folder_gives_the_catalogues_of_the_target_language():
     [
         ("a.tsv", "one\ntwo, three\nfour\n", "a.tsv:1: most rows have no second column"),
         ("a.csv", "a,b\nYes, sir,Oui\nc,d\n", "a.csv:2: the row has 3 cells, but most have 2"),
+        ("a.csv", "id,English\n1,cat\n", "a.csv:1: no column holds the language fr"),
         ("a.csv", 'a,b\nc,"d\n', "a.csv:2: the row cannot be divided"),
         ("a.csv", b"a,b\ntea,th\xe9\n", "a.csv:2: the row is not valid utf-8"),
         ("a.tsv", "en\tde\ncat\tKatze\n", "a.tsv:1: the headings name en and de, not en and fr"),
