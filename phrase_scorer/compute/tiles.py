@@ -11,13 +11,17 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
 from phrase_scorer.compute.kernels import Floats, exp, kernel, sigmoid
 
-_HEIGHT, _WIDTH = 6, 64
+# A tile's sums must fit in registers: 24 of AVX-512's 32, or 12 of AVX2's 16. That depends on the
+# processor that numba compiles for, which need not be this one.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_HEIGHT, _WIDTH = 6, 64 if "+avx512f" in _FEATURES else 16
 _BLOCK = 16 * _HEIGHT  # rows that stay in cache while they are multiplied by every panel
 
 
@@ -31,46 +35,33 @@ def as_panels(matrix: Tensor) -> Floats:
     return padded.unflatten(0, (-1, _WIDTH)).transpose(1, 2).contiguous().numpy()
 
 
-def _strip_width(context: Any) -> int:
-    """A strip's sums must fit in registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
-
-    That depends on the processor that numba compiles for, which need not be this one.
-    """
-    _, _, features = context.codegen().magic_tuple()
-    return _WIDTH if "+avx512f" in features.split(",") else 16
-
-
 def _emit_tile(context: Any, code: ir.IRBuilder, signature: Any, values: list[Any]) -> None:
     left, panel, tile = (
         context.make_array(kind)(context, code, value)
         for kind, value in zip(signature.args, values, strict=True)
     )
     height, depth = cgutils.unpack_tuple(code, left.shape)
-    width = _strip_width(context)
-    number, vector = depth.type, ir.VectorType(ir.FloatType(), width)
+    number, vector = depth.type, ir.VectorType(ir.FloatType(), _WIDTH)
     rows = []
     for row in map(number, range(_HEIGHT)):
         existing = code.select(code.icmp_signed("<", row, height), row, number(0))
         rows.append(code.gep(left.data, [code.mul(existing, depth)]))
 
-    def strip(array: Any, row: ir.Value, column: int) -> ir.Value:
-        offset = code.add(code.mul(row, number(_WIDTH)), number(column))
-        return code.bitcast(code.gep(array.data, [offset]), vector.as_pointer())
+    def line(array: Any, row: ir.Value) -> ir.Value:
+        start = code.gep(array.data, [code.mul(row, number(_WIDTH))])
+        return code.bitcast(start, vector.as_pointer())
 
-    for column in range(0, _WIDTH, width):
-        sums = [cgutils.alloca_once_value(code, vector(None)) for _ in rows]
-        with cgutils.for_range(code, depth) as loop:
-            right = code.load(strip(panel, loop.index, column), align=4)
-            for start, total in zip(rows, sums, strict=True):
-                factor = code.load(code.gep(start, [loop.index]))
-                first = code.insert_element(vector(None), factor, number(0))
-                spread = code.shuffle_vector(
-                    first, first, ir.VectorType(ir.IntType(32), width)(None)
-                )
-                term = code.fmul(spread, right, flags=["contract"])
-                code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
-        for row, total in enumerate(sums):
-            code.store(code.load(total), strip(tile, number(row), column), align=4)
+    sums = [cgutils.alloca_once_value(code, vector(None)) for _ in rows]
+    with cgutils.for_range(code, depth) as loop:
+        right = code.load(line(panel, loop.index), align=4)
+        for start, total in zip(rows, sums, strict=True):
+            factor = code.load(code.gep(start, [loop.index]))
+            first = code.insert_element(vector(None), factor, number(0))
+            spread = code.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _WIDTH)(None))
+            term = code.fmul(spread, right, flags=["contract"])
+            code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
+    for row, total in enumerate(sums):
+        code.store(code.load(total), line(tile, number(row)), align=4)
 
 
 @intrinsic

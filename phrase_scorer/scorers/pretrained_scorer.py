@@ -15,7 +15,7 @@ from phrase_scorer.pretrained.pretrained_model import PretrainedModel, UnknownPi
 from phrase_scorer.scorers.loader import ScorerOptions
 from phrase_scorer.scorers.model_scorer import ModelScorer
 
-_CACHE_BYTES = 100 << 20  # for each side of a batch
+_CACHE_BYTES = 300 << 20  # for each side of a batch
 
 
 class PretrainedScorer(ModelScorer):
