@@ -35,6 +35,11 @@ def split_words(text: str) -> Words:
     return tuple(filter(None, text.replace("\t", " ").split(" ")))
 
 
+def occurrences(phrase: Sequence[object], words: Sequence[object]) -> int:
+    """How often `phrase` is in `words`, overlaps included. Both are tuples, or both lists."""
+    return sum(words[at : at + len(phrase)] == phrase for at in range(len(words)))
+
+
 def escape(text: str) -> str:
     """Replace the eight characters that Moses reserves by their entities."""
     return text.translate(_ESCAPES)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Words, canonical, escape, split_words
+from moses_bridge.core.words import Words, canonical, escape, occurrences, split_words
 from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.sheets import read_entries
 from moses_bridge.io.reading import ReadOptions
@@ -73,7 +73,7 @@ class Glossary:
 def holds_terms(translation: Words, terms: Sequence[GivenTranslation]) -> bool:
     """Whether each term's translation is there, as often as the source has the term."""
     return all(
-        sum(translation[at : at + len(target)] == target for at in range(len(translation))) >= count
+        occurrences(target, translation) >= count
         for target, count in Counter(term.target for term in terms).items()
     )
 

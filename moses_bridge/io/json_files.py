@@ -30,6 +30,13 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """
 
 
+def paths_in(settings: msgspec.Struct) -> list[Path]:
+    """Every path among the fields, however deep."""
+    found: list[Path] = []
+    msgspec.to_builtins(settings, enc_hook=found.append)
+    return found
+
+
 def write_json(file: Path, value: object) -> None:
     text = json.dumps(msgspec.to_builtins(value), indent=1, allow_nan=False)
     write_bytes(file, text.encode() + b"\n")

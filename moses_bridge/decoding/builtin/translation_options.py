@@ -11,7 +11,7 @@ import numpy as np
 from moses_bridge.core.features import Vector
 from moses_bridge.core.hashing import Hashes, phrase_hashes, word_hashes
 from moses_bridge.core.ragged import Integers, Mask, spread
-from moses_bridge.core.words import Words
+from moses_bridge.core.words import Words, occurrences
 from moses_bridge.decoding.builtin.models import LoadedModels
 from moses_bridge.decoding.builtin.scored_pairs import OptionScorer, ScoredPairs, joined
 from moses_bridge.decoding.builtin.switches import DecoderSettings
@@ -172,7 +172,6 @@ def _respect(found: ScoredPairs, given: Sequence[GivenTranslation], only_first: 
             pair = found.pairs[row]
             words = found.words[0, pair["first_word"] : pair["stop_word"]].tolist()
             needed[row, target] += 1
-            times = sum(words[at : at + len(wanted)] == wanted for at in range(len(words)))
-            is_allowed[row] = times >= needed[row, target]
+            is_allowed[row] = occurrences(wanted, words) >= needed[row, target]
         is_judged |= overlaps & only_first
     return is_allowed

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from moses_bridge.io.json_files import paths_in
+
 
 class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a stage does. Its fields are its inputs, and make up its fingerprint.
@@ -17,11 +19,6 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     def run(self, folder: Path, device: str) -> None:
         """Write the results into `folder`."""
         raise NotImplementedError
-
-    def paths(self) -> list[Path]:
-        found: list[Path] = []
-        msgspec.to_builtins(self, enc_hook=found.append)
-        return found
 
 
 class Stage(NamedTuple):
@@ -53,11 +50,11 @@ class Plan:
 
     def inputs(self) -> list[Path]:
         """The user's own files, which no stage writes."""
-        paths = (path for stage in self.stages.values() for path in stage.step.paths())
+        paths = (path for stage in self.stages.values() for path in paths_in(stage.step))
         return [path for path in paths if path not in self._producers]
 
     def needs(self, stage: str) -> set[str]:
-        paths = self.stages[stage].step.paths()
+        paths = paths_in(self.stages[stage].step)
         return self.stages.keys() & map(self._producers.get, paths)
 
     def ancestry(self, stage: str) -> set[str]:
