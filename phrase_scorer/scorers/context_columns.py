@@ -38,7 +38,7 @@ class AttentionScorer:
     columns = len(_ORDERS) + 1
 
     def __init__(
-        self, folders: Sequence[StrPath], device: str, styles: tuple[Style, Style] | None
+        self, folders: Sequence[StrPath], device: str, styles: tuple[Style, Style] | None = None
     ) -> None:
         """`styles` are the system's, for a pretrained model to imitate."""
         self._folders = folders

@@ -49,7 +49,7 @@ def test_the_sums_of_an_output_layer_of_any_shape(shape, sigmoids):
     np.testing.assert_allclose(sums_of(rows, weight, bias, sigmoids), expected, rtol=1e-5)
 
 
-def test_the_narrow_strips_of_other_processors_give_the_same_product(tmp_path):
+def test_the_narrow_panels_of_other_processors_give_the_same_product(tmp_path):
     program = """
 import numpy as np, torch
 from phrase_scorer.compute import tiles

@@ -72,7 +72,7 @@ class RiverScorer:
 
     columns, unknown_rate = 1, 0.0
 
-    def __init__(self, folders, device):
+    def __init__(self, folders, device, styles):
         pass
 
     def check(self, words, options, path, line):

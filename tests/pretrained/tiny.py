@@ -47,6 +47,8 @@ def plain_scores(folder, family, pairs):
             logits, labels = model(ids).logits[0, :-1], ids[0, 1:]
         else:
             batch = tokeniser(prompt + source, text_target=target, return_tensors="pt")
+            if family == "nllb":  # Transformers 5.2 puts the source's tag there
+                batch["labels"][0, 0] = tokeniser.convert_tokens_to_ids(languages[1])
             tags = len(languages) // 2
             logits, labels = model(**batch).logits[0, tags:], batch["labels"][0, tags:]
         scores.append(logits.log_softmax(-1).gather(1, labels[:, None]).sum().item())

@@ -58,7 +58,8 @@ def test_the_language_model_needs_no_source_and_learns_the_word_order(task):
 def test_each_paper_recipe_runs(task, architecture):
     train(task, architecture, "model", "--preset", "paper", "--set", "updates=2")
     assert curve("model")["update"] == [2]
-    assert 1 < curve("model")["dev_loss"][0] < 3  # still near log(11 words)
+    # Still near log(11 words). Tied embeddings make a new Transformer expect the word it has read.
+    assert 1 < curve("model")["dev_loss"][0] < (4 if architecture == "transformer" else 3)
 
 
 def test_training_stops_early_and_keeps_the_best_weights(task):
