@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moses_bridge.building.build_system import extra_model_name
 from moses_bridge.text.text_pipeline import PIPELINE
-from phrase_scorer.experiment.lineup import Lineup
+from phrase_scorer.experiment.lineup import RESCORED_BEAMS, Lineup
 from phrase_scorer.experiment.settings import Experiment, label_of
 from phrase_scorer.experiment.steps.stage_files import INI, MODEL, PAIRS, WEIGHTS
 from phrase_scorer.scorers.loader import ScorerRequest
@@ -36,6 +36,12 @@ class Blueprints:
         if system in lineup.neural_systems:
             beams, beam = [self._members(system)], settings.hybrid.beam
             return Blueprint(system=system, beams=beams, beam=beam, pipeline=pipeline)
+        if system == RESCORED_BEAMS:
+            beams, beam = list(map(self._members, lineup.rescored_beams)), settings.hybrid.beam
+            pool = RerankerPart(
+                features=self._features(settings.models), weights=self._weights(system)
+            )
+            return Blueprint(system=system, beams=beams, beam=beam, pool=pool, pipeline=pipeline)
         given = settings.phrase_based
         decoder = DecoderPart(
             ini=self._output(SYSTEM, INI),

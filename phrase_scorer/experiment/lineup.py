@@ -2,6 +2,8 @@
 
 from phrase_scorer.experiment.settings import Experiment
 
+RESCORED_BEAMS = "neural+rescoring"
+
 
 class Lineup:
     def __init__(self, settings: Experiment) -> None:
@@ -23,6 +25,8 @@ class Lineup:
         attends = {name: models[first].attends for name, (first, *_) in self.neural_systems.items()}
         self.proposers = [name for name in attends if attends[name] == attends[self.lead]]
         """The systems whose beams join the hybrid's pool: those that attend, if the lead does."""
+        self.rescored_beams = sorted(self.proposers, key=lambda n: -len(self.neural_systems[n]))
+        """The same with the ensemble first, since a pool that has no weights keeps its order."""
         self.pretrained = [name for name, each in settings.partners.items() if each.translates]
         """The pretrained models that translate. Each is a system, and its beam joins the pool."""
         self.neural_systems |= {name: [name] for name in self.pretrained}

@@ -114,6 +114,7 @@ class Hybrid(Config, frozen=True, kw_only=True):
     candidates: ListSize = 10
     features: list[str] | UnsetType = UNSET
     memory: bool = False
+    rescore_beams: bool = False  # also build the pool without the decoder, as a neural system
     resident: bool | UnsetType = UNSET  # a `Translator` translates the test sets
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from moses_bridge.decoding.moses import find_moses
 from phrase_scorer.experiment.blueprints import COLUMN_LIST_SIZE, SYSTEM, Blueprints
 from phrase_scorer.experiment.engine.plan import Plan, Step
-from phrase_scorer.experiment.lineup import Lineup
+from phrase_scorer.experiment.lineup import RESCORED_BEAMS, Lineup
 from phrase_scorer.experiment.settings import Experiment, label_of
 from phrase_scorer.experiment.steps.comparing import ChooseSystem, CompareSystems, CopyChosen
-from phrase_scorer.experiment.steps.hybrid import MergeLists, RunTranslator, TuneHybrid
+from phrase_scorer.experiment.steps.hybrid import MergeBeams, MergeLists, RunTranslator, TuneHybrid
 from phrase_scorer.experiment.steps.neural import ScoreColumn, SearchBeams
 from phrase_scorer.experiment.steps.phrase_based import Decode, ScoreContext, TuneDecoder
 from phrase_scorer.experiment.steps.rescoring import AddScores, Rerank, TuneOnList
@@ -139,12 +139,23 @@ class SystemPlanner:
             step = SearchBeams(list(map(self._model, members)), self._source, beam)
             self.systems[system] = self._add(f"search.{system}", step)
             outputs[system] = self._plan.output(self.systems[system], BEST)
+        if self._settings.hybrid.rescore_beams:
+            self._add_rescored_beams()
+            outputs[RESCORED_BEAMS] = self._plan.output(self.systems[RESCORED_BEAMS], BEST)
         if self._key == DEV:
             self._plan.add(
                 "choose.neural", ChooseSystem(outputs, self._text, self._settings.metric)
             )
         choice = self._plan.output("choose.neural", DATA)
         self.systems["neural"] = self._add("neural", CopyChosen(outputs, choice))
+
+    def _add_rescored_beams(self) -> None:
+        beams = list(map(self._list, self._lineup.rescored_beams))
+        merged = self._add_list("merge.beams", MergeBeams(self._source, beams))
+        step = AddScores(merged, self._source, self._labelled(self._settings.models))
+        scored = self._add_list("score.beams", step)
+        weights = self._add_tuning(RESCORED_BEAMS, TuneHybrid(scored, *self._tuning))
+        self._add_reranking(RESCORED_BEAMS, Rerank(scored, self._text, weights))
 
     def _add_translator(self) -> None:
         blueprint = self._blueprints.of("hybrid", self._moses)

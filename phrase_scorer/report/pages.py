@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
     "rescored-average": "smt's lists, even average with {rescored}",
     "rescored": "smt's lists, tuned with {rescored}",
     "ensemble": "{ensemble} together",
+    "neural+rescoring": "the beams, scored by every model",
     "neural": "best pure neural on dev: {neural}",
     "hybrid": "{hybrid}, scored by every model",
 }

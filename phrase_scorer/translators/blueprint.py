@@ -11,7 +11,7 @@ from msgspec import UNSET, Meta, UnsetType
 from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.io.json_files import Config
+from moses_bridge.io.json_files import Config, paths_in
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import visible_files
 from phrase_scorer.models.recipes import MAX_BEAM
@@ -55,7 +55,7 @@ class RerankerPart(Config, frozen=True, kw_only=True):
 
 
 class Blueprint(Config, frozen=True, kw_only=True):
-    """A system has a decoder, whose lists may be rescored, or one beam, or all parts."""
+    """A system has a decoder, whose lists may be rescored; one beam; pooled beams; or all parts."""
 
     system: str
     languages: list[str] = []  # the source's and the target's, if known
@@ -71,7 +71,8 @@ class Blueprint(Config, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         beams = self.beams or self.pretrained
         is_hybrid = self.decoder and self.rescoring and beams and self.pool
-        is_neural = len(self.beams) == 1 and not (self.decoder or self.rescoring or self.pool)
+        can_choose = self.beams and (self.pool or len(self.beams) == 1)
+        is_neural = can_choose and not (self.decoder or self.rescoring)
         if not (is_hybrid or is_neural or (self.decoder and not (beams or self.pool))):
             raise ValueError("these parts do not make a system")
 
@@ -91,10 +92,8 @@ def spelled(blueprint: Blueprint, spelling: Callable[[Path], str]) -> dict[str, 
 
 def files_of(blueprint: Blueprint) -> list[Path]:
     """Every file that the system loads."""
-    paths: list[Path] = []
-    msgspec.to_builtins(blueprint, enc_hook=paths.append)
     models = located_files(blueprint.decoder.read_ini()) if blueprint.decoder else []
-    return [*models, *(file for path in paths for file in visible_files(path))]
+    return [*models, *(file for path in paths_in(blueprint) for file in visible_files(path))]
 
 
 def located(values: object, place: Callable[[str], Path]) -> Blueprint:

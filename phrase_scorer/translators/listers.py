@@ -23,7 +23,7 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.text.text_pipeline import SourceSentence
 from phrase_scorer.inference.neural_search import SentenceSearch
-from phrase_scorer.translators.pooling import pooled
+from phrase_scorer.translators.pooling import pooled, pooled_beams
 
 Lists = list[list[Hypothesis]]
 
@@ -88,6 +88,15 @@ class BeamLister:
 
 
 @dataclass(frozen=True)
+class MergedBeamsLister:
+    beams: Sequence[BeamLister]
+
+    def lists(self, requests: Sequence[Request], size: int) -> Lists:
+        searched = zip(*(beam.lists(requests, size) for beam in self.beams), strict=True)
+        return list(map(pooled_beams, searched))
+
+
+@dataclass(frozen=True)
 class Rescorer:
     """Adds features to lists and, with a `reranker`, sorts them again."""
 
@@ -114,7 +123,7 @@ class Rescorer:
 
 @dataclass(frozen=True)
 class RescoredLister:
-    decoder: Lister
+    decoder: Lister  # or the merged beams of a pure neural system
     depth: int
     rescorer: Rescorer
 
@@ -146,11 +155,13 @@ class HybridLister:
 def beams_of(lister: Lister) -> Sequence[BeamLister]:
     if isinstance(lister, HybridLister):
         return [*lister.beams, *lister.pretrained]
+    if isinstance(first := first_pass(lister), MergedBeamsLister):
+        return first.beams
     return [lister] if isinstance(lister, BeamLister) else []
 
 
 def first_pass(lister: Lister) -> Lister:
-    """The system's decoder or, if it has none, its beam."""
+    """The system's decoder or, if it has none, its beam or beams."""
     lister = lister.rescoring if isinstance(lister, HybridLister) else lister
     return lister.decoder if isinstance(lister, RescoredLister) else lister
 

@@ -1,8 +1,8 @@
 """Loading the parts that a blueprint names, each once, and joining them."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from moses_bridge.augment.rerank import Reranker
@@ -38,12 +38,14 @@ from phrase_scorer.translators.listers import (
     BuiltinLister,
     HybridLister,
     Lister,
+    MergedBeamsLister,
     MosesLister,
     RescoredLister,
     Rescorer,
 )
 
 NGRAMS, UNKNOWN_COUNT = "Ngram0", "UnknownCount0"
+_POOL_TOTALS = Totals(Weights(), math.inf)
 
 
 class Workshop:
@@ -66,16 +68,20 @@ class Workshop:
     def lister(self, blueprint: Blueprint) -> Lister:
         beams = [self._beam(members, blueprint.beam) for members in blueprint.beams]
         if not (part := blueprint.decoder):
-            return beams[0]
+            if not blueprint.pool:
+                return beams[0]
+            chooser = self._rescorer(blueprint.pool, _POOL_TOTALS)
+            return RescoredLister(MergedBeamsLister(beams), blueprint.beam, chooser)
         decoder, weights = self._decoder(part)
         if not blueprint.rescoring:
             return decoder
+        ngrams = partial(self._ngram_scorers, decoder, part)
         # With the decoder's weights known, whatever else a total holds is the hidden term.
-        rescorer = self._rescorer(blueprint.rescoring, Totals(weights, step=0.0), decoder, part)
+        rescorer = self._rescorer(blueprint.rescoring, Totals(weights, step=0.0), ngrams)
         rescoring = RescoredLister(decoder, part.depth, rescorer)
         if not blueprint.pool:
             return rescoring
-        chooser = self._rescorer(blueprint.pool, Totals(Weights(), math.inf), decoder, part)
+        chooser = self._rescorer(blueprint.pool, _POOL_TOTALS, ngrams)
         pretrained = [self._beam([path], blueprint.beam) for path in blueprint.pretrained or ()]
         return HybridLister(rescoring, blueprint.candidates, beams, chooser, pretrained)
 
@@ -98,12 +104,11 @@ class Workshop:
         return BeamLister(search, name)
 
     def _rescorer(
-        self, part: RerankerPart, totals: Totals, decoder: Lister, system: DecoderPart
+        self, part: RerankerPart, totals: Totals, ngrams: Callable[[], list[Scorer]] = list
     ) -> Rescorer:
         # The order is that of the lists on which the weights were tuned.
         scorers = [self._scorer(each) for each in part.features if each.kind == "model"]
-        if part.ngrams and (path := first_language_model(system.read_ini())):
-            scorers.append(self._ngram_scorer(path, decoder, system.reading))
+        scorers += ngrams() if part.ngrams else []
         scorers += [self._scorer(each) for each in part.features if each.kind != "model"]
         if part.unknown_count and isinstance(scorers[0], ModelScorer):
             scorers.append(scorers[0].unknown_counter(UNKNOWN_COUNT))
@@ -120,10 +125,13 @@ class Workshop:
             return scorer_for(self.model(part.path), part.name, part.path, options)
         return ScorerRequest(part.kind, part.name, part.path or "").load(options)
 
-    def _ngram_scorer(self, path: Path, decoder: Lister, options: ReadOptions) -> Scorer:
+    def _ngram_scorers(self, decoder: Lister, system: DecoderPart) -> list[Scorer]:
+        """The decoder's first n-gram model, if it has one."""
+        if not (path := first_language_model(system.read_ini())):
+            return []
         if isinstance(decoder, BuiltinLister):
-            return SharedModelScorer(decoder.decoder.language_model(path), path, NGRAMS)
-        return LanguageModelScorer(path, NGRAMS, options)
+            return [SharedModelScorer(decoder.decoder.language_model(path), path, NGRAMS)]
+        return [LanguageModelScorer(path, NGRAMS, system.reading)]
 
     def _load_ensemble(self, members: tuple[Path, ...]) -> AnyModel:
         return open_models(members, self._device)

@@ -30,6 +30,10 @@ _COMBINATIONS = {
     "merged candidates": _Combination((), CONSENSUS),
     "merged candidates with consensus": _Combination((), ()),
 }
+_WITHOUT_DECODER = {
+    "merged beams": _Combination((), CONSENSUS[1:]),
+    "merged beams with consensus": _Combination((), ()),
+}
 
 
 class TunedPool(NamedTuple):
@@ -50,12 +54,13 @@ def tune_pool(
     objective, names = tuner.candidates.objective, pool.layout.names
     theirs = tuple(name for name in (*pretrained, OWN, PARTNER_CONSENSUS) if name in names)
     own = (OWN,) if OWN in names else ()
-    plain = {n: _Combination(c.required + own, c.frozen + theirs) for n, c in _COMBINATIONS.items()}
+    usual = _COMBINATIONS if FOUND in names else _WITHOUT_DECODER
+    plain = {n: _Combination(c.required + own, c.frozen + theirs) for n, c in usual.items()}
     joined = {
         f"{name}, and pretrained models": each._replace(
             frozen=each.frozen + (PARTNER_CONSENSUS,) * bool(each.frozen and own)
         )
-        for name, each in _COMBINATIONS.items()
+        for name, each in usual.items()
         if theirs
     }
     held_out = {name: tuner.held_out(each) for name, each in (plain | joined).items()}

@@ -15,6 +15,7 @@ _LAYOUT = FeatureLayout(
     (("WordPenalty0", 1), (FOUND, 1), ("SmtScore0", 1), *((name, ORDER) for name in CONSENSUS))
 )
 _WITH_PARTNERS = FeatureLayout((*_LAYOUT.features, (OWN, 1), (PARTNER_CONSENSUS, ORDER)))
+_OF_BEAMS = FeatureLayout((("WordPenalty0", 1), (CONSENSUS[1], ORDER)))
 POOL_FEATURES = _WITH_PARTNERS.names
 
 _Lists = Sequence[Sequence[Hypothesis]]
@@ -41,6 +42,15 @@ def pooled(
     return [
         Hypothesis(proposed[0].sentence, words, layout, features, 0.0)
         for words, features in zip(texts, rows, strict=True)
+    ]
+
+
+def pooled_beams(searched: _Lists) -> list[Hypothesis]:
+    """One sentence's pool for a system that has no decoder."""
+    proposed, consensus = list(chain(*searched)), Consensus(_by_rank(searched))
+    return [
+        Hypothesis(proposed[0].sentence, w, _OF_BEAMS, (-len(w), *consensus.matches(w)), 0.0)
+        for w in dict.fromkeys(hypothesis.words for hypothesis in proposed)
     ]
 
 

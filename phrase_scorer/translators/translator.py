@@ -23,7 +23,6 @@ from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.translators.blueprint import Blueprint, files_of
 from phrase_scorer.translators.explaining import explanation
 from phrase_scorer.translators.listers import (
-    BeamLister,
     BuiltinLister,
     Lister,
     Lists,
@@ -163,9 +162,9 @@ class Translator:
         if isinstance(first, BuiltinLister):
             first.tally.warn()
             first.tally.take()
-        elif isinstance(first, BeamLister):
-            first.search.unknown_words.warn(first.name)
-            first.search.unknown_words.take()
+        for beam in () if self._has_decoder else beams_of(first)[:1]:
+            beam.search.unknown_words.warn(beam.name)
+            beam.search.unknown_words.take()
         if unused_glossary:
             log.warning(
                 f"{display_name(unused_glossary)}: none of the terms is in the text. They must be "

@@ -1,14 +1,19 @@
 import shutil
 import tarfile
+from itertools import chain
 from pathlib import Path
 
 import pytest
 import sacrebleu
 
 from moses_bridge.core.encoded_text import EncodedText
+from moses_bridge.core.features import Weights
+from moses_bridge.core.words import split_words
 from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.lm.kneser_ney import write_language_model
 from phrase_scorer import BuiltinDecoder
+from phrase_scorer.experiment.steps.stage_files import lists_of
 from tests.experiment.support import (
     experiment,
     findings,
@@ -130,6 +135,38 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
     assert all(".test-my" in name for name in started(experiment(config, "out", *options)))
     names = {file.name for file in Path("out/outputs").iterdir()}
     assert names == {"notes.txt", *(f"{system}.my #2.json.txt" for system in SYSTEMS)}
+
+
+def test_the_rescored_beams_are_a_neural_system_that_ships_without_a_table(config, finished):
+    shutil.copytree(finished, "out")
+    redone = started(experiment(config, "out", "--set", "hybrid.rescore_beams=true"))
+    assert not any(name.startswith(("model", "search", "decode")) for name in redone)
+    results = results_of("out")
+    assert list(results["weights"]["neural+rescoring"]) == [
+        *("WordPenalty0", "NeuralConsensus0", "Cslm0", "Rnnsearch0", "Twin0", "Back0")
+    ]
+    scores = results["choices"]["neural"]["dev_bleu"]
+    assert scores["neural+rescoring"] >= scores["ensemble"]
+    # These weights choose the longest of all the beams' translations.
+    weights = Path("out/stages/tune.neural+rescoring/weights")
+    write_weights(
+        weights,
+        Weights({n: [0] * len(w) for n, w in read_weights(weights).items()}).updated(
+            {"WordPenalty0": [-1]}
+        ),
+    )
+    run("hybrid-mt", "export", "out", "--system", "neural+rescoring", "-o", "shipped")
+    assert not Path("shipped/moses.ini").exists()
+    source = config.parent / "news.en"
+    beams = [
+        lists_of(finished / f"stages/search.{name}.test-news/nbest.gz", source)
+        for name in ("ensemble", "rnnsearch", "twin")
+    ]
+    longest = [max(len(h.words) for h in chain(*found)) for found in zip(*beams, strict=True)]
+    run("hybrid-mt", "translate", "--model", "shipped", "--source", source, "-o", "o")
+    assert [len(split_words(line)) for line in lines_of("o")] == longest
+    explained = run("hybrid-mt", "translate", "--model", "shipped", "--explain", stdin="file\n")
+    assert "the beam of" in explained.stdout
 
 
 def test_killed_again_and_again_it_gives_the_same_results(config, finished):

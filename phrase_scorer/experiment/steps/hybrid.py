@@ -1,6 +1,7 @@
 """Tuning the hybrid on the lists of earlier stages, and measuring it as it would be shipped."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from moses_bridge.core.words import SEPARATOR, escape
@@ -30,7 +31,7 @@ from phrase_scorer.experiment.steps.stage_files import (
 from phrase_scorer.translators.blueprint import Blueprint
 from phrase_scorer.translators.parts import Workshop
 from phrase_scorer.translators.pool_tuning import tune_pool
-from phrase_scorer.translators.pooling import pooled
+from phrase_scorer.translators.pooling import pooled, pooled_beams
 from phrase_scorer.translators.translator import Translator
 
 
@@ -65,6 +66,15 @@ class MergeLists(Step, frozen=True):
             *(lists_of(p, self.source) for p in paths), strict=True
         ):
             yield from pooled(decoded, reranked[: self.size], beams[:ours], beams[ours:])
+
+
+class MergeBeams(Step, frozen=True):
+    source: Path
+    beams: list[Path]
+
+    def run(self, folder: Path, device: str) -> None:
+        searched = zip(*(lists_of(path, self.source) for path in self.beams), strict=True)
+        write_nbest(folder / NBEST, chain.from_iterable(map(pooled_beams, searched)))
 
 
 class TuneHybrid(Step, frozen=True):
