@@ -39,8 +39,6 @@ def write_results(
     models = [name for name in (*settings.models, PHRASE_MODEL) if f"model.{name}" in plan.stages]
     curves = {name: read_curve(plan.output(f"model.{name}", MODEL)) for name in models}
     seconds = {name: read_json(plan.record_file(name), WorkRecord).seconds for name in plan.stages}
-    for name, curve in curves.items():  # a curve also counts the time before an interruption
-        seconds[f"model.{name}"] = max(seconds[f"model.{name}"], curve[-1].seconds)
     costed = {**systems, "neural": systems[data("choose.neural")["chosen"]]}
     results = {
         "format": FORMAT,

@@ -13,6 +13,7 @@ from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.lm.kneser_ney import write_language_model
 from phrase_scorer import BuiltinDecoder
+from phrase_scorer.experiment.steps.neural import TrainOnText
 from phrase_scorer.experiment.steps.stage_files import lists_of
 from tests.experiment.support import (
     experiment,
@@ -167,6 +168,13 @@ def test_the_rescored_beams_are_a_neural_system_that_ships_without_a_table(confi
     assert [len(split_words(line)) for line in lines_of("o")] == longest
     explained = run("hybrid-mt", "translate", "--model", "shipped", "--explain", stdin="file\n")
     assert "the beam of" in explained.stdout
+
+
+def test_a_resumed_training_counts_its_earlier_time(finished):
+    step = TrainOnText(None, Path(), Path(), seed=1)
+    seconds = results_of(finished)["timing"]["learning_curves"]["twin"][-1]["seconds"]
+    assert step.earlier_seconds(finished / "stages/model.twin") == seconds
+    assert step.earlier_seconds(Path("new")) == 0
 
 
 def test_killed_again_and_again_it_gives_the_same_results(config, finished):

@@ -20,6 +20,10 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
         """Write the results into `folder`."""
         raise NotImplementedError
 
+    def earlier_seconds(self, folder: Path) -> float:
+        """How long an interrupted run has already worked in `folder`, if the step can tell."""
+        return 0.0
+
 
 class Stage(NamedTuple):
     name: str

@@ -38,7 +38,7 @@ def _cpu_seconds() -> float:
 
 def run(step: Step, folder: Path, device: str) -> Finished:
     """Run a step with its messages going to `STAGE.log`, and return its CPU time and warnings."""
-    began = _cpu_seconds()
+    began = _cpu_seconds() - step.earlier_seconds(folder)
     warnings = BufferingHandler(capacity=1 << 30)
     warnings.setLevel(logging.WARNING)
     with Path(f"{folder}.log").open("w", 1, "utf-8", "backslashreplace") as file:

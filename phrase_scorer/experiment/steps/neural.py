@@ -1,11 +1,13 @@
 """Training the networks, translating with them, and scoring the table."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from moses_bridge.core.errors import InputError
 from moses_bridge.formats.table.factors import Factors
 from moses_bridge.formats.table.phrase_table import read_table
 from moses_bridge.io.writing import write_lines
@@ -30,13 +32,21 @@ from phrase_scorer.jobs.train import train
 from phrase_scorer.jobs.translate import translate
 from phrase_scorer.models.architectures import phrase_recipe
 from phrase_scorer.pretrained.copies import styles_of, write_copy
+from phrase_scorer.training.checkpoint import read_curve
 from phrase_scorer.training.phrase_training import PhraseTraining
 from phrase_scorer.training.trainer import TrainingRun
 
 _LIMIT = CHECKED.max_words
 
 
-class TrainOnText(Step, frozen=True):
+class _Training(Step, frozen=True):
+    def earlier_seconds(self, folder: Path) -> float:
+        with suppress(InputError, ValueError, IndexError):  # a missing or damaged curve
+            return read_curve(folder / MODEL)[-1].seconds
+        return 0.0
+
+
+class TrainOnText(_Training, frozen=True):
     model: ModelSettings
     text: Path
     dev: Path
@@ -57,7 +67,7 @@ class TrainOnText(Step, frozen=True):
         )
 
 
-class TrainOnTable(Step, frozen=True):
+class TrainOnTable(_Training, frozen=True):
     table: Path
     preset: str
     settings: dict[str, Any]
