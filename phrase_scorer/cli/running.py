@@ -19,6 +19,10 @@ from moses_bridge.io.progress import logging_to
 
 atexit.register(gc.freeze)  # collecting torch's and numba's objects would delay every exit
 gc.set_threshold(50_000)  # and at Python's default of 700, a tenth of some commands' time
+# Torch's idle threads spin 300,000 times before they sleep. Beside a busy process, they thus hold
+# the core of the thread that they wait for. GNU OpenMP reads this once, when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "250")
 
 
 class _Messages(logging.Handler):

@@ -1,5 +1,7 @@
 """Child programs, the number of cores, and flags for other programs."""
 
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import pytest
 from moses_bridge.core.arguments import split_flags
 from moses_bridge.core.children import child_process
 from moses_bridge.core.parallel import thread_count
+from tests.support import executable
 
 PARENT = """
 import sys
@@ -46,3 +49,12 @@ def test_flags_keep_the_backslashes_of_windows(monkeypatch):
         patch.setattr(sys, "platform", "win32")
         words = split_flags(r'-f C:\mt\ini "C:\my mt\ini"')
     assert words == ["-f", r"C:\mt\ini", r"C:\my mt\ini"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="about GNU OpenMP")
+def test_a_commands_idle_threads_soon_sleep():
+    environment = {n: v for n, v in os.environ.items() if not n.startswith(("GOMP_", "OMP_"))}
+    command = [executable("hybrid-mt"), "translate", "--model", "missing"]
+    environment["OMP_DISPLAY_ENV"] = "verbose"
+    messages = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", messages)) == {"250"}
