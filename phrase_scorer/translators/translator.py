@@ -162,7 +162,7 @@ class Translator:
         if isinstance(first, BuiltinLister):
             first.tally.warn()
             first.tally.take()
-        for beam in () if self._has_decoder else beams_of(first)[:1]:
+        for beam in beams_of(first)[:1]:  # none if the first pass is a decoder
             beam.search.unknown_words.warn(beam.name)
             beam.search.unknown_words.take()
         if unused_glossary:
