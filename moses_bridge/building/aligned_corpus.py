@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
 
 import numpy as np
 
-from moses_bridge.core.ragged import Integers, Ragged
-from moses_bridge.formats.alignment import Link
+from moses_bridge.core.ragged import Integers, Ragged, stretches
+from moses_bridge.formats.alignment import Link, link_rows
 
 
 def encode_links(alignment: Iterable[Iterable[Link]]) -> Ragged:
     """Each sentence pair's distinct links, as rows of (source position, target position)."""
-    flat = Ragged.of(chain.from_iterable(sorted(set(links))) for links in alignment)
-    return Ragged(flat.values.reshape(-1, 2), flat.lengths // 2)
+    return link_rows(sorted(set(links)) for links in alignment)
 
 
 @dataclass(frozen=True)
@@ -24,9 +22,7 @@ class AlignedCorpus:
 
     def batches(self, words: int) -> Iterator["AlignedCorpus"]:
         """Consecutive parts of about `words` words, both sides together."""
-        ends = self.source.starts + self.target.starts
-        bounds = np.searchsorted(ends, np.arange(0, ends[-1], words))
-        for first, end in pairwise(sorted({*bounds.tolist(), len(self.source)})):
+        for first, end in stretches(self.source.starts + self.target.starts, words):
             arrays = (self.source, self.target, self.links)
             yield AlignedCorpus(*(array.part(first, end) for array in arrays))
 

@@ -11,7 +11,7 @@ from moses_bridge.core.arguments import Paths, as_list, check_range
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Words
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.io.writing import check_output_folder, write_lines
+from moses_bridge.io.writing import atomic_text, check_output_folder, write_lines
 from moses_bridge.lm.orders import USUAL_ORDERS
 from moses_bridge.text.extra_text import read_target_text
 from moses_bridge.text.pair_cleaning import read_training_pairs
@@ -65,10 +65,14 @@ def build_from_pairs(
             texts = (read_target_text(path, pipeline, reading) for path in as_list(paths))
             return [written(f"{name} {number}", text) for number, text in enumerate(texts, 1)]
 
-        sources, targets = zip(*map(pipeline.training_pair, pairs), strict=True)
+        sides = Path(folder, "source"), Path(folder, "target")
+        with atomic_text(sides[0]) as sources, atomic_text(sides[1]) as targets:
+            for pair in map(pipeline.training_pair, pairs):
+                for file, words in zip((sources, targets), pair, strict=True):
+                    file.write(" ".join(words) + "\n")
+        del pairs
         return build_system(
-            written("source", sources),
-            written("target", targets),
+            *sides,
             output,
             lm_text=prepared("lm text", lm_text),
             extra_text=prepared("extra text", extra_text),

@@ -6,6 +6,7 @@ from moses_bridge.building.cleaning import read_extra_text
 from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.io.disk_sort import DEFAULT_SORT_MEMORY, sort_bytes
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import check_outputs
 from moses_bridge.lm.kneser_ney import possible_order, write_language_model
@@ -23,10 +24,12 @@ def build_language_model(
     pipeline: StrPath | None = None,
     encoding: str = "utf-8",
     max_words: int = 1000,
+    sort_memory: int = DEFAULT_SORT_MEMORY,
 ) -> int:
     """Write an ARPA file of texts or word lists, and return its number of n-grams.
 
     `pipeline` is a system's text-pipeline.json, whose target tokens the model then has.
+    `sort_memory` is in MiB.
     """
     paths, options = as_list(texts), ReadOptions(encoding, max_words)
     if not paths:
@@ -40,6 +43,9 @@ def build_language_model(
     if order is None:
         order = USUAL_ORDERS["characters" if own.kind == "characters" else "words"]
     check_order(order)
+    memory = sort_bytes(sort_memory)
     text = EncodedText.of(chain.from_iterable(read_extra_text(p, own, options) for p in paths))
     order = possible_order(text, order)
-    return write_language_model(text, output, order=order, encoding=options.output_encoding)
+    return write_language_model(
+        text, output, order=order, encoding=options.output_encoding, sort_bytes=memory
+    )

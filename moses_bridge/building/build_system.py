@@ -26,6 +26,7 @@ from moses_bridge.core.parallel import thread_count
 from moses_bridge.core.ragged import Ragged
 from moses_bridge.formats.alignment import format_links, parse_links
 from moses_bridge.formats.ini.ini_paths import ini_spelling
+from moses_bridge.io.disk_sort import DEFAULT_SORT_MEMORY, sort_bytes
 from moses_bridge.io.reading import ReadOptions, read_lines
 from moses_bridge.io.work_folder import WorkFolder, keyed_work_folder, locked_until_done
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
@@ -61,7 +62,7 @@ def build_system(
     order: int = 5,
     max_phrase_length: int = 7,
     max_length: int | None = None,
-    sort_memory: int = 256,
+    sort_memory: int = DEFAULT_SORT_MEMORY,
     seed: int = 1,
     threads: int | None = None,
     encoding: str = "utf-8",
@@ -81,7 +82,7 @@ def build_system(
     lm_paths, extra_paths = as_list(lm_text), as_list(extra_text)
     check_order(order)
     check_range("max_phrase_length", max_phrase_length, 1, 20)  # the longest that Moses looks up
-    check_range("sort_memory", sort_memory, 1, 1 << 20)
+    memory = sort_bytes(sort_memory)
     check_range("seed", seed, 0, 2**32 - 1)
     threads = thread_count(threads)
     if alignment is None:
@@ -104,7 +105,7 @@ def build_system(
         work = keyed_work_folder(root, "", key)
         links = text.links or _alignment(work, text, seed, threads)
         if not _is_kept(work, *tables):
-            sizes = TableOptions(max_phrase_length, sort_memory << 20, encoding)
+            sizes = TableOptions(max_phrase_length, memory, encoding)
             orienting = work.making(_REORDERING_TABLE) if reordering else nullcontext()
             with work.making(_PHRASE_TABLE) as table, orienting as orientations:
                 count = write_tables(text.source, text.target, links, table, orientations, sizes)
@@ -112,7 +113,9 @@ def build_system(
         for name, lm_sentences, own_order in zip(models, lm_texts, orders, strict=True):
             if not _is_kept(work, name):
                 with work.making(name) as file:
-                    write_language_model(lm_sentences, file, order=own_order, encoding=encoding)
+                    write_language_model(
+                        lm_sentences, file, order=own_order, encoding=encoding, sort_bytes=memory
+                    )
         if pipeline:
             pipeline.write(work.path / PIPELINE)
         paths = _model_paths(folder, [*tables, *models])
@@ -133,7 +136,8 @@ def _fingerprint(*parts: EncodedText | Ragged | int | str | None) -> str:
             digest.update(ascii(part.words).encode())
             part = part.ids
         if isinstance(part, Ragged):
-            digest.update(part.lengths.astype(np.int32).tobytes() + part.values.tobytes())
+            for numbers in (part.lengths, part.values):
+                digest.update(np.ascontiguousarray(numbers, np.int32).data)
         else:
             digest.update(f"{part!r},".encode())
     return digest.hexdigest()[:32]

@@ -54,7 +54,7 @@ def read_parallel_text(
     kept, links = _fit_pairs(source, target, max_length, source_path), None
     if alignment_path is not None:
         links = encode_links(read_alignment(alignment_path, (source, target), source_path, options))
-        check_linked(links.lengths.tolist(), kept.tolist(), alignment_path)
+        check_linked(links.lengths, kept, alignment_path)
         links = links.select(kept)
     return ParallelText(source.select(kept), target.select(kept), links, kept)
 

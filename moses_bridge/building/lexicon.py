@@ -5,21 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from moses_bridge.building.aligned_corpus import AlignedCorpus
 from moses_bridge.core.ragged import Integers, Mask, Reals
+from moses_bridge.io.disk_sort import Scratch, SortRecords, joined
 
+Nulls = tuple[int, int]
+"""The id of the null word on each side."""
+
+_LINKED = np.dtype([("key", ">i8"), ("counts", np.uint32)])
+_BATCH_WORDS = 1 << 20
 _DECIMALS = 7  # Moses rounds its word translation tables to this many decimals
-
-
-@dataclass(frozen=True)
-class WordSide:
-    """One side of a corpus: its word ids, each link's position in it, and the null word's id."""
-
-    words: Integers
-    link_ends: Integers
-    null: int
-
-    def unaligned(self) -> Integers:
-        return np.delete(self.words, self.link_ends)
 
 
 @dataclass(frozen=True)
@@ -35,17 +30,12 @@ class Lexicon:
     explained_null: int
 
     @classmethod
-    def estimate(cls, given: WordSide, explained: WordSide) -> Self:
-        seen = (
-            _keys(given.words[given.link_ends], explained.words[explained.link_ends]),
-            _keys(given.unaligned(), explained.null),
-            _keys(given.null, explained.unaligned()),
-        )
-        keys, counts = np.unique(np.concatenate(seen), return_counts=True)
-        given_words = keys >> 32
-        totals = np.bincount(given_words, counts)[given_words]
-        probabilities = np.round(counts / totals, _DECIMALS)
-        return cls(keys, probabilities, given.null, explained.null)
+    def of(cls, given: Integers, explained: Integers, counts: Integers, nulls: Nulls) -> Self:
+        """From the distinct pairs of linked words, and their counts."""
+        keys = _keys(given, explained)
+        order = keys.argsort()
+        probabilities = np.round(counts / np.bincount(given, counts)[given], _DECIMALS)
+        return cls(keys[order], probabilities[order], *nulls)
 
     def weights(self, given: Integers, explained: Integers, links: Mask) -> Reals:
         """The product, over explained words, of the mean probability given their linked words.
@@ -64,6 +54,30 @@ class Lexicon:
 
     def _look_up(self, given: Integers | int, explained: Integers) -> Reals:
         return self.probabilities[np.searchsorted(self.keys, _keys(given, explained))]
+
+
+def estimate_lexicons(
+    corpus: AlignedCorpus, nulls: Nulls, scratch: Scratch
+) -> tuple[Lexicon, Lexicon]:
+    """p(target word | source word), and p(source word | target word)."""
+    seen = (_count_links(batch, nulls) for batch in corpus.batches(_BATCH_WORDS))
+    linked = joined(list(scratch.sort(seen, "key")))
+    sources, targets = np.divmod(linked["key"], 1 << 32)
+    return (
+        Lexicon.of(sources, targets, linked["counts"], nulls),
+        Lexicon.of(targets, sources, linked["counts"], nulls[::-1]),
+    )
+
+
+def _count_links(batch: AlignedCorpus, nulls: Nulls) -> SortRecords:
+    sources, targets = batch.source.values, batch.target.values
+    source_ends, target_ends = batch.flat_links()
+    seen = (
+        _keys(sources[source_ends], targets[target_ends]),
+        _keys(np.delete(sources, source_ends), nulls[1]),
+        _keys(nulls[0], np.delete(targets, target_ends)),
+    )
+    return np.rec.fromarrays(np.unique(np.concatenate(seen), return_counts=True), _LINKED)
 
 
 def _keys(given: Integers | int, explained: Integers | int) -> Integers:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from moses_bridge.building.disk_sort import SortRecords, group_sizes, group_starts
 from moses_bridge.building.lexicon import Lexicon
 from moses_bridge.building.orientations import ORIENTATIONS, occurrences
 from moses_bridge.core.ragged import Integers, Mask
+from moses_bridge.io.disk_sort import SortRecords, group_sizes, group_starts
 
 
 @dataclass(frozen=True)

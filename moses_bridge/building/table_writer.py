@@ -5,7 +5,6 @@ source, to count each source phrase and to be written in the order of `LC_ALL=C 
 binarisers need.
 """
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import lru_cache
@@ -15,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from moses_bridge.building.aligned_corpus import AlignedCorpus
-from moses_bridge.building.disk_sort import DiskSorter, SortRecords, whole_groups
 from moses_bridge.building.extract import Extractor
-from moses_bridge.building.lexicon import Lexicon, WordSide
+from moses_bridge.building.lexicon import estimate_lexicons
 from moses_bridge.building.orientations import format_probabilities, occurrences, orientation_counts
 from moses_bridge.building.phrase_scores import (
     RecordTypes,
@@ -30,13 +28,12 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.ragged import Integers, Ragged
 from moses_bridge.core.words import SEPARATOR
 from moses_bridge.formats.alignment import format_links
+from moses_bridge.io.disk_sort import Scratch, SortRecords, whole_groups
 from moses_bridge.io.progress import progress
 from moses_bridge.io.writing import atomic_text, naming_failures
 
 _BATCH_WORDS = 1 << 15
 _BLOCK_RECORDS = 1 << 13
-# Both sorters are at work at once, each with a few copies of the records that it holds.
-_COPIES = 6
 
 
 class TableOptions(NamedTuple):
@@ -55,17 +52,18 @@ def write_tables(
 ) -> int:
     """Write the tables and return their number of lines. The sorts use the tables' folder."""
     max_phrase_length, sort_bytes, encoding = options
-    scorer = _PairScorer(source, target, links, max_phrase_length, encoding)
     count = 0
     with (
         naming_failures(phrase_table),
+        Scratch(phrase_table.parent, sort_bytes) as scratch,
         atomic_text(phrase_table, encoding) as phrases,
         atomic_text(reordering_table, encoding)
         if reordering_table
         else nullcontext() as reordering,
         progress("Writing tables", "pairs") as bar,
     ):
-        for pairs in scorer.sorted_pairs(phrase_table.parent, sort_bytes):
+        scorer = _PairScorer(source, target, links, options, scratch)
+        for pairs in scorer.sorted_pairs():
             heads = scorer.heads(pairs)
             phrases.write(_lines(heads, scorer.phrase_fields(pairs)))
             if reordering:
@@ -105,33 +103,34 @@ class _PairScorer:
     """Extracts and counts the phrase pairs of one corpus, and formats their table fields."""
 
     def __init__(
-        self, source: EncodedText, target: EncodedText, links: Ragged, width: int, encoding: str
+        self,
+        source: EncodedText,
+        target: EncodedText,
+        links: Ragged,
+        options: TableOptions,
+        scratch: Scratch,
     ) -> None:
-        self._source = _SortedWords(source, encoding)
-        self._target = _SortedWords(target, encoding)
+        self._source = _SortedWords(source, options.encoding)
+        self._target = _SortedWords(target, options.encoding)
         self._corpus = AlignedCorpus(self._source.sentences, self._target.sentences, links)
-        self._types = RecordTypes(width, max(self._source.size, self._target.size))
-        source_ends, target_ends = self._corpus.flat_links()
-        source_side = WordSide(self._corpus.source.values, source_ends, self._source.padding)
-        target_side = WordSide(self._corpus.target.values, target_ends, self._target.padding)
-        self._lexicon = Lexicon.estimate(source_side, target_side)
-        self._inverse_lexicon = Lexicon.estimate(target_side, source_side)
+        words = max(self._source.size, self._target.size)
+        self._types = RecordTypes(options.max_phrase_length, words)
+        self._scratch = scratch
+        nulls = self._source.padding, self._target.padding
+        self._lexicon, self._inverse_lexicon = estimate_lexicons(self._corpus, nulls, scratch)
 
-    def sorted_pairs(self, folder: Path, sort_bytes: int) -> Iterator[SortRecords]:
+    def sorted_pairs(self) -> Iterator[SortRecords]:
         """Blocks of `pair` records in the table's order, each holding whole source phrases."""
-        capacity = sort_bytes // (_COPIES * self._types.pair.itemsize)
-        with tempfile.TemporaryFile(dir=folder) as pair_file:
-            by_source = DiskSorter(pair_file, self._types.pair, "target", capacity)
-            with tempfile.TemporaryFile(dir=folder) as occurrence_file:
-                by_target = DiskSorter(occurrence_file, self._types.occurrence, "links", capacity)
-                for records in self._occurrences():
-                    by_target.add(records)
-                with progress("Counting phrases", "pairs") as bar:
-                    for seen in whole_groups(by_target.sorted_blocks(), "target", _BLOCK_RECORDS):
-                        pairs = distinct_pairs(seen, self._types, self._inverse_lexicon)
-                        by_source.add(pairs)
-                        bar.update(len(pairs))
-            yield from whole_groups(by_source.sorted_blocks(), "source", _BLOCK_RECORDS)
+        by_source = self._scratch.sort(self._distinct_pairs(), "target")
+        return whole_groups(by_source, "source", _BLOCK_RECORDS)
+
+    def _distinct_pairs(self) -> Iterator[SortRecords]:
+        by_target = self._scratch.sort(self._occurrences(), "links")
+        with progress("Counting phrases", "pairs") as bar:
+            for seen in whole_groups(by_target, "target", _BLOCK_RECORDS):
+                pairs = distinct_pairs(seen, self._types, self._inverse_lexicon)
+                yield pairs
+                bar.update(len(pairs))
 
     def heads(self, pairs: SortRecords) -> list[str]:
         """The start of each pair's line in both tables."""

@@ -21,6 +21,8 @@ class EncodedText(Sequence[Words]):
 
     @classmethod
     def of(cls, sentences: Iterable[Words]) -> Self:
+        if isinstance(sentences, cls):
+            return sentences
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
         ids = Ragged.of(map(numbers.__getitem__, sentence) for sentence in sentences)
         return cls(list(numbers), ids)

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,12 @@ def spread(starts: Integers, stops: Integers) -> tuple[NDArray[np.int64], NDArra
     bounds = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=bounds[1:])
     return np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(lengths), bounds
+
+
+def stretches(starts: Integers, size: int) -> Iterator[tuple[int, int]]:
+    """Cut the rows that have these `Ragged.starts` into (first, end) of about `size` values."""
+    bounds = np.searchsorted(starts, np.arange(0, starts[-1], size))
+    return pairwise(sorted({0, *bounds.tolist(), len(starts) - 1}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,3 +64,7 @@ class Ragged:
 
     def part(self, first: int, end: int) -> "Ragged":
         return Ragged(self.values[self.starts[first] : self.starts[end]], self.lengths[first:end])
+
+    def parts(self, size: int) -> Iterator["Ragged"]:
+        """Consecutive parts of about `size` values."""
+        return starmap(self.part, stretches(self.starts, size))

@@ -3,12 +3,15 @@
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import compress
+from itertools import chain
+
+import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
+from moses_bridge.core.ragged import Integers, Mask, Ragged
 from moses_bridge.core.words import Pair, Words, split_words
 from moses_bridge.formats.corpus import check_parallel
-from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.io.reading import ReadOptions, read_lines, rereadable
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +22,13 @@ _LINK = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 
 def format_links(links: Iterable[Link]) -> str:
     return " ".join(f"{source}-{target}" for source, target in links)
+
+
+def link_rows(alignment: Iterable[Iterable[Link]]) -> Ragged:
+    """Each pair's links as rows of (source position, target position), as a rule a byte each."""
+    flat = Ragged.of(map(chain.from_iterable, alignment))
+    positions = flat.values.astype(np.min_scalar_type(flat.values.max(initial=0)))
+    return Ragged(positions.reshape(-1, 2), flat.lengths // 2)
 
 
 def parse_links(text: str, pair: Pair, path: StrPath, line: int) -> list[Link]:
@@ -41,21 +51,21 @@ def read_alignment(
     path: StrPath, sides: Sequence[Collection[Words]], source: StrPath, options: ReadOptions
 ) -> Iterator[list[Link]]:
     """Read the links of each pair of `sides`. `source` names the source file in messages."""
-    lines = list(read_lines(path, options))
-    check_parallel([source, path], [sides[0], lines])
-    for (number, text), pair in zip(lines, zip(*sides, strict=True), strict=True):
-        yield parse_links(text, pair, path, number) if all(pair) else []
+    with rereadable(path) as file:  # a wrong number of lines is the likelier cause of a bad link
+        check_parallel([source, path], [sides[0], range(sum(1 for _ in read_lines(file, options)))])
+        lines = read_lines(file, options.silent())
+        for (number, text), pair in zip(lines, zip(*sides, strict=True), strict=True):
+            yield parse_links(text, pair, path, number) if all(pair) else []
 
 
-def check_linked(counts: Iterable[int], used: Iterable[bool], path: StrPath) -> None:
+def check_linked(counts: Integers, used: Mask, path: StrPath) -> None:
     """Warn of the used pairs whose count of links is 0, and refuse the file if that is all."""
-    pairs = list(compress(enumerate(counts, 1), used))
-    unlinked = [line for line, count in pairs if not count]
-    if unlinked and len(unlinked) == len(pairs):
-        cause = f"all {len(pairs):,} pair(s) are without links: their lines are blank"
+    pairs, unlinked = int(used.sum()), (np.flatnonzero(used & (counts == 0)) + 1).tolist()
+    if unlinked and len(unlinked) == pairs:
+        cause = f"all {pairs:,} pair(s) are without links: their lines are blank"
         raise InputError(cause, path, cure="Check that the aligner finished.")
     if unlinked:
         log.warning(
-            f"{display_name(path)}: {len(unlinked):,} of {len(pairs):,} pairs have no links, first "
+            f"{display_name(path)}: {len(unlinked):,} of {pairs:,} pairs have no links, first "
             f"on line {unlinked[0]}. No word or phrase translations are learned from them."
         )

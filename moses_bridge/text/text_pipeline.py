@@ -1,6 +1,6 @@
 """A pair of languages' way from the user's text to tokens and back, and its stored form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -57,13 +57,13 @@ class TextPipeline:
         cls,
         kind: TextKind,
         languages: Sequence[str | None],
-        pairs: Sequence[tuple[str, str]],
+        pairs: Iterable[tuple[str, str]],
         version: int = TEXT_VERSION,
     ) -> Self:
         """A language model's pairs have empty sources."""
         if kind != "raw":
             return cls(Characters(), Characters()) if kind == "characters" else cls()
-        masked = list(map(_masked, pairs)) if version == TEXT_VERSION else pairs
+        masked = map(_masked, pairs) if version == TEXT_VERSION else pairs
         sides = zip(languages, zip(*masked, strict=True), strict=True)
         return cls(*(learn_scheme(n, s, version) if n and any(s) else None for n, s in sides))
 

@@ -45,13 +45,7 @@ _FOR_PAIRS = ("train", "source_lang", "target_lang", "raw", "units")
     "Drop sentence pairs with over N words on a side, or a length ratio over 9.  "
     "[default: 80, or 400 characters; with --alignment, keep them]",
 )
-@click.option(
-    "--sort-memory",
-    type=click.IntRange(1),
-    default=256,
-    metavar="MIB",
-    help="Memory for sorting phrase pairs; the rest is done on disk, in DIR.",
-)
+@shared.sort_memory_option
 @shared.seed_option
 @shared.threads_option
 @shared.reading_options

@@ -13,6 +13,7 @@ from phrase_scorer.cli import running, shared
 @shared.count_option("--order", None, "The order.  [default: 5; for characters 10]", least=2)
 @shared.units_option
 @click.option("--pipeline", metavar="F", help="Tokenise like the target side of this pipeline.")
+@shared.sort_memory_option
 @shared.reading_options
 def main(**options: Any) -> None:
     """Build a Kneser-Ney language model from texts or word lists."""

@@ -94,6 +94,9 @@ def _parse_settings(
     return {name.replace("-", "_"): value for name, value in pairs}
 
 
+sort_memory_option = count_option(
+    "--sort-memory", 256, "MiB of memory for sorting. The rest is on disk, beside the output."
+)
 _preset_option = click.option(
     "--preset",
     type=click.Choice(PRESETS),
