@@ -45,7 +45,7 @@ from phrase_scorer.models.architectures import phrase_recipe
 from phrase_scorer.models.storage import check_size
 from phrase_scorer.pretrained.pretrained_model import load_text
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
-from phrase_scorer.training.training_text import AlignedText
+from phrase_scorer.training.aligned_text import AlignedText
 from phrase_scorer.translators.parts import NGRAMS
 
 _SAMPLE = 2000
@@ -125,7 +125,7 @@ def _read_corpus(corpus: PrepareCorpus) -> tuple[_ReadText, _ReadText]:
 
 def _check_pairs(text: _ReadText, longest: int, reads_source: bool) -> None:
     pairs = [(s if reads_source else (), t) for s, t in zip(*text.sides, strict=True)]
-    AlignedText(pairs, []).usable(text.path, longest, reads_source)
+    AlignedText.of(pairs).usable(text.path, longest, reads_source)
 
 
 def _check_model(model: ModelSettings, text: _ReadText) -> None:

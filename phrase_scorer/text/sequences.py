@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from moses_bridge.core.encoded_text import EncodedText
-from moses_bridge.core.ragged import Integers, Ragged
+from moses_bridge.core.ragged import Integers, Ragged, spread
 from phrase_scorer.text.vocabulary import END, Vocabulary
 
 _SORTED_IDS = 8
+_PART_WORDS = 1 << 20
 
 
 class Padded(NamedTuple):
@@ -37,15 +38,16 @@ class IdSequences(Ragged):
     def encoding(cls, text: EncodedText, vocabulary: Vocabulary, backwards: bool = False) -> Self:
         """Like `of(map(vocabulary.encode, text))`, with one look-up for each distinct word."""
         pieces = Ragged.of(map(vocabulary.word_ids, text.words))
-        counts = pieces.lengths[text.ids.values]
-        bounds = np.concatenate([[0], np.cumsum(counts)])
-        shifts = pieces.starts[text.ids.values] - bounds[:-1]
-        ids = pieces.values[np.repeat(shifts, counts) + np.arange(bounds[-1])]
-        ends = bounds[text.ids.starts[1:]]
-        lengths = np.diff(ends, prepend=0)
-        if backwards:
-            ids = ids[np.repeat(2 * ends - lengths - 1, lengths) - np.arange(len(ids))]
-        return cls(np.insert(ids, ends, END), lengths + 1)
+        values, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
+        for part in text.ids.parts(_PART_WORDS):
+            places, bounds = spread(pieces.starts[part.values], pieces.starts[part.values + 1])
+            ids, ends = pieces.values[places], bounds[part.starts[1:]]
+            own = np.diff(ends, prepend=0)
+            if backwards:
+                ids = ids[np.repeat(2 * ends - own - 1, own) - np.arange(len(ids))]
+            values.append(np.insert(ids, ends, END))
+            lengths.append(own + 1)
+        return cls(np.concatenate(values), np.concatenate(lengths))
 
     def alphabetical(self) -> Integers:
         """The rows in a stable order of their first few ids."""

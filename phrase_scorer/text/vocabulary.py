@@ -11,6 +11,7 @@ from typing import Annotated
 import sentencepiece
 from msgspec import Meta
 
+from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.words import Words, canonical
 from moses_bridge.io.json_files import Config, Size
 
@@ -141,7 +142,9 @@ def learn_vocabularies(
     """Each side's most frequent words, and byte-pair pieces if asked. No seed is involved."""
 
     def learn(sentences: Iterable[Words], size: int, positional_unknowns: bool) -> Vocabulary:
-        counts = Counter(map(canonical, chain.from_iterable(sentences)))
+        text, counts = EncodedText.of(sentences), Counter[str]()
+        for word, count in zip(text.words, text.counts().tolist(), strict=True):
+            counts[canonical(word)] += count
         ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
         words = [word for word, count in ranked[:size] if count >= config.min_count]
         if not config.subwords or not counts:

@@ -1,30 +1,26 @@
 """Reading the files given to `hybrid-mt train`, learning vocabularies, and encoding the pairs."""
 
 import logging
-import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import repeat
 from typing import NamedTuple
 
 import msgspec
 
-from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Pair, escape, unescape
-from moses_bridge.formats.alignment import Link, check_linked, read_alignment
+from moses_bridge.formats.alignment import check_linked, link_rows, read_alignment
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.training_corpus import TrainingFile, check_sides
-from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.reading import ReadOptions, read_lines
 from moses_bridge.text.text_format import TEXT_VERSION
 from moses_bridge.text.text_kind import TextKind
 from moses_bridge.text.text_pipeline import TextPipeline
-from phrase_scorer.inference.unknown_replacement import learn_dictionary, positional_ids
+from phrase_scorer.inference.unknown_replacement import learn_dictionary
 from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_model
-from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
+from phrase_scorer.training.aligned_text import AlignedText
 from phrase_scorer.training.batching import Corpus
 
 log = logging.getLogger(__name__)
@@ -39,61 +35,9 @@ class TextSide(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AlignedText:
-    """Pairs as the network sees them. `links` is empty without an alignment."""
-
-    pairs: list[Pair]
-    links: list[list[Link]]
-
-    def usable(self, path: StrPath, max_length: int, needs_source: bool) -> "AlignedText":
-        """Drop the pairs that have an empty side or are too long, and warn how many there were."""
-        whole = [bool(target and (source or not needs_source)) for source, target in self.pairs]
-        short = (max(map(len, pair)) <= max_length for pair in self.pairs)
-        keep = list(map(all, zip(whole, short, strict=True)))
-        if not any(keep):
-            raise InputError(f"no pair has 1 to {max_length} words on each side", path)
-        if not all(keep):
-            empty, dropped = whole.count(False), keep.count(False)
-            log.warning(
-                f"{path}: dropped {empty:,} pair(s) with an empty side and {dropped - empty:,} "
-                f"of over {max_length} words, of {len(keep):,}."
-            )
-        return self._selected(keep)
-
-    def damped(self) -> "AlignedText":
-        """Keep the 1st, 4th, 9th and so on of each pair's occurrences."""
-        seen, keep = Counter[Pair](), []
-        for pair in self.pairs:
-            seen[pair] += 1
-            keep.append(math.isqrt(seen[pair]) ** 2 == seen[pair])
-        return self._selected(keep)
-
-    def _selected(self, keep: Sequence[bool]) -> "AlignedText":
-        return AlignedText(list(compress(self.pairs, keep)), list(compress(self.links, keep)))
-
-    def encode(self, model: Model) -> Corpus:
-        vocabulary = model.target.vocabulary
-        if vocabulary.positional_unknowns and self.links:
-            aligned = zip(self.pairs, self.links, strict=True)
-            targets = (positional_ids(vocabulary, target, links) for (_, target), links in aligned)
-        else:
-            targets = (vocabulary.encode(target) for _, target in self.pairs)
-        direction = -1 if model.manifest.right_to_left else 1
-        return Corpus(
-            IdSequences.of(model.source.vocabulary.encode(source) for source, _ in self.pairs),
-            IdSequences.of(ids[::direction] for ids in targets),
-        )
-
-    @property
-    def is_escaped(self) -> bool:
-        """Whether most of the target words that hold a special character spell it as an entity."""
-        words = {word for _, target in self.pairs for word in target}
-        escaped = sum(unescape(word) != word for word in words)
-        return escaped >= sum(unescape(word) == word != escape(word) for word in words)
-
-
-@dataclass(frozen=True)
 class TrainingText:
+    """The files are read more than once, so none may be a pipe."""
+
     source: TextSide
     target: TextSide
     alignment: StrPath | None
@@ -135,27 +79,26 @@ class TrainingText:
 
         An earlier `text_version` is for a run that began with it.
         """
-        lines = self._read(self.source.train, self.target.train)
+        files = self.source.train, self.target.train
+        self._check_files(*files)
         languages = self.source.language, self.target.language
-        pipeline = TextPipeline.learn(self.kind, languages, lines, text_version)
+        pipeline = TextPipeline.learn(self.kind, languages, self._lines(*files), text_version)
         schemes = pipeline.schemes if self.source.train else (None, pipeline.schemes[1])
         translates, inverse = not manifest.is_language_model, manifest.inverse
-        files = [self.source.train, self.target.train]
-        text = _pair_up(
-            files, list(map(pipeline.training_pair, lines)), self.alignment, inverse, self.reading
-        )
+        text = self._linked(AlignedText.of(map(pipeline.training_pair, self._lines(*files))))
+        text = text.inverted() if inverse else text
         text = text.usable(str(self.target.train), manifest.recipe.training.max_length, translates)
         text = text.damped() if manifest.recipe.training.damp_repeats is True else text
         dev = None
         if self.target.dev:
-            dev_files = [self.source.dev, self.target.dev]
-            dev_pairs = list(map(pipeline.training_pair, self._read(*dev_files)))
-            dev = _pair_up(dev_files, dev_pairs, None, inverse, self.reading)
+            files = self.source.dev, self.target.dev
+            self._check_files(*files)
+            dev = AlignedText.of(map(pipeline.training_pair, self._lines(*files)))
+            dev = dev.inverted() if inverse else dev
             dev = dev.usable(self.target.dev, self.reading.max_words, translates)
 
-        sources, targets = zip(*text.pairs, strict=True)
         vocabularies = learn_vocabularies(
-            sources, targets, manifest.recipe.vocabulary, text_version > 1
+            text.pairs.sources, text.pairs.targets, manifest.recipe.vocabulary, text_version > 1
         )
         source, target = map(ModelSide, vocabularies, reversed(schemes) if inverse else schemes)
         manifest = msgspec.structs.replace(manifest, escaped=text.is_escaped)
@@ -168,35 +111,32 @@ class TrainingText:
             _warn_if_foreign(dev, model)
         return model, text.encode(model), dev.encode(model) if dev else None
 
-    def _read(self, *paths: StrPath | None) -> list[tuple[str, str]]:
-        """The lines of both sides. A language model's missing source becomes empty lines."""
+    def _check_files(self, *paths: StrPath | None) -> None:
         files = [TrainingFile(path, self.reading) for path in paths if path]
-        sides = [[line.strip(" \t") for line, _ in file.lines()] for file in files]
-        check_parallel([file.path for file in files], sides)
+        lines = [range(sum(1 for _ in file)) for file in files]
+        check_parallel([file.path for file in files], lines)
         check_sides(files, "For raw text, give --raw." if self.kind == "tokens" else None)
-        return list(zip(sides[0] if paths[0] else [""] * len(sides[0]), sides[-1], strict=True))
+
+    def _lines(self, *paths: StrPath | None) -> Iterator[tuple[str, str]]:
+        """The lines of both sides. A language model's missing source becomes empty lines."""
+        sources, targets = (
+            (line.strip(" \t") for _, line in read_lines(path, self.reading.silent()))
+            if path
+            else repeat("")
+            for path in paths
+        )
+        return zip(sources, targets, strict=False)
+
+    def _linked(self, text: AlignedText) -> AlignedText:
+        if not self.alignment:
+            return text
+        sides, source = (text.pairs.sources, text.pairs.targets), str(self.source.train)
+        links = link_rows(read_alignment(self.alignment, sides, source, self.reading))
+        check_linked(links.lengths, sides[0].lengths * sides[1].lengths > 0, self.alignment)
+        return replace(text, links=links)
 
 
 def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
     unknown = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary)
-    unknown.count(EncodedText.of(target for _, target in dev.pairs))
+    unknown.count(dev.pairs.targets)
     unknown.warn("the model")
-
-
-def _pair_up(
-    paths: Sequence[StrPath | None],
-    pairs: list[Pair],
-    alignment: StrPath | None,
-    inverse: bool,
-    options: ReadOptions,
-) -> AlignedText:
-    """Add the links, and turn the pairs round for an inverse model."""
-    links = []
-    if alignment:
-        sides = list(zip(*pairs, strict=True))
-        links = list(read_alignment(alignment, sides, str(paths[0]), options))
-        check_linked(map(len, links), map(all, pairs), alignment)
-    if inverse:
-        pairs = [(target, source) for source, target in pairs]
-        links = [[(j, i) for i, j in sentence] for sentence in links]
-    return AlignedText(pairs, links)
