@@ -7,6 +7,7 @@ updates would cost more than the decoder's search itself and would make threads 
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +15,9 @@ from typing import Any, TypeVar
 import numpy as np
 from llvmlite import ir
 from numba import cfunc, njit, types
+from numba.core.caching import FunctionCache
 from numba.core.cgutils import unpack_tuple
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
@@ -31,7 +34,22 @@ def compiled(function: Function, **options: Any) -> Function:
 
     The cache notices changes to the function's own file only.
     """
-    return _cached(partial(njit, nogil=True, **options), function)
+    dispatcher = _cached(partial(njit, nogil=True, **options), function)
+    if dispatcher.stats.cache_path:
+        dispatcher._cache = _QuickCache(function)
+    return dispatcher
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache first imports and sets up its whole compiler, which takes up to a second.
+
+    Cached code needs only numba's runtime, as long as it hashes no strings.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
 
 
 def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
