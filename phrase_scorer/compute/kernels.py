@@ -21,6 +21,7 @@ _C0, _C1, _C2, _C3, _C4, _C5 = np.polynomial.Polynomial.cast(
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5])
 ).coef.astype(np.float32)
 _INT8_MAX = np.float32(127)
+_NEGLIGIBLE = np.float32(1e-20)  # a smaller weight changes no sum, and could give slow denormals
 
 
 def kernel(function: Function) -> Function:
@@ -58,6 +59,27 @@ def pick(features: Floats, rows: Integers, weight: Floats, bias: Floats, words: 
             total += left[unit] * right[unit]
         logits[index] = total
     return logits
+
+
+@kernel
+def pick_in_class(
+    size: int, features: Floats, rows: Integers, weight: Floats, bias: Floats, words: Integers
+) -> Floats:
+    """Like `pick`, but log-probabilities in a softmax over the word's own run of `size` words."""
+    result, scratch = np.empty(len(rows), np.float32), np.empty(size, np.float32)
+    for index in range(len(rows)):
+        left, first = features[rows[index]], words[index] // size * size
+        logits, peak = scratch[: min(size, len(bias) - first)], np.float32(-np.inf)
+        for member in range(len(logits)):
+            right, total = weight[first + member], bias[first + member]
+            for unit in range(len(left)):
+                total += left[unit] * right[unit]
+            logits[member], peak = total, max(peak, total)
+        total = np.float32(0)
+        for member in range(len(logits)):
+            total += exp(logits[member] - peak)
+        result[index] = logits[words[index] - first] - peak - np.log(total)
+    return result
 
 
 @kernel
@@ -154,4 +176,40 @@ def maxout_of_sum(
         for unit in range(len(own)):
             i, j = 2 * unit, 2 * unit + 1
             own[unit] = max(a[i] + b[i] + c[i], a[j] + b[j] + c[j])
+    return result
+
+
+@kernel
+def attend(
+    keys: Floats, lengths: Integers, origins: Integers, queries: Floats, vector: Floats
+) -> Floats:
+    """For each row, the softmax over its source's words of `sigmoid(key + query) @ vector`."""
+    result = np.zeros((len(origins), keys.shape[1]), np.float32)
+    for row in range(len(origins)):
+        query, own = queries[row], result[row, : lengths[origins[row]]]
+        peak, total = np.float32(-np.inf), np.float32(0)
+        for word in range(len(own)):
+            key, energy = keys[origins[row], word], np.float32(0)
+            for unit in range(len(vector)):
+                energy += sigmoid(key[unit] + query[unit]) * vector[unit]
+            own[word], peak = energy, max(peak, energy)
+        for word in range(len(own)):
+            own[word] = exp(own[word] - peak)
+            total += own[word]
+        for word in range(len(own)):
+            own[word] /= total
+    return result
+
+
+@kernel
+def weighted_sums(values: Floats, origins: Integers, weights: Floats) -> Floats:
+    """`weights[row] @ values[origins[row]]` for each row."""
+    result = np.zeros((len(origins), values.shape[2]), np.float32)
+    for row in range(len(origins)):
+        own = result[row]
+        for word in range(weights.shape[1]):
+            value, weight = values[origins[row], word], weights[row, word]
+            if weight > _NEGLIGIBLE:
+                for unit in range(len(own)):
+                    own[unit] += weight * value[unit]
     return result

@@ -11,8 +11,10 @@ from moses_bridge.core.errors import RunError
 from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import has_fast_int8
 from phrase_scorer.inference.cho_engine import ChoEngine
+from phrase_scorer.inference.rnnsearch_engine import RnnSearchEngine
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.models.cho import Cho
+from phrase_scorer.models.rnnsearch import RnnSearch
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.text.sequences import IdSequences, split_by_area
 
@@ -30,6 +32,8 @@ class Batcher:
         self._engine = Engine(network, not fast)
         if type(network) is Cho and network.device.type == "cpu":
             self._engine = ChoEngine(network, not fast, int8=fast and has_fast_int8())
+        elif type(network) is RnnSearch and network.word_cell and network.device.type == "cpu":
+            self._engine = RnnSearchEngine(network, not fast)
 
     def score(
         self, sources: IdSequences, targets: IdSequences

@@ -15,7 +15,7 @@ from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute import kernels
 from phrase_scorer.compute.kernels import Floats
 from phrase_scorer.compute.products import Int8Product, Product
-from phrase_scorer.inference.trie import Engine, Level, levels_of
+from phrase_scorer.inference.trie import Engine, Level, distinct_words, levels_of
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import END
@@ -49,7 +49,7 @@ class ChoEngine(Engine):
         states = np.tanh(self._initial(summary))
         context, by_source = self._decoder_context(summary), self._output_context(summary)
 
-        words, local = _distinct(levels)
+        words, local = distinct_words(levels)
         embedded = cho.target_embedding(words, words != END).numpy()
         inputs, by_word = self._decoder_input(embedded), self._output_word(embedded)
 
@@ -73,7 +73,7 @@ class ChoEngine(Engine):
         """The encoder's last state for each source."""
         cho = self._cho
         levels = list(levels_of(np.zeros(len(sources), np.int64), sources))
-        words, local = _distinct(levels)
+        words, local = distinct_words(levels)
         inputs = self._encoder_input(cho.source_embedding(words).numpy())
         final = np.empty((len(sources), cho.encoder.hidden), np.float32)
         states = np.zeros((1, cho.encoder.hidden), np.float32)
@@ -85,9 +85,3 @@ class ChoEngine(Engine):
             final[level.pairs[ended]] = states[level.edges[ended]]
             states = states[level.words != END]
         return final
-
-
-def _distinct(levels: list[Level]) -> tuple[Tensor, Integers]:
-    """The words on a trie's edges, END among them, and a map from id to index in that list."""
-    occurs = np.bincount(np.concatenate([level.words for level in levels])) > 0
-    return torch.from_numpy(np.flatnonzero(occurs)), np.cumsum(occurs) - 1

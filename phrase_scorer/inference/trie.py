@@ -38,6 +38,12 @@ def levels_of(roots: Integers, sequences: Integers) -> Iterator[Level]:
         pairs, nodes = pairs[going_on], (np.cumsum(inner) - 1)[edges[going_on]]
 
 
+def distinct_words(levels: list[Level]) -> tuple[Tensor, Integers]:
+    """The words on a trie's edges, END among them, and a map from id to index in that list."""
+    occurs = np.bincount(np.concatenate([level.words for level in levels])) > 0
+    return torch.from_numpy(np.flatnonzero(occurs)), np.cumsum(occurs) - 1
+
+
 class Engine:
     """Scores batches with any model on any device.
 
@@ -79,11 +85,10 @@ class Engine:
     def _features(self, sources: Integers, levels: list[Level]) -> Tensor:
         """What the softmax reads at each node, depth by depth. The roots are the sources."""
         network = self._network
-        lengths = self._tensor((sources != END).sum(1) + 1)
-        features = []
+        features, padded = [], self._padded(sources)
         with self._products:
-            memory = network.encode(Padded(self._tensor(sources), lengths))
-            state, previous = network.start(memory), torch.full_like(lengths, END)
+            memory = network.encode(padded)
+            state, previous = network.start(memory), torch.full_like(padded.lengths, END)
             for level in levels:
                 level_features, state = network.step(memory, state, previous)
                 features.append(level_features)
@@ -91,6 +96,9 @@ class Engine:
                 state = network.select(state, self._tensor(level.parents[inner]))
                 previous = self._tensor(level.words[inner])
         return torch.cat(features)
+
+    def _padded(self, sources: Integers) -> Padded:
+        return Padded(self._tensor(sources), self._tensor((sources != END).sum(1) + 1))
 
     def _tensor(self, array: Integers) -> Tensor:
         return torch.from_numpy(array).to(self._network.device)

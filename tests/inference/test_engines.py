@@ -1,4 +1,4 @@
-"""The phrase model's own engine, the fast mode, and batching."""
+"""The engines of single architectures, the fast mode, and batching."""
 
 from functools import partial
 
@@ -12,6 +12,7 @@ from moses_bridge.core.encoded_text import EncodedText
 from phrase_scorer import RunError, load_scorer
 from phrase_scorer.inference.batcher import Batcher
 from phrase_scorer.inference.cho_engine import ChoEngine
+from phrase_scorer.inference.rnnsearch_engine import RnnSearchEngine
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
@@ -46,11 +47,21 @@ def test_the_phrase_engine_follows_the_equations(name, pairs, normalised):
         assert scores == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("name", "engine"), [("cho-cpu", ChoEngine), ("rnnsearch-cpu", RnnSearchEngine)]
+)
 @given(PAIRS.map(sorted))
-def test_the_phrase_engine_knows_tied_embeddings_and_layer_norm(pairs):
-    network = random_network("cho-cpu")
+def test_an_engine_knows_tied_embeddings_and_layer_norm(name, engine, pairs):
+    network = random_network(name)
     expected = scores_of(network, pairs, Engine)
-    assert scores_of(network, pairs, ChoEngine) == pytest.approx(expected, abs=1e-4)
+    assert scores_of(network, pairs, engine) == pytest.approx(expected, abs=1e-4)
+
+
+@given(PAIRS)
+def test_the_attention_engine_follows_the_equations(pairs):
+    network, config = random_network("rnnsearch-conditional"), CONFIGS["rnnsearch-conditional"]
+    expected = [equations.log_probability(equations.weights_of(network), config, *p) for p in pairs]
+    assert scores_of(network, pairs, RnnSearchEngine) == pytest.approx(expected, abs=1e-4)
 
 
 @given(PAIRS.map(sorted))
