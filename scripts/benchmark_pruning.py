@@ -103,8 +103,11 @@ def scores(ini: Path, tests: dict[str, list[list[Words]]]) -> str:
 @click.option("--share", "shares", multiple=True, default=(0.5, 0.2, 0.1, 0.05))
 @click.option("--retune", multiple=True, type=float, metavar="SHARE", help="Tune at this size.")
 @click.option("--rounds", default=3)
+@click.option("--seeds", default=1, help="Tune this many times.")
 @set_options
-def main(ini, scored, corpus, rankings, shares, retune, rounds, texts, languages, dev, tests):
+def main(
+    ini, scored, corpus, rankings, shares, retune, rounds, seeds, texts, languages, dev, tests
+):
     files = {name: [texts / f"{name}.{side}" for side in languages] for name in (dev, *tests)}
     sets = {name: [list(read_sentences(file)) for file in pair] for name, pair in files.items()}
     source_filter = SourceFilter(sentence for sources, _ in sets.values() for sentence in sources)
@@ -119,9 +122,9 @@ def main(ini, scored, corpus, rankings, shares, retune, rounds, texts, languages
             write_lines(table, compress(lines, kept & usable))
             label = f"{name:19}{share:5.0%}{kept.sum():10,} lines"
             print(f"{label}  old weights  {scores(system, test_sets)}", flush=True)
-            if share in retune:
-                tune_system(system, *files[dev], output=tuned, rounds=rounds, threads=1)
-                print(f"{label}  retuned      {scores(tuned, test_sets)}", flush=True)
+            for seed in range(1, seeds + 1) if share in retune else ():
+                tune_system(system, *files[dev], output=tuned, rounds=rounds, seed=seed, threads=1)
+                print(f"{label}  retuned, {seed}   {scores(tuned, test_sets)}", flush=True)
 
         measure("whole", 1, np.ones(len(lines), bool))
         evidence = list(read_evidence(lines, ScoredColumns(columns, [False], normalized=False)))

@@ -1,14 +1,16 @@
-"""Measure how scoring scales with cores and table length, and training with processes."""
+"""Measure how times change with the cores, the table's length, and a busy neighbour."""
 
 import statistics
+import sys
 import tempfile
 from collections.abc import Sequence
-from itertools import count, islice
+from itertools import count, islice, product
 from pathlib import Path
 
 import click
 from processes import installed, measure
 
+from moses_bridge.core.children import child_process
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.training.checkpoint import read_curve
@@ -64,23 +66,34 @@ def length(table: Path, options: tuple[str, ...], lines: int, number: int) -> No
 
 @main.command(context_settings={"ignore_unknown_options": True})
 @click.argument("options", nargs=-1)
-@click.option("--processes", default=2)
+@click.option("--cores", "number", default=2)
 @click.option("--seeds", default=3)
-def training(options: tuple[str, ...], processes: int, seeds: int) -> None:
-    """Train in one process, and in several under torchrun. OPTIONS go to hybrid-mt train."""
-    launcher = [installed("torchrun"), "--nproc-per-node", processes, "--no-python"]
-    for number, prefix in ((1, []), (processes, launcher)):
-        losses = []
-        for seed in range(1, seeds + 1):
-            with tempfile.TemporaryDirectory() as folder:
-                train = [installed("hybrid-mt"), "train", *options, "--threads", 1, "-o", folder]
-                seconds = measure([*prefix, *train, "--seed", seed], cores=number).wall_seconds
-                losses.append(read_curve(Path(folder))[-1].dev_loss)
-            print(
-                f"{number} process(es), seed {seed}: dev loss {losses[-1]}, {seconds:.0f} s",
-                flush=True,
-            )
-        print(f"  mean {statistics.mean(losses):.4f}")
+def training(options: tuple[str, ...], number: int, seeds: int) -> None:
+    """Train on one core, on threads and under torchrun. OPTIONS go to hybrid-mt train."""
+    launcher = [installed("torchrun"), "--nproc-per-node", number, "--no-python"]
+    ways = {"one core": ([], 1), "threads": ([], number), "torchrun": (launcher, 1)}
+    for seed, (name, (prefix, threads)) in product(range(1, seeds + 1), ways.items()):
+        with tempfile.TemporaryDirectory() as folder:
+            train = [installed("hybrid-mt"), "train", *options, "--threads", threads, "-o", folder]
+            seconds = measure([*prefix, *train, "--seed", seed], cores=number).wall_seconds
+            end = read_curve(Path(folder))[-1]
+        times = f"{end.seconds:.1f} s of updates, {seconds:.1f} s in all"
+        print(f"{name}, seed {seed}: dev loss {end.dev_loss}, {times}", flush=True)
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("command", nargs=-1, required=True)
+def busy(command: tuple[str, ...]) -> None:
+    """Time COMMAND alone, and beside a process that never rests. Each run has an empty folder."""
+
+    def seconds() -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            return measure(command, cwd=Path(folder)).wall_seconds
+
+    alone = seconds()
+    with child_process([sys.executable, "-c", "while True: pass"]):
+        beside = seconds()
+    print(f"alone {alone:.1f} s, beside it {beside:.1f} s: {beside / alone:.2f} times as long")
 
 
 if __name__ == "__main__":

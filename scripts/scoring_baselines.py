@@ -16,6 +16,7 @@ from moses_bridge.core.parallel import chunks
 from moses_bridge.core.words import Pair, Words, split_words
 from phrase_scorer.compute import tiles
 from phrase_scorer.models.cho import Cho
+from phrase_scorer.models.class_softmax import ClassSoftmax
 from phrase_scorer.models.storage import Model, load_model
 from phrase_scorer.text.sequences import IdSequences
 
@@ -69,7 +70,8 @@ def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
     """The matrix products that any exact scorer of these pairs has to compute.
 
     A prefix that several pairs share counts once. Products of a word's embedding do not count,
-    because a scorer could compute them ahead for the whole vocabulary.
+    because a scorer could compute them ahead for the whole vocabulary. Those of attention's context
+    count once for each source word, since the context is a weighted sum of annotations.
     """
     targets: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
     for source, target in pairs:
@@ -91,22 +93,39 @@ def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
             (states + sources - first_words, net.encoder.recurrent_candidate),
             *((sources, layer.weight) for layer in per_source),
             (parents, net.decoder.recurrent),
-            *((steps, layer.weight) for layer in (net.output_state, net.low_rank, net.softmax)),
+            *((steps, layer.weight) for layer in (net.output_state, net.low_rank)),
         ]
     elif model.manifest.recipe.model.architecture == "rnnsearch" and net.word_cell:
         words = sum(map(len, targets))
         encoders = [*net.forward_encoder.parameters(), *net.backward_encoder.parameters()]
-        per_step = (net.attention.query, net.decoder_context, net.output_state_context, net.softmax)
+        to_output = net.output_state_context.weight.tensor_split([net.decoder.hidden], 1)
+        of_annotations = net.attention.key.weight, net.decoder_context.weight, to_output[1]
         uses = [
             *((words, weight) for weight in encoders),
-            (words + sources, net.attention.key.weight),
+            *((words + sources, weight) for weight in of_annotations),
             (parents, net.word_cell.recurrent_gates),
             (steps, net.word_cell.recurrent_candidate),
             *((steps, weight) for weight in net.decoder.parameters()),
-            *((steps, layer.weight) for layer in per_step),
+            (steps, net.attention.query.weight),
+            (steps, to_output[0]),
         ]
     else:
         raise click.ClickException("the lower bound needs cho, or rnnsearch with a conditional GRU")
+    if isinstance(layer := net.softmax, ClassSoftmax):
+        rare = sum(
+            len(
+                {
+                    ids[:end]
+                    for ids in own
+                    for end, last in enumerate(ids, 1)
+                    if last >= layer.frequent
+                }
+            )
+            for own in targets.values()
+        )
+        uses += [(steps, layer.class_layer()[0]), (rare, layer.weight[: layer.size])]
+    else:
+        uses.append((steps, layer.weight))
     return [(rows, weight.shape[1], weight.shape[0]) for rows, weight in uses]
 
 

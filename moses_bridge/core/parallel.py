@@ -1,6 +1,8 @@
 """Spreading a stream of work over threads, in order and in bounded memory."""
 
+import ctypes
 import os
+import platform
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +11,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def thread_count(requested: int | None) -> int:
@@ -24,6 +28,18 @@ def thread_count(requested: int | None) -> int:
     from loky import cpu_count  # not at the top, which would slow every --help
 
     return cpu_count()
+
+
+def reuse_freed_memory() -> None:
+    """Give glibc's malloc the highest thresholds that it reaches by itself.
+
+    Otherwise Dask's workers and training's threads return large arrays to the system, so the next
+    ones fault on each page.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

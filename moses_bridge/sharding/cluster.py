@@ -1,10 +1,8 @@
 """Running shards on Dask. Text and results travel through it; workers open only the models."""
 
-import ctypes
 import logging
 import os
 import pickle
-import platform
 import signal
 import sys
 import threading
@@ -23,6 +21,7 @@ from distributed.deploy.cluster import Cluster
 from distributed.utils import silence_logging_cmgr
 
 from moses_bridge.core.errors import InputError, RunError
+from moses_bridge.core.parallel import reuse_freed_memory
 from moses_bridge.core.scoring import Seen, tallies_of
 from moses_bridge.sharding.ledger import ShardResult
 from moses_bridge.sharding.shards import ShardWork, Workers
@@ -30,7 +29,6 @@ from moses_bridge.sharding.shards import ShardWork, Workers
 log = logging.getLogger(__name__)
 
 _PLUGIN_PREFIX = "phrase-scorer-"
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 @dataclass(frozen=True)
@@ -131,25 +129,13 @@ class _WorkPlugin(WorkerPlugin):
     def work(self) -> ShardWork:
         with self._lock:
             if self._work is None:
-                _reuse_freed_memory()
+                reuse_freed_memory()
                 try:
                     self._work = pickle.loads(self._pickled)
                 except (InputError, ImportError, OSError) as error:
                     worker = f"the worker at {get_worker().address}"
                     raise RunError(f"{worker} cannot load the models: {error}") from None
             return self._work
-
-
-def _reuse_freed_memory() -> None:
-    """Give glibc's malloc the thresholds that it reaches by itself outside Dask.
-
-    Dask's workers return every large array to the system, so the next one faults on each page.
-    That takes longer than the fast mode's arithmetic.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _run(plugin: str, content: bytes) -> tuple[ShardResult, list[Seen]]:

@@ -26,7 +26,7 @@ from moses_bridge.sharding.placement import DaskCluster, Resources
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.jobs.score_context import ContextJob
 from phrase_scorer.jobs.table_files import TableFiles, TableSummary, models_to_train, table_stem
-from phrase_scorer.models.architectures import phrase_recipe
+from phrase_scorer.models.architectures import phrase_recipes
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.pretrained.naming import with_languages
@@ -100,9 +100,9 @@ def score_table(
         return ContextJob(files, context, marked, weight, resources, scoring.reading).run()
     if context_out:
         raise InputError("--context-out needs --context")
-    recipe = phrase_recipe(preset, settings or {}, fast)
+    recipes = phrase_recipes(preset, settings or {}, fast)
     run = TrainingRun(seed, max_minutes, resources)
-    return _score(files, _Columns(factors, unknown_count, weight, keep), scoring, recipe, run)
+    return _score(files, _Columns(factors, unknown_count, weight, keep), scoring, recipes, run)
 
 
 def _check_context(models: Sequence[Path], other_options: Mapping[str, object]) -> None:
@@ -121,7 +121,11 @@ class _Columns(NamedTuple):
 
 
 def _score(
-    files: TableFiles, new: _Columns, scoring: ScorerOptions, recipe: Recipe, run: TrainingRun
+    files: TableFiles,
+    new: _Columns,
+    scoring: ScorerOptions,
+    recipes: Sequence[Recipe],
+    run: TrainingRun,
 ) -> TableSummary:
     reading, resources = scoring.reading, scoring.resources
     added = len(files.models) + int(new.unknown_count)
@@ -140,7 +144,7 @@ def _score(
         ini = system and declare_columns(system, table, files.output, columns, [new.weight] * added)
         ini, cuts = _plan_reordering(ini, system, files, reading) if ini and new.keep else (ini, [])
 
-        training = PhraseTraining(table, reading.silent(), new.factors, recipe, run)
+        training = PhraseTraining(table, reading.silent(), new.factors, recipes, run)
         lines = training.train_all(files.to_train)
         for folder in files.to_train:
             scorers.append(ScorerRequest("model", "Neural0", folder).load(scoring))

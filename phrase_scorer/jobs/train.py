@@ -33,6 +33,7 @@ from phrase_scorer.training.training_folder import (
     has_ended,
     holds_run,
     is_trained,
+    run_aside,
     train_aside,
     train_in_place,
 )
@@ -154,6 +155,7 @@ def _as_sides(
         for file, lines in zip(files, zip(*pairs, strict=True), strict=True):
             # The byte order mark overrules the encoding of the user's other files.
             write_lines(file.copy, chain(["\ufeff" + lines[0]], lines[1:]))
+        del pairs, lines
         yield files
 
 
@@ -185,7 +187,7 @@ def _train(
         log.info(f"{folder} is already trained on these files with these settings.")
         return
     aside = folder / ".replacement"
-    version = text_version_for(aside / "model" if replaces else folder, manifest)
+    version = text_version_for(run_aside(aside) if replaces else folder, manifest)
     model, data, dev = text.prepare(manifest, version)
     if run.max_minutes:  # preparing the text counts too
         minutes_left = run.max_minutes - (time.monotonic() - started) / 60

@@ -40,14 +40,21 @@ def sentence_recipe(architecture: str, preset: str, settings: Mapping[str, objec
 
 def phrase_recipe(preset: str, settings: Mapping[str, object], fast: bool = False) -> Recipe:
     """The recipe of the model that `phrase-score` trains on a table."""
-    from phrase_scorer.models.cho import PHRASE_RECIPES
+    return phrase_recipes(preset, settings, fast)[0]
+
+
+def phrase_recipes(preset: str, settings: Mapping[str, object], fast: bool = False) -> list[Recipe]:
+    """`phrase_recipe`, and then what the same options meant to earlier releases, if different."""
+    from phrase_scorer.models.cho import FULL_SOFTMAX_RECIPE, PHRASE_RECIPES
 
     check_choice("preset", preset, PHRASE_RECIPES)
-    recipe = PHRASE_RECIPES[preset]
+    recipe = FULL_SOFTMAX_RECIPE if preset == "default" else PHRASE_RECIPES[preset]
     if fast:  # a self-normalised model learns more slowly
         longer = {"updates": 2 * recipe.training.updates, "epochs": 2 * recipe.training.epochs}
         settings = {**longer, **settings, "self_normalised": True}
     recipe = recipe.updated(settings)
     if recipe.vocabulary.posunk:
         raise InputError("PosUnk is for translating sentences; see hybrid-mt train --posunk")
-    return recipe
+    if preset != "default" or recipe.model.self_normalised or recipe.training.r_drop:
+        return [recipe]
+    return [PHRASE_RECIPES[preset].updated(settings), recipe]

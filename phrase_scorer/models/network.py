@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer.models.dropout import Dropout
+from phrase_scorer.models.class_softmax import ClassSoftmax
+from phrase_scorer.models.dropout import Dropout, dropout
 from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.models.step_model import Memory, State, StepModel
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END
+
+_FREQUENT_WORDS = 2048
 
 
 class Embedding(nn.Module):
@@ -25,9 +28,9 @@ class Embedding(nn.Module):
 
     def forward(self, ids: Tensor, keep: Tensor | None = None) -> Tensor:
         """`[..., embedding]`, zero wherever `keep` is false."""
-        vectors = functional.embedding(ids, self.weight)
+        vectors = functional.embedding(ids, self.weight, sparse=ids.is_cpu)
         scales = (torch.ones_like(ids) if keep is None else keep).to(vectors.dtype) * self.scale
-        scales = functional.dropout(scales, self._word_dropout, self.training)
+        scales = dropout(scales, self._word_dropout if self.training else 0)
         return self._dropout(vectors * scales[..., None])
 
 
@@ -55,7 +58,11 @@ class NetworkModel(StepModel):
         weight = self.target_embedding.weight
         if not config.tied:
             weight = nn.Parameter(torch.zeros(target_words, width))
-        self.softmax = Softmax(weight, bool(config.self_normalised))
+        self.softmax = (
+            ClassSoftmax(weight, config.class_size, config.frequent_words or _FREQUENT_WORDS)
+            if config.class_size
+            else Softmax(weight, bool(config.self_normalised))
+        )
 
     @abstractmethod
     def project(self, embedded: Tensor) -> Tensor:

@@ -34,6 +34,10 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     """Apply layer normalisation to the encoder's output and to the softmax's input."""
     self_normalised: bool | UnsetType = UNSET
     """Give each word a sigmoid and train their sum to be 1, as the fast mode needs."""
+    class_size: Annotated[int, Meta(ge=0, le=65_536)] | UnsetType = UNSET
+    """Predict a class of this many words, and then the word; 0 for a full softmax."""
+    frequent_words: Size | UnsetType = UNSET
+    """With `class_size`, how many words are classes of their own; 2,048 if unset."""
 
     @property
     def architecture(self) -> str:
@@ -44,6 +48,8 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     optimiser: Literal["adam", "soap", "adadelta", "sgd"]
     learning_rate: Positive
     recurrent_rate_factor: Positive = 1.0
+    embedding_rate_factor: Positive | UnsetType = UNSET
+    """Multiplies the embeddings' rate. In a short run, a rare word gets only a few updates."""
     max_axis: Annotated[int, Meta(ge=0, le=65_536)] = 400
     """SOAP rotates the axes of a matrix that are no longer than this."""
     weight_decay: NonNegative = 0.0
@@ -88,8 +94,13 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
     training: TrainingConfig
 
     def __post_init__(self) -> None:
-        if self.training.r_drop and self.model.self_normalised:
-            raise ValueError("r_drop cannot go with self_normalised")
+        losses = {
+            "r_drop": self.training.r_drop,
+            "class_size": self.model.class_size,
+            "self_normalised": self.model.self_normalised,
+        }
+        if len(chosen := [name for name in losses if losses[name]]) > 1:
+            raise ValueError(f"{chosen[0]} cannot go with {chosen[1]}")
 
     def updated(self, settings: Mapping[str, object]) -> Self:
         """A copy with some settings changed, each named without its group; strings are parsed."""

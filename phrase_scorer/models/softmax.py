@@ -1,4 +1,4 @@
-"""The output layer, which takes most of the time of scoring."""
+"""The output layer: a softmax over the whole vocabulary."""
 
 import numpy as np
 import torch
@@ -27,44 +27,66 @@ class Softmax(nn.Module):
         self.self_normalised = self_normalised
 
     def log_probs(self, features: Tensor) -> Tensor:
-        return self._logits(features).log_softmax(-1)
+        return _logits(self.weight, self.bias, features, self.self_normalised).log_softmax(-1)
 
     @torch.no_grad()
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`log_probs(features)[rows, words]`, without ever holding that matrix."""
-        normalisers = self._tiled_normalisers if tiles.accepts(features) else self._normalisers
-        return self.pick_logits(features, rows, words) - normalisers(features)[rows]
+        return pick_log_probs(self.weight, self.bias, features, rows, words, self.self_normalised)
 
     @torch.no_grad()
     def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
-        if tiles.accepts(features):
-            tensors = (features, rows, self.weight, self.bias, words)
-            linear = torch.from_numpy(kernels.pick(*(t.contiguous().numpy() for t in tensors)))
-        else:
-            linear = torch.linalg.vecdot(features[rows], self.weight[words]) + self.bias[words]
-        return functional.logsigmoid(linear) if self.self_normalised else linear
+        return _pick_logits(self.weight, self.bias, features, rows, words, self.self_normalised)
 
-    def _logits(self, features: Tensor) -> Tensor:
-        linear = functional.linear(features, self.weight, self.bias)
-        return functional.logsigmoid(linear) if self.self_normalised else linear
 
-    def _normalisers(self, features: Tensor) -> Tensor:
-        """log sum exp of each row's logits."""
-        height = _CPU_BLOCK_ROWS if features.is_cpu else _GPU_BLOCK_LOGITS // len(self.bias) + 1
-        return torch.cat([self._logits(block).logsumexp(-1) for block in features.split(height)])
+def pick_log_probs(
+    weight: Tensor,
+    bias: Tensor,
+    features: Tensor,
+    rows: Tensor,
+    words: Tensor,
+    sigmoids: bool = False,
+) -> Tensor:
+    normalisers = _tiled_normalisers if tiles.accepts(features) else _normalisers
+    logits = _pick_logits(weight, bias, features, rows, words, sigmoids)
+    return logits - normalisers(weight, bias, features, sigmoids)[rows]
 
-    def _tiled_normalisers(self, features: Tensor) -> Tensor:
-        """Compute `_normalisers` in one pass over each tile of logits.
 
-        Subtracting each row's maximum against overflow would take a second pass. Logits are rarely
-        that large, so only the rows whose sums are out of range are computed again that way.
-        """
-        weight, bias = self.weight.detach().contiguous().numpy(), self.bias.detach().numpy()
-        blocks = (tiles.as_panels(block) for block in features.split(_CPU_BLOCK_ROWS))
-        parts = [tiles.sum_outputs(weight, bias, block, self.self_normalised) for block in blocks]
-        sums = torch.from_numpy(np.concatenate(parts)[: len(features)])
-        result = sums.log().float()
-        unsafe = ~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
-        if unsafe.any():
-            result[unsafe] = self._normalisers(features[unsafe])
-        return result
+def _pick_logits(
+    weight: Tensor, bias: Tensor, features: Tensor, rows: Tensor, words: Tensor, sigmoids: bool
+) -> Tensor:
+    if tiles.accepts(features):
+        tensors = (features, rows, weight, bias, words)
+        linear = torch.from_numpy(kernels.pick(*(t.contiguous().numpy() for t in tensors)))
+    else:
+        linear = torch.linalg.vecdot(features[rows], weight[words]) + bias[words]
+    return functional.logsigmoid(linear) if sigmoids else linear
+
+
+def _logits(weight: Tensor, bias: Tensor, features: Tensor, sigmoids: bool) -> Tensor:
+    linear = functional.linear(features, weight, bias)
+    return functional.logsigmoid(linear) if sigmoids else linear
+
+
+def _normalisers(weight: Tensor, bias: Tensor, features: Tensor, sigmoids: bool) -> Tensor:
+    """log sum exp of each row's logits."""
+    height = _CPU_BLOCK_ROWS if features.is_cpu else _GPU_BLOCK_LOGITS // len(bias) + 1
+    blocks = (_logits(weight, bias, block, sigmoids) for block in features.split(height))
+    return torch.cat([logits.logsumexp(-1) for logits in blocks])
+
+
+def _tiled_normalisers(weight: Tensor, bias: Tensor, features: Tensor, sigmoids: bool) -> Tensor:
+    """Compute `_normalisers` in one pass over each tile of logits.
+
+    Subtracting each row's maximum against overflow would take a second pass. Logits are rarely
+    that large, so only the rows whose sums are out of range are computed again that way.
+    """
+    layer = weight.detach().contiguous().numpy(), bias.detach().numpy()
+    blocks = (tiles.as_panels(block) for block in features.split(_CPU_BLOCK_ROWS))
+    parts = [tiles.sum_outputs(*layer, block, sigmoids) for block in blocks]
+    sums = torch.from_numpy(np.concatenate(parts)[: len(features)])
+    result = sums.log().float()
+    unsafe = ~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
+    if unsafe.any():
+        result[unsafe] = _normalisers(weight, bias, features[unsafe], sigmoids)
+    return result

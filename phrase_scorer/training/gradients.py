@@ -2,20 +2,29 @@
 
 import copy
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import has_fast_bfloat16
+from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.training.batching import Corpus
+from phrase_scorer.training.crew import ALONE, Crew
 from phrase_scorer.training.losses import output_loss, target_features
 
 
 class Gradients:
     """Computes the gradient of a batch's mean loss, and leaves it in the weights' `grad`."""
+
+    takes_crew: ClassVar[bool] = True
 
     def __init__(
         self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
@@ -26,33 +35,63 @@ class Gradients:
         self.data = data
         self._seed = seed
 
-    def find(self, update: int, rows: Integers) -> float:
+    def find(self, update: int, rows: Integers, crew: Crew = ALONE) -> float:
         """Backpropagate the batch `rows` of update number `update`, and return its summed loss."""
-        return self.find_share(update, rows, 0, 1)
+        return self.find_shares(update, rows, range(crew.size), crew.size, crew)
 
-    def find_share(self, update: int, rows: Integers, share: int, shares: int) -> float:
-        """Like `find`, on every `shares`-th row. The shares' gradients add up to the batch's."""
+    def find_shares(
+        self, update: int, rows: Integers, own: range, shares: int, crew: Crew = ALONE
+    ) -> float:
+        """Like `find`, on some shares. Share i has every `shares`-th row from row i."""
+        self._working.network.train()
+        crew.map(_take_weight, self._working.copies)
+        found = crew.map(
+            partial(self._of_share, update, rows, shares), range(len(rows))[own.start : own.stop]
+        )
+        crew.map(_add_up, zip(self.network.parameters(), *(each for _, each in found), strict=True))
+        return sum(loss for loss, _ in found)
+
+    def _of_share(
+        self, update: int, rows: Integers, shares: int, share: int
+    ) -> tuple[float, Sequence[Tensor | None]]:
         own, network = rows[share::shares], self._working.network
-        if not len(own):
-            return 0.0
-        reseed(network.device, self._seed, update, share)
-        network.train()
-        self._working.take_weights()
         own = np.tile(own, 2) if self.config.r_drop else own
-        features, words = target_features(network, *self.data.padded(own, network.device))
-        loss = output_loss(network.softmax, features, words, self.config)
-        per_word = self.config.loss_per == "word"
-        (loss / (self.data.words(rows) if per_word else len(rows))).backward()
-        self._working.hand_over_gradients()
-        return loss.item()
+        with _seeded(network.device, self._seed, update, share):
+            features, words = target_features(network, *self.data.padded(own, network.device))
+            loss = output_loss(network.softmax, features, words, self.config)
+        mean = loss / (self.data.words(rows) if self.config.loss_per == "word" else len(rows))
+        return loss.item(), torch.autograd.grad(mean, list(network.parameters()), allow_unused=True)
 
 
-def reseed(device: torch.device, *numbers: int) -> None:
-    """Seed torch's random generators from `numbers` alone."""
+def _add_up(weight_and_gradients: Sequence[Any]) -> None:
+    weight, *gradients = weight_and_gradients
+    if found := [each.to(weight.dtype) for each in gradients if each is not None]:
+        weight.grad = reduce(Tensor.add_, found, torch.zeros_like(weight))  # some may be sparse
+
+
+@torch.no_grad()
+def _take_weight(master_and_copy: tuple[Tensor, Tensor]) -> None:
+    master_and_copy[1].copy_(master_and_copy[0])
+
+
+def reseed(device: torch.device, *numbers: int) -> int:
+    """Seed torch's random generators from `numbers` alone, and return that seed."""
     seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index].manual_seed(seed)
+    return seed
+
+
+@contextmanager
+def _seeded(device: torch.device, *numbers: int) -> Iterator[None]:
+    """On a CPU, give this thread a generator of its own."""
+    seed = reseed(device, *numbers)
+    before = GENERATOR.set(torch.Generator().manual_seed(seed) if device.type == "cpu" else None)
+    try:
+        yield
+    finally:
+        GENERATOR.reset(before)
 
 
 class _WorkingCopy:
@@ -71,14 +110,4 @@ class _WorkingCopy:
             os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
         self.network = copy.deepcopy(master).bfloat16() if is_reduced else master
         pairs = zip(master.parameters(), self.network.parameters(), strict=True)
-        self._pairs = list(pairs) if is_reduced else []
-
-    @torch.no_grad()
-    def take_weights(self) -> None:
-        for master, rounded in self._pairs:
-            rounded.copy_(master)
-
-    def hand_over_gradients(self) -> None:
-        for master, rounded in self._pairs:
-            if rounded.grad is not None:
-                master.grad, rounded.grad = rounded.grad.float(), None
+        self.copies = list(pairs) if is_reduced else []

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from phrase_scorer.models.class_softmax import ClassSoftmax
+from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.softmax import Softmax
@@ -28,13 +30,26 @@ def target_features(model: NetworkModel, source: Padded, target: Padded) -> tupl
 
 def output_loss(layer: Softmax, features: Tensor, words: Tensor, config: TrainingConfig) -> Tensor:
     """The summed loss of predicting `words`. With R-Drop, the second half repeats the first."""
-    weight: Tensor = layer.weight
-    bias: Tensor = layer.bias
+    if not isinstance(layer, ClassSoftmax):
+        return _layer_loss(layer.weight, layer.bias, features, words, config, layer.self_normalised)
+    rare = (words >= layer.frequent).nonzero()[:, 0]
+    within = layer.within_class(features.index_select(0, rare), words[rare]).sum()
+    return _layer_loss(*layer.class_layer(), features, layer.class_of(words), config) - within
+
+
+def _layer_loss(
+    weight: Tensor,
+    bias: Tensor,
+    features: Tensor,
+    words: Tensor,
+    config: TrainingConfig,
+    self_normalised: bool = False,
+) -> Tensor:
     factors = torch.ones_like(bias)
     if config.sampled_words:
         kept, factors, words = sample_words(bias, words, config.sampled_words)
         weight, bias = weight.index_select(0, kept), bias.index_select(0, kept)
-    if layer.self_normalised:
+    if self_normalised:
         linear = functional.linear(features, weight, bias).float()
         return self_normalising_loss(linear, factors.float(), words, config.label_smoothing)
     layer_and_words = weight, bias + factors.log(), words
@@ -74,7 +89,8 @@ def sample_words(bias: Tensor, words: Tensor, count: int) -> tuple[Tensor, Tenso
     is_exact[: count // 3] = True  # ids are in order of frequency
     is_exact[words] = True
     exact, rest = is_exact.nonzero()[:, 0], (~is_exact).nonzero()[:, 0]
-    drawn = rest[torch.randperm(len(rest), device=rest.device)[: count - count // 3]]
+    shuffled = torch.randperm(len(rest), generator=GENERATOR.get(), device=rest.device)
+    drawn = rest[shuffled[: count - count // 3]]
     kept = torch.cat([exact, drawn])
     factors = bias.new_ones(len(kept))
     factors[len(exact) :] = len(rest) / max(len(drawn), 1)

@@ -1,12 +1,14 @@
 """Training Cho's model on the distinct pairs of a phrase table."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
 from pathlib import Path
 
-from moses_bridge.core.encoded_text import PairBatch
+from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.table.factors import Factors
 from moses_bridge.formats.table.table_rows import read_rows
@@ -33,6 +35,7 @@ from phrase_scorer.training.training_folder import (
     foreign_files,
     holds_run,
     is_trained,
+    run_aside,
     train_aside,
 )
 
@@ -46,14 +49,18 @@ class PhraseTraining:
     table: StrPath
     reading: ReadOptions
     factors: Factors
-    recipe: Recipe
+    recipes: Sequence[Recipe]
+    """New runs follow the first. A run that was begun with another is kept, and finished."""
     run: TrainingRun
+    _fingerprints: dict[Recipe, str] = field(default_factory=dict)
     _lines: int | None = None
     _data: tuple[list[ModelSide], list[IdSequences]] | None = None
 
     def train_all(self, folders: Mapping[Path, bool]) -> int | None:
         """Train a model in each folder; True means inverse. Returns the table's lines, if read."""
-        manifests = {folder: self._manifest(inverse) for folder, inverse in folders.items()}
+        manifests = {
+            folder: self._manifest_for(folder, inverse) for folder, inverse in folders.items()
+        }
         for folder, manifest in manifests.items():
             _check_replaceable(folder, manifest)
         for folder, manifest in manifests.items():
@@ -65,23 +72,29 @@ class PhraseTraining:
         self._data = None  # free the pairs before scoring begins
         return self._lines
 
-    def _manifest(self, inverse: bool) -> ModelManifest:
+    def _manifest_for(self, folder: Path, inverse: bool) -> ModelManifest:
+        for place, recipe in product((run_aside(partial_folder(folder)), folder), self.recipes[1:]):
+            with suppress(InputError):  # no model is there
+                is_alike = read_manifest(place).recipe == recipe
+                if is_alike and holds_run(place, manifest := self._manifest(recipe, inverse)):
+                    return manifest
+        return self._manifest(self.recipes[0], inverse)
+
+    def _manifest(self, recipe: Recipe, inverse: bool) -> ModelManifest:
+        if recipe not in self._fingerprints:
+            settings = [recipe, self.factors, self.reading.encoding, self.run.seed]
+            self._fingerprints[recipe] = fingerprint([self.table], settings)
         return ModelManifest(
-            recipe=self.recipe,
+            recipe=recipe,
             unit="phrase",
             inverse=inverse,
-            fingerprint=fingerprint([], [self._fingerprint, inverse]),
+            fingerprint=fingerprint([], [self._fingerprints[recipe], inverse]),
             max_minutes=self.run.max_minutes,
         )
 
-    @cached_property
-    def _fingerprint(self) -> str:
-        settings = [self.recipe, self.factors, self.reading.encoding, self.run.seed]
-        return fingerprint([self.table], settings)
-
     def _read(self, first_version: bool) -> tuple[list[ModelSide], list[IdSequences]]:
-        """The vocabularies and the encoded pairs, source side first."""
-        longest = self.recipe.training.max_length
+        """The vocabularies and the encoded pairs, source side first. All the recipes share them."""
+        longest, vocabulary = self.recipes[0].training.max_length, self.recipes[0].vocabulary
         sample = PairSample(self._batches(), self.run.seed, longest)
         self._lines = sample.lines
         if not len(sample):
@@ -89,12 +102,9 @@ class PhraseTraining:
             raise InputError(cause, self.table, cure="Give --model, or --set max_length=N.")
         which = "a sample of " if len(sample) == MAX_PAIRS else ""
         log.info(f"Training on {which}{len(sample):,} distinct pairs from {sample.lines:,} lines.")
-        vocabularies = learn_vocabularies(
-            sample.side(0), sample.side(1), self.recipe.vocabulary, not first_version
-        )
-        encoded = [
-            IdSequences.of(map(v.encode, sample.side(i))) for i, v in enumerate(vocabularies)
-        ]
+        sides = EncodedText.of(sample.side(0)), EncodedText.of(sample.side(1))
+        vocabularies = learn_vocabularies(*sides, vocabulary, not first_version)
+        encoded = list(map(IdSequences.encoding, sides, vocabularies))
         return [ModelSide(vocabulary) for vocabulary in vocabularies], encoded
 
     def _batches(self) -> Iterator[PairBatch]:

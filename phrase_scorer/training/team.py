@@ -23,6 +23,7 @@ from phrase_scorer.compute.devices import find_device, flushed_denormals
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.training.batching import Corpus
+from phrase_scorer.training.crew import ALONE, Crew
 from phrase_scorer.training.gradients import Gradients
 
 _LEADER = 0
@@ -74,13 +75,15 @@ def is_leader() -> bool:
 class TeamGradients(Gradients):
     """Used by the leader: shares each batch among the processes and sums their gradients."""
 
+    takes_crew = False
+
     def __init__(
         self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
     ) -> None:
         super().__init__(network, config, data, seed)
         _announce((copy.deepcopy(network).cpu(), config, data, seed))
 
-    def find(self, update: int, rows: Integers) -> float:
+    def find(self, update: int, rows: Integers, crew: Crew = ALONE) -> float:
         _announce((update, rows))
         sums = _share_batch(self, update, rows)
         weights = list(self.network.parameters())
@@ -111,7 +114,8 @@ def _share_batch(gradients: Gradients, update: int, rows: Integers) -> Tensor:
         distributed.broadcast(values, _LEADER)
     if not is_leader():
         vector_to_parameters(values, weights)
-    loss = gradients.find_share(update, rows, distributed.get_rank(), distributed.get_world_size())
+    rank = distributed.get_rank()
+    loss = gradients.find_shares(update, rows, range(rank, rank + 1), distributed.get_world_size())
     own = (torch.zeros_like(w) if w.grad is None else w.grad for w in weights)
     sums = torch.cat([*(gradient.flatten() for gradient in own), values.new_tensor([loss])])
     with _in_contact():

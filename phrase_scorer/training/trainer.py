@@ -16,7 +16,7 @@ from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.text_format import TEXT_VERSION
-from phrase_scorer.compute.devices import find_device, flushed_denormals, torch_threads
+from phrase_scorer.compute.devices import find_device, flushed_denormals
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import (
     WEIGHTS,
@@ -37,6 +37,7 @@ from phrase_scorer.training.checkpoint import (
     save_checkpoint,
     write_curve,
 )
+from phrase_scorer.training.crew import Crew, crew_of
 from phrase_scorer.training.gradients import Gradients, reseed
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import target_features
@@ -84,8 +85,9 @@ def fit(
     save_description(model, work.path)
     network = cast(NetworkModel, model.network).to(find_device(run.resources.device))
     config = model.manifest.recipe.training
-    with torch_threads(run.resources.threads):
-        _Trainer(gradients(network, config, data, run.seed), dev, run, work).train()
+    shared = gradients.takes_crew and network.device.type == "cpu"
+    with crew_of(run.resources.threads, shared) as crew:
+        _Trainer(gradients(network, config, data, run.seed), dev, run, work, crew).train()
 
 
 class _Trainer:
@@ -96,8 +98,14 @@ class _Trainer:
     """
 
     def __init__(
-        self, gradients: Gradients, dev: Corpus | None, run: TrainingRun, work: WorkFolder
+        self,
+        gradients: Gradients,
+        dev: Corpus | None,
+        run: TrainingRun,
+        work: WorkFolder,
+        crew: Crew,
     ) -> None:
+        self._crew = crew
         self._gradients = gradients
         self._network = gradients.network
         self._config = config = gradients.config
@@ -181,8 +189,8 @@ class _Trainer:
         epoch = position.update / self._per_epoch
         factor = rate_factor(self._config, self._spent(), epoch, position.update + 1)
         position.update += 1
-        position.recent_loss += self._gradients.find(position.update, rows)
-        updater.update(position.update, factor)
+        position.recent_loss += self._gradients.find(position.update, rows, self._crew)
+        updater.update(position.update, factor, self._crew)
         words = self._data.words(rows)
         position.words += words
         position.recent_words += words
@@ -208,13 +216,14 @@ class _Trainer:
                 f"dev loss {dev_loss:.3f}{' (best)' if position.best is point else ''}"
             )
 
-    @torch.no_grad()
     def _loss(self, corpus: Corpus) -> float:
-        self._network.eval()
-        total = 0.0
-        for rows in split_by_area(corpus.widths.argsort(kind="stable"), corpus.widths, 3000):
+        @torch.no_grad()
+        def of_batch(rows: Integers) -> float:
             batch = corpus.padded(rows, self._network.device)
             features, words = target_features(self._network, *batch)
             every_row = torch.arange(len(words), device=words.device)
-            total -= self._network.pick(features, every_row, words).sum().item()
-        return total / int(corpus.target.lengths.sum())
+            return -self._network.pick(features, every_row, words).sum().item()
+
+        self._network.eval()
+        batches = split_by_area(corpus.widths.argsort(kind="stable"), corpus.widths, 3000)
+        return sum(self._crew.map(of_batch, batches)) / int(corpus.target.lengths.sum())

@@ -64,21 +64,25 @@ def train_in_place(
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
+def run_aside(aside: Path) -> Path:
+    return aside / "model"
+
+
 def train_aside(
     folder: Path, manifest: ModelManifest, fit: Callable[[WorkFolder], None], aside: Path
 ) -> None:
     """Train under `aside`, so that a model in `folder` stays until the new one is complete."""
     with locked_until_done(aside, folder):
-        train_in_place(aside / "model", manifest, fit)
-        names = [n for n in (RECORD, *reversed(_OWN_FILES)) if (aside / "model" / n).exists()]
+        train_in_place(run_aside(aside), manifest, fit)
+        names = [n for n in (RECORD, *reversed(_OWN_FILES)) if (run_aside(aside) / n).exists()]
         outdated = [folder / name for name in _OWN_FILES if name == WEIGHTS or name not in names]
         folder.mkdir(exist_ok=True)
-        _work_in(aside / "model", manifest).publish({n: folder / n for n in names}, outdated)
+        _work_in(run_aside(aside), manifest).publish({n: folder / n for n in names}, outdated)
 
 
 def discard_aside(aside: Path) -> None:
     """Delete what `train_aside` left if it was killed after publishing. Unfinished runs stay."""
-    if aside.exists() and not (aside / "model" / CHECKPOINT).exists():
+    if aside.exists() and not (run_aside(aside) / CHECKPOINT).exists():
         with suppress(InputError), locked_until_done(aside, aside):
             pass
 

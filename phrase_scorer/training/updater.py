@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from torch import Tensor
 from moses_bridge.core.errors import RunError
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.training.crew import ALONE, Crew
 from phrase_scorer.training.initialisation import is_embedding, is_recurrent
 from phrase_scorer.training.soap import Soap
 
@@ -41,25 +42,30 @@ class Updater:
         self.averaged = self.weights
         if config.averaging:
             self.averaged = {name: weight.detach().clone() for name, weight in self.weights.items()}
-        self._optimisers = _optimisers(self.weights, config)
+        self._optimisers = {
+            name: _optimiser(name, weight, config) for name, weight in self.weights.items()
+        }
 
-    @torch.no_grad()
-    def update(self, number: int, factor: float) -> None:
-        weights = list(self.weights.values())
-        norm = torch.nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None])
+    def update(self, number: int, factor: float, crew: Crew = ALONE) -> None:
+        gradients = [weight.grad for weight in self.weights.values() if weight.grad is not None]
+        norm = torch.linalg.vector_norm(torch.stack(crew.map(torch.linalg.vector_norm, gradients)))
         if not norm.isfinite():
             raise RunError(f"training diverged at update {number:,}. Lower learning_rate.")
+        largest_first = sorted(self.weights, key=lambda name: -self.weights[name].numel())
+        crew.map(partial(self._update_weight, number, factor, norm), largest_first)
+
+    @torch.no_grad()
+    def _update_weight(self, number: int, factor: float, norm: Tensor, name: str) -> None:
+        weight, optimiser = self.weights[name], self._optimisers[name]
         if self._config.clip and norm > self._config.clip:
-            torch.nn.utils.clip_grads_with_norm_(weights, self._config.clip, norm)
-        for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group["full_rate"] * factor
-            optimiser.step()
-            optimiser.zero_grad()
+            torch.nn.utils.clip_grads_with_norm_(weight, self._config.clip, norm)
+        (group,) = optimiser.param_groups
+        group["lr"] = group["full_rate"] * factor
+        optimiser.step()
+        weight.grad = None
         if self._config.averaging:
             decay = min(self._config.averaging, number / (number + 9))  # forget the start quickly
-            for name, weight in self.weights.items():
-                self.averaged[name].lerp_(weight, 1 - decay)
+            self.averaged[name].lerp_(weight, 1 - decay)
 
     @contextmanager
     def using_average(self) -> Iterator[None]:
@@ -80,9 +86,8 @@ class Updater:
             tensors[f"weight/{name}"] = weight
             if self._config.averaging:
                 tensors[f"average/{name}"] = self.averaged[name]
-            for optimiser in self._optimisers:
-                for kind, value in optimiser.state.get(weight, {}).items():
-                    tensors[f"{kind}/{name}"] = value
+            for kind, value in self._optimisers[name].state.get(weight, {}).items():
+                tensors[f"{kind}/{name}"] = value
         return tensors
 
     @torch.no_grad()
@@ -95,44 +100,26 @@ class Updater:
             self.weights[name].copy_(state.pop("weight"))
             if self._config.averaging:
                 self.averaged[name].copy_(state.pop("average"))
-        for optimiser in self._optimisers:
-            saved = optimiser.state_dict()
-            saved["state"] = {
-                index: states[name]
-                for group in saved["param_groups"]
-                for index, name in zip(group["params"], group["param_names"], strict=True)
-            }
-            optimiser.load_state_dict(saved)
+            optimiser = self._optimisers[name]
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": {0: state}})
 
 
-def _optimisers(
-    weights: Mapping[str, Tensor], config: TrainingConfig
-) -> list[torch.optim.Optimizer]:
-    def groups(names: list[str]) -> list[dict[str, Any]]:
-        by_role: dict[tuple[float, float], list[tuple[str, Tensor]]] = {}
-        for name in names:
-            factor = config.recurrent_rate_factor if is_recurrent(name) else 1
-            decays = weights[name].dim() > 1 and not is_embedding(name)
-            role = config.learning_rate * factor, config.weight_decay if decays else 0.0
-            by_role.setdefault(role, []).append((name, weights[name]))
-        return [
-            {"params": named, "lr": rate, "full_rate": rate, "weight_decay": decay}
-            for (rate, decay), named in by_role.items()
-        ]
-
-    everything = list(weights)
+def _optimiser(name: str, weight: Tensor, config: TrainingConfig) -> torch.optim.Optimizer:
+    """Each weight has its own, so that threads can update different weights at once."""
+    is_per_word = is_embedding(name) or "softmax" in name
+    rate = config.learning_rate * (config.recurrent_rate_factor if is_recurrent(name) else 1)
+    if is_embedding(name) and config.embedding_rate_factor:
+        rate *= config.embedding_rate_factor
+    decay = config.weight_decay if weight.dim() > 1 and not is_embedding(name) else 0.0
+    groups = [{"params": [weight], "lr": rate, "full_rate": rate, "weight_decay": decay}]
     match config.optimiser:
         case "sgd":
-            return [torch.optim.SGD(groups(everything))]
+            return torch.optim.SGD(groups)
         case "adadelta":
-            return [torch.optim.Adadelta(groups(everything), rho=0.95, eps=1e-6)]
+            return torch.optim.Adadelta(groups, rho=0.95, eps=1e-6)
         case "adam":
-            return [torch.optim.AdamW(groups(everything), fused=True)]
+            return torch.optim.AdamW(groups, fused=True)
+        case "soap" if weight.dim() == 2 and not is_per_word:
+            return Soap(groups, config.max_axis)
         case "soap":
-            per_word = [name for name in weights if is_embedding(name) or "softmax" in name]
-            matrices = [n for n in weights if weights[n].dim() == 2 and n not in per_word]
-            others = [name for name in weights if name not in matrices]
-            return [
-                Soap(groups(matrices), config.max_axis),
-                torch.optim.AdamW(groups(others), betas=(0.9, 0.99), fused=True),
-            ]
+            return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)

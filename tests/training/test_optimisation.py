@@ -12,19 +12,18 @@ from phrase_scorer.models.dropout import Dropout
 from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.training.batching import Corpus, epoch_batches
-from phrase_scorer.training.gradients import _WorkingCopy
+from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import (
     cross_entropy,
     output_loss,
     sample_words,
     self_normalising_loss,
-    target_features,
 )
 from phrase_scorer.training.soap import Soap
 from phrase_scorer.training.table_sample import PairSample
 from phrase_scorer.training.updater import rate_factor
-from tests.models.support import CPU, PAPER, build_network, pad
+from tests.models.support import PAPER, build_network
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.1])
@@ -196,16 +195,11 @@ def test_bfloat16_gradients_point_the_way_of_float32_ones(architecture):
     torch.manual_seed(0)
     master = build_network(recipe.model, 30, 30)
     initialise(master, recipe.training)
-    source, target = (pad(torch.randint(1, 30, (8, 5)).tolist(), CPU) for _ in range(2))
+    data = Corpus(*(IdSequences.of(torch.randint(1, 30, (8, 5)).tolist()) for _ in range(2)))
 
     def gradient(precision):
-        working = _WorkingCopy(master, recipe.updated({"precision": precision}).training)
-        master.zero_grad()
-        working.take_weights()
-        features, words = target_features(working.network, source, target)
-        layer = working.network.softmax
-        cross_entropy(features, layer.weight, layer.bias, words, 0.1).backward()
-        working.hand_over_gradients()
+        config = recipe.updated({"precision": precision}).training
+        Gradients(master, config, data, seed=1).find(1, np.arange(8))
         return torch.cat([weight.grad.flatten() for weight in master.parameters()])
 
     exact, rounded = gradient("float32"), gradient("bfloat16")

@@ -7,6 +7,7 @@ import torch
 import phrase_scorer
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.architectures import ARCHITECTURES
+from phrase_scorer.training.checkpoint import read_curve
 from scripts.reordering_task import exact_matches
 from tests.interruptions import interrupt
 from tests.support import run
@@ -92,6 +93,25 @@ def test_a_killed_run_resumes_to_the_same_bytes(task):
         Path("killed/weights.safetensors").read_bytes()
         == Path("unbroken/weights.safetensors").read_bytes()
     )
+
+
+def test_threads_that_share_a_batch_take_the_steps_of_one(task):
+    """Without dropout, only the order of additions differs. The last batch has a single pair."""
+    options = ["--set=dropout=0", "--set=batch_pairs=111", "--set=optimiser=sgd"]
+    options += ["--set=learning_rate=0.5", "--epochs=1"]
+    for threads in (1, 3):
+        train(task, "rnnsearch", f"on{threads}", *options, "--threads", threads)
+    one, three = (read_curve(Path(name))[-1] for name in ("on1", "on3"))
+    assert three.train_loss == pytest.approx(one.train_loss, abs=1e-3)
+    assert three.dev_loss == pytest.approx(one.dev_loss, abs=1e-3)
+
+
+def test_threads_draw_the_same_dropout_in_every_run(task):
+    options = ["--set=dropout=0.3", "--set=word_dropout=0.1", "--set=sampled_words=6"]
+    for name in ("first", "second"):
+        train(task, "cho", name, *options, "--set=updates=12", "--threads", 2)
+    first, second = (Path(name, "weights.safetensors") for name in ("first", "second"))
+    assert first.read_bytes() == second.read_bytes()
 
 
 def test_a_finished_model_is_kept_unless_overwriting_is_asked_for(task):

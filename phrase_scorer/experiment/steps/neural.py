@@ -30,7 +30,7 @@ from phrase_scorer.experiment.steps.stage_files import (
 from phrase_scorer.jobs.score_table import score_table
 from phrase_scorer.jobs.train import train
 from phrase_scorer.jobs.translate import translate
-from phrase_scorer.models.architectures import phrase_recipe
+from phrase_scorer.models.architectures import phrase_recipes
 from phrase_scorer.pretrained.copies import styles_of, write_copy
 from phrase_scorer.training.checkpoint import read_curve
 from phrase_scorer.training.phrase_training import PhraseTraining
@@ -74,9 +74,9 @@ class TrainOnTable(_Training, frozen=True):
     seed: int
 
     def run(self, folder: Path, device: str) -> None:
-        recipe = phrase_recipe(self.preset, self.settings)
+        recipes = phrase_recipes(self.preset, self.settings)
         run = TrainingRun(self.seed, resources=Resources(1, device))
-        training = PhraseTraining(self.table, CHECKED, Factors(), recipe, run)
+        training = PhraseTraining(self.table, CHECKED, Factors(), recipes, run)
         training.train_all({folder / MODEL: False})
 
 
