@@ -104,9 +104,10 @@ def scores(ini: Path, tests: dict[str, list[list[Words]]]) -> str:
 @click.option("--retune", multiple=True, type=float, metavar="SHARE", help="Tune at this size.")
 @click.option("--rounds", default=3)
 @click.option("--seeds", default=1, help="Tune this many times.")
+@click.option("--shrink/--no-shrink", default=True, help="As in tune-weights.")
 @set_options
 def main(
-    ini, scored, corpus, rankings, shares, retune, rounds, seeds, texts, languages, dev, tests
+    ini, scored, corpus, rankings, shares, retune, seeds, texts, languages, dev, tests, **tuning
 ):
     files = {name: [texts / f"{name}.{side}" for side in languages] for name in (dev, *tests)}
     sets = {name: [list(read_sentences(file)) for file in pair] for name, pair in files.items()}
@@ -123,7 +124,7 @@ def main(
             label = f"{name:19}{share:5.0%}{kept.sum():10,} lines"
             print(f"{label}  old weights  {scores(system, test_sets)}", flush=True)
             for seed in range(1, seeds + 1) if share in retune else ():
-                tune_system(system, *files[dev], output=tuned, rounds=rounds, seed=seed, threads=1)
+                tune_system(system, *files[dev], output=tuned, seed=seed, threads=1, **tuning)
                 print(f"{label}  retuned, {seed}   {scores(tuned, test_sets)}", flush=True)
 
         measure("whole", 1, np.ones(len(lines), bool))

@@ -35,7 +35,7 @@ def compiled(function: Function, **options: Any) -> Function:
     The cache notices changes to the function's own file only.
     """
     dispatcher = _cached(partial(njit, nogil=True, **options), function)
-    if dispatcher.stats.cache_path:
+    if isinstance(getattr(dispatcher, "_cache", None), FunctionCache):
         dispatcher._cache = _QuickCache(function)
     return dispatcher
 

@@ -77,13 +77,13 @@ class Scratch(ExitStack):
         with self._open() as opened:
             file, bounds, capacity = RecordFile(opened), [0], self._memory // _COPIES
             for portion in _portions(blocks, capacity):
-                share = capacity // portion[0].itemsize
+                records_in_memory = capacity // portion[0].itemsize
                 file.append(_combined(portion, last_key))
                 bounds.append(len(file))
             runs = [_Run(file, start, end, last_key) for start, end in pairwise(bounds)]
             while runs := [run for run in runs if run.start < run.end]:
                 # No unread record can precede the lowest of the last keys that have been read.
-                bound = min(run.fill(max(1, share // len(runs))) for run in runs)
+                bound = min(run.fill(max(1, records_in_memory // len(runs))) for run in runs)
                 yield _combined([run.take(bound) for run in runs], last_key)
 
 

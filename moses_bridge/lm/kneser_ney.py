@@ -83,10 +83,11 @@ def _lines(
     probabilities: RecordFile,
     backoffs: RecordFile | None,
 ) -> Iterator[list[str]]:
-    line, contexts = "%.8g\t%s\t%.8g\n" if backoffs else "%.8g\t%s\n", 0
+    line = "%.8g\t%s\n" if backoffs is None else "%.8g\t%s\t%.8g\n"
+    contexts = 0  # how many of the back-off weights have been written
     for block, own in zip(ngrams.blocks(BLOCK), probabilities.blocks(BLOCK), strict=True):
         columns = [np.log10(own).tolist(), map(" ".join, words[word_ids(block)].tolist())]
-        if backoffs:
+        if backoffs is not None:
             is_context = (block["word"] != END_ID) & (block["word"] != UNKNOWN_ID)
             weights, count = np.ones(len(block)), int(is_context.sum())
             weights[is_context] = backoffs.read(contexts, count)

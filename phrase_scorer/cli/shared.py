@@ -95,7 +95,7 @@ def _parse_settings(
 
 
 sort_memory_option = count_option(
-    "--sort-memory", 256, "MiB of memory for sorting. The rest is on disk, beside the output."
+    "--sort-memory", 256, "MiB of memory for sorting. The rest is in temporary files."
 )
 _preset_option = click.option(
     "--preset",

@@ -67,10 +67,8 @@ class RnnSearchEngine(Engine):
         previous = np.full(len(sources), local[END])
         units = []
         for level in levels:
-            rows, states = (
-                np.arange(len(origins)),
-                self._word_cell.step(inputs, previous, states, parents),
-            )
+            rows = np.arange(len(origins))
+            states = self._word_cell.step(inputs, previous, states, parents)
             weights = kernels.attend(keys, lengths, origins, self._query(states), self._vector)
             context = kernels.weighted_sums(to_cell, origins, weights)
             states = self._context_cell.step(context, rows, states, rows)

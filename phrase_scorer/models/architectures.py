@@ -48,13 +48,15 @@ def phrase_recipes(preset: str, settings: Mapping[str, object], fast: bool = Fal
     from phrase_scorer.models.cho import FULL_SOFTMAX_RECIPE, PHRASE_RECIPES
 
     check_choice("preset", preset, PHRASE_RECIPES)
-    recipe = FULL_SOFTMAX_RECIPE if preset == "default" else PHRASE_RECIPES[preset]
+    base = FULL_SOFTMAX_RECIPE if preset == "default" else PHRASE_RECIPES[preset]
     if fast:  # a self-normalised model learns more slowly
-        longer = {"updates": 2 * recipe.training.updates, "epochs": 2 * recipe.training.epochs}
+        longer = {"updates": 2 * base.training.updates, "epochs": 2 * base.training.epochs}
         settings = {**longer, **settings, "self_normalised": True}
-    recipe = recipe.updated(settings)
-    if recipe.vocabulary.posunk:
+    full = base.updated(settings)
+    if full.vocabulary.posunk:
         raise InputError("PosUnk is for translating sentences; see hybrid-mt train --posunk")
-    if preset != "default" or recipe.model.self_normalised or recipe.training.r_drop:
-        return [recipe]
-    return [PHRASE_RECIPES[preset].updated(settings), recipe]
+    # Classes and quickly learned embeddings suit none of these.
+    unsuited = full.model.self_normalised, full.model.tied, full.training.r_drop
+    if preset != "default" or any(unsuited) or full.vocabulary.subwords:
+        return [full]
+    return [PHRASE_RECIPES[preset].updated(settings), full]

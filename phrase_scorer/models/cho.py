@@ -21,9 +21,9 @@ _ON_PHRASES = Recipe(ChoConfig(embedding=100, hidden=256, maxout=128), SHORTLIST
 _SHORT_RUN = {"max_length": 30, "epochs": 4, "updates": 3000, "sampled_words": 768}
 _UNREGULARISED = {"weight_decay": 0.01, "label_smoothing": 0.0, "averaging": 0.0}
 FULL_SOFTMAX_RECIPE = _ON_PHRASES.updated({**_SHORT_RUN, **_UNREGULARISED, "precision": "float32"})
-"""What self-normalised models start from, and the default of the first release."""
-_SMALL = {"embedding": 96, "hidden": 128, "maxout": 64, "class_size": 16}
-_QUICK = {"updates": 2400, "learning_rate": 0.006, "embedding_rate_factor": 10, "precision": "auto"}
+"""The first release's default. It remains so for the settings that today's does not suit."""
+_SMALL = {"embedding": 96, "hidden": 128, "maxout": 64, "class_size": 16, "precision": "auto"}
+_QUICK = {"batch_words": 1200, "learning_rate": 0.004, "embedding_rate_factor": 12}
 PHRASE_RECIPES = {
     "default": FULL_SOFTMAX_RECIPE.updated({**_SMALL, **_QUICK}),
     "paper": _PAPER.updated({"updates": 100_000}),

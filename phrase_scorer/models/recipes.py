@@ -34,7 +34,7 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     """Apply layer normalisation to the encoder's output and to the softmax's input."""
     self_normalised: bool | UnsetType = UNSET
     """Give each word a sigmoid and train their sum to be 1, as the fast mode needs."""
-    class_size: Annotated[int, Meta(ge=0, le=65_536)] | UnsetType = UNSET
+    class_size: Annotated[int, Meta(ge=0, le=1000)] | UnsetType = UNSET
     """Predict a class of this many words, and then the word; 0 for a full softmax."""
     frequent_words: Size | UnsetType = UNSET
     """With `class_size`, how many words are classes of their own; 2,048 if unset."""
@@ -101,6 +101,8 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
         }
         if len(chosen := [name for name in losses if losses[name]]) > 1:
             raise ValueError(f"{chosen[0]} cannot go with {chosen[1]}")
+        if self.model.class_size and self.vocabulary.subwords:  # they are not in order of frequency
+            raise ValueError("class_size needs whole words: set subwords=0")
 
     def updated(self, settings: Mapping[str, object]) -> Self:
         """A copy with some settings changed, each named without its group; strings are parsed."""

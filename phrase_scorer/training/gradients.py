@@ -45,9 +45,8 @@ class Gradients:
         """Like `find`, on some shares. Share i has every `shares`-th row from row i."""
         self._working.network.train()
         crew.map(_take_weight, self._working.copies)
-        found = crew.map(
-            partial(self._of_share, update, rows, shares), range(len(rows))[own.start : own.stop]
-        )
+        filled = [share for share in own if share < len(rows)]
+        found = crew.map(partial(self._of_share, update, rows, shares), filled)
         crew.map(_add_up, zip(self.network.parameters(), *(each for _, each in found), strict=True))
         return sum(loss for loss, _ in found)
 
@@ -74,20 +73,23 @@ def _take_weight(master_and_copy: tuple[Tensor, Tensor]) -> None:
     master_and_copy[1].copy_(master_and_copy[0])
 
 
-def reseed(device: torch.device, *numbers: int) -> int:
-    """Seed torch's random generators from `numbers` alone, and return that seed."""
-    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
-    torch.default_generator.manual_seed(seed)
+def _seed_of(*numbers: int) -> int:
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+def reseed(device: torch.device, *numbers: int) -> None:
+    """Seed torch's random generators from `numbers` alone."""
+    torch.default_generator.manual_seed(_seed_of(*numbers))
     if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(seed)
-    return seed
+        torch.cuda.default_generators[device.index].manual_seed(_seed_of(*numbers))
 
 
 @contextmanager
 def _seeded(device: torch.device, *numbers: int) -> Iterator[None]:
     """On a CPU, give this thread a generator of its own."""
-    seed = reseed(device, *numbers)
-    before = GENERATOR.set(torch.Generator().manual_seed(seed) if device.type == "cpu" else None)
+    reseed(device, *numbers)  # for a GPU, and for any layer that uses torch's own dropout
+    own = torch.Generator().manual_seed(_seed_of(*numbers))
+    before = GENERATOR.set(own if device.type == "cpu" else None)
     try:
         yield
     finally:

@@ -93,8 +93,9 @@ def fit(
 class _Trainer:
     """Runs the updates of one training run.
 
-    Batches and dropout depend only on the seed and the update's number, so a resumed run equals an
-    uninterrupted one. With `max_minutes` the schedule also follows the clock, which varies.
+    Batches and dropout depend only on the seed, the update's number and the size of the crew, so a
+    resumed run equals an uninterrupted one. With `max_minutes` the schedule also follows the clock,
+    which varies.
     """
 
     def __init__(

@@ -52,13 +52,15 @@ class Updater:
         if not norm.isfinite():
             raise RunError(f"training diverged at update {number:,}. Lower learning_rate.")
         largest_first = sorted(self.weights, key=lambda name: -self.weights[name].numel())
-        crew.map(partial(self._update_weight, number, factor, norm), largest_first)
+        excess = norm if 0 < self._config.clip < norm else None
+        crew.map(partial(self._update_weight, number, factor, excess), largest_first)
 
     @torch.no_grad()
-    def _update_weight(self, number: int, factor: float, norm: Tensor, name: str) -> None:
+    def _update_weight(self, number: int, factor: float, excess: Tensor | None, name: str) -> None:
+        """`excess` is the whole gradient's norm, if that must be clipped."""
         weight, optimiser = self.weights[name], self._optimisers[name]
-        if self._config.clip and norm > self._config.clip:
-            torch.nn.utils.clip_grads_with_norm_(weight, self._config.clip, norm)
+        if excess is not None:
+            torch.nn.utils.clip_grads_with_norm_(weight, self._config.clip, excess)
         (group,) = optimiser.param_groups
         group["lr"] = group["full_rate"] * factor
         optimiser.step()

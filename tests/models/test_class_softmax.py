@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from phrase_scorer import InputError
 from phrase_scorer.inference.cho_engine import ChoEngine
 from phrase_scorer.inference.trie import Engine
-from phrase_scorer.models.architectures import phrase_recipe
+from phrase_scorer.models.architectures import phrase_recipe, sentence_recipe
 from phrase_scorer.models.cho import ChoConfig
 from phrase_scorer.models.class_softmax import ClassSoftmax
 from phrase_scorer.text.sequences import IdSequences
@@ -83,7 +83,15 @@ def test_the_default_has_classes_unless_a_setting_needs_the_whole_vocabulary():
     assert phrase_recipe("default", {}).model.class_size
     assert not phrase_recipe("paper", {}).model.class_size
     assert not phrase_recipe("default", {}, fast=True).model.class_size
-    for settings in ({"class_size": "0"}, {"self_normalised": "true"}, {"r_drop": "1"}):
+    for settings in (
+        {"class_size": "0"},
+        {"self_normalised": "true"},
+        {"r_drop": "1"},
+        {"subwords": 9},
+    ):
         assert not phrase_recipe("default", settings).model.class_size
     with pytest.raises(InputError, match="class_size cannot go with self_normalised"):
         phrase_recipe("default", {"class_size": 8}, fast=True)
+    with pytest.raises(InputError, match="class_size needs whole words"):
+        sentence_recipe("rnnsearch", "default", {"class_size": 8})
+    assert not phrase_recipe("default", {"tied": "true"}).training.embedding_rate_factor
