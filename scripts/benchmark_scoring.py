@@ -2,10 +2,12 @@
 
 The workloads are the table, the part of it that TEXT can use, and TEXT's n-best list. Every scorer
 runs as a whole process on the same cores. The lower bound is the time of the unavoidable matrix
-products alone. `pip install pymarian` provides Marian.
+products alone. Marian and plain torch share no work among pairs, so of a long workload they score
+an even sample, and their time is scaled up. `pip install pymarian` provides Marian.
 """
 
 import json
+import math
 import statistics
 import sys
 import tempfile
@@ -29,6 +31,7 @@ from phrase_scorer.models.storage import Model, load_model
 BASELINES = [sys.executable, Path(__file__).with_name("scoring_baselines.py")]
 BATCH_SIZES = (16, 32, 64, 128)
 TRIAL_WORDS = 15_000
+BASELINE_WORDS = 250_000
 CAVEATS = """
 Marian's model has our embedding, hidden and vocabulary sizes, but does more arithmetic for each
 word. Marian and plain torch read plain text and print bare scores, while our commands read, check
@@ -124,7 +127,9 @@ def at_best_batch_size(
     return size, measure([*command(pairs), size], cores=cores)
 
 
-def compare(work: Workload, pymarian: str | None, threads: int, repeats: int, folder: Path) -> None:
+def compare(
+    work: Workload, pymarian: str | None, plain: bool, threads: int, repeats: int, folder: Path
+) -> None:
     """Print a row for each scorer. A repeated one has its median time and its largest memory."""
     model, output, stem = load_model(work.model), folder / "output.gz", folder / "text"
     products = json.dumps(unavoidable_products(model, work.pairs))
@@ -152,27 +157,33 @@ def compare(work: Workload, pymarian: str | None, threads: int, repeats: int, fo
     print_row("lower bound", bounds)
     if fast:
         print_runs("ours, --fast", *fast)
-    plain = [*BASELINES, "plain", work.model]
-    size, run = at_best_batch_size(
-        lambda pairs: [*plain, *as_words(pairs, stem), threads], work.pairs, threads
-    )
-    difference = np.abs(np.array(run.stdout.split(), float) - work.scores(output)).max()
-    print_runs(f"plain torch (batches of {size}; scores within {difference:.0e})", run)
+    step = math.ceil(sum(len(target) + 1 for _, target in work.pairs) / BASELINE_WORDS)
+    sample = work.pairs[::step]
+
+    def print_baseline(name: str, command: Callable[[list[Pair]], Command]) -> Run:
+        size, run = at_best_batch_size(command, sample, threads)
+        if len(run.stdout.split()) != len(sample):
+            raise click.ClickException(f"{name} did not score every pair")
+        whole = run._replace(wall_seconds=run.wall_seconds * len(work.pairs) / len(sample))
+        print_runs(f"{name} (batches of {size}, one pair in {step})", whole)
+        return run
+
+    if plain:
+        torch = [*BASELINES, "plain", work.model]
+        run = print_baseline("plain torch", lambda pairs: [*torch, *as_words(pairs, stem), threads])
+        difference = np.abs(np.array(run.stdout.split(), float) - work.scores(output)[::step]).max()
+        print(f"Its scores are within {difference:.0e} of ours.")
     if pymarian:
         seed_text = as_ids(work.pairs[:100], model, stem)
         marian = [*marian_scorer(pymarian, model, seed_text, folder, threads), "-t"]
-        size, run = at_best_batch_size(
-            lambda pairs: [*marian, *as_ids(pairs, model, stem), "--mini-batch"],
-            work.pairs,
-            threads,
+        print_baseline(
+            "Marian", lambda pairs: [*marian, *as_ids(pairs, model, stem), "--mini-batch"]
         )
-        if len(run.stdout.split()) != len(work.pairs):
-            raise click.ClickException("Marian did not score every pair")
-        print_runs(f"Marian (batches of {size})", run)
 
 
 @click.command(help=__doc__)
 @click.option("--pymarian", metavar="PATH")
+@click.option("--plain/--no-plain", default=True, help="Also run our models in plain torch.")
 @click.option("--source", metavar="TEXT", help="The text to filter by, and the list's source.")
 @click.option("--table", type=Path)
 @click.option("--phrase-model", metavar="DIR", help="A cho model, for the tables.")
@@ -183,6 +194,7 @@ def compare(work: Workload, pymarian: str | None, threads: int, repeats: int, fo
 @click.option("--repeats", default=3, help="Runs of our commands and of the lower bound.")
 def main(
     pymarian: str | None,
+    plain: bool,
     source: str | None,
     table: Path | None,
     phrase_model: str,
@@ -204,7 +216,7 @@ def main(
     with tempfile.TemporaryDirectory() as scratch:
         for work in workloads(Path(scratch)):
             print(f"\n{work.name}: {len(work.pairs):,} pairs, {threads} thread(s)")
-            compare(work, pymarian, threads, repeats, Path(tempfile.mkdtemp(dir=scratch)))
+            compare(work, pymarian, plain, threads, repeats, Path(tempfile.mkdtemp(dir=scratch)))
     print(CAVEATS)
 
 

@@ -22,8 +22,8 @@ _SHORT_RUN = {"max_length": 30, "epochs": 4, "updates": 3000, "sampled_words": 7
 _UNREGULARISED = {"weight_decay": 0.01, "label_smoothing": 0.0, "averaging": 0.0}
 FULL_SOFTMAX_RECIPE = _ON_PHRASES.updated({**_SHORT_RUN, **_UNREGULARISED, "precision": "float32"})
 """The first release's default. It remains so for the settings that today's does not suit."""
-_SMALL = {"embedding": 96, "hidden": 128, "maxout": 64, "class_size": 16, "precision": "auto"}
-_QUICK = {"batch_words": 1200, "learning_rate": 0.004, "embedding_rate_factor": 12}
+_SMALL = {"embedding": 96, "hidden": 128, "maxout": 64, "class_size": 16}
+_QUICK = {"updates": 3400, "batch_words": 1200, "learning_rate": 0.004, "embedding_rate_factor": 12}
 PHRASE_RECIPES = {
     "default": FULL_SOFTMAX_RECIPE.updated({**_SMALL, **_QUICK}),
     "paper": _PAPER.updated({"updates": 100_000}),

@@ -15,7 +15,7 @@ from phrase_scorer.models.step_model import Memory, State, StepModel
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END
 
-_FREQUENT_WORDS = 2048
+_FREQUENT_WORDS = 2560  # stored models depend on it
 
 
 class Embedding(nn.Module):

@@ -37,7 +37,7 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     class_size: Annotated[int, Meta(ge=0, le=1000)] | UnsetType = UNSET
     """Predict a class of this many words, and then the word; 0 for a full softmax."""
     frequent_words: Size | UnsetType = UNSET
-    """With `class_size`, how many words are classes of their own; 2,048 if unset."""
+    """With `class_size`, how many words are classes of their own; 2,560 if unset."""
 
     @property
     def architecture(self) -> str:

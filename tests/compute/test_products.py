@@ -11,7 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phrase_scorer.compute import tiles
+from phrase_scorer.compute import kernels, tiles
 from phrase_scorer.compute.products import Int8Product, Product, TiledProducts
 
 SHAPES = st.tuples(st.integers(0, 200), st.integers(1, 70), st.integers(1, 200))
@@ -103,3 +103,13 @@ def test_many_tiny_probabilities_are_not_lost_beside_a_large_one():
     bias = np.array([0] + [-17] * 20_000, np.float32)
     total = sums_of(np.zeros((1, 1), np.float32), np.zeros((len(bias), 1), np.float32), bias)
     assert total == pytest.approx(1 + 20_000 * np.exp(-17), abs=5e-6)
+
+
+def test_cached_code_runs_without_loading_the_compiler():
+    program = """
+import sys, numpy as np
+from phrase_scorer.compute.kernels import quantise
+print(quantise(np.float32([[1, -4]]))[0].tolist(), "numba.np.arraymath" in sys.modules)
+"""
+    kernels.quantise(np.float32([[1, -4]]))
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"[[32, -127]] False\n"
