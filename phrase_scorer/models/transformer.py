@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from msgspec import UNSET, UnsetType
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -15,6 +16,12 @@ from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
+# For each of four heads: the offset of the word that it prefers, and its penalty per step from
+# there. Further heads repeat these. Stored models depend on them.
+_Leanings = Sequence[tuple[int, float]]
+_ENCODER_LEANINGS = ((-1, 1.5), (1, 1.5), (0, 0.4), (0, 0.0))
+_DECODER_LEANINGS = ((-1, 1.5), (0, 0.7), (0, 0.25), (0, 0.0))
+
 
 class TransformerConfig(NetworkConfig, frozen=True, kw_only=True, tag="transformer"):
     """`embedding` is the width of every layer, and `hidden` that inside a feed-forward block.
@@ -25,6 +32,11 @@ class TransformerConfig(NetworkConfig, frozen=True, kw_only=True, tag="transform
     heads: Width
     encoder_layers: Depth
     decoder_layers: Depth
+    local_bias: bool | UnsetType = UNSET
+    """Make self-attention prefer near words, as ALiBi does (Press et al. 2022).
+
+    Otherwise much of a short training goes into learning which words are neighbours.
+    """
 
     def __post_init__(self) -> None:
         if self.embedding % self.heads:
@@ -108,7 +120,7 @@ class Transformer(NetworkModel):
     attends = True
     default_recipe = for_cpu(
         TransformerConfig(embedding=128, hidden=384, heads=4, encoder_layers=3, decoder_layers=3)
-    ).updated({"quick_dropout": True})
+    ).updated({"quick_dropout": True, "local_bias": True, "learning_rate": 5e-3})
     paper_recipe = Recipe(
         TransformerConfig(
             embedding=512,
@@ -133,6 +145,7 @@ class Transformer(NetworkModel):
 
     def __init__(self, config: TransformerConfig, source_words: int, target_words: int) -> None:
         super().__init__(config, target_words, width=config.embedding)
+        self._local_heads = config.heads if config.local_bias is True else 0
         self.source_embedding = Embedding(source_words, config)
         self.encoder = nn.ModuleList(_Layer(config, False) for _ in range(config.encoder_layers))
         self.encoder_norm = layer_norm(config, config.embedding)
@@ -143,8 +156,9 @@ class Transformer(NetworkModel):
     def encode(self, source: Padded) -> _Source:
         vectors = _placed(self.source_embedding(source.ids), 0)
         padding = vectors.new_zeros(source.ids.shape).masked_fill_(~source.mask, -torch.inf)
+        barred = self._leaning(padding[:, None, None], vectors.shape[1], _ENCODER_LEANINGS)
         for layer in self.encoder:
-            vectors = layer(vectors, padding[:, None, None])[0]
+            vectors = layer(vectors, barred)[0]
         vectors = self.encoder_norm(vectors)
         mean = (padding.softmax(-1)[..., None] * vectors.detach()).sum(1)
         prepared = [layer.source.prepare(vectors) for layer in self.decoder]
@@ -172,6 +186,7 @@ class Transformer(NetworkModel):
         done, length = state.parts[0].shape[3], embedded.shape[1]
         vectors, padding = _placed(embedded, done), state.gather(memory.padding)
         future = vectors.new_full((length, done + length), -torch.inf).triu_(done + 1)
+        future = self._leaning(future, length, _DECODER_LEANINGS)
         parts, looks = [], []
         for layer, own, read in zip(self.decoder, state.parts, memory.keys_and_values, strict=True):
             source = state.gather(read), padding
@@ -179,6 +194,15 @@ class Transformer(NetworkModel):
             parts.append(prepared)
             looks.append(weights[:, :, -1].detach())
         return vectors, State(tuple(parts), state.origins, looks[-2:][0].mean(1))
+
+    def _leaning(self, barred: Tensor, queries: int, leanings: _Leanings) -> Tensor:
+        """Add each head's penalty for distance. The queries are the last of the keys."""
+        if not self._local_heads:
+            return barred
+        of_heads = [leanings[head % len(leanings)] for head in range(self._local_heads)]
+        offsets, slopes = barred.new_tensor(of_heads).T[..., None, None]
+        keys = torch.arange(barred.shape[-1], device=barred.device)
+        return barred - slopes * (keys - keys[-queries:, None] - offsets).abs()
 
 
 def _placed(vectors: Tensor, first: int) -> Tensor:

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 
+_RESIDUAL_OUTPUTS = (".own.output.weight", ".source.output.weight", ".narrow.weight")
+
 
 def is_recurrent(name: str) -> bool:
     return "recurrent" in name or "peephole" in name
@@ -57,6 +59,8 @@ def _scaled(name: str, weight: Tensor, embedding_scale: float) -> None:
         _orthogonal(weight)
     elif is_embedding(name):
         weight.normal_(0, 0.5 / embedding_scale)
+    elif name.endswith(_RESIDUAL_OUTPUTS):  # at full size, their noise drowns the embeddings
+        weight.normal_(0, 0.2 * weight.shape[1] ** -0.5)
     else:
         weight.normal_(0, weight.shape[1] ** -0.5)
 

@@ -170,19 +170,31 @@ def layer_norm(w, name, x):
     return x * w[f"{name}.weight"] + w[f"{name}.bias"]
 
 
-def multi_head(w, config, name, x, others):
+def local_bias(side, head, step):
+    """`step` is how far the key lies to the right of the query."""
+    if side == "encoder":
+        return [-1.5 * abs(step + 1), -1.5 * abs(step - 1), -0.4 * abs(step), 0][head % 4]
+    return [-1.5 * abs(step + 1), 0.7 * step, 0.25 * step, 0][head % 4]
+
+
+def multi_head(w, config, name, x, others, bias=lambda head, key: 0):
     keys, values = np.split(np.array([affine(w, f"{name}.key_and_value", o) for o in others]), 2, 1)
     heads = []
-    for units in np.split(np.arange(config.embedding), config.heads):
+    for head, units in enumerate(np.split(np.arange(config.embedding), config.heads)):
         scores = keys[:, units] @ affine(w, f"{name}.query", x)[units] / np.sqrt(len(units))
+        scores += [bias(head, key) for key in range(len(keys))]
         heads.append(np.exp(log_softmax(scores)) @ values[:, units])
     return affine(w, f"{name}.output", np.hstack(heads))
 
 
 def transformer_stack(w, config, side, embedded, encoded=None):
     def sublayer(name, xs, at):
+        def bias(head, key):
+            return local_bias(side, head, key - at) if config.local_bias else 0
+
         if name.endswith("own"):
-            return multi_head(w, config, name, xs[at], xs if encoded is None else xs[: at + 1])
+            others = xs if encoded is None else xs[: at + 1]
+            return multi_head(w, config, name, xs[at], others, bias)
         if name.endswith("source"):
             return multi_head(w, config, name, xs[at], encoded)
         return affine(w, f"{name}narrow", np.maximum(affine(w, f"{name}widen", xs[at]), 0))

@@ -38,6 +38,7 @@ PAPER = {
     "deep-att-no-interleaving": DeepAttConfig(**_DEEP_ATT, interleave=False),
     "transformer": TransformerConfig(**_LAYERS, heads=2),
     "transformer-norm-first": TransformerConfig(**_LAYERS, heads=3, layer_norm=True),
+    "transformer-local": TransformerConfig(**_LAYERS, heads=6, local_bias=True),
     "cslm": CslmConfig(**_SIZES, second_hidden=5, order=4),
 }
 CPU_STYLE = {
