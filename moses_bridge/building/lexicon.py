@@ -7,7 +7,7 @@ import numpy as np
 
 from moses_bridge.building.aligned_corpus import AlignedCorpus
 from moses_bridge.core.ragged import Integers, Mask, Reals
-from moses_bridge.io.disk_sort import Scratch, SortRecords, joined
+from moses_bridge.io.disk_sort import SortRecords, SortSpace, joined
 
 Nulls = tuple[int, int]
 """The id of the null word on each side."""
@@ -57,7 +57,7 @@ class Lexicon:
 
 
 def estimate_lexicons(
-    corpus: AlignedCorpus, nulls: Nulls, scratch: Scratch
+    corpus: AlignedCorpus, nulls: Nulls, scratch: SortSpace
 ) -> tuple[Lexicon, Lexicon]:
     """p(target word | source word), and p(source word | target word)."""
     seen = (_count_links(batch, nulls) for batch in corpus.batches(_BATCH_WORDS))

@@ -28,7 +28,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.ragged import Integers, Ragged
 from moses_bridge.core.words import SEPARATOR
 from moses_bridge.formats.alignment import format_links
-from moses_bridge.io.disk_sort import Scratch, SortRecords, whole_groups
+from moses_bridge.io.disk_sort import SortRecords, SortSpace, whole_groups
 from moses_bridge.io.progress import progress
 from moses_bridge.io.writing import atomic_text, naming_failures
 
@@ -55,7 +55,7 @@ def write_tables(
     count = 0
     with (
         naming_failures(phrase_table),
-        Scratch(phrase_table.parent, sort_bytes) as scratch,
+        SortSpace(phrase_table.parent, sort_bytes) as scratch,
         atomic_text(phrase_table, encoding) as phrases,
         atomic_text(reordering_table, encoding)
         if reordering_table
@@ -108,7 +108,7 @@ class _PairScorer:
         target: EncodedText,
         links: Ragged,
         options: TableOptions,
-        scratch: Scratch,
+        scratch: SortSpace,
     ) -> None:
         self._source = _SortedWords(source, options.encoding)
         self._target = _SortedWords(target, options.encoding)

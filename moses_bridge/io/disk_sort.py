@@ -52,7 +52,7 @@ class RecordFile:
         return (self.read(start, size) for start in range(0, self._length, size))
 
 
-class Scratch(ExitStack):
+class SortSpace(ExitStack):
     """Nameless files in `folder`, which last until the block ends, and sorts in `memory` bytes."""
 
     def __init__(self, folder: Path | None, memory: int) -> None:

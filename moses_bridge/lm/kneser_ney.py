@@ -14,8 +14,8 @@ from moses_bridge.core.ragged import Integers, Reals
 from moses_bridge.io.disk_sort import (
     DEFAULT_SORT_MEMORY,
     RecordFile,
-    Scratch,
     SortRecords,
+    SortSpace,
     group_sizes,
     group_starts,
     whole_groups,
@@ -59,7 +59,7 @@ def write_language_model(
     words, folder = np.array(text.words, object), Path(path).resolve().parent
     with (
         atomic_text(path, encoding) as arpa,
-        Scratch(None if is_stream(path) else folder, sort_bytes) as scratch,
+        SortSpace(None if is_stream(path) else folder, sort_bytes) as scratch,
     ):
         orders = count_ngrams(text.ids, len(words), order, scratch)
         total = sum(len(each.ngrams) for each in orders)
@@ -97,7 +97,7 @@ def _lines(
 
 
 def _estimate(
-    orders: Sequence[CountedNgrams], scratch: Scratch
+    orders: Sequence[CountedNgrams], scratch: SortSpace
 ) -> Iterator[tuple[RecordFile, RecordFile | None]]:
     """Each order's probabilities and, below the highest, the back-off weights of its contexts.
 

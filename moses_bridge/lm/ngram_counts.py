@@ -8,8 +8,8 @@ import numpy as np
 from moses_bridge.core.ragged import Integers, Ragged, spread
 from moses_bridge.io.disk_sort import (
     RecordFile,
-    Scratch,
     SortRecords,
+    SortSpace,
     group_sizes,
     group_starts,
     whole_groups,
@@ -40,7 +40,7 @@ class CountedNgrams(NamedTuple):
     """Each `row` of the order above, and the row here of its `suffix`, sorted by the latter."""
 
 
-def count_ngrams(text: Ragged, words: int, order: int, scratch: Scratch) -> list[CountedNgrams]:
+def count_ngrams(text: Ragged, words: int, order: int, scratch: SortSpace) -> list[CountedNgrams]:
     """The orders from 1 up. Each but the highest is counted from the one above it."""
     orders: list[CountedNgrams] = []
     id_type = np.min_scalar_type(words).newbyteorder(">")
@@ -76,7 +76,7 @@ def _occurrences(sentences: Ragged, length: int, only_first: bool) -> Integers:
 
 
 def _add_suffixes(
-    order: CountedNgrams, longer: RecordFile, id_type: np.dtype[np.generic], scratch: Scratch
+    order: CountedNgrams, longer: RecordFile, id_type: np.dtype[np.generic], scratch: SortSpace
 ) -> None:
     """Append the suffixes of `longer`. They sort after the n-grams that begin with `<s>`."""
 
