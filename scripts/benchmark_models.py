@@ -15,6 +15,7 @@ import phrase_scorer
 _DEEPEST = {"encoder_layers": 9, "decoder_layers": 7, "hidden": 64, "context": 128}
 VARIANTS = {
     **{name: (name, {}) for name in ("cho", "seq2seq", "rnnsearch", "deep-ed", "deep-att")},
+    "transformer": ("transformer", {}),
     "seq2seq-forward": ("seq2seq", {"reverse_source": False}),
     "deep-att-9+7": ("deep-att", _DEEPEST),
     "deep-att-9+7-no-links": ("deep-att", _DEEPEST | {"fast_forward": False}),

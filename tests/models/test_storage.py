@@ -16,7 +16,9 @@ EXPECTED = json.loads((FROZEN / "expected.json").read_text())
 TEXT = {"source": FROZEN / "source.txt", "target": FROZEN / "target.txt"}
 
 
-@pytest.mark.parametrize("name", [*ARCHITECTURES, "phrase", "self-normalised", "classes"])
+@pytest.mark.parametrize(
+    "name", [*ARCHITECTURES, "phrase", "self-normalised", "classes", "local-bias"]
+)
 def test_a_frozen_model_scores_as_it_did_when_it_was_stored(name):
     scores = phrase_scorer.score_text(FROZEN / name, **TEXT)
     assert scores.sentences == pytest.approx(EXPECTED[name], abs=1e-4)
