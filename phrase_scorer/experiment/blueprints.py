@@ -68,6 +68,7 @@ class Blueprints:
             beam=settings.hybrid.beam,
             pool=RerankerPart(features=features, weights=self._weights(system), ngrams=True),
             candidates=settings.hybrid.candidates,
+            rescored_score=settings.hybrid.rescored_score,
         )
 
     def further_features(self) -> list[ScorerRequest]:

@@ -32,7 +32,7 @@ from phrase_scorer.pretrained.naming import PretrainedName
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
 from phrase_scorer.translators.blueprint import ListSize
 
-EXPERIMENT_PRESETS = ("demo", "quick", "standard")
+EXPERIMENT_PRESETS = ("demo", "quick", "standard", "best")
 PHRASE_MODEL = "phrase"
 """The name of the model that is trained on the table's pairs."""
 
@@ -41,7 +41,7 @@ _RESERVED = ("smt", "rescored", "rescored-average", "neural", "ensemble", "hybri
 _BUILT_IN_LABELS = (
     *("WordPenalty0", "PhrasePenalty0", "Distortion0", "TranslationModel0", "LexicalReordering0"),
     *("Ngram0", "UnknownCount0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0"),
-    *("OwnFound0", "PretrainedConsensus0"),
+    *("Rescored0", "OwnFound0", "PretrainedConsensus0"),
     *("Memory0", "MemoryShare0", "MemoryCount0", "MemoryTarget0"),
 )
 _REQUIRED = ("train", "source_lang", "target_lang")
@@ -50,7 +50,12 @@ _PATHS |= {"lm_text", "extra_text", "pretrained"}
 _LISTS = {"test", "metrics", "pretrained", "column.models", "hybrid.features"}
 _LISTS |= {"phrase_based.lm_text", "phrase_based.extra_text"}
 # Folders of the first release lack these settings. Turning them on would redo finished stages.
-_ON_IN_NEW_FOLDERS = (("tuning", "from_baseline"), ("column", "context"), ("hybrid", "resident"))
+_ON_IN_NEW_FOLDERS = (
+    ("tuning", "from_baseline"),
+    ("column", "context"),
+    ("hybrid", "resident"),
+    ("hybrid", "rescored_score"),
+)
 
 Tree = dict[str, Any]
 
@@ -116,6 +121,7 @@ class Hybrid(Config, frozen=True, kw_only=True):
     memory: bool = False
     rescore_beams: bool = False  # also build the pool without the decoder, as a neural system
     resident: bool | UnsetType = UNSET  # a `Translator` translates the test sets
+    rescored_score: bool | UnsetType = UNSET  # the rescored list's scores are a feature
 
 
 class Experiment(Config, frozen=True, kw_only=True):

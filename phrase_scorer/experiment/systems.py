@@ -170,7 +170,8 @@ class SystemPlanner:
         smt, rescored = self._list("smt"), self._list("rescored")
         beams = list(map(self._list, self._lineup.proposers))
         theirs = list(map(self._list, self._lineup.pretrained)) or None
-        merging = MergeLists(self._source, smt, rescored, beams, settings.hybrid.candidates, theirs)
+        size, has_score = settings.hybrid.candidates, settings.hybrid.rescored_score is True
+        merging = MergeLists(self._source, smt, rescored, beams, size, theirs, has_score)
         merged = self._add_list("merge", merging)
         models, features = (
             self._labelled(settings.networks),

@@ -25,6 +25,7 @@ _MEANINGS = {
     "SmtFound": "whether the decoder found it",
     "OwnFound": "whether it is from the decoder or a network of this experiment",
     "SmtScore": "the decoder's score",
+    "Rescored": "its score in the rescored list",
 }
 
 

@@ -101,6 +101,7 @@ class OwnSystem:
                 beams=[[path] for path in self._beams if not is_pretrained(path)],
                 pretrained=list(filter(is_pretrained, self._beams)) or UNSET,
                 pool=choosing,
+                rescored_score=True,
             )
             write_lists(hybrid)
             pool = HypothesisPool(self._references)

@@ -66,6 +66,7 @@ class Blueprint(Config, frozen=True, kw_only=True):
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
     pool: RerankerPart | None = None
     candidates: ListSize = 10  # how many of the rescored list join the pool
+    rescored_score: bool | UnsetType = UNSET  # that list's scores are a feature of the pool
     pipeline: Path | UnsetType = UNSET  # without one, a model's own, or else the text is tokens
 
     def __post_init__(self) -> None:

@@ -23,7 +23,7 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.text.text_pipeline import SourceSentence
 from phrase_scorer.inference.neural_search import SentenceSearch
-from phrase_scorer.translators.pooling import pooled, pooled_beams
+from phrase_scorer.translators.pooling import Pooling, pooled_beams
 
 Lists = list[list[Hypothesis]]
 
@@ -136,7 +136,7 @@ class HybridLister:
     """Chooses among the best of the rescored list and the beams' translations."""
 
     rescoring: RescoredLister
-    candidates: int
+    pooling: Pooling
     beams: Sequence[BeamLister]
     chooser: Rescorer
     pretrained: Sequence[BeamLister] = ()
@@ -147,7 +147,7 @@ class HybridLister:
         searched = zip(*(beam.lists(requests, size) for beam in beams_of(self)), strict=True)
         pools, ours = [], len(self.beams)
         for request, own, best, beams in zip(requests, decoded, rescored, searched, strict=True):
-            pool = pooled(own, best[: self.candidates], beams[:ours], beams[ours:])
+            pool = self.pooling.pooled(own, best, beams[:ours], beams[ours:])
             pools.append([each for each in pool if holds_terms(each.words, request.terms)])
         return self.chooser.rescored(requests, pools)
 

@@ -43,6 +43,7 @@ from phrase_scorer.translators.listers import (
     RescoredLister,
     Rescorer,
 )
+from phrase_scorer.translators.pooling import Pooling
 
 NGRAMS, UNKNOWN_COUNT = "Ngram0", "UnknownCount0"
 _POOL_TOTALS = Totals(Weights(), math.inf)
@@ -83,7 +84,8 @@ class Workshop:
             return rescoring
         chooser = self._rescorer(blueprint.pool, _POOL_TOTALS, ngrams)
         pretrained = [self._beam([path], blueprint.beam) for path in blueprint.pretrained or ()]
-        return HybridLister(rescoring, blueprint.candidates, beams, chooser, pretrained)
+        pooling = Pooling(blueprint.candidates, blueprint.rescored_score is True)
+        return HybridLister(rescoring, pooling, beams, chooser, pretrained)
 
     def _decoder(self, part: DecoderPart) -> tuple[Lister, Weights]:
         """The decoder, and its weights for the features that it prints."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.words import Words
@@ -11,38 +12,49 @@ from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 
 FOUND, CONSENSUS = "SmtFound0", ("SmtConsensus0", "NeuralConsensus0")
 OWN, PARTNER_CONSENSUS = "OwnFound0", "PretrainedConsensus0"
+RESCORED = "Rescored0"
 _LAYOUT = FeatureLayout(
     (("WordPenalty0", 1), (FOUND, 1), ("SmtScore0", 1), *((name, ORDER) for name in CONSENSUS))
 )
-_WITH_PARTNERS = FeatureLayout((*_LAYOUT.features, (OWN, 1), (PARTNER_CONSENSUS, ORDER)))
+_OF_RESCORING = ((RESCORED, 1),)
+_OF_PARTNERS = ((OWN, 1), (PARTNER_CONSENSUS, ORDER))
 _OF_BEAMS = FeatureLayout((("WordPenalty0", 1), (CONSENSUS[1], ORDER)))
-POOL_FEATURES = _WITH_PARTNERS.names
+POOL_FEATURES = FeatureLayout((*_LAYOUT.features, *_OF_RESCORING, *_OF_PARTNERS)).names
 
 _Lists = Sequence[Sequence[Hypothesis]]
 
 
-def pooled(
-    decoded: Sequence[Hypothesis],
-    rescored: Sequence[Hypothesis],
-    searched: _Lists,
-    pretrained: _Lists = (),
-) -> list[Hypothesis]:
-    """One sentence's pool: all of `rescored`, the decoder's own choice, and every beam.
+class Pooling(NamedTuple):
+    candidates: int  # how many of the rescored list join the pool
+    rescored_score: bool  # whether that list's scores are a feature; older weights lack it
 
-    The beams of pretrained models have features of their own, so that tuning can leave them out.
-    """
-    own = list(chain(rescored, decoded[:1], *searched))
-    proposed = list(chain(own, *pretrained))
-    texts = list(dict.fromkeys(hypothesis.words for hypothesis in proposed))
-    layout, rows = _LAYOUT, _features(texts, decoded, searched)
-    if pretrained:
-        known, theirs = {each.words for each in own}, Consensus(_by_rank(pretrained))
-        added = ((float(words in known), *theirs.matches(words)) for words in texts)
-        layout, rows = _WITH_PARTNERS, map(tuple.__add__, rows, added)
-    return [
-        Hypothesis(proposed[0].sentence, words, layout, features, 0.0)
-        for words, features in zip(texts, rows, strict=True)
-    ]
+    def pooled(
+        self,
+        decoded: Sequence[Hypothesis],
+        rescored: Sequence[Hypothesis],
+        searched: _Lists,
+        pretrained: _Lists = (),
+    ) -> list[Hypothesis]:
+        """One sentence's pool: the best of `rescored`, the decoder's own choice, and every beam.
+
+        Pretrained models' beams have features of their own, so that tuning can leave them out.
+        """
+        own = list(chain(rescored[: self.candidates], decoded[:1], *searched))
+        proposed = list(chain(own, *pretrained))
+        texts = list(dict.fromkeys(hypothesis.words for hypothesis in proposed))
+        features, rows = _LAYOUT.features, _features(texts, decoded, searched)
+        if self.rescored_score:
+            gaps = ((gap,) for _, gap in _standings(texts, rescored))
+            features, rows = features + _OF_RESCORING, map(tuple.__add__, rows, gaps)
+        if pretrained:
+            known, theirs = {each.words for each in own}, Consensus(_by_rank(pretrained))
+            added = ((float(words in known), *theirs.matches(words)) for words in texts)
+            features, rows = features + _OF_PARTNERS, map(tuple.__add__, rows, added)
+        layout = FeatureLayout(features)
+        return [
+            Hypothesis(proposed[0].sentence, words, layout, values, 0.0)
+            for words, values in zip(texts, rows, strict=True)
+        ]
 
 
 def pooled_beams(searched: _Lists) -> list[Hypothesis]:
@@ -57,15 +69,18 @@ def pooled_beams(searched: _Lists) -> list[Hypothesis]:
 def _features(
     texts: Sequence[Words], decoded: Sequence[Hypothesis], searched: _Lists
 ) -> Iterator[tuple[float, ...]]:
-    """Yield each text's features. One that the decoder did not find gets its worst score."""
-    best = decoded[0].total if decoded else 0.0
-    # A gap of 50 or more means an extra unknown word, whose penalty would swamp other differences.
-    gaps = {h.words: h.total - best for h in reversed(decoded) if h.total - best > -50}
-    worst = min(gaps.values(), default=0.0)
     smt, neural = Consensus(_by_rank([decoded])), Consensus(_by_rank(searched))
-    for words in texts:
-        found = (float(words in gaps), gaps.get(words, worst))
-        yield (-len(words), *found, *smt.matches(words), *neural.matches(words))
+    for words, standing in zip(texts, _standings(texts, decoded), strict=True):
+        yield (-len(words), *standing, *smt.matches(words), *neural.matches(words))
+
+
+def _standings(texts: Sequence[Words], ranked: Sequence[Hypothesis]) -> list[tuple[float, float]]:
+    """Whether the list has each text, and its score less the best, or else the list's worst."""
+    best = ranked[0].total if ranked else 0.0
+    # A gap of 50 or more means an extra unknown word, whose penalty would swamp other differences.
+    gaps = {h.words: h.total - best for h in reversed(ranked) if h.total - best > -50}
+    worst = min(gaps.values(), default=0.0)
+    return [(float(words in gaps), gaps.get(words, worst)) for words in texts]
 
 
 def _by_rank(lists: _Lists) -> dict[Words, float]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.settings import EXPERIMENT_PRESETS, read_settings
 from tests.experiment.support import experiment, started, write_inputs, write_own_system
 from tests.support import SAMPLE, run
@@ -119,6 +120,16 @@ def test_every_preset_takes_every_architecture(preset):
     names = ["cho", "seq2seq", "rnnsearch", "deep-ed", "deep-att"]
     models = read_settings(None, GIVEN | {"preset": preset}, names).models
     assert [models[name].architecture for name in names] == names
+
+
+def test_the_best_presets_ensemble_has_two_of_each_architecture():
+    lineup = Lineup(read_settings(None, GIVEN | {"preset": "best"}))
+    members = ["rnnsearch", "rnnsearch-2", "transformer", "transformer-2"]
+    assert (lineup.lead, lineup.neural_systems["ensemble"]) == ("rnnsearch", members)
+    assert list(read_settings(None, GIVEN | {"preset": "best"}, ["cho"]).models) == [
+        "inverse",
+        "cho",
+    ]
 
 
 def test_chosen_architectures_replace_all_of_the_presets_translation_models():

@@ -31,7 +31,7 @@ from phrase_scorer.experiment.steps.stage_files import (
 from phrase_scorer.translators.blueprint import Blueprint
 from phrase_scorer.translators.parts import Workshop
 from phrase_scorer.translators.pool_tuning import tune_pool
-from phrase_scorer.translators.pooling import pooled, pooled_beams
+from phrase_scorer.translators.pooling import Pooling, pooled_beams
 from phrase_scorer.translators.translator import Translator
 
 
@@ -53,19 +53,17 @@ class MergeLists(Step, frozen=True):
     neural: list[Path]
     size: int
     pretrained: list[Path] | None = None
+    rescored_score: bool = False
 
     def run(self, folder: Path, device: str) -> None:
         write_nbest(folder / NBEST, self._merged())
 
     def _merged(self) -> Iterator[Hypothesis]:
-        paths, ours = (
-            [self.smt, self.rescored, *self.neural, *(self.pretrained or ())],
-            len(self.neural),
-        )
-        for decoded, reranked, *beams in zip(
-            *(lists_of(p, self.source) for p in paths), strict=True
-        ):
-            yield from pooled(decoded, reranked[: self.size], beams[:ours], beams[ours:])
+        paths = [self.smt, self.rescored, *self.neural, *(self.pretrained or ())]
+        pooling, ours = Pooling(self.size, self.rescored_score), len(self.neural)
+        lists = (lists_of(path, self.source) for path in paths)
+        for decoded, reranked, *beams in zip(*lists, strict=True):
+            yield from pooling.pooled(decoded, reranked, beams[:ours], beams[ours:])
 
 
 class MergeBeams(Step, frozen=True):
