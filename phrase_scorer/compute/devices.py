@@ -28,8 +28,12 @@ def find_device(name: str) -> torch.device:
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether this is a CPU with bfloat16 instructions. Without them it is slower than float32."""
-    return device.type == "cpu" and _cpu_has("avx512bf16")
+    """Whether this is a CPU on which bfloat16 beats float32.
+
+    It needs bfloat16 instructions. With Intel's AMX, though, compiling a kernel for each shape of
+    batch takes all the time that the products save.
+    """
+    return device.type == "cpu" and _cpu_has("avx512bf16") and not _cpu_has("amx-bf16")
 
 
 def has_fast_int8() -> bool:
