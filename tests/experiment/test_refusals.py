@@ -122,9 +122,9 @@ def test_every_preset_takes_every_architecture(preset):
     assert [models[name].architecture for name in names] == names
 
 
-def test_the_best_presets_ensemble_has_two_of_each_architecture():
+def test_the_best_presets_ensemble_mixes_architectures():
     lineup = Lineup(read_settings(None, GIVEN | {"preset": "best"}))
-    members = ["rnnsearch", "rnnsearch-2", "transformer", "transformer-2"]
+    members = ["rnnsearch", "transformer", "transformer-2"]
     assert (lineup.lead, lineup.neural_systems["ensemble"]) == ("rnnsearch", members)
     assert list(read_settings(None, GIVEN | {"preset": "best"}, ["cho"]).models) == [
         "inverse",
