@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from phrase_scorer.report.plots import breakdown
+from phrase_scorer.report.plots import breakdown, colours_of
 
 
 @click.command(help=__doc__)
@@ -18,7 +18,8 @@ def main(results: Path, test: str) -> None:
     groups = json.loads(results.read_bytes())["tests"][test]["by_frequency"]
     subsets = {name: group for name, group in groups.items() if group["sentences"] >= 20}
     label = "training count of the rarest source word"
-    click.echo(breakdown(subsets, ["smt", "neural", "hybrid"], label), nl=False)
+    systems = ["smt", "neural", "hybrid"]
+    click.echo(breakdown(subsets, systems, colours_of(systems), "bleu", label), nl=False)
 
 
 if __name__ == "__main__":
