@@ -27,7 +27,9 @@ from moses_bridge.core.ragged import Ragged
 from moses_bridge.formats.alignment import format_links, parse_links
 from moses_bridge.formats.ini.ini_paths import ini_spelling
 from moses_bridge.io.disk_sort import DEFAULT_SORT_MEMORY, sort_bytes
+from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.io.replacing import replacing
 from moses_bridge.io.work_folder import WorkFolder, keyed_work_folder, locked_until_done
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from moses_bridge.lm.kneser_ney import possible_order, write_language_model
@@ -70,6 +72,7 @@ def build_system(
     extra_text: Paths = (),
     reordering: bool = True,
     pipeline: TextPipeline | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Build an untuned system in the folder `output`, and return the path of its moses.ini.
 
@@ -101,7 +104,11 @@ def build_system(
     orders, encoding = [possible_order(each, order) for each in lm_texts], options.output_encoding
     settings = (orders[0], max_phrase_length, seed, encoding, text.kept.tobytes().hex())
     key = _fingerprint(text.source, text.target, text.links, *lm_texts, *settings, *orders[1:])
-    with locked_until_done(folder / ".unfinished-build", folder) as root:
+    job = fingerprint([], [key, names, pipeline and pipeline.schemes])
+    with (
+        replacing([folder / name for name in (_INI, *names, PIPELINE)], job, overwrite),
+        locked_until_done(folder / ".unfinished-build", folder) as root,
+    ):
         work = keyed_work_folder(root, "", key)
         links = text.links or _alignment(work, text, seed, threads)
         if not _is_kept(work, *tables):

@@ -9,12 +9,19 @@ import os
 import shutil
 import sys
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
 if sys.platform != "win32":
     import fcntl
+
+before_replacing: ContextVar[tuple[Callable[[Path, Path], None], ...]] = ContextVar(
+    "before_replacing", default=()
+)
+"""Each is called with an output's path and the whole file that is about to take that name."""
 
 
 def new_partial(final: Path) -> tuple[Path, IO[bytes]]:

@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.json_files import read_json, write_json
-from moses_bridge.io.partial_files import clear_abandoned, keep_permissions
+from moses_bridge.io.partial_files import before_replacing, clear_abandoned, keep_permissions
 from moses_bridge.io.reading import open_binary
 
 log = logging.getLogger(__name__)
@@ -158,6 +158,8 @@ class WorkFolder:
                 clear_abandoned(final.parent, final.name)
                 _link_or_copy(self.path / name, ready[name])
                 keep_permissions(final, ready[name])
+                for call in before_replacing.get():
+                    call(final, ready[name])
             _despite_ctrl_c(deque(steps))
         finally:
             for file in ready.values():
@@ -170,10 +172,12 @@ class WorkFolder:
         write_json(self._record_file, self.record)
 
 
-def keyed_work_folder(root: Path, prefix: str, fingerprint: str) -> WorkFolder:
+def keyed_work_folder(
+    root: Path, prefix: str, fingerprint: str, *, keep_others: bool = False
+) -> WorkFolder:
     """Begin work in a subfolder named after the fingerprint, deleting those of other runs."""
     path = root / f"{prefix}{fingerprint}"
-    for other in root.iterdir():
+    for other in () if keep_others else root.iterdir():
         if other != path and re.fullmatch(prefix + "[0-9a-f]{16,}", other.name):
             shutil.rmtree(other)
     work = WorkFolder(path, fingerprint, earlier=WorkRecord(fingerprint))

@@ -11,7 +11,7 @@ from typing import IO
 from xopen import xopen
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.partial_files import keep_permissions, new_partial
+from moses_bridge.io.partial_files import before_replacing, keep_permissions, new_partial
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES
 from moses_bridge.io.streams import is_stream as is_stream
 from moses_bridge.io.streams import own_descriptor
@@ -114,6 +114,8 @@ def _replacing(path: StrPath) -> Iterator[IO[bytes]]:
             os.fsync(stream.fileno())
             if sys.platform == "win32":  # it renames no open file; elsewhere the lock must stay
                 stream.close()
+            for call in before_replacing.get():
+                call(final, partial)
             partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)

@@ -27,6 +27,7 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.fingerprint import fingerprint, short_digest
 from moses_bridge.io.json_files import check_format, holds_json, write_json
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.io.replacing import check_replaceable, replacing
 from moses_bridge.io.work_folder import LOCK, WorkFolder, keyed_work_folder, locked
 from moses_bridge.io.writing import check_output_folder, check_outputs, is_stream
 from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
@@ -64,6 +65,7 @@ def tune_system(
     max_words: int | None = None,
     shrink: bool = True,
     metric: str | Objective = "bleu",
+    overwrite: bool = False,
 ) -> Tuned:
     """Tune with the Moses binary `moses` or the built-in decoder, and write the ini `output`.
 
@@ -96,7 +98,13 @@ def tune_system(
     settings = (system.lines, flags, options.encoding, _DECODER_REVISION)
 
     key = short_digest(settings, sentences, contents)
-    with _tuning_folder(Path(work or f"{stem}.work"), key, keep=work is not None) as folder:
+    choices = [optimiser.method, optimiser.frozen, optimiser.restarts, rounds, nbest_size, shrink]
+    job = short_digest(key, truth.sentences, choices, seed, runs, objective.name)
+    root = Path(work or f"{stem}.work")
+    with (
+        replacing([sparse_output], job, overwrite),
+        _tuning_folder(root, key, keep=work is not None, overwrite=overwrite) as folder,
+    ):
         choice = DecoderChoice(program, flags, optimiser.threads)
         make_decoder = partial(open_decoder, system, sentences, folder, choice, options)
         search = optimiser, rounds, nbest_size, shrink, objective
@@ -107,14 +115,16 @@ def tune_system(
 
 
 @contextmanager
-def _tuning_folder(root: Path, key: str, *, keep: bool) -> Iterator[WorkFolder]:
+def _tuning_folder(root: Path, key: str, *, keep: bool, overwrite: bool) -> Iterator[WorkFolder]:
     """The work folder of one system inside `root`. After success it is deleted, unless `keep`."""
     check_output_folder(root, "a work folder of tune-weights", _MANIFEST)
+    if not holds_json(root / _MANIFEST) and not any(root.glob("system-*/")):
+        check_replaceable([root / _MANIFEST], None, overwrite)
     with locked(root, root):
         if not holds_json(root / _MANIFEST):
             write_json(root / _MANIFEST, {"format": FORMAT})
         check_format(root / _MANIFEST, FORMAT)
-        work = keyed_work_folder(root, "system-", key)
+        work = keyed_work_folder(root, "system-", key, keep_others=not overwrite)
         yield work
         if not keep:
             shutil.rmtree(work.path)

@@ -46,6 +46,7 @@ _FOR_PAIRS = ("train", "source_lang", "target_lang", "raw", "units")
     "[default: 80, or 400 characters; with --alignment, keep them]",
 )
 @shared.sort_memory_option
+@shared.overwrite_option
 @shared.seed_option
 @shared.threads_option
 @shared.reading_options

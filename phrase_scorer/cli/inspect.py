@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 )
 @shared.count_option("--neighbours", 10, "Nearest neighbours to list for each exported phrase.")
 @click.option("--source", metavar="F", help="Draw attention maps for sentences of this text.")
+@shared.overwrite_option
 @shared.seed_option
 @shared.threads_option
 @shared.device_option

@@ -76,6 +76,7 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @shared.pretrained_options
 @shared.fast_option
 @shared.training_options
+@shared.overwrite_option
 @shared.seed_option
 @shared.threads_option
 @shared.workers_option

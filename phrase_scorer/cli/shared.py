@@ -21,6 +21,9 @@ seed_option = click.option(
 )
 threads_option = count_option("--threads", None, "CPU threads.  [default: all cores]")
 device_option = click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace files that another job or a person made."
+)
 fast_option = click.option(
     "--fast", is_flag=True, help="Score without the softmax, with a self-normalised model."
 )

@@ -20,7 +20,7 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 @click.option("--dev-source", metavar="F", help="Instead of --dev: its source side.")
 @click.option("--dev-target", metavar="F", help="Instead of --dev: its target side.")
 @click.option("-o", "--output", metavar="DIR", required=True, help="The model's folder.")
-@click.option("--overwrite", is_flag=True, help="Replace a model already in the output folder.")
+@shared.overwrite_option
 @click.option("--inverse", is_flag=True, help="Predict the source from the target.")
 @click.option("--right-to-left", is_flag=True, help="Predict the last word first.")
 @shared.text_options

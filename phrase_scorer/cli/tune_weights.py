@@ -8,7 +8,7 @@ from moses_bridge.core.parallel import thread_count
 from moses_bridge.evaluation.metrics import TuningMetric
 from phrase_scorer.cli import running, shared
 
-_LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work")
+_LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work", "overwrite")
 
 
 @click.command("tune-weights", cls=running.Command, many=["--nbest", "--ref"])
@@ -49,6 +49,7 @@ _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work"
     metavar="DIR",
     help="Keep the rounds' lists here.  [default: OUTPUT.work, removed at the end]",
 )
+@shared.overwrite_option
 @shared.seed_option
 @shared.threads_option
 @shared.reading_options

@@ -1,6 +1,7 @@
 """The job behind `hybrid-mt inspect`: analyse a model against a table and export its vectors."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -8,11 +9,13 @@ from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.replacing import replacing
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.models.architectures import attending_architectures
-from phrase_scorer.models.storage import Model, load_model
+from phrase_scorer.models.storage import Model, load_model, model_files
 from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.report.analyses import analyse, attention_maps, frequent_phrases
 from phrase_scorer.report.pages import write_inspection
@@ -38,6 +41,7 @@ def inspect_model(
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    overwrite: bool = False,
 ) -> Path:
     """Write a page of analyses, and phrase vectors, into the folder `output`. Returns the page.
 
@@ -59,11 +63,18 @@ def inspect_model(
         )
     given = _read_phrases(phrases, reading) if phrases else []
     sentences = stored.pipeline.read_parallel(source, [], reading)[0] if source else []
-    with rereadable(table) as table:
+    files = [folder / name for name in (_PAGE, _VECTORS, _NEIGHBOURS)]
+    if folder.is_dir():
+        check_outputs(files, [table, phrases, source])
+    with ExitStack() as stack:
+        table = stack.enter_context(rereadable(table))
+        settings = [column, given, neighbours, sentences, seed, encoding]
+        job = fingerprint([table, *model_files(model)], settings)
+        stack.enter_context(replacing(files, job, overwrite))
         survey = TableSurvey.read(table, reading, column, stored.manifest.inverse, seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    check_outputs([folder / n for n in (_PAGE, _VECTORS, _NEIGHBOURS)], [table, phrases, source])
-    with torch_threads(threads):
+        folder.mkdir(parents=True, exist_ok=True)
+        check_outputs(files, [])
+        stack.enter_context(torch_threads(threads))
         if not stored.manifest.is_language_model:
             exported = given or frequent_phrases(stored, survey)
             _export(stored, exported, neighbours, folder, reading.output_encoding)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from moses_bridge.formats.table.filter_safety import more_than_words, reads_xml
 from moses_bridge.formats.table.phrase_table import count_columns, read_table
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.replacing import replacing
 from moses_bridge.io.streams import is_standard_output, is_stream
 from moses_bridge.sharding.ledger import open_ledger
 from moses_bridge.sharding.placement import Resources
@@ -56,21 +57,26 @@ class ContextJob:
         outputs = [files.output, self.marked]
         outputs += system.marked_reorderings(files.output) if system else ()
         self._check(system, outputs)
-        with rereadable(files.table) as table, rereadable(self.source) as source:
+        with ExitStack() as stack:
+            table, source = (stack.enter_context(rereadable(f)) for f in (files.table, self.source))
             scorer = AttentionScorer(
                 files.given, self.resources.device, self._styles(system, table)
             )
             columns, added = count_columns(table, self.reading), added_columns(scorer.columns)
             ini = system and system.for_output(table, columns, files.output, [self.weight] * added)
+            identity, unnamed = self._fingerprint(reorderings), files.unnamed(outputs[:2])
+            stack.enter_context(replacing([*unnamed, *outputs[2:]], identity, files.overwrite))
+            stack.enter_context(files.replacing_ini(ini))
             marks = Marks.for_text(self._checked(source, system.ini if system else None, scorer))
+            files.names.record()
             text = read_sentences(source, self.reading.silent())
             with closing(TableIndex(table, reorderings, text, self.reading)) as index:
                 work = ContextWork(
                     index, scorer, marks, columns, outputs, self.reading.output_encoding
                 )
-                counts, speed = self._write(work, source, self._fingerprint(reorderings))
-        if ini and files.ini_out:
-            ini.write(files.ini_out)
+                counts, speed = self._write(work, source, identity)
+            if ini and files.ini_out:
+                ini.write(files.ini_out)
         scorer.warn_of_unknown_words()
         return TableSummary(
             output=Path(files.output),

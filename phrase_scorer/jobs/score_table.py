@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +21,9 @@ from moses_bridge.formats.table.filter_safety import read_filter_text
 from moses_bridge.formats.table.phrase_table import open_table
 from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
 from moses_bridge.formats.table.table_rows import read_rows
+from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.replacing import DefaultNames, check_replaceable, replacing
 from moses_bridge.sharding.placement import DaskCluster, Resources
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.jobs.score_context import ContextJob
@@ -66,6 +68,7 @@ def score_table(
     scheduler: "DaskCluster | None" = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
+    overwrite: bool = False,
 ) -> TableSummary:
     """Append a column to a phrase table for each model, first training one if none is given.
 
@@ -73,15 +76,21 @@ def score_table(
     """
     stem, languages = table_stem(table), (source_lang, target_lang)
     given = [Path(with_languages(model, languages)) for model in as_list(models)]
-    label = "context" if context else "scored"
+    label, names = "context" if context else "scored", DefaultNames()
+
+    def model_name(ending: str) -> str:
+        return names.choose(f"{stem}.fast.{ending}" if fast else f"{stem}.{ending}", table)
+
     files = TableFiles(
         table,
         filter_source,
         ini,
-        output=output or ("-" if str(table) == "-" else f"{stem}.{label}.gz"),
-        ini_out=ini_out or (ini and f"{Path(ini).stem}.{label}.ini"),
+        output=output or ("-" if str(table) == "-" else names.choose(f"{stem}.{label}.gz", table)),
+        ini_out=ini_out or (ini and names.choose(f"{Path(ini).stem}.{label}.ini", ini)),
         given=given,
-        to_train=models_to_train(given, save_model, f"{stem}.fast" if fast else stem, inverse),
+        to_train=models_to_train(given, save_model, model_name, inverse),
+        names=names,
+        overwrite=overwrite,
     )
     if not math.isfinite(weight):
         raise InputError(f"the weight must be a finite number, not {weight}")
@@ -96,7 +105,7 @@ def score_table(
         _check_context(
             given, {**columns, **lines, "fast": fast, "workers": workers, "scheduler": scheduler}
         )
-        marked = context_out or f"{table_stem(context)}.marked"
+        marked = context_out or names.choose(f"{table_stem(context)}.marked", context)
         return ContextJob(files, context, marked, weight, resources, scoring.reading).run()
     if context_out:
         raise InputError("--context-out needs --context")
@@ -135,7 +144,8 @@ def _score(
         find_device(resources.device)
         if run.max_minutes:
             run = replace(run, max_minutes=run.max_minutes / len(files.to_train))
-    with rereadable(files.table) if files.to_train else nullcontext(files.table) as table:
+    with ExitStack() as stack:
+        table = stack.enter_context(rereadable(files.table)) if files.to_train else files.table
         # Check every input now, so that a bad one fails before minutes of training.
         first, blocks = open_table(table, reading)
         text, usable = _read_filter(files, system, table, reading)
@@ -144,7 +154,14 @@ def _score(
         ini = system and declare_columns(system, table, files.output, columns, [new.weight] * added)
         ini, cuts = _plan_reordering(ini, system, files, reading) if ini and new.keep else (ini, [])
 
-        training = PhraseTraining(table, reading.silent(), new.factors, recipes, run)
+        training = PhraseTraining(
+            table, reading.silent(), new.factors, recipes, run, files.overwrite
+        )
+        unnamed = [*files.unnamed([files.output]), *(cut.output for cut in cuts)]
+        stack.enter_context(files.replacing_ini(ini))
+        if training.check(files.to_train):  # no table can have the scores of a model yet to come
+            check_replaceable(unnamed, None, files.overwrite)
+            files.names.record()
         lines = training.train_all(files.to_train)
         for folder in files.to_train:
             scorers.append(ScorerRequest("model", "Neural0", folder).load(scoring))
@@ -154,6 +171,9 @@ def _score(
         )
         choices = [scoring.normalize, added, new.factors, reading.encoding, text]
         identity = files.fingerprint(table, [*choices, "fast"] if scoring.fast else choices)
+        job = identity and fingerprint([], [identity, new.keep])
+        stack.enter_context(replacing(unnamed, job, files.overwrite))
+        files.names.record()
         with torch_threads(1):
             if new.keep:
                 inverse = [scorer.is_inverse for scorer in scorers]
@@ -162,8 +182,8 @@ def _score(
                 counts, pruned = pruning.add_columns(blocks, work, resources, identity, lines)
             else:
                 counts, pruned = add_columns(blocks, work, resources, identity, lines), []
-    if ini and files.ini_out:
-        ini.write(files.ini_out)
+        if ini and files.ini_out:
+            ini.write(files.ini_out)
     for scorer in scorers:
         scorer.warn_of_unknown_words()
     return TableSummary(

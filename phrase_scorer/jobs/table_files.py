@@ -1,6 +1,7 @@
 """What a run of `phrase-score` reads and writes: default names, and checks that none collide."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,9 @@ from moses_bridge.augment.pruning import KeptLines
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES
+from moses_bridge.io.replacing import DefaultNames, replacing
 from moses_bridge.io.writing import check_outputs, is_stream, same_file
 from phrase_scorer.scorers.any_model import files_of_models, fingerprint_with
 
@@ -45,6 +48,8 @@ class TableFiles:
     given: Sequence[Path]
     to_train: dict[Path, bool]
     """The folder of each model to train, and whether that model is the inverse one."""
+    names: DefaultNames
+    overwrite: bool
 
     @property
     def models(self) -> tuple[Path, ...]:
@@ -68,6 +73,15 @@ class TableFiles:
                 cause = f"the model to be trained would replace {other}"
                 raise InputError(cause, folder, cure="Give --save-model another folder.")
 
+    def unnamed(self, outputs: Iterable[StrPath | None]) -> list[StrPath]:
+        """Those of the outputs that have a default name."""
+        return [path for path in outputs if path and path in self.names]
+
+    def replacing_ini(self, ini: MosesIni | None) -> AbstractContextManager[None]:
+        """Any run that gives the ini the same lines counts as the same job."""
+        job = fingerprint([], ini and ini.lines)
+        return replacing(self.unnamed([self.ini_out]), job, self.overwrite)
+
     def fingerprint(self, table: StrPath, settings: object) -> str | None:
         """Identify the run, so that only the same one resumes. None for streams, which cannot."""
         if is_stream(table) or is_stream(self.output):
@@ -82,13 +96,14 @@ def table_stem(table: StrPath) -> str:
 
 
 def models_to_train(
-    given: Sequence[Path], save_model: StrPath | None, stem: str, inverse: bool
+    given: Sequence[Path], save_model: StrPath | None, default: Callable[[str], str], inverse: bool
 ) -> dict[Path, bool]:
+    """`default` gives the default name that has a certain ending."""
     if given and not inverse:
         if save_model:
             raise InputError("--save-model has nothing to save: with --model, none is trained")
         return {}
     if given:
-        return {Path(save_model or f"{stem}.model.inverse"): True}
-    forward = Path(save_model or f"{stem}.model")
+        return {Path(save_model or default("model.inverse")): True}
+    forward = Path(save_model or default("model"))
     return {forward: False, Path(f"{forward}.inverse"): True} if inverse else {forward: False}

@@ -30,6 +30,8 @@ from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
 from phrase_scorer.training.trainer import TrainingRun, fit, text_version_for
 from phrase_scorer.training.training_folder import (
+    check_model_folder,
+    discard_aside,
     has_ended,
     holds_run,
     is_trained,
@@ -178,15 +180,14 @@ def _train(
     gradients: type[Gradients],
     overwrite: bool,
 ) -> None:
-    started, is_same = time.monotonic(), holds_run(folder, manifest)
-    replaces = (folder / MANIFEST).exists() and (not is_same or (overwrite and has_ended(folder)))
-    if replaces and not overwrite:
-        cause = "this folder holds a model of other data or settings"
-        raise InputError(cause, folder, cure="Give another folder, or --overwrite.")
-    if not overwrite and is_trained(folder, manifest):
+    started, aside = time.monotonic(), folder / ".replacement"
+    check_model_folder(folder, manifest, overwrite)
+    if is_trained(folder, manifest):
         log.info(f"{folder} is already trained on these files with these settings.")
+        discard_aside(aside)
         return
-    aside = folder / ".replacement"
+    is_resumed = holds_run(folder, manifest) and not has_ended(folder)
+    replaces = (folder / MANIFEST).exists() and not is_resumed
     version = text_version_for(run_aside(aside) if replaces else folder, manifest)
     model, data, dev = text.prepare(manifest, version)
     if run.max_minutes:  # preparing the text counts too

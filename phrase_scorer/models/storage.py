@@ -16,6 +16,7 @@ from torch import Tensor
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
+from moses_bridge.io.work_folder import RECORD, checksum, read_record
 from moses_bridge.io.writing import write_bytes
 from moses_bridge.text.moses_text import Casing
 from moses_bridge.text.reversible_text import Conventions
@@ -33,6 +34,7 @@ FORMAT = 1
 MAX_WEIGHTS = 2_000_000_000
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
 DICTIONARY = "dictionary.json"
 _SIDES = ("source", "target")
 FILES = (
@@ -237,11 +239,27 @@ def model_files(folder: StrPath) -> list[Path]:
     return [Path(folder, name) for name in FILES if Path(folder, name).exists()]
 
 
-def load_model(folder: StrPath, device: str = "cpu") -> Model:
-    manifest = read_manifest(folder)
-    if not Path(folder, WEIGHTS).exists():
+def check_trained(folder: Path) -> None:
+    """Refuse a model whose training has not ended, or whose weights are not those it ended with."""
+    if not (folder / WEIGHTS).exists():
         cure = "If its training was interrupted, run that command again."
         raise InputError(f"the model has no {WEIGHTS}", folder, cure=cure)
+    record = read_record(folder / RECORD)
+    if not record or record.files is None:
+        if (folder / CHECKPOINT).exists():
+            cause = "the training of this model was interrupted, or is still running"
+            raise InputError(cause, folder / CHECKPOINT, cure="Its command, given again, ends it.")
+        return
+    for name, checksums in (record.checksums or {}).items():
+        is_binary = name == WEIGHTS or name.endswith(".spm")  # people may edit the others
+        if is_binary and (folder / name).exists() and checksum(folder / name) not in checksums:
+            cure = f"Restore it, or train again. If the change is yours, delete {folder / RECORD}."
+            raise InputError("this file is damaged, or was changed", folder / name, cure=cure)
+
+
+def load_model(folder: StrPath, device: str = "cpu") -> Model:
+    manifest = read_manifest(folder)
+    check_trained(Path(folder))
     source, target = (_load_side(Path(folder), name) for name in _SIDES)
     network = _load_network(Path(folder, WEIGHTS), manifest, source, target)
     network.to(find_device(device)).eval().requires_grad_(False)

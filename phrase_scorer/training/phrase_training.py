@@ -16,10 +16,8 @@ from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder, partial_folder
-from moses_bridge.io.writing import check_output_folder
 from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.models.storage import (
-    MANIFEST,
     ModelManifest,
     ModelSide,
     new_model,
@@ -31,8 +29,8 @@ from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.table_sample import MAX_PAIRS, PairSample
 from phrase_scorer.training.trainer import TrainingRun, fit, text_version_for
 from phrase_scorer.training.training_folder import (
+    check_model_folder,
     discard_aside,
-    foreign_files,
     holds_run,
     is_trained,
     run_aside,
@@ -52,18 +50,22 @@ class PhraseTraining:
     recipes: Sequence[Recipe]
     """New runs follow the first. A run that was begun with another is kept, and finished."""
     run: TrainingRun
+    overwrite: bool = False
     _fingerprints: dict[Recipe, str] = field(default_factory=dict)
     _lines: int | None = None
     _data: tuple[list[ModelSide], list[IdSequences]] | None = None
 
+    def check(self, folders: Mapping[Path, bool]) -> bool:
+        """Refuse a folder that holds other work. Returns whether any model needs training."""
+        manifests = self._manifests(folders)
+        for folder, manifest in manifests.items():
+            check_model_folder(folder, manifest, self.overwrite)
+        return not all(is_trained(folder, manifest) for folder, manifest in manifests.items())
+
     def train_all(self, folders: Mapping[Path, bool]) -> int | None:
         """Train a model in each folder; True means inverse. Returns the table's lines, if read."""
-        manifests = {
-            folder: self._manifest_for(folder, inverse) for folder, inverse in folders.items()
-        }
-        for folder, manifest in manifests.items():
-            _check_replaceable(folder, manifest)
-        for folder, manifest in manifests.items():
+        for folder, manifest in self._manifests(folders).items():
+            check_model_folder(folder, manifest, self.overwrite)
             if is_trained(folder, manifest):
                 log.info(f"Reusing {folder}, which was trained on this table with these settings.")
                 discard_aside(partial_folder(folder))
@@ -71,6 +73,9 @@ class PhraseTraining:
                 train_aside(folder, manifest, partial(self._fit, manifest), partial_folder(folder))
         self._data = None  # free the pairs before scoring begins
         return self._lines
+
+    def _manifests(self, folders: Mapping[Path, bool]) -> dict[Path, ModelManifest]:
+        return {folder: self._manifest_for(folder, inverse) for folder, inverse in folders.items()}
 
     def _manifest_for(self, folder: Path, inverse: bool) -> ModelManifest:
         for place, recipe in product((run_aside(partial_folder(folder)), folder), self.recipes[1:]):
@@ -119,12 +124,3 @@ class PhraseTraining:
         if manifest.inverse:
             sides, encoded = sides[::-1], encoded[::-1]
         fit(new_model(manifest, *sides), Corpus(*encoded), None, self.run, work)
-
-
-def _check_replaceable(folder: Path, manifest: ModelManifest) -> None:
-    """Refuse a folder whose contents a new model must not replace."""
-    check_output_folder(folder, "a model", MANIFEST)
-    is_other = (folder / MANIFEST).exists() and not holds_run(folder, manifest)
-    if is_other and (read_manifest(folder).unit != "phrase" or foreign_files(folder)):
-        cause = "this folder holds something other than an earlier model of phrase-score"
-        raise InputError(cause, folder, cure="Give --save-model another folder.")

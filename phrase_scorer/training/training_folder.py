@@ -5,7 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.io.work_folder import RECORD, WorkFolder, WorkRecord, locked_until_done
+from moses_bridge.io.replacing import check_finished_work, refusal
+from moses_bridge.io.work_folder import (
+    RECORD,
+    WorkFolder,
+    WorkRecord,
+    locked_until_done,
+    read_record,
+)
+from moses_bridge.io.writing import check_output_folder
 from phrase_scorer.models.storage import (
     FILES,
     MANIFEST,
@@ -20,8 +28,14 @@ from phrase_scorer.training.checkpoint import CHECKPOINT, CURVE
 _OWN_FILES = (CHECKPOINT, CURVE, *reversed(FILES))
 
 
-def foreign_files(folder: Path) -> list[str]:
-    return [file.name for file in folder.glob("[!.]*") if file.name not in _OWN_FILES]
+def check_model_folder(folder: Path, manifest: ModelManifest, overwrite: bool) -> None:
+    """Refuse to train in a folder that holds anything but this run's own, unchanged files."""
+    check_output_folder(folder, "a model", MANIFEST)
+    if (folder / MANIFEST).exists() and not overwrite:
+        check_finished_work(folder, read_record(folder / RECORD))
+        if not holds_run(folder, manifest):
+            read_manifest(folder)  # says so if it is damaged, or of a later release
+            raise refusal(folder, "this folder holds a model of other data or settings")
 
 
 def holds_run(folder: Path, manifest: ModelManifest) -> bool:
@@ -31,9 +45,7 @@ def holds_run(folder: Path, manifest: ModelManifest) -> bool:
     try:
         stored = read_manifest(folder)
     except InputError:  # if the record shows that this run wrote it, it will be written again
-        if WorkFolder(folder, manifest.fingerprint).resumes:
-            return True
-        raise
+        return WorkFolder(folder, manifest.fingerprint).resumes
     same_limit = stored.max_minutes == manifest.max_minutes or not has_ended(folder)
     return stored.fingerprint == manifest.fingerprint and same_limit
 

@@ -61,6 +61,7 @@ class TrainOnText(_Training, frozen=True):
             dev_source=self.dev / SOURCE,
             dev_target=self.dev / TARGET,
             seed=self.seed,
+            overwrite=True,
             device=device,
             max_words=_LIMIT,
             **msgspec.structs.asdict(self.model),
@@ -76,7 +77,7 @@ class TrainOnTable(_Training, frozen=True):
     def run(self, folder: Path, device: str) -> None:
         recipes = phrase_recipes(self.preset, self.settings)
         run = TrainingRun(self.seed, resources=Resources(1, device))
-        training = PhraseTraining(self.table, CHECKED, Factors(), recipes, run)
+        training = PhraseTraining(self.table, CHECKED, Factors(), recipes, run, overwrite=True)
         training.train_all({folder / MODEL: False})
 
 

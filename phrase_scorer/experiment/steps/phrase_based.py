@@ -75,6 +75,7 @@ class BuildSystem(Step, frozen=True):
             reordering=self.reordering,
             seed=self.seed,
             max_words=CHECKED.max_words,
+            overwrite=True,
         )
         ini = MosesIni.read(built)
         for named in list(named_files(ini)):  # relative paths, so that the folder can be moved
@@ -166,6 +167,7 @@ class ScoreContext(Step, frozen=True):
             context_out=marked,
             ini=ini,
             ini_out=unused_ini,
+            overwrite=True,
         )
         for file in (ini, unused_ini):
             file.unlink()
@@ -201,6 +203,7 @@ class TuneDecoder(_Decoding, frozen=True):
             nbest_size=self.nbest_size,
             seed=self.seed,
             options=CHECKED,
+            overwrite=True,
         )
         write_weights(folder / WEIGHTS, tuned.weights)
         for file in (start, tuned_ini):
