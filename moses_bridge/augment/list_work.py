@@ -7,7 +7,7 @@ from pathlib import Path
 
 from moses_bridge.augment.rerank import Reranker, score_translations
 from moses_bridge.core.errors import StrPath
-from moses_bridge.core.scoring import Scorer, feature_names
+from moses_bridge.core.scoring import Scorer, feature_names, feature_origins
 from moses_bridge.core.words import Words
 from moses_bridge.formats.nbest.nbest_lines import LineParser
 from moses_bridge.io.blocks import NumberedLine
@@ -41,7 +41,7 @@ class ListWork:
         groups = [list(starmap(parser.parse, lines)) for _, lines in content]
         texts = [[line.hypothesis.words for line in lines] for lines in groups]
         scores = score_translations(self.scorers, [source for source, _ in content], texts)
-        names = feature_names(self.scorers)
+        names, origins = feature_names(self.scorers), feature_origins(self.scorers)
         new_list: list[str] = []
         winners, changed = [], 0
         for lines, added in zip(groups, scores, strict=True):
@@ -55,7 +55,9 @@ class ListWork:
             if self.output:
                 features = [zip(names, row, strict=True) for row in added.tolist()]
                 new_list += (
-                    lines[row].edited(features[row], totals[row] if self.reranker else None)
+                    lines[row].edited(
+                        features[row], totals[row] if self.reranker else None, origins
+                    )
                     for row in order
                 )
             winner = group[order[0]].words if group else ()

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from moses_bridge.core.errors import InputError, RunError, StrPath, display_name
-from moses_bridge.core.features import FeatureLayout, Vector, Weights, is_sparse
-from moses_bridge.core.scoring import Scorer, Scores, score_all
+from moses_bridge.core.features import FeatureLayout, Vector, Weights, differing_origins, is_sparse
+from moses_bridge.core.scoring import Scorer, Scores, feature_names, feature_origins, score_all
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -74,7 +74,7 @@ class Reranker:
 
 def choose_reranker(
     nbest: StrPath,
-    names: Sequence[str],
+    scorers: Sequence[Scorer],
     ini: MosesIni | None,
     weights: StrPath | Weights | None,
     average: Sequence[str],
@@ -85,7 +85,8 @@ def choose_reranker(
         raise InputError("give either weights or the even average, not both")
     if not (ini or average) and weights is None:
         return None
-    sample = [line.hypothesis for line in read_sample(nbest, options)]
+    names, lines = feature_names(scorers), read_sample(nbest, options)
+    sample = [line.hypothesis for line in lines]
     totals = Totals.explain(sample, ini)
     is_doubtful = not totals.is_sum and not any(hypothesis.sparse for hypothesis in sample)
     doubt = f"{display_name(nbest)}: the totals are not a weighted sum of the printed features."
@@ -100,6 +101,11 @@ def choose_reranker(
             read_weights(weights, options, layout=sample[0].layout.extended(names)),
             weights,
         )
+    origins = {**lines[0].origins, **feature_origins(scorers)}
+    if tuned and (changed := differing_origins(tuned.origins, origins)):
+        cause = f"the weights were tuned with another model or other options for {changed}"
+        cure = "Give the same models in the same order, with the same --normalize and --fast"
+        raise InputError(cause, path, cure=f"{cure}, or tune again.")
     merged = _reranking_weights(sample, names, ini, tuned, path)
     if is_doubtful and LIST_SCORE not in merged:
         log.warning(f"{doubt} If features had tuneable=false, --ini keeps their part.")

@@ -13,6 +13,9 @@ from moses_bridge.core.errors import InputError
 
 Vector = NDArray[np.float64]
 
+Origins = Mapping[str, str]
+"""For each feature that a model added, a digest of that model's contents and options."""
+
 UNKNOWN_WORD_SCORE = -100.0
 """Moses's UnknownWordPenalty for each source word that it copies."""
 
@@ -29,6 +32,11 @@ TUNEABLE_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 def is_sparse(name: str, size: int = 1) -> bool:
     """Moses's rule: a label with an underscore names a sparse feature, which has one value."""
     return size == 1 and "_" in name
+
+
+def differing_origins(first: Origins, second: Origins) -> str:
+    """The names of the features that are known to have been made differently, for a message."""
+    return ", ".join(name for name, origin in first.items() if second.get(name, origin) != origin)
 
 
 @dataclass(frozen=True)
@@ -63,9 +71,15 @@ class FeatureLayout:
 
 
 class Weights(Mapping[str, tuple[float, ...]]):
-    """Immutable weights by feature name, dense or sparse: `Weights({"LM0": [0.5]})`."""
+    """Immutable weights by feature name, dense or sparse: `Weights({"LM0": [0.5]})`.
 
-    def __init__(self, values: Mapping[str, Iterable[float]] | None = None) -> None:
+    `origins` are those of the features that the weights were tuned on, where they are known.
+    """
+
+    def __init__(
+        self, values: Mapping[str, Iterable[float]] | None = None, origins: Origins | None = None
+    ) -> None:
+        self.origins = dict(origins or {})
         self._values = {name: tuple(map(float, row)) for name, row in (values or {}).items()}
 
     @classmethod
@@ -88,7 +102,7 @@ class Weights(Mapping[str, tuple[float, ...]]):
 
     def updated(self, other: Mapping[str, Iterable[float]]) -> Self:
         """A copy in which the weights of `other` are added, replacing any of the same name."""
-        return type(self)({**self, **other})
+        return type(self)({**self, **other}, self.origins)
 
     def __getitem__(self, name: str) -> tuple[float, ...]:
         return self._values[name]

@@ -1,5 +1,6 @@
 """The `Scorer` protocol for features of sentence pairs, and counters of unknown words."""
 
+import hashlib
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from moses_bridge.core.features import Origins
 from moses_bridge.core.words import Pair
 
 Scores = NDArray[np.float64]
@@ -30,6 +32,16 @@ class Scorer(Protocol):
 
 def feature_names(scorers: Sequence[Scorer]) -> list[str]:
     return [name for scorer in scorers for name in scorer.names]
+
+
+def feature_origins(scorers: Sequence[Scorer]) -> Origins:
+    """A scorer that has no `fingerprint` gives its features no origin."""
+    return {
+        name: hashlib.sha256(fingerprint.encode()).hexdigest()[:12]
+        for scorer in scorers
+        if isinstance(fingerprint := getattr(scorer, "fingerprint", None), str)
+        for name in scorer.names
+    }
 
 
 def score_all(scorers: Sequence[Scorer], pairs: Sequence[Pair]) -> Scores:

@@ -13,6 +13,7 @@ from moses_bridge.decoding.flags import absorb_model_flags
 from moses_bridge.decoding.moses import MosesDecoder
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.table.table_records import ServedText
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
 
@@ -53,6 +54,7 @@ def open_decoder(
     ini, flags = absorb_model_flags(ini, flags)
     if moses is None:
         return BuiltinDecoder(ini, flags=flags, threads=threads, options=options)
+    ServedText(ini).check_all(sentences, "the source")
     if ini.settings("alternate-weight-setting"):
         threads = 1  # Moses refuses more with this section
     if any(word.startswith(_OWN_WEIGHTS) for sentence in sentences for word in sentence):

@@ -1,5 +1,7 @@
 """Weights files: a version comment, then `name= value ...` lines as in `[weight]`.
 
+Format 2 adds a comment for each feature whose origin is known.
+
 The files of Moses's tuners are read too. Some of them give dense weights by position, in the order
 of the n-best list's values: mert as a row of numbers, and kbmira and MegaM as `F0 value` lines.
 """
@@ -14,13 +16,15 @@ import numpy as np
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import LARGEST_NUMBER, FeatureLayout, Weights, is_sparse
 from moses_bridge.core.words import NUMBER, split_words
+from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
 from moses_bridge.io.writing import write_lines
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _HEADER = "# phrase-scorer weights, format "
 _VERSION = re.compile(rf"{_HEADER}([0-9]{{1,9}})")
+_ORIGIN = re.compile(r"# (\S+) was made by ([0-9a-f]{12})[ \t]*")
 _POSITION = re.compile("F[0-9]+")
 _MEGAM_BIAS = "**BIAS**"
 
@@ -35,7 +39,9 @@ def write_weights(
     path: StrPath, weights: Weights, comments: Iterable[str] = (), encoding: str = "utf-8"
 ) -> None:
     """Write weights with every digit, so that reading them back ranks exactly alike."""
-    lines = [f"{_HEADER}{FORMAT_VERSION}", *(f"# {comment}" for comment in comments)]
+    version = FORMAT_VERSION if weights.origins else 1
+    lines = [f"{_HEADER}{version}", *(f"# {comment}" for comment in comments)]
+    lines += (f"# {name} was made by {origin}" for name, origin in weights.origins.items())
     lines += (f"{name}= {' '.join(map(repr, values))}" for name, values in weights.items())
     write_lines(path, lines, encoding)
 
@@ -51,9 +57,15 @@ def read_weights(
 
     Weights that are given by position need `layout`, the dense features of the list they are for.
     """
-    entries = list(_entries(path, options, allow_empty))
+    lines = list(read_lines(path, options, allow_empty=allow_empty))
+    entries = list(_entries(lines, path))
     if not entries and not allow_empty:
         raise InputError("the file holds no weights", path, 1)
+    origins = {match[1]: match[2] for _, line in lines if (match := _ORIGIN.fullmatch(line))}
+    return Weights(_values(entries, layout, path), origins)
+
+
+def _values(entries: list[_WeightLine], layout: FeatureLayout | None, path: StrPath) -> Weights:
     if layout is None:
         return _named(entries, path)
     dense = [entry for entry in entries if not is_sparse(entry.label, len(entry.words))]
@@ -68,8 +80,8 @@ def read_weights(
     return Weights.from_vector(layout, np.array(vector)).updated(sparse)
 
 
-def _entries(path: StrPath, options: ReadOptions, allow_empty: bool) -> Iterator[_WeightLine]:
-    for number, line in read_lines(path, options, allow_empty=allow_empty):
+def _entries(lines: Iterable[NumberedLine], path: StrPath) -> Iterator[_WeightLine]:
+    for number, line in lines:
         if (version := _VERSION.match(line)) and int(version[1]) > FORMAT_VERSION:
             cause = f"these weights have format {version[1]}, from a later release"
             raise InputError(cause, path, number, "Upgrade phrase-scorer.")

@@ -2,8 +2,8 @@
 
 The file holds `_PREFIX`, a JSON header, and then the arrays' bytes, each padded to 64. Numbers are
 little-endian. Reading all of a large index and its source would undo the quick start, so a checked
-index is dated two seconds before its source. Writing to either file breaks that seal, and then
-both are read and compared with the header's digests.
+index is dated two seconds before its source's last change of status, a time that no program can set
+back. Writing to either file breaks that seal, and then both are compared with the header's digests.
 """
 
 import io
@@ -120,10 +120,10 @@ def write_index(path: Path, packing: Packing) -> Packed:
         return _MappedIndex(path, file, _places(_header_size(header), header)[0])
 
 
-def open_index(path: Path, packing: Packing, *, may_write: bool) -> Packed | None:
+def open_index(path: Path, packing: Packing) -> Packed | None:
     """The index, or None if it is missing, damaged, or of another version, source or settings.
 
-    With `may_write`, an index that had to be checked, as after copying, is sealed again.
+    An index that had to be checked, as after copying, is sealed again.
     """
     with suppress(OSError, ValueError, struct.error, msgspec.DecodeError), path.open("rb") as file:
         magic, version, size, checksum = _PREFIX.unpack(file.read(_PREFIX.size))
@@ -136,11 +136,11 @@ def open_index(path: Path, packing: Packing, *, may_write: bool) -> Packed | Non
         expected = packing.settings, source.st_size, own.st_size - _CHECKSUM.size
         if (header.settings, header.source_size, end) != expected:
             return None
-        is_sealed = own.st_mtime_ns == source.st_mtime_ns - _SEAL_NS
+        is_sealed = own.st_mtime_ns == _sealed_date(source)
         if not is_sealed or end <= _LARGE:
             if header.source_digest != fingerprint([packing.source], None) or not _is_whole(file):
                 return None
-            if may_write and not is_sealed:
+            if not is_sealed:
                 _seal(path, source)
         return _MappedIndex(path, file, places)
     return None
@@ -183,4 +183,9 @@ def _is_whole(file: IO[bytes]) -> bool:
 
 def _seal(path: Path, source: os.stat_result) -> None:
     with suppress(OSError):  # an index without a seal is only slower to open
-        os.utime(path, ns=(source.st_atime_ns, source.st_mtime_ns - _SEAL_NS))
+        os.utime(path, ns=(source.st_atime_ns, _sealed_date(source)))
+
+
+def _sealed_date(source: os.stat_result) -> int:
+    changed = source.st_mtime_ns if sys.platform == "win32" else source.st_ctime_ns
+    return changed - _SEAL_NS

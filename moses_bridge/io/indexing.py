@@ -38,7 +38,7 @@ class Indexing:
             return pack_in_memory(packing)
         places = list(self._places(packing))
         for place in dict.fromkeys([*places, _beside(packing)]):
-            if packed := open_index(place, packing, may_write=self.mode != "existing"):
+            if packed := open_index(place, packing):
                 return packed
         is_outdated = any(map(os.path.exists, places))
         if self.mode == "always" or (self.mode == "auto" and (is_outdated or _is_worth(packing))):
@@ -80,7 +80,7 @@ def is_index(file: Path) -> bool:
 
 def index_beside(packing: Packing) -> Path:
     """See that a valid index lies beside the source, and return its path."""
-    if not open_index(place := _beside(packing), packing, may_write=True):
+    if not open_index(place := _beside(packing), packing):
         _write_aloud(place, packing)
     return place
 

@@ -103,8 +103,8 @@ class SharedModelScorer(LanguageModelScorer):
         return self._shared
 
 
-def _stamp(path: StrPath) -> tuple[int, int] | None:
+def _stamp(path: StrPath) -> tuple[int, ...] | None:
     if is_stream(path) or not Path(path).is_file():
         return None
     status = Path(path).stat()
-    return status.st_size, status.st_mtime_ns
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,12 +1,12 @@
 """One language's way from a line to tokens and back, by whichever scheme was stored for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from moses_bridge.core.words import Words, split_words
 from moses_bridge.io.json_files import Config
 from moses_bridge.text.character_text import from_characters, to_characters
 from moses_bridge.text.moses_text import Casing, MosesText
-from moses_bridge.text.reversible_text import Conventions, ReversibleText
+from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, Conventions, ReversibleText
 from moses_bridge.text.typography import Typography, normalised
 
 TEXT_VERSION = 3
@@ -61,3 +61,16 @@ class TextFormat:
             return from_characters(words)
         text = self._raw.restore(words) if self._raw else " ".join(words)
         return self.scheme.typography.styled(text) if isinstance(self.scheme, Prose) else text
+
+    def votes_for_tokens(self, lines: Iterable[Words]) -> int:
+        """How many more of the lines are in tokens already than are the user's text.
+
+        A line is in tokens if it has a marker, or if restoring and tokenising it gives it back.
+        One that tokenising leaves as it is could be either, and does not count.
+        """
+        votes = 0
+        for words in lines:
+            if self.tokens(" ".join(words)) != words:
+                has_marker = not {JOIN, SPACE, NO_CAPITAL}.isdisjoint(words)
+                votes += 1 if has_marker or self.tokens(self.text(words)) == words else -1
+        return votes

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from moses_bridge.core.errors import StrPath
+from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.ini.ini_paths import first_language_model
@@ -52,6 +52,9 @@ class TextPipeline:
             self.kind = "characters"
         self._masks = isinstance(source or target, Prose)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Scheme, Scheme]]:
+        return type(self), self.schemes
+
     @classmethod
     def learn(
         cls,
@@ -78,6 +81,13 @@ class TextPipeline:
     def write(self, file: Path) -> None:
         write_json(file, {"format": FORMAT, "source": self.schemes[0], "target": self.schemes[1]})
 
+    def check_model(self, pipeline: "TextPipeline", model: StrPath) -> None:
+        """Refuse a model whose `pipeline` makes other tokens than this one, a system's."""
+        schemes = zip(pipeline.schemes, self.schemes, strict=True)
+        if any(scheme and scheme != wanted for scheme, wanted in schemes):
+            cure = "Give the ini of a system built from its text, with the same --raw and --units."
+            raise InputError("this --raw model does not use the system's words", model, cure=cure)
+
     def training_pair(self, pair: tuple[str, str]) -> Pair:
         source, target = _masked(pair) if self._masks else pair
         return self.source.tokens(source), self.target.tokens(target)
@@ -89,9 +99,12 @@ class TextPipeline:
         words = options.words(line, path, number)
         if not self.source.scheme:
             return SourceSentence(words)
-        literals = Literals.of(line) if self._masks else _NO_LITERALS
-        tokens = self.source.tokens(literals.masked(line))
+        tokens, literals = self.tokenised(line)
         return SourceSentence(options.words(" ".join(tokens), path, number), literals)
+
+    def tokenised(self, line: str) -> SourceSentence:
+        literals = Literals.of(line) if self._masks and self.source.scheme else _NO_LITERALS
+        return SourceSentence(self.source.tokens(literals.masked(line)), literals)
 
     def reference(self, line: str, source: SourceSentence | None = None) -> Words:
         """The tokens of a translation of `source`, or of target text that has no source."""

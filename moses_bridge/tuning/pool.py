@@ -8,12 +8,12 @@ from itertools import chain
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.features import FeatureLayout, Vector
+from moses_bridge.core.features import FeatureLayout, Vector, differing_origins
 from moses_bridge.evaluation.bleu_stats import Statistics
 from moses_bridge.evaluation.objectives import FOR_BLEU, Objective
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_groups import read_groups
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.nbest.nbest_lines import Hypothesis, NbestLine
 from moses_bridge.formats.nbest.nbest_totals import Totals, read_sample
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 from moses_bridge.tuning.candidates import Candidates, SparseValues
@@ -51,6 +51,7 @@ class HypothesisPool:
         self._sparse_columns: dict[str, int] = {}
         self._first_path: StrPath | None = None
         self.dense_layout = FeatureLayout()
+        self.origins: dict[str, str] = {}
 
     @property
     def layout(self) -> FeatureLayout:
@@ -65,7 +66,7 @@ class HypothesisPool:
         first_lines, new = [], 0
         with rereadable(path) as path:
             head = read_sample(path, options)
-            self._check_layout(head[0].hypothesis.layout, path, head[0].line)
+            self._check_features(head[0], path)
             totals = Totals.explain([line.hypothesis for line in head], ini)
             groups = read_groups(path, references.path, len(self._sentences), options)
             for number, group in enumerate(groups):
@@ -103,13 +104,18 @@ class HypothesisPool:
         """For each row of `candidates`, its score in the list that it came from."""
         return np.concatenate([sentence.own_scores or [0.0] for sentence in self._sentences])
 
-    def _check_layout(self, layout: FeatureLayout, path: StrPath, line: int) -> None:
+    def _check_features(self, line: NbestLine, path: StrPath) -> None:
+        layout, cure = line.hypothesis.layout, "Rescore every list with the same models."
         if self._first_path is None:
             self._first_path, self.dense_layout = path, layout
         elif layout != self.dense_layout:
             first = display_name(self._first_path)
             cause = f"the features are {layout}, but {first} has {self.dense_layout}"
-            raise InputError(cause, path, line, "Rescore every list with the same models.")
+            raise InputError(cause, path, line.line, cure)
+        if changed := differing_origins(self.origins, line.origins):
+            cause = f"an earlier list has another model or other options for {changed}"
+            raise InputError(cause, path, line.line, cure)
+        self.origins.update(line.origins)
 
     def _add_group(
         self, number: int, group: Sequence[Hypothesis], totals: Totals, statistics: Statistics

@@ -30,6 +30,7 @@ from moses_bridge.io.writing import check_outputs
 from moses_bridge.sharding.ledger import open_ledger
 from moses_bridge.sharding.placement import DaskCluster, Resources
 from moses_bridge.sharding.shards import run_shards
+from moses_bridge.text.raw_text_scorer import for_list
 from phrase_scorer.scorers.loader import ScorerOptions, parse_requests
 
 log = logging.getLogger(__name__)
@@ -105,7 +106,8 @@ def rescore_nbest(
         count = sum(1 for _ in read_sentences(source, options))
         first = first_scored(read_unparsed(nbest, options.silent()))
         _check_names(names, averaged, LineParser(nbest, options).parse(*first), nbest)
-        reranker = choose_reranker(nbest, names, system, weights, averaged, options)
+        scorers = [for_list(scorer, nbest, source, options) for scorer in scorers]
+        reranker = choose_reranker(nbest, scorers, system, weights, averaged, options)
         work = ListWork(str(nbest), first, options, scorers, reranker, output, best)
         outputs = [path for path in (output, best) if path]
         ledger = stack.enter_context(open_ledger(outputs, work.fingerprint([nbest, source])))

@@ -8,6 +8,7 @@ from typing import Any
 from moses_bridge.core.ragged import Integers
 from moses_bridge.core.scoring import Scores, Tally
 from moses_bridge.core.words import Pair
+from moses_bridge.text.text_pipeline import TextPipeline
 
 
 class ModelScorer(ABC):
@@ -16,6 +17,8 @@ class ModelScorer(ABC):
     names: tuple[str, ...]
     word_tallies: Sequence[Tally]
     is_inverse = False
+    pipeline = TextPipeline()
+    """What makes the tokens that `score` takes."""
     fingerprint: str | None = None
     reopen: Callable[[], "ModelScorer"] | None = None
     """Loads it again. A Dask worker is sent this in place of the network."""
@@ -56,6 +59,10 @@ class UnknownCounter:
 
     scorer: ModelScorer
     names: tuple[str, ...]
+
+    @property
+    def pipeline(self) -> TextPipeline:
+        return self.scorer.pipeline
 
     @property
     def fingerprint(self) -> str | None:

@@ -36,7 +36,7 @@ class NeuralScorer(ModelScorer):
             cure = "Train one with phrase-score --fast, or with --set self_normalised=true."
             raise InputError("--fast needs a self-normalised model", origin, cure=cure)
         self.model, self.is_inverse = model, model.is_inverse
-        self.names = (name,)
+        self.names, self.pipeline = (name,), model.system_pipeline
         self._normalize = normalize
         self._origin = origin
         self._batcher = Batcher(model.network, fast)

@@ -134,8 +134,5 @@ class OwnSystem:
 
     def _translates(self, folder: Path) -> bool:
         model = self._workshop.model(folder)
-        schemes = zip(model.system_pipeline.schemes, self._pipeline.schemes, strict=True)
-        if any(own and own != wanted for own, wanted in schemes):
-            cure = "Train one on the system's own training text, with the same --raw and --units."
-            raise InputError("this --raw model does not use the system's words", folder, cure=cure)
+        self._pipeline.check_model(model.system_pipeline, folder)
         return not (model.is_inverse or model.is_language_model)

@@ -86,10 +86,7 @@ def test_indexes_go_along_when_the_folder_is_copied(large, packed, monkeypatch):
     shutil.copytree("system", "copy", copy_function=shutil.copy)
     shutil.rmtree("system")
     packed.clear()
-    dates = [file.stat().st_mtime_ns for file in sorted(Path("copy").iterdir())]
     assert translate("copy", index="existing") == expected
-    assert [file.stat().st_mtime_ns for file in sorted(Path("copy").iterdir())] == dates
-    assert translate("copy") == expected
     assert packed == []
     if not large:  # they are sealed again, so nothing needs to be compared
         monkeypatch.delattr(index_files, "fingerprint")
@@ -101,7 +98,7 @@ def test_a_changed_model_is_indexed_again(large, packed, monkeypatch, caplog):
     monkeypatch.setattr(index_files, "_LARGE", large)
     before = translate(index="always")
     text = Path("system/table").read_bytes()
-    overwrite("system/table", text.replace(b"x", b"y"), keep_date=bool(large))
+    overwrite("system/table", text.replace(b"x", b"y"), keep_date=True)
     expected = translate(index="never")
     assert translate(index="existing") == expected != before
     assert "table: its index is out of date or damaged" in caplog.text

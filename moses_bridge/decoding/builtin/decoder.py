@@ -35,6 +35,7 @@ from moses_bridge.formats.ini.mapping import decoding_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.markup import GivenTranslation, MarkedSentence
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
+from moses_bridge.formats.table.table_records import ServedText
 from moses_bridge.io.blocks import Block
 from moses_bridge.io.indexing import Indexing, index_beside
 from moses_bridge.io.progress import progress
@@ -75,6 +76,7 @@ class BuiltinDecoder:
         tables = len(self._system.of_kind(TEXT_TABLE))
         self._paths = decoding_paths(settings.mapping, settings.decoding_graph_backoff, tables)
         self._files = self._system.model_paths()
+        self.served_text = ServedText(self._system.ini)
         self._reporter = Reporter(self._system, settings)
         self._threads = thread_count(threads or settings.threads)
         self._options, self._indexing = options, Indexing(index, index_dir)
@@ -83,7 +85,7 @@ class BuiltinDecoder:
 
     def load(self) -> Self:
         """Load the models and the compiled search now, so that the first sentence is quick too."""
-        self.decode_sentence(("a",))
+        self._search(None).translate(with_forced(("a",), ()), FORCED, 1, True)
         return self
 
     @property
@@ -115,6 +117,7 @@ class BuiltinDecoder:
         _check_request(sentences, size)
         numbered = enumerate(sentences, 1)
         marked = [read_marked(words, self._settings, "the source", n) for n, words in numbered]
+        self.served_text.check_all([sentence.words for sentence in marked], "the source")
         results = self._derivations([marked], len(marked), "the source", weights, size, True)
         return (self.hypotheses(found, number) for number, found in enumerate(results))
 
@@ -138,6 +141,7 @@ class BuiltinDecoder:
     ) -> list[Derivation]:
         """The phrase pairs behind each translation of `decode_sentence`."""
         _check_request([words], size)
+        self.served_text.check(words)
         return self._search(weights).translate(with_forced(words, forced), FORCED, size, True)
 
     def hypotheses(self, derivations: Sequence[Derivation], number: int = 0) -> list[Hypothesis]:
@@ -191,6 +195,7 @@ class BuiltinDecoder:
                 words = self._options.words(line.removesuffix("\r"), source, number)
                 sentence = read_marked(words, self._settings, source, number)
                 refuse_separators([sentence.words], source, number)
+                self.served_text.check(sentence.words, source, number)
                 batch.append(sentence)
         except InputError:
             yield batch

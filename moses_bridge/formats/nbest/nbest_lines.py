@@ -2,6 +2,9 @@
 
 Marian puts its alignments and word scores before the features. Joshua joins each label to its value
 (`lm_0=-2.2`), and leaves out some features where they are 0. See `nbest_costs` for other tools.
+
+A feature that we add follows its origin, `Neural0@5d41402abc4b=`. That is a label without values,
+which Moses's extractor passes over. In Joshua's form it has the value 0.
 """
 
 import math
@@ -12,7 +15,13 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import LARGEST_NUMBER, MOST_DENSE_VALUES, FeatureLayout, is_sparse
+from moses_bridge.core.features import (
+    LARGEST_NUMBER,
+    MOST_DENSE_VALUES,
+    FeatureLayout,
+    Origins,
+    is_sparse,
+)
 from moses_bridge.core.words import NUMBER, SEPARATOR, Words, split_words
 from moses_bridge.formats.nbest.nbest_costs import in_moses_form
 from moses_bridge.formats.table.phrase_table import refuse_joined_lines
@@ -29,6 +38,7 @@ _SPAN_MARKER = re.compile(r"(?<![^ \t])\|[0-9]+-[0-9]+(?:,[^|]*)?\|(?![^ \t])")
 _OLD_LABEL_END = re.compile(r":(?![^ \t])")
 _MARIAN_FIELD = re.compile(r"[-+0-9.,e \t]*|[ \t]*WordScores=.*")
 _JOSHUA_DENSE = re.compile(r"(?:lm|tm_.+)_[0-9]+")
+_ORIGIN = re.compile(r" ([A-Za-z0-9]+)@([0-9a-f]{12})=0?(?= )")
 _LOOKAHEAD = 1000
 
 
@@ -61,7 +71,16 @@ class NbestLine(NamedTuple):
     place: int = 2
     is_joined: bool = False
 
-    def edited(self, added: Iterable[tuple[str, float]] = (), total: float | None = None) -> str:
+    @property
+    def origins(self) -> Origins:
+        return dict(_ORIGIN.findall(self.fields[self.place]))
+
+    def edited(
+        self,
+        added: Iterable[tuple[str, float]] = (),
+        total: float | None = None,
+        origins: Origins | None = None,
+    ) -> str:
         """The line with more features and perhaps a new total. Old labels become `name=`."""
         features, old_total, *extra = self.fields[self.place :]
         kept = _OLD_LABEL_END.sub("=", features) if ":" in features else features
@@ -71,7 +90,10 @@ class NbestLine(NamedTuple):
         if self.is_joined and not kept:
             added = [*((name, 0.0) for name in self.hypothesis.layout.names), *added]
         equals = "=" if self.is_joined else "= "
-        kept += "".join(f" {name}{equals}{format_number(value)}" for name, value in added)
+        for name, value in added:
+            if origins and name in origins:
+                kept += f" {name}@{origins[name]}={'0' if self.is_joined else ''}"
+            kept += f" {name}{equals}{format_number(value)}"
         if total is not None:
             old_total = f" {format_number(total)} " if extra else f" {format_number(total)}"
         return SEPARATOR.join((*self.fields[: self.place], f"{kept} ", old_total, *extra))
@@ -150,6 +172,7 @@ class LineParser:
         self._path = path
         self._options = options
         self._first_line = 0
+        self._origins: dict[str, str] = {}
         self._place, self._is_joined = 2, False
         self._usual_features: re.Pattern[str] | None = None
 
@@ -171,12 +194,21 @@ class LineParser:
             raise InputError(cause, self._path, number, "Is this an n-best list?")
         text = _SPAN_MARKER.sub("", fields[1]) if "|" in fields[1] else fields[1]
         words = self._options.words(text, self._path, number)
-        dense, sparse = self._features(fields[place], number)
+        dense, sparse = self._features(self._without_origins(fields[place], number), number)
         assert self.layout is not None
         total = self._number(fields[place + 1].strip(" \t"), number, "the total")
         extra = tuple(field.strip(" \t") for field in fields[2:place] + fields[place + 2 :])
         hypothesis = Hypothesis(sentence, words, self.layout, dense, total, sparse, extra)
         return NbestLine(number, hypothesis, fields, place, self._is_joined)
+
+    def _without_origins(self, text: str, line: int) -> str:
+        if "@" not in text:
+            return text
+        for name, origin in _ORIGIN.findall(text):
+            if self._origins.setdefault(name, origin) != origin:
+                cause = f"{name} was made by another model, or other options, than on earlier lines"
+                raise InputError(cause, self._path, line, "Rescore all parts of a list alike.")
+        return _ORIGIN.sub("", text)
 
     def _features(self, text: str, line: int) -> tuple[tuple[float, ...], Mapping[str, float]]:
         if self._usual_features and (match := self._usual_features.fullmatch(text)):
