@@ -9,6 +9,7 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_features import TEXT_TABLE, Feature
 from moses_bridge.formats.ini.ini_paths import ini_spelling, locate, with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights, with_weights
+from moses_bridge.formats.ini.mapping import used_tables
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.old_ini import all_features
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES
@@ -35,6 +36,7 @@ def declare_columns(
     if not tables:
         raise InputError("no phrase table is declared", ini.path)
     chosen, folder = _choose(ini, tables, table)
+    _refuse_unread_table(ini, chosen)
     if (declared := chosen.count("num-features")) != columns:
         cause = f"the table is declared with {declared} scores, but {table} has {columns}"
         raise InputError(cause, ini.path, chosen.line)
@@ -73,6 +75,18 @@ def _choose(
         named = chosen.required("path")
         log.warning(f"{ini.path}:{chosen.line}: taking {table} to be the text of {named}.")
     return chosen, folders.get(chosen.line)
+
+
+def _refuse_unread_table(ini: MosesIni, table: Feature) -> None:
+    """Refuse a table whose new columns would not count in any translation."""
+    for user in ini.users(table):
+        if user.is_phrase_table:
+            cause = f"this table is a part of {user.name} ({user.kind}), which reads no new column"
+            raise table.error(cause, "Merge the parts into one text table, or use rescore-nbest.")
+    lines = [feature.line for feature in all_features(ini) if feature.is_phrase_table]
+    if lines.index(table.line) not in used_tables(ini):
+        cause = "[mapping] never uses this table, so a new column would not count"
+        raise table.error(cause, "Add the table to [mapping].")
 
 
 def _stem(path: str) -> str:

@@ -50,7 +50,7 @@ def _check(path: StrPath, sentences: int | None, options: ReadOptions) -> Iterat
     elif len(fields) < 3:
         raise InputError("this is neither a moses.ini, a table nor an n-best list", path)
     else:
-        table = TableCheck(path, options)
+        table = TableCheck(path, options, allows_rules=True)
         if _is_reordering_table(path, options):
             table.as_reordering_table()
         else:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from difflib import get_close_matches
+from pathlib import Path
 
 from moses_bridge.checks.findings import Findings
 from moses_bridge.core.errors import USE_MOSES, InputError
 from moses_bridge.core.features import TUNEABLE_LABEL
-from moses_bridge.decoding.builtin.switches import DecoderSettings
+from moses_bridge.decoding.builtin.switches import fields_for, section_switches
 from moses_bridge.decoding.builtin.system import System
 from moses_bridge.formats.ini.ini_features import (
     COMMON_KEYS,
@@ -19,12 +20,12 @@ from moses_bridge.formats.ini.ini_features import (
     Feature,
 )
 from moses_bridge.formats.ini.ini_weights import stated_weights
+from moses_bridge.formats.ini.mapping import used_tables
 from moses_bridge.formats.ini.moses_ini import ONE_LINE_SECTIONS, MosesIni
 from moses_bridge.formats.ini.old_ini import old_features, section_weights, weight_section
 from moses_bridge.formats.ini.sections import OLD_SECTIONS, SECTIONS, SHORT_FORMS, ignored_section
 
-# Where the built-in decoder refuses one of these sections without naming Moses, so does Moses.
-_READ_AS_BY_MOSES = ("mapping", "decoding-graph-backoff", "xml-input", "xml-brackets")
+_LIMITS = ("distortion-limit", "stack", "beam-threshold", "cube-pruning-pop-limit")
 
 
 def check_settings(ini: MosesIni, findings: Findings) -> None:
@@ -34,20 +35,30 @@ def check_settings(ini: MosesIni, findings: Findings) -> None:
         with findings.catching():
             check(ini, findings)
     if all(finding.severity != "error" for finding in findings):
-        _need_of_moses(ini, findings)
+        _values(ini, findings)
 
 
-def _need_of_moses(ini: MosesIni, findings: Findings) -> None:
-    """Ask the built-in decoder. The checks of the files report those that are missing."""
+def is_syntax_system(ini: MosesIni) -> bool:
+    return ini.values("search-algorithm")[:1] not in ((), ("0",), ("1",))
+
+
+def _values(ini: MosesIni, findings: Findings) -> None:
+    """Ask the built-in decoder. What it refuses without naming Moses, Moses refuses or misreads."""
+    needs_moses = []
     try:
-        system = System(ini)
-        DecoderSettings.of(ini, {})
-        system.model_paths()
-    except InputError as error:
-        if USE_MOSES in error.cure:
-            findings.note(error.line, f"{error.cause}. {error.cure}")
-        elif any(error.cause.startswith(f"[{name}]") for name in _READ_AS_BY_MOSES):
-            findings.refusal(error)
+        System(ini).model_paths()
+    except InputError as error:  # the checks of the files report those that are missing
+        needs_moses += [error] if USE_MOSES in error.cure else []
+    for switch in section_switches(ini):
+        try:
+            fields_for(switch)
+        except InputError as error:
+            if USE_MOSES in error.cure:
+                needs_moses.append(error)
+            else:
+                findings.refusal(error)
+    for reason in needs_moses[:1]:
+        findings.note(reason.line, f"{reason.cause}. {reason.cure}")
 
 
 def _sections(ini: MosesIni, findings: Findings) -> None:
@@ -59,13 +70,22 @@ def _sections(ini: MosesIni, findings: Findings) -> None:
             findings.warning(line, ignored_section(name))
         elif name in ONE_LINE_SECTIONS and len(settings) > 1:
             findings.error(settings[1].line, f"Moses allows only one line in [{name}]")
+        elif name == "show-weights":
+            findings.warning(
+                line, "with [show-weights], Moses prints weights and translates nothing"
+            )
+        elif name == "input-file" and not Path(path := " ".join(settings[0].words)).exists():
+            findings.error(settings[0].line, f"the input file {path} was not found")
+        elif name == "n-best-list" and len(settings) == 1:
+            findings.error(line, "[n-best-list] needs the file and the size on lines of their own")
+        elif name in _LIMITS and len(settings) > 1:
+            findings.warning(settings[1].line, f"Moses reads only the first line of [{name}]")
         elif name in OLD_SECTIONS:
             findings.error(line, f"[{name}] is of the old format, and cannot go with [feature]")
         elif name not in SECTIONS:
             guess = "".join(f". Is it [{s}]?" for s in get_close_matches(name, SECTIONS, 1))
             findings.error(line, f"Moses knows no section [{name}]{guess}")
-    is_chart = any(s.words[0] not in ("0", "1") for s in ini.settings("search-algorithm"))
-    if not (is_chart or ini.settings("distortion-limit")):
+    if not (is_syntax_system(ini) or ini.settings("distortion-limit")):
         findings.warning(None, "there is no [distortion-limit], so reordering is unlimited")
 
 
@@ -144,14 +164,13 @@ def _weights(ini: MosesIni, findings: Findings) -> None:
 
 def _mapping(ini: MosesIni, findings: Findings) -> None:
     tables = [feature for feature in ini.features if feature.is_phrase_table]
-    used = set() if ini.settings("mapping") else {0}
     for line, words in ini.settings("mapping"):
         if words[-2:-1] == ("T",):
-            used.add(number := ini.integer(words[-1], line))
+            number = ini.integer(words[-1], line)
             if not 0 <= number < len(tables):
                 findings.error(line, f"there is no table {number}: the ini has {len(tables)}")
     for number, table in enumerate(tables):
-        if number not in used:
+        if number not in used_tables(ini) and not ini.users(table):
             findings.warning(table.line, f"[mapping] never uses {table.name}")
     if not tables:
         findings.error(None, "the ini has no phrase table")
@@ -162,6 +181,8 @@ def _old_weights(ini: MosesIni, findings: Findings) -> None:
     for feature in old_features(ini):
         needed[weight_section(feature)] += feature.count("num-features", 1)
     for section, size in needed.items():
+        if section in ("weight-d", "weight-w") and size == 1 and not ini.settings(section):
+            continue  # Moses then has no such penalty
         if (stated := len(section_weights(ini, section))) != size:
             line = next((setting.line for setting in ini.settings(section)), None)
             findings.error(line, f"[{section}] has {stated} weight(s) for {size} column(s)")

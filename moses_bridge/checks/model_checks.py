@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from moses_bridge.checks.findings import Findings
+from moses_bridge.checks.ini_checks import is_syntax_system
 from moses_bridge.checks.table_checks import TableCheck
 from moses_bridge.core.errors import USE_MOSES, InputError
 from moses_bridge.formats.ini.ini_features import KENLM, NGRAM_MODELS, Feature
@@ -35,7 +36,7 @@ def check_paths(ini: MosesIni, findings: Findings) -> None:
             message = f"Moses finds {path} only when it is run from the ini's folder"
             findings.warning(line, message, "relative")
     for line, words in ini.settings("weight-file"):
-        _exact_file(ini, words[-1], line, findings)
+        _exact_file(ini, words[0], line, findings)
 
 
 def check_language_models(ini: MosesIni, findings: Findings, options: ReadOptions) -> None:
@@ -86,7 +87,8 @@ def check_tables(ini: MosesIni, findings: Findings, options: ReadOptions) -> Ite
             log.info(f"Checking {file}")
             keys = ("input-factor", "output-factor")
             source, target = (feature.arguments.get(key, "0").count(",") + 1 for key in keys)
-            table = TableCheck(file, options, None if ini.is_old_format else (source, target))
+            factors = None if ini.is_old_format else (source, target)
+            table = TableCheck(file, options, factors, allows_rules=is_syntax_system(ini))
             with findings.catching():
                 _check_table(table, feature, findings, ini.is_old_format)
             yield table.findings

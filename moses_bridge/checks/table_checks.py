@@ -13,6 +13,7 @@ from moses_bridge.formats.alignment import parse_links
 from moses_bridge.formats.table.phrase_table import (
     LOG_FLOOR,
     SCORES,
+    RuleTableError,
     WrongKindError,
     read_table,
     refuse_joined_lines,
@@ -23,6 +24,11 @@ from moses_bridge.io.reading import ReadOptions, read_lines
 _SMALLEST = math.exp(LOG_FLOOR) * 0.999
 
 
+def _is_hiero_layout(fields: list[str]) -> bool:
+    """Hiero's lines begin with the left-hand side and hold costs, so the line checks do not fit."""
+    return split_words(fields[0]) == ("[X]",) and len(fields) > 3
+
+
 @dataclass
 class TableCheck:
     """Checks one table. Afterwards `columns` is the number of scores on its first line."""
@@ -30,6 +36,7 @@ class TableCheck:
     path: StrPath
     options: ReadOptions
     factors: tuple[int, int] | None = None  # factors per source and target word, from an ini
+    allows_rules: bool = False
     columns: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -39,6 +46,8 @@ class TableCheck:
         with self.findings.catching():
             self._refuse_other_kinds()
             for line, fields in self._sorted_entries(3):
+                if self.allows_rules and line == 1 and _is_hiero_layout(fields):
+                    break
                 self._check_scores(fields[2], line)
                 self._check_phrases(fields, line)
             check_storage(self.findings)
@@ -54,6 +63,10 @@ class TableCheck:
         """Raise if this is not a phrase table at all. The line checks report all other faults."""
         try:
             read_table(self.path, self.options.silent())
+        except RuleTableError as error:
+            if not self.allows_rules:
+                raise
+            self.findings.note(error.line, f"{error.cause}. {USE_MOSES}")
         except WrongKindError:
             raise
         except InputError:
@@ -116,8 +129,10 @@ class TableCheck:
         if self.factors is None:
             return
         for text, words, needed in zip(fields, (source, target), self.factors, strict=False):
-            if text.count("|") != (needed - 1) * len(words):
-                found = next(w for w in words if w.count("|") != needed - 1)
+            if text.count("|") == (needed - 1) * len(words):
+                continue
+            terminals = (word for word in words if (word[0], word[-1]) != ("[", "]"))
+            if found := next((w for w in terminals if w.count("|") != needed - 1), None):
                 message = f"{found[:40]!r} has {found.count('|') + 1} factor(s), not {needed}"
                 if found.count("|") < needed:
                     self.findings.error(line, message, "few factors")

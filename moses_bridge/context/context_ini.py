@@ -13,7 +13,13 @@ from typing import Self
 from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.context.table_index import Reordering
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.formats.ini.ini_features import NGRAM_MODELS, PENALTIES, REORDERING, Feature
+from moses_bridge.formats.ini.ini_features import (
+    FALSE,
+    NGRAM_MODELS,
+    PENALTIES,
+    REORDERING,
+    Feature,
+)
 from moses_bridge.formats.ini.ini_paths import (
     copy_beside,
     find_file,
@@ -51,6 +57,8 @@ class ContextIni:
                 raise InputError("a later release of phrase-score wrote this", ini.path, line)
             if note:
                 originals[note[2]] = note[3], line
+        if not originals:
+            _refuse_readers_of_source_words(ini)
         for feature in ini.features:
             _check(feature, ini.features)
             if feature.name in originals:
@@ -108,6 +116,19 @@ def _reordering(ini: MosesIni, feature: Feature) -> Reordering:
         cure = "Give an ini that names the text, with no binarised table beside it."
         raise feature.error("--context needs the reordering table as text", cure)
     return Reordering(path, feature.reordering_type)
+
+
+def _refuse_readers_of_source_words(ini: MosesIni) -> None:
+    """Refuse the keys and sections that would find no word of a marked text."""
+    cause = "--context renames the source words, which {} needs"
+    cure = "Remove that, or use rescore-nbest with this system."
+    for feature in ini.features:
+        for key in feature.arguments:
+            if key.startswith(("sparse-words-source", "sparse-clusters-source")):
+                raise feature.error(cause.format(f"the sparse feature {key}="), cure)
+    for line, words in ini.settings("monotone-at-punctuation"):
+        if words[0].lower() not in FALSE:
+            raise InputError(cause.format("[monotone-at-punctuation]"), ini.path, line, cure)
 
 
 def _check(feature: Feature, features: Sequence[Feature]) -> None:

@@ -6,18 +6,22 @@ updates would cost more than the decoder's search itself and would make threads 
 """
 
 import hashlib
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
-from numba import cfunc, njit, types
-from numba.core.caching import FunctionCache
+from numba import njit, types
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.cgutils import unpack_tuple
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
@@ -34,29 +38,48 @@ def compiled(function: Function, **options: Any) -> Function:
 
     The cache notices changes to the function's own file only.
     """
-    dispatcher = _cached(partial(njit, nogil=True, **options), function)
-    if isinstance(getattr(dispatcher, "_cache", None), FunctionCache):
-        dispatcher._cache = _QuickCache(function)
-    return dispatcher
+    return _with_cache(njit(nogil=True, **options)(function), function)
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own cache first imports and sets up its whole compiler, which takes up to a second.
+def _with_cache(compiler: Any, function: Callable[..., Any]) -> Any:
+    with suppress(RuntimeError):  # no folder can hold the cache
+        compiler._cache = _Cache(function)
+    return compiler
 
-    Cached code needs only numba's runtime, as long as it hashes no strings.
+
+class _CheckedCode(CompileResultCacheImpl):  # type: ignore[misc]
+    """Stores machine code under zlib's checksum, because damaged code would crash the process."""
+
+    def reduce(self, cres: Any) -> bytes:
+        return zlib.compress(dumps(super().reduce(cres)), level=1)
+
+    def rebuild(self, target_context: Any, payload: bytes) -> Any:
+        return super().rebuild(target_context, pickle.loads(zlib.decompress(payload)))
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A cache that is emptied if it is damaged, and done without if it cannot be written.
+
+    Numba's own first imports and sets up its whole compiler, which takes up to a second. Cached
+    code needs only numba's runtime, as long as it hashes no strings.
     """
+
+    _impl_class = _CheckedCode
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        with suppress(OSError):
+        try:
             return self._load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            try:
+                self.flush()
+            except OSError:
+                self.disable()
+            return None
 
-
-def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
-    try:
-        return compiler(cache=True)(function)
-    except RuntimeError:  # no folder can hold the cache
-        return compiler()(function)
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
 
 
 def entry_point(function: Function) -> Function:
@@ -72,8 +95,10 @@ def callback(function: Callable[..., float]) -> Any:
     Its callers do not contain it, so it is compiled only if it is needed, and only once.
     """
     function.__qualname__ += f"_{_digest_of_routines()}"
-    signature = types.float64(*[types.int64] * function.__code__.co_argcount)
-    return _cached(partial(cfunc, signature, _nrt=False), function)
+    arguments = (types.int64,) * function.__code__.co_argcount
+    compiler = CFunc(function, (arguments, types.float64), locals={}, options={"_nrt": False})
+    _with_cache(compiler, function).compile()
+    return compiler
 
 
 @cache

@@ -8,7 +8,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import SEPARATOR, Words, split_words
 from moses_bridge.decoding.flags import with_switches
 from moses_bridge.formats.ini.ini_features import Feature
-from moses_bridge.formats.ini.ini_paths import ini_spelling, nameable, text_table
+from moses_bridge.formats.ini.ini_paths import spelling_from, text_table, working_folders
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.filter_safety import PLAIN_SETTINGS, reasons_not_to_filter
 from moses_bridge.formats.table.phrase_table import count_columns, read_table
@@ -36,7 +36,11 @@ def filtered_system(
     if reason := next(_reasons(with_switches(ini, flags, _INPUT_SWITCHES), sentences), None):
         log.info(f"The tables are not filtered, because {reason}.")
         return ini
-    source_filter, folder = SourceFilter(sentences), nameable(work.path.absolute())
+    spellings = (spelling_from(start, work.path.absolute()) for start in working_folders(ini))
+    if (folder := next(filter(None, spellings), None)) is None:
+        log.info(f"The tables are not filtered, because an ini cannot name {work.path}.")
+        return ini
+    source_filter = SourceFilter(sentences)
     for number, feature in enumerate(ini.features):
         if (table := text_table(ini, feature)) is None or not _is_keyed_by_words(feature, ini):
             continue
@@ -45,7 +49,7 @@ def filtered_system(
             lines = _used(_lines(feature, table, options), source_filter)
             with work.making(name) as copy:
                 write_lines(copy, lines, options.output_encoding)
-        ini = ini.with_feature(feature, {"path": ini_spelling(folder / name)})
+        ini = ini.with_feature(feature, {"path": str(Path(folder, name))})
     return ini
 
 
@@ -58,9 +62,8 @@ def _reasons(ini: MosesIni, sentences: Sequence[Words]) -> Iterator[str]:
 
 def _is_keyed_by_words(table: Feature, ini: MosesIni) -> bool:
     """A table that another feature names, as a mixture does, may be asked for any phrase."""
-    others = (feature for feature in ini.features if feature.name != table.name)
-    is_named = any(table.name in text.split(",") for f in others for text in f.arguments.values())
-    return table.is_filterable and table.arguments.get("input-factor", "0") == "0" and not is_named
+    has_plain_words = table.arguments.get("input-factor", "0") == "0"
+    return table.is_filterable and has_plain_words and not ini.users(table)
 
 
 def _lines(feature: Feature, table: Path, options: ReadOptions) -> Iterator[str]:

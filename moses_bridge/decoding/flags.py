@@ -1,16 +1,26 @@
 """Moses's command line: splitting it into switches, and applying them to an ini."""
 
+import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
-from moses_bridge.formats.ini.sections import FEATURE_SECTIONS, SHORT_FORMS, WEIGHT_SECTIONS
+from moses_bridge.formats.ini.sections import (
+    FEATURE_SECTIONS,
+    SECTIONS,
+    SHORT_FORMS,
+    WEIGHT_SECTIONS,
+)
+
+log = logging.getLogger(__name__)
 
 _SWITCH = re.compile(r"--?([^-0-9.].*)")
 _LONG_NAMES = SHORT_FORMS | {"h": "help", "ini": "config"}
 _MODEL_SWITCHES = (*FEATURE_SECTIONS, *WEIGHT_SECTIONS, "alternate-weight-setting")
+# These belong to one run of the decoder, and change no translation.
+_RUN_SWITCHES = ("config", "input-file", "n-best-list", "show-weights", "threads", "verbose")
 
 
 def parse_switches(arguments: Sequence[str]) -> dict[str, Switch]:
@@ -41,6 +51,18 @@ def absorb_model_flags(ini: MosesIni, flags: Sequence[str]) -> tuple[MosesIni, S
     """
     absorbed, others = _divided(flags, _MODEL_SWITCHES)
     return (with_switches(ini, absorbed, _MODEL_SWITCHES), others) if absorbed else (ini, flags)
+
+
+def with_flags(ini: MosesIni, flags: Sequence[str]) -> MosesIni:
+    """An ini that translates, with no flags, as `ini` does under `flags`."""
+    for name, switch in parse_switches(flags).items():
+        if name not in SECTIONS:
+            log.warning(f"An ini cannot hold -{name}, so give it again when you translate.")
+        elif name == "xml-brackets":
+            ini = ini.with_switch(switch._replace(values=[" ".join(switch.values)]))
+        elif name not in _RUN_SWITCHES:
+            ini = ini.with_switch(switch._replace(values=switch.values or ["true"]))
+    return ini
 
 
 def _divided(flags: Sequence[str], names: Collection[str]) -> tuple[list[str], list[str]]:

@@ -12,7 +12,7 @@ from moses_bridge.core.children import child_process
 from moses_bridge.core.errors import InputError, RunError, StrPath
 from moses_bridge.core.features import Weights
 from moses_bridge.core.words import Words
-from moses_bridge.formats.ini.ini_paths import with_absolute_paths
+from moses_bridge.formats.ini.ini_paths import with_working_folder
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_groups import read_groups
@@ -44,7 +44,7 @@ class MosesDecoder:
         options: ReadOptions = DEFAULT_READING,
     ) -> None:
         self._program = find_moses(program)
-        self._ini = with_absolute_paths(ini)
+        self._ini = with_working_folder(ini)
         has_threads = any(flag.lstrip("-") in ("threads", "th") for flag in flags)
         self._flags = [*flags, *([] if has_threads else ["-threads", str(threads)])]
         self._options = ReadOptions(options.output_encoding, 4 * options.max_words, warn=False)
@@ -68,7 +68,9 @@ class MosesDecoder:
     def _run(self, command: Sequence[str], messages: str) -> None:
         with (
             Path(messages).open("wb") as errors,
-            child_process(command, stdout=subprocess.DEVNULL, stderr=errors) as process,
+            child_process(
+                command, cwd=self._ini.folder, stdout=subprocess.DEVNULL, stderr=errors
+            ) as process,
         ):
             status = process.wait()
         if status < 0:

@@ -120,6 +120,8 @@ def _attribute(element: _Element, key: str) -> str | None:
     if found and found[2] is None:
         cause = f'<{element.name[:40]}> needs {key}="...", in double quotes and without spaces at ='
         raise InputError(cause, cure="Within the quotes, write > as &gt;.")
+    if found and not found[2] and '"' not in element.attributes[found.end() :]:
+        return None  # Moses takes an empty last attribute for a missing one
     return found[2] if found else None
 
 
@@ -139,6 +141,8 @@ def _translations(element: _Element) -> list[GivenTranslation]:
     values = (_attribute(element, key) for key in ("translation", "english"))
     texts = [text for value in values if value is not None for text in value.split("||")]
     stated = _attribute(element, "prob")
+    if stated == "":  # Moses reads on into the next attribute, and finds no number there
+        stated = "0"
     probabilities = (
         [1.0] * len(texts) if stated is None else list(map(_probability, stated.split("||")))
     )

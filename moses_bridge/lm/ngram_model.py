@@ -93,7 +93,7 @@ class NgramModel(ABC):
         self.handle = np.array([(self._advance.address, places, state_size, is_automaton)], HANDLE)
         self.unknown_word, begin = self.ids([UNKNOWN, BEGIN]).tolist()
         self._no_context, self.begin_state = np.zeros((2, state_size), np.int64)
-        words, bounds = np.array([begin]), np.arange(2)
+        words, bounds = np.array([begin], np.int64), np.arange(2, dtype=np.int64)
         _score_runs(self.handle, self._no_context, self.begin_state, words, bounds, np.empty(1))
 
     @abstractmethod
@@ -121,6 +121,7 @@ class NgramModel(ABC):
 
     def _scores(self, start: Integers, ids: Integers, bounds: Integers) -> NDArray[np.float64]:
         scores = np.empty(len(bounds) - 1)
+        ids = np.ascontiguousarray(ids, np.int64)  # compiled code reads them by their address
         _score_runs(self.handle, start, start.copy(), ids, bounds, scores)
         return scores
 

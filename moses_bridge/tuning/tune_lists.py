@@ -14,7 +14,7 @@ from moses_bridge.evaluation.objectives import Objective, objective_for
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE
+from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE, Totals
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import check_outputs
@@ -26,6 +26,8 @@ from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
 log = logging.getLogger(__name__)
+
+_PRINTED_PRECISION = 1e-5  # Moses prints six significant digits
 
 
 @option_names(nbest="lists", ref="references", weights="start")
@@ -77,7 +79,7 @@ def tune_lists(
         weights = Weights({LIST_SCORE: [1]})
     elif missing := [name for name in dense.names if name not in weights]:
         log.info(f"No starting weight for {', '.join(missing)}, so it starts at 0.")
-    search = _ListSearch(pool, optimiser, shrink)
+    search = _ListSearch(pool, totals, optimiser, shrink)
     if not allow_no_choice:
         search.refuse_no_choice(lists[0])
     tuned = best_of_runs(lambda seed: search.run(weights, seed), seed, runs, pool.objective)
@@ -93,8 +95,10 @@ def tune_lists(
 class _ListSearch:
     """Tunes on a pool, with `LIST_SCORE` as one more feature if the starting weights name it."""
 
-    def __init__(self, pool: HypothesisPool, optimiser: Optimiser, shrink: bool) -> None:
-        self._pool, self._optimiser, self._shrink = pool, optimiser, shrink
+    def __init__(
+        self, pool: HypothesisPool, totals: Totals, optimiser: Optimiser, shrink: bool
+    ) -> None:
+        self._pool, self._totals, self._optimiser, self._shrink = pool, totals, optimiser, shrink
         self._candidates, self._hidden = pool.candidates()
         self._own_scores = pool.own_scores()
         log.info(f"{len(self._hidden):,} distinct hypotheses, {pool.layout.width:,} weights.")
@@ -118,10 +122,19 @@ class _ListSearch:
         tuned = self._search(start, seed)
         # Where the totals do not follow the order, only weights of 0 keep it.
         own_order = max((Weights({LIST_SCORE: [1]}), Weights()), key=self._quality)
+        if LIST_SCORE in own_order and self._features_give_order():
+            own_order = self._totals.weights
         if self._optimiser.frozen or tuned.after >= self._quality(own_order):
             return tuned
         log.info("The lists' own order is better than that result, so the search starts from it.")
         return replace(self._search(own_order, seed), before=tuned.before)
+
+    def _features_give_order(self) -> bool:
+        """Whether the decoder's weights choose lines whose totals are the best, as printed."""
+        candidates, printed = self._candidates, self._own_scores + self._hidden
+        sums = candidates.scores(self._totals.weights.vector(self._pool.layout)) + self._hidden
+        chosen, best = printed[candidates.best_rows(sums)], printed[candidates.best_rows(printed)]
+        return self._totals.is_sum and np.allclose(chosen, best, rtol=_PRINTED_PRECISION, atol=0)
 
     def _search(self, start: Weights, seed: int) -> Tuned:
         tuner = self._tuner(start)

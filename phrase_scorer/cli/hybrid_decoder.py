@@ -97,7 +97,7 @@ def main(arguments: list[str]) -> None:
         settings = DecoderSettings.of(ini, switches)
         quiet = _is_set(own, "quiet") or not settings.verbose
         flags = [word for switch in switches.values() for word in _spelled(switch)]
-        show_weights = _is_set(own, "show-weights")
+        show_weights = _is_set(own, "show-weights") or bool(ini.settings("show-weights"))
         index = own["index"].text() if "index" in own else "auto"
         index_dir = own["index-dir"].text() if "index-dir" in own else None
     with reporting(quiet):

@@ -1,6 +1,7 @@
 """The job behind `hybrid-mt export`: one system in a folder that can be moved anywhere."""
 
 import logging
+import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from moses_bridge.core.arguments import Paths, as_list, option_names, split_flags
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
-from moses_bridge.formats.ini.ini_paths import with_reachable_paths
+from moses_bridge.formats.ini.ini_paths import can_be_in_ini, find_file, named_files, with_path
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
 from phrase_scorer.experiment.blueprints import has_column
@@ -115,7 +116,12 @@ def _with_column(
     device: str,
 ) -> DecoderPart:
     """Score the whole table. The tuned weights already cover the new columns."""
-    settings, ini = experiment.settings, with_reachable_paths(part.read_ini())
+    settings, ini = experiment.settings, part.read_ini()
+    for named in list(named_files(ini)):
+        file = find_file(ini, named.path, named.line)
+        if not can_be_in_ini(file):
+            file = shutil.copyfile(file, scratch / f"{named.line}-{file.name}")
+        ini = with_path(ini, named, str(file))
     ini.write(scratch / "plain.ini")
     score_table(
         settings.phrase_based.table or first_table(ini),

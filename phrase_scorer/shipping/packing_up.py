@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from moses_bridge.decoding.flags import absorb_model_flags, parse_switches
+from moses_bridge.decoding.flags import with_flags
 from moses_bridge.formats.ini.ini_paths import find_file, named_files, with_implied_gz, with_path
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.weights_file import read_weights
@@ -37,9 +37,7 @@ class Packer:
 
     def _pack_decoder(self, part: DecoderPart) -> DecoderPart:
         """Write the weights and the flags into the ini, so that Moses alone translates alike."""
-        ini, flags = absorb_model_flags(part.read_ini(), part.flags)
-        for switch in parse_switches(flags).values():
-            ini = ini.with_switch(switch._replace(values=switch.values or ["true"]))
+        ini = with_flags(part.read_ini(), part.flags)
         if part.weights:
             weights = read_weights(part.weights)
             ini = with_list_weights(ini, weights, self._folder.with_name(_SPARSE))

@@ -12,7 +12,7 @@ from moses_bridge.core.scoring import Scorer, feature_names
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.choice import DecoderChoice
 from moses_bridge.decoding.flags import absorb_model_flags
-from moses_bridge.formats.ini.ini_paths import first_language_model, with_reachable_paths
+from moses_bridge.formats.ini.ini_paths import first_language_model
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_totals import Totals
@@ -94,7 +94,7 @@ class Workshop:
         if part.moses:
             choice = DecoderChoice(part.moses, flags)
             stated = list_weights(ini, FeatureLayout())
-            lister = MosesLister(with_reachable_paths(ini), tuned, choice, part.reading)
+            lister = MosesLister(ini, tuned, choice, part.reading)
             return lister, stated.updated(tuned)
         decoder = self._builtin(ini, tuple(flags), part.reading)
         weights = list_weights(ini, decoder.layout).updated(tuned)

@@ -1,6 +1,7 @@
 """The built-in decoder's settings, from Moses's options ("switches") and an ini's sections."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, get_type_hints
@@ -68,6 +69,15 @@ _SKIPPED = {*_WITHOUT_EFFECT.split(), *SYSTEM_SWITCHES}
 # mert-moses.pl writes its --decoder-flags into the ini as they were spelled, where Moses accepts
 # short forms but never reads them. The two that cannot change a translation are read here.
 _IGNORED_SECTIONS = SHORT_FORMS.keys() - {"v", "th"}
+# Of any other section, Moses reads only the first line.
+_SECTIONS_OF_LINES = (
+    "mapping",
+    "decoding-graph-backoff",
+    "n-best-list",
+    "input-factors",
+    "output-factors",
+)
+_NO_SETTINGS = ("weight-overwrite", "show-weights", "config", "version")
 
 
 class NbestRequest(NamedTuple):
@@ -118,16 +128,23 @@ class DecoderSettings:
     @classmethod
     def of(cls, ini: MosesIni, switches: Mapping[str, Switch]) -> Self:
         """The ini's settings, overridden by `switches`. What is not supported is refused."""
-        fields = {}
-        for name, switch in ({s.name: s for s in _sections(ini)} | dict(switches)).items():
-            if name in _SKIPPED:
-                continue
-            if name not in _NEUTRAL:
-                fields[name.replace("-", "_")] = _value(switch)
-            elif (text := " ".join(switch.values)).lower() not in _NEUTRAL[name]:
-                cause = f"{text} is not supported by the built-in decoder"
-                raise switch.error(cause.lstrip(), USE_MOSES)
+        fields: dict[str, Any] = {}
+        for switch in ({s.name: s for s in section_switches(ini)} | dict(switches)).values():
+            fields |= fields_for(switch)
         return cls(**fields)
+
+
+def fields_for(switch: Switch) -> dict[str, Any]:
+    """What a switch sets in `DecoderSettings`. If Moses would take it, a refusal says so."""
+    if switch.name in _SKIPPED:
+        return {}
+    if switch.name not in _NEUTRAL:
+        return {switch.name.replace("-", "_"): _value(switch)}
+    if switch.name in _OFF_BY_DEFAULT.split():
+        switch.boolean()
+    if (text := " ".join(switch.values)).lower() not in _NEUTRAL[switch.name]:
+        raise switch.error(f"{text} is not supported by the built-in decoder".lstrip(), USE_MOSES)
+    return {}
 
 
 def warn_of_ignored_sections(ini: MosesIni) -> None:
@@ -136,18 +153,33 @@ def warn_of_ignored_sections(ini: MosesIni) -> None:
             log.warning(f"{ini.path}:{settings[0].line}: {ignored_section(name)}")
 
 
-def _sections(ini: MosesIni) -> Iterator[Switch]:
-    for name, settings in ini.sections.items():
-        if settings and name != "weight-overwrite" and name not in _IGNORED_SECTIONS:
-            yield Switch(SHORT_FORMS.get(name, name), ini.values(name), ini.path, settings[0].line)
+def section_switches(ini: MosesIni) -> Iterator[Switch]:
+    """Each section, with as much of it as Moses reads."""
+    for heading, settings in ini.sections.items():
+        if not settings or heading in _NO_SETTINGS or heading in _IGNORED_SECTIONS:
+            continue
+        name, (line, words) = SHORT_FORMS.get(heading, heading), settings[0]
+        if name in _SECTIONS_OF_LINES:
+            words = ini.values(name)
+        elif name == "report-segmentation":  # on, whatever its value
+            words = ()
+        elif len(settings) > 1 and (_kind(name) is bool or name in _OFF_BY_DEFAULT.split()):
+            continue  # Moses then keeps the default
+        elif NUMBER.fullmatch(words[0]) and _kind(name) in (int, float):
+            words = words[:1]
+        yield Switch(name, words, ini.path, line)
+
+
+def _kind(name: str) -> Any:
+    return None if "_" in name else get_type_hints(DecoderSettings).get(name.replace("-", "_"))
 
 
 def _value(switch: Switch) -> Any:
     match switch.name:
         case "threads":
-            return None if switch.text() == "all" else switch.integer(1, MOST_THREADS)
+            return None if switch.text() == "all" else _integer(switch, 1, MOST_THREADS)
         case "search-algorithm":
-            if switch.integer(0) > 1:
+            if switch.integer(0, 9) > 1:
                 cause = f"{switch.text()} is neither stack search (0) nor cube pruning (1)"
                 raise switch.error(cause, USE_MOSES)
             return switch.integer(0)
@@ -173,17 +205,22 @@ def _value(switch: Switch) -> Any:
             return brackets
         case "weight-overwrite":
             return switch._replace(values=split_words(" ".join(switch.values)))
-    name = switch.name.replace("-", "_")
-    kind = None if "_" in switch.name else get_type_hints(DecoderSettings).get(name)
-    if kind is None:
+    if (kind := _kind(switch.name)) is None:
         raise switch.error("is not supported by the built-in decoder", USE_MOSES)
     if kind is int:
-        return switch.integer(*_RANGES.get(name, (0, _LARGEST)))
+        return _integer(switch, *_RANGES.get(switch.name.replace("-", "_"), (0, _LARGEST)))
     return switch.boolean() if kind is bool else switch.text()
+
+
+def _integer(switch: Switch, least: int, most: int) -> int:
+    if re.fullmatch("[0-9]{1,18}", text := switch.text()) and int(text) > most:
+        cause = f"takes a whole number from {least:,} to {most:,}, not {text!r}"
+        raise switch.error(cause, USE_MOSES)
+    return switch.integer(least, most)
 
 
 def _nbest_request(switch: Switch) -> NbestRequest:
     if len(switch.values) < 2 or list(switch.values[2:]) not in ([], ["distinct"]):
         raise switch.error("takes a file, a size and perhaps the word 'distinct'")
-    size = switch._replace(values=switch.values[1:2]).integer(1, MOST_TRANSLATIONS)
+    size = _integer(switch._replace(values=switch.values[1:2]), 1, MOST_TRANSLATIONS)
     return NbestRequest(switch.values[0], size, len(switch.values) == 3)

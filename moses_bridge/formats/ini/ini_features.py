@@ -75,7 +75,7 @@ class Feature:
 
     @property
     def is_phrase_table(self) -> bool:
-        return self.kind.startswith("PhraseDictionary") or self.kind in ("ProbingPT", "Mmsapt")
+        return self.kind.startswith(("PhraseDictionary", "ProbingPT", "Mmsapt", "RuleTable"))
 
     @cached_property
     def size(self) -> int | None:

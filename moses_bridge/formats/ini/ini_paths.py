@@ -1,13 +1,12 @@
 """The files that a moses.ini names: finding them, and naming them so that Moses finds them."""
 
-import atexit
 import logging
 import os
 import re
 import shlex
-import shutil
-import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,18 +16,21 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 
 log = logging.getLogger(__name__)
 
-# Sections whose lines end with the name of a file to load. All but the first are the old format's.
-_PATH_SECTIONS = (
-    "weight-file",
-    "ttable-file",
-    "lmodel-file",
-    "distortion-file",
-    "generation-file",
-    "global-lexical-file",
-)
+# Sections that name files, and the word of each line that does. All but the first are old-format.
+_PATH_SECTIONS = {
+    "weight-file": 0,
+    "ttable-file": 4,
+    "lmodel-file": 3,
+    "distortion-file": 3,
+    "generation-file": 3,
+    "global-lexical-file": 1,
+}
+_MODEL_KEY = re.compile(".*(path|-file)")
+_WORD_LIST_KEY = re.compile("sparse-(words-|clusters-|weights).*|.*File|file|.*[-_]vocab(ulary)?")
 # What Moses adds to a path when it looks for a compressed or binarised model.
 _IMPLIED_SUFFIXES = ("", ".gz", ".minphr", ".minlexr", ".binphr.idx", ".binlexr.idx")
 _COMPANIONS = re.compile(r"(\.gz|\.minphr|\.minlexr|\.binphr\..*|\.binlexr\..*)?")
+_FOLDERS_UP = 3  # from working/train/model/moses.ini to lm/, in Moses's baseline tutorial
 _UNWRITABLE = re.compile(r"[ \t\r\n#]")
 
 
@@ -49,15 +51,16 @@ def named_files(ini: MosesIni) -> Iterator[NamedFile]:
         yield from last.values()
     for line, _ in ini.settings("alternate-weight-setting"):
         yield from _keyed_files(ini, line)
-    for section in _PATH_SECTIONS:
+    for section, usual_position in _PATH_SECTIONS.items():
         for line, words in ini.settings(section):
-            yield NamedFile(line, len(words) - 1, "", words[-1])
+            position = min(usual_position, len(words) - 1)
+            yield NamedFile(line, position, "", words[position])
 
 
 def _keyed_files(ini: MosesIni, line: int) -> Iterator[NamedFile]:
     for position, word in enumerate(ini.words(line)):
         key, _, value = word.partition("=")
-        if value and key.endswith(("path", "-file")):
+        if value and (_MODEL_KEY.fullmatch(key) or _WORD_LIST_KEY.fullmatch(key)):
             yield NamedFile(line, position, f"{key}=", value)
 
 
@@ -66,14 +69,18 @@ def located_files(ini: MosesIni | None) -> list[Path]:
     return [path for file in named_files(ini) if (path := locate(ini, file.path))] if ini else []
 
 
+def working_folders(ini: MosesIni) -> list[Path]:
+    """The folders from which the ini's relative paths may count."""
+    return [ini.folder] if ini.folder else [Path.cwd(), Path(ini.path).absolute().parent]
+
+
 def locate(ini: MosesIni, path: str, first_folder: Path | None = None) -> Path | None:
     """The absolute form of a path in the ini, or None if there is no such model.
 
     Moses resolves a relative path against its working directory. An ini is often written to be run
     from its own folder, so that is tried next. `first_folder` goes before both.
     """
-    usual = [ini.folder] if ini.folder else [Path.cwd(), Path(ini.path).absolute().parent]
-    for folder in filter(None, (first_folder, *usual)):
+    for folder in filter(None, (first_folder, *working_folders(ini))):
         file = folder / path
         if _is_model(file):
             return file if Path(path).is_absolute() else _absolute(file)
@@ -99,20 +106,22 @@ def copy_beside(ini: MosesIni, path: str) -> Path | None:
     """Where a model is if it was copied along with the ini, whatever its old folder was.
 
     The longest end of the path counts that exists in the ini's folder or, if that end includes a
-    folder, in the one above, as when `tuning/moses.ini` was copied with `model/`.
+    folder, in one of those above, as when `tuning/moses.ini` was copied with `model/` and `lm/`.
     """
     folder = Path(ini.path).absolute().parent.resolve()
     parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")]
     for length in range(len(parts), 0, -1):
-        for root in (folder, folder.parent) if length > 1 else (folder,):
-            if _is_model(file := root.joinpath(*parts[-length:])):
+        for root in (folder, *folder.parents[:_FOLDERS_UP]) if length > 1 else (folder,):
+            if _is_model(file := root.joinpath(*parts[-length:])) and file != Path(path):
                 return file
     return None
 
 
 def system_files(ini: MosesIni) -> Iterator[Path]:
-    """Every file that a decoder may load for this ini, with all parts of binarised models."""
+    """The models that a decoder may load for this ini, with all parts of binarised ones."""
     for named in named_files(ini):
+        if _WORD_LIST_KEY.fullmatch(named.prefix.removesuffix("=")):
+            continue  # experiments store a digest of these files, which does not cover word lists
         path = find_file(ini, named.path, named.line)
         for file in sorted(path.parent.iterdir()):
             if file.name.startswith(path.name) and _COMPANIONS.fullmatch(file.name, len(path.name)):
@@ -150,21 +159,32 @@ def can_be_in_ini(text: StrPath) -> bool:
     return not _UNWRITABLE.search(str(text))
 
 
-def ini_spelling(path: StrPath) -> str:
-    """Spell a path for an ini: absolute, or relative if only that avoids spaces and `#`."""
-    absolute = Path(path) if Path(path).is_absolute() else _absolute(Path(path))
-    if can_be_in_ini(absolute):
-        return str(absolute)
-    if absolute.is_relative_to(Path.cwd()):
-        relative = str(absolute.relative_to(Path.cwd()))
-        if can_be_in_ini(relative):
-            log.warning(
-                "moses.ini cannot hold the working directory's name, so its paths are relative: "
-                "run Moses from here."
-            )
+def spelling_from(folder: Path, path: Path) -> str | None:
+    """The absolute `path` or, if only that avoids spaces and `#`, the way to it from `folder`."""
+    if can_be_in_ini(path):
+        return str(path)
+    with suppress(ValueError):  # they are on different drives
+        if can_be_in_ini(relative := os.path.relpath(_absolute(path), folder.resolve())):
             return relative
+    return None
+
+
+def ini_spelling(path: StrPath) -> str:
+    """Spell a path for an ini that is used from the working directory."""
+    absolute = Path(path) if Path(path).is_absolute() else _absolute(Path(path))
+    if (spelling := spelling_from(Path.cwd(), absolute)) is None:
+        raise _unnameable(absolute)
+    if spelling != str(absolute):
+        log.warning(
+            "moses.ini cannot hold the working directory's name, so its paths are relative: "
+            "run Moses from here."
+        )
+    return spelling
+
+
+def _unnameable(path: Path) -> InputError:
     cause = "moses.ini cannot name a path that holds a space or '#'"
-    raise InputError(cause, absolute, cure="Use a folder and a name without them.")
+    return InputError(cause, path, cure="Use names without them, or work from inside that folder.")
 
 
 def with_absolute_paths(
@@ -184,22 +204,16 @@ def with_absolute_paths(
     return ini
 
 
-def with_reachable_paths(ini: MosesIni) -> MosesIni:
-    """Like `with_absolute_paths`, for use while this process lives, whatever the folders' names."""
-    for named in list(named_files(ini)):
-        file = find_file(ini, named.path, named.line)
-        ini = with_path(ini, named, ini_spelling(nameable(file.parent) / file.name))
-    return ini
-
-
-def nameable(folder: Path) -> Path:
-    """The folder, or a temporary link to it if an ini cannot hold its name."""
-    if can_be_in_ini(folder):
-        return folder
-    link = Path(tempfile.mkdtemp(), "models")
-    link.symlink_to(folder)
-    atexit.register(shutil.rmtree, link.parent, ignore_errors=True)
-    return link
+def with_working_folder(ini: MosesIni) -> MosesIni:
+    """A copy that can lie anywhere, with the `folder` from which Moses finds all of its files."""
+    files = {named: find_file(ini, named.path, named.line) for named in named_files(ini)}
+    for folder in (Path.cwd(), *working_folders(ini)):
+        paths = {named: path for named in files if (path := spelling_from(folder, files[named]))}
+        if len(paths) == len(files):
+            for named, path in paths.items():
+                ini = with_path(ini, named, path)
+            return replace(ini, folder=folder)
+    raise _unnameable(next(file for named, file in files.items() if named not in paths))
 
 
 def with_path(ini: MosesIni, named: NamedFile, path: str) -> MosesIni:

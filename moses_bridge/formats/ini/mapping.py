@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from moses_bridge.core.errors import USE_MOSES
 from moses_bridge.core.words import split_words
-from moses_bridge.formats.ini.moses_ini import Switch
+from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 
 _STEP = re.compile("(?:([0-9]{1,9}) )?([TG]) ([0-9]{1,9}) ", re.IGNORECASE)
 
@@ -36,6 +36,12 @@ def mapped_tables(mapping: Switch) -> list[tuple[int, ...]]:
             raise mapping.error("must number its paths 0, 1, 2 and so on, in order")
         paths[-1] += (int(table),)
     return paths
+
+
+def used_tables(ini: MosesIni) -> set[int]:
+    """The positions of the tables that Moses looks phrases up in. By default, only the first."""
+    steps = _STEP.findall("".join(f"{word} " for word in ini.values("mapping")))
+    return {int(table) for _, kind, table in steps if kind.upper() == "T"} or {0}
 
 
 def backoff_lengths(backoff: Switch) -> list[int]:

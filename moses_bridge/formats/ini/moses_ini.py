@@ -169,6 +169,15 @@ class MosesIni:
         settings = self.settings("feature-overwrite")
         return [line for line, words in settings if words[0] == feature.name]
 
+    def users(self, table: Feature) -> list[Feature]:
+        """The features that name this one, as a mixture names the tables that it combines."""
+        return [
+            other
+            for other in self.features
+            if other.name != table.name
+            and any(table.name in text.split(",") for text in _references(other))
+        ]
+
     def number(self, word: str, line: int) -> float:
         if not NUMBER.fullmatch(word) or abs(float(word)) > LARGEST_NUMBER:
             raise InputError(f"{word!r} is not a finite number", self.path, line)
@@ -235,6 +244,11 @@ class MosesIni:
         if settings := self.settings(section):
             return self.with_lines_after(settings[-1].line, [" ".join(words)])
         return self.with_lines_after(len(self.lines), ["", f"[{section}]", " ".join(words)])
+
+
+def _references(feature: Feature) -> list[str]:
+    """The values that may name other features. A file may have the name of a feature."""
+    return [value for key, value in feature.arguments.items() if key != "path"]
 
 
 def _split_comment(line: str) -> tuple[str, str, str]:

@@ -9,6 +9,7 @@ from moses_bridge.formats.ini.ini_paths import (
     find_file,
     ini_spelling,
     locate,
+    located_files,
     named_files,
     with_path,
 )
@@ -43,4 +44,6 @@ def relocate_ini(
 def _new_place(ini: MosesIni, path: str) -> Path | None:
     if not Path(path).is_absolute() and (file := locate(ini, path, Path(ini.path).parent)):
         return file
-    return copy_beside(ini, path)
+    copy = copy_beside(ini, path)
+    is_another_model = copy in located_files(ini) and locate(ini, path)
+    return None if is_another_model else copy

@@ -36,6 +36,10 @@ class ReorderingTableError(WrongKindError):
     """A reordering table was given as a phrase table."""
 
 
+class RuleTableError(WrongKindError):
+    """The rules of a syntax or hierarchical system were given as a phrase table."""
+
+
 class Entry(NamedTuple):
     """One line of a table. `fields` joined by the separator is the line, byte for byte."""
 
@@ -165,7 +169,7 @@ def _refuse_rule(entry: Entry, path: StrPath, is_first: bool) -> None:
     is_hiero = is_first and len(entry.source) == 1 and len(entry.fields) > 3
     ends = [entry.source[-1]] if is_hiero else [entry.source[-1], *(entry.target[-1:] or [""])]
     if all(_NONTERMINAL.fullmatch(word) for word in ends):
-        raise WrongKindError(
+        raise RuleTableError(
             f"this is a syntax or hierarchical rule (left-hand side {entry.source[-1]})",
             path,
             entry.line,
