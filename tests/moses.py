@@ -9,6 +9,7 @@ import hashlib
 import json
 import lzma
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -50,11 +51,12 @@ def run_moses(program, *arguments, stdin="", cwd=None):
 
 
 def _digest(given):
-    """Blind to gzip, and to where the sample and the working directory are."""
+    """Blind to gzip, to our records in an ini's comments, and to where the files are."""
     digest = hashlib.sha256()
     for item in given:
         data = item.read_bytes() if isinstance(item, Path) else str(item).encode()
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        data = re.sub(rb"(?m)^# phrase-scorer (table|text pipeline), .*\n", b"", data)
         for folder, mark in ((Path.cwd(), b"<here>"), (SAMPLE, b"<sample>")):
             data = data.replace(bytes(folder), mark)
         digest.update(hashlib.sha256(data).digest())

@@ -65,6 +65,15 @@ class ContextWork:
         texts = self._texts(0, words, [line], np.zeros((1, self.scorer.columns)))
         return self._result(["" if counts[f"size{n}"] else text for n, text in enumerate(texts)])
 
+    def marked_text(self, sentences: Iterable[Words]) -> Iterator[Words]:
+        """What the decoder is to be given, without running the scorer."""
+        for number, words in enumerate(sentences, 1):
+            yield self._marked(number, words, self._from_table(words))
+
+    def _marked(self, number: int, words: Words, entries: Iterable[_SpanLine]) -> Words:
+        marked, covered = self.marks.marked(words, number), _covered(entries)
+        return tuple(marked[at] if at in covered else word for at, word in enumerate(words))
+
     def _result(self, texts: Sequence[str]) -> ShardResult:
         parts = zip(texts, self.outputs, strict=True)
         return ShardResult(
@@ -118,7 +127,7 @@ class ContextWork:
         self, number: int, words: Words, entries: Sequence[_SpanLine], scores: Scores
     ) -> list[str]:
         """The sentence's text for each output."""
-        marked, covered = self.marks.marked(words, number), _covered(entries)
+        marked = self._marked(number, words, entries)
         sources = [" ".join(marked[start:end]) for (start, end, _), _, _ in entries]
         pairs = [
             f"{s} ||| {' '.join(e.line.target)}" for s, e in zip(sources, entries, strict=True)
@@ -131,8 +140,7 @@ class ContextWork:
                 pairs, entries, np.exp(logs.clip(LOG_FLOOR)).tolist(), strict=True
             )
         )
-        text = (marked[place] if place in covered else word for place, word in enumerate(words))
-        texts = [_sorted_text(table), " ".join(text) + "\n"]
+        texts = [_sorted_text(table), " ".join(marked) + "\n"]
         for position, (_, kind) in enumerate(self.index.reorderings):
             keys = pairs if kind.has_targets else sources
             found = (entry.line.orientations[position] for entry in entries)

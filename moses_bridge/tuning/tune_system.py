@@ -24,6 +24,7 @@ from moses_bridge.evaluation.objectives import Objective, objective_for
 from moses_bridge.formats.ini.ini_paths import system_files, with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.table.table_records import ServedText
 from moses_bridge.io.fingerprint import fingerprint, short_digest
 from moses_bridge.io.json_files import check_format, holds_json, write_json
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
@@ -94,6 +95,7 @@ def tune_system(
     pipeline = TextPipeline.read(stored)
     objective = objective_for(metric, pipeline.target.text if stored else None)
     sentences, truth = read_development_set(source, references, pipeline, options)
+    ServedText(system).check_all(sentences, source)
     contents = fingerprint([*models, *filter(None, [program])], None)
     settings = (system.lines, flags, options.encoding, _DECODER_REVISION)
 

@@ -187,7 +187,7 @@ def test_weights_of_format_1_still_open():
 
 
 def test_weights_of_a_later_format_are_refused():
-    Path("weights").write_text("# phrase-scorer weights, format 2\nLM0= 1\n")
+    Path("weights").write_text("# phrase-scorer weights, format 3\nLM0= 1\n")
     with pytest.raises(InputError, match=r"weights:1: .* later release"):
         read_weights("weights")
 
