@@ -25,7 +25,8 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import thread_count
 from moses_bridge.core.ragged import Ragged
 from moses_bridge.formats.alignment import format_links, parse_links
-from moses_bridge.formats.ini.ini_paths import ini_spelling
+from moses_bridge.formats.ini.ini_paths import ini_spelling, with_pipeline
+from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.disk_sort import DEFAULT_SORT_MEMORY, sort_bytes
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions, read_lines
@@ -125,10 +126,11 @@ def build_system(
                     )
         if pipeline:
             pipeline.write(work.path / PIPELINE)
-        paths = _model_paths(folder, [*tables, *models])
+        paths = _model_paths(folder, names)
         ordered = [(paths[name], own) for name, own in zip(models, orders, strict=True)]
         lines = ini_lines(paths[_PHRASE_TABLE], paths.get(_REORDERING_TABLE), ordered)
-        write_lines(work.path / _INI, lines)
+        ini = MosesIni(str(folder / _INI), tuple(lines))
+        (with_pipeline(ini, paths[PIPELINE]) if pipeline else ini).write(work.path / _INI)
         # Delete the old ini first and publish the new one last, so no ini mixes old and new models.
         work.publish({name: folder / name for name in names}, [folder / _INI, folder / PIPELINE])
     log.info(f"Wrote {folder / _INI}. Its weights are untuned: tune-weights comes next.")

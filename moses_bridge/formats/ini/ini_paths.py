@@ -31,6 +31,7 @@ _WORD_LIST_KEY = re.compile("sparse-(words-|clusters-|weights).*|.*File|file|.*[
 _IMPLIED_SUFFIXES = ("", ".gz", ".minphr", ".minlexr", ".binphr.idx", ".binlexr.idx")
 _COMPANIONS = re.compile(r"(\.gz|\.minphr|\.minlexr|\.binphr\..*|\.binlexr\..*)?")
 _FOLDERS_UP = 3  # from working/train/model/moses.ini to lm/, in Moses's baseline tutorial
+_PIPELINE_COMMENT = "# phrase-scorer text pipeline, format 1: "
 _UNWRITABLE = re.compile(r"[ \t\r\n#]")
 
 
@@ -44,7 +45,7 @@ class NamedFile(NamedTuple):
 
 
 def named_files(ini: MosesIni) -> Iterator[NamedFile]:
-    """Every file that Moses would load for this ini."""
+    """Every file that Moses would load for this ini, and then its text pipeline."""
     for feature in ini.features:
         lines = [feature.line, *ini.overwriting_lines(feature)]
         last = {named.prefix: named for line in lines for named in _keyed_files(ini, line)}
@@ -55,6 +56,23 @@ def named_files(ini: MosesIni) -> Iterator[NamedFile]:
         for line, words in ini.settings(section):
             position = min(usual_position, len(words) - 1)
             yield NamedFile(line, position, "", words[position])
+    yield from filter(None, [named_pipeline(ini)])
+
+
+def named_pipeline(ini: MosesIni) -> NamedFile | None:
+    """Moses refuses a section that it does not know, so a comment names the text pipeline."""
+    for number, line in enumerate(ini.lines, 1):
+        if line.startswith(_PIPELINE_COMMENT):
+            path = line.removeprefix(_PIPELINE_COMMENT).strip()
+            return NamedFile(number, 0, _PIPELINE_COMMENT, path)
+    return None
+
+
+def with_pipeline(ini: MosesIni, path: str) -> MosesIni:
+    named = named_pipeline(ini)
+    place = named.line - 1 if named else len(ini.lines)
+    others = replace(ini, lines=(*ini.lines[:place], *ini.lines[place + 1 :]))
+    return others.with_lines_after(place, [_PIPELINE_COMMENT + path])
 
 
 def _keyed_files(ini: MosesIni, line: int) -> Iterator[NamedFile]:
@@ -217,6 +235,8 @@ def with_working_folder(ini: MosesIni) -> MosesIni:
 
 
 def with_path(ini: MosesIni, named: NamedFile, path: str) -> MosesIni:
+    if named.prefix == _PIPELINE_COMMENT:
+        return with_pipeline(ini, path)
     words = list(ini.words(named.line))
     words[named.position] = named.prefix + path
     return ini.with_words(named.line, words)
