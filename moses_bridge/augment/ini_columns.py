@@ -3,20 +3,22 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_features import TEXT_TABLE, Feature
-from moses_bridge.formats.ini.ini_paths import ini_spelling, locate, with_absolute_paths
+from moses_bridge.formats.ini.ini_paths import ini_spelling, locate, text_table, with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights, with_weights
 from moses_bridge.formats.ini.mapping import used_tables
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.old_ini import all_features
-from moses_bridge.io.reading import COMPRESSED_SUFFIXES
+from moses_bridge.io.reading import COMPRESSED_SUFFIXES, ReadOptions, read_lines
 from moses_bridge.io.writing import is_stream, same_file
 
 log = logging.getLogger(__name__)
 
+_ANY_BYTES = ReadOptions("latin-1", max_words=1_000_000, warn=False)
 _BINARISED_TABLES = (
     "PhraseDictionaryBinary",
     "PhraseDictionaryCompact",
@@ -72,9 +74,23 @@ def _choose(
         raise InputError(cause, ini.path, cure="Make exactly one line name it.")
     (chosen,) = matches
     if chosen.line not in folders:
-        named = chosen.required("path")
-        log.warning(f"{ini.path}:{chosen.line}: taking {table} to be the text of {named}.")
+        _check_stand_in(ini, chosen, table)
     return chosen, folders.get(chosen.line)
+
+
+def _check_stand_in(ini: MosesIni, feature: Feature, table: StrPath) -> None:
+    """Refuse `table` in place of another text table. A binarised one cannot be compared."""
+    named, text = feature.required("path"), text_table(ini, feature)
+    is_moved = not locate(ini, named) and _stem(named) == _stem(str(table))
+    if text and not is_stream(table):
+        lines = zip_longest(*(read_lines(path, _ANY_BYTES) for path in (text, table)))
+        if all(ours == theirs for ours, theirs in lines):
+            return
+    elif is_moved or feature.kind != TEXT_TABLE:
+        log.warning(f"{ini.path}:{feature.line}: taking {table} to be the text of {named}.")
+        return
+    cure = "Give the table that the ini names, or the ini of this table."
+    raise InputError(f"this names the table {named}, not {table}", ini.path, feature.line, cure)
 
 
 def _refuse_unread_table(ini: MosesIni, table: Feature) -> None:

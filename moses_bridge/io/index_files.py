@@ -6,6 +6,7 @@ index is dated two seconds before its source's last change of status, a time tha
 back. Writing to either file breaks that seal, and then both are compared with the header's digests.
 """
 
+import errno
 import io
 import mmap
 import os
@@ -103,8 +104,17 @@ def pack_in_memory(packing: Packing) -> Packed:
     return Packed(packing.source, buffers)
 
 
+def holds_index(path: Path) -> bool:
+    """Whether the file begins like an index, however outdated or damaged the rest is."""
+    with suppress(OSError), path.open("rb") as file:
+        return _MAGIC.startswith(file.read(len(_MAGIC)))
+    return False
+
+
 def write_index(path: Path, packing: Packing) -> Packed:
     """Pack the source into the file `path`, which takes that name only when it is whole."""
+    if path.exists() and not holds_index(path):
+        raise FileExistsError(errno.EEXIST, "a file that is no index has this name", str(path))
     source, digest = Path(packing.source).stat(), fingerprint([packing.source], None)
     with atomic_binary(path) as output, ExitStack() as spools:
         parts = packing.pack(lambda: spools.enter_context(tempfile.TemporaryFile(dir=path.parent)))

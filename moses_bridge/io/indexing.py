@@ -15,7 +15,7 @@ from moses_bridge.io.streams import is_stream
 log = logging.getLogger(__name__)
 
 INDEX_MODES = ("auto", "always", "existing", "never")
-_SUFFIX = ".decoder-index"  # unlikely to be a file of the user's, which would be replaced
+_SUFFIX = ".decoder-index"
 _WORTH_AN_INDEX = 32 << 20  # a smaller file is read in a second or two
 
 

@@ -57,6 +57,17 @@ def counted(items: Iterable[Item], description: str, unit: str) -> Iterator[Item
 
 
 @contextmanager
+def without_warnings() -> Iterator[None]:
+    """For a trial of work whose real run will give the same messages."""
+    earlier = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(earlier)
+
+
+@contextmanager
 def logging_to(handlers: list[logging.Handler], level: int) -> Iterator[None]:
     """Send the messages of both packages to `handlers`."""
     loggers = [logging.getLogger(name) for name in ("moses_bridge", "phrase_scorer")]

@@ -69,6 +69,13 @@ def check_output_folder(folder: Path, contents: str, marker: str = "") -> None:
         raise InputError(cause, folder, cure="Give a new or empty folder.")
 
 
+def check_inputs_outside(folder: Path, inputs: Iterable[Path]) -> None:
+    for path in inputs:
+        if path.resolve().is_relative_to(folder.resolve()):
+            cause = f"this input lies inside {folder}, where a run may replace it"
+            raise InputError(cause, path, cure="Copy it elsewhere, or give another folder.")
+
+
 def same_file(first: Path, second: Path) -> bool:
     """Whether two paths, existing or not, name one file, through links too."""
     if first.exists() and second.exists():

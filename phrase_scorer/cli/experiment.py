@@ -74,6 +74,7 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
     metavar="NAME=VALUE",
     help="Change one setting, such as tuning.runs=1; repeatable.",
 )
+@shared.overwrite_option
 @shared.seed_option
 @shared.threads_option
 @shared.device_option
@@ -81,8 +82,8 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
 def main(output: str, **options: Any) -> None:
     """Compare phrase-based, hybrid and pure neural systems on your data.
 
-    The same command resumes after an interruption. After a change of data or settings, it redoes
-    only what depends on them.
+    The same command resumes after an interruption. After a change of settings, it redoes only what
+    depends on them. Other data, or a change to a trained model, needs --overwrite.
     """
     from phrase_scorer.experiment.run_experiment import run_experiment
 

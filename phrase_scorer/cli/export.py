@@ -23,7 +23,11 @@ from phrase_scorer.cli import running, shared
 @click.option(
     "--decoder-flags", default="", metavar="FLAGS", help="Moses's switches, to write into the ini."
 )
+@click.option(
+    "--with-training-pairs", is_flag=True, help="Allow a system that holds whole training pairs."
+)
 @shared.pretrained_options
+@shared.overwrite_option
 @shared.seed_option
 @shared.threads_option
 @shared.device_option

@@ -1,10 +1,9 @@
-"""An experiment's `experiment.json`, and the check that its folder is safe to write in."""
+"""An experiment's `experiment.json`."""
 
 from pathlib import Path
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.json_files import Config, check_format, holds_json, read_json, write_json
-from moses_bridge.io.writing import check_output_folder
+from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from phrase_scorer.experiment.settings import Experiment
 
 FORMAT = 1
@@ -27,15 +26,3 @@ def read_manifest(folder: StrPath) -> ExperimentManifest:
 
 def write_manifest(folder: Path, settings: Experiment, *, finished: bool) -> None:
     write_json(folder / MANIFEST, ExperimentManifest(finished=finished, settings=settings))
-
-
-def check_folder(folder: Path, inputs: list[Path]) -> None:
-    """Refuse a place where an experiment could destroy something else."""
-    check_output_folder(folder, "an experiment", MANIFEST)
-    is_damaged = (folder / STAGES).is_dir() and not holds_json(folder / MANIFEST)
-    if (folder / MANIFEST).exists() and not is_damaged:
-        read_manifest(folder)
-    for file in inputs:
-        if file.resolve().is_relative_to(folder.resolve()):
-            cause = f"this input lies inside {folder}, where a run may replace it"
-            raise InputError(cause, file, cure="Copy it elsewhere, or give another folder.")

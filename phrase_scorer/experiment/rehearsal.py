@@ -1,6 +1,5 @@
 """Trying an experiment's inputs as its stages will, so that none is refused after hours of work."""
 
-import logging
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.resources import files
@@ -22,6 +21,7 @@ from moses_bridge.formats.ini.ini_paths import first_language_model, with_absolu
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.formats.table.table_rows import read_rows
+from moses_bridge.io.progress import without_warnings
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.io.writing import write_lines
@@ -58,12 +58,8 @@ class _ReadText(NamedTuple):
 
 def rehearse(plan: Plan, settings: Experiment) -> None:
     """Raise the errors that a stage would raise for its input. Warnings are left to the stages."""
-    earlier = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
+    with without_warnings():
         _rehearse(plan, settings)
-    finally:
-        logging.disable(earlier)
 
 
 def check_lengths(plan: Plan, settings: Experiment, keys: Collection[str]) -> None:

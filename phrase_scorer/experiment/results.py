@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from moses_bridge.formats.weights_file import read_weights
-from moses_bridge.io.json_files import read_json, write_json
-from moses_bridge.io.work_folder import WorkRecord
+from moses_bridge.io.json_files import holds_json, read_json, write_json
+from moses_bridge.io.replacing import OUTPUTS_RECORD, record_outputs, unchanged_outputs
+from moses_bridge.io.work_folder import WorkRecord, checksum
 from moses_bridge.io.writing import write_bytes
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.lineup import Lineup
-from phrase_scorer.experiment.manifest import FORMAT
+from phrase_scorer.experiment.manifest import FORMAT, MANIFEST, STAGES
 from phrase_scorer.experiment.preparation import Translations
 from phrase_scorer.experiment.provenance import seeds, versions
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment, label_of
@@ -21,6 +22,30 @@ from phrase_scorer.report.pages import write_report
 from phrase_scorer.training.checkpoint import read_curve
 
 Results = dict[str, Any]
+
+RESULTS, _REPORT, _OUTPUTS = "results.json", "report.html", "outputs"
+RESULTS_JOB = "experiment"
+"""Every run in a folder counts as one job for these files, which follow from its stages."""
+
+
+def result_files(folder: Path, translations: Translations) -> list[Path]:
+    tests = translations.keys() - {DEV}
+    outputs = (_output(folder, system, key) for key in tests for system in translations[key])
+    return [folder / RESULTS, folder / _REPORT, *sorted(outputs)]
+
+
+def adopt_results(folder: Path) -> None:
+    """Give a record to a folder from before there were records. Edited translations stay out."""
+    if (folder / OUTPUTS_RECORD).exists() or not holds_json(folder / MANIFEST):
+        return
+    made = set(map(checksum, folder.glob(f"{STAGES}/*/*.txt")))
+    files = [file for file in folder.glob(f"{_OUTPUTS}/*.txt") if checksum(file) in made]
+    files += filter(Path.is_file, (folder / name for name in (MANIFEST, RESULTS, _REPORT)))
+    record_outputs({file: file for file in files}, RESULTS_JOB, folder)
+
+
+def _output(folder: Path, system: str, key: str) -> Path:
+    return folder / _OUTPUTS / f"{system}.{name_of(key)}.txt"
 
 
 def write_results(
@@ -66,19 +91,17 @@ def write_results(
         },
     }
     outputs = {
-        f"{system}.{name}.txt": plan.output(stage, BEST)
+        _output(folder, system, key): plan.output(stage, BEST)
         if settings.kind == "tokens"
         else plan.output(f"compare.{key}", restored_name(system))
-        for key, name in tests.items()
+        for key in tests
         for system, stage in translations[key].items()
     }
-    _copy_outputs(outputs, folder / "outputs", _earlier_outputs(folder / "results.json"))
-    write_json(folder / "results.json", results)
-    results = read_data(folder / "results.json")
+    _copy_outputs(outputs, folder)
+    write_json(folder / RESULTS, results)
+    results = read_data(folder / RESULTS)
     maps, phrases = data("inspect.attention"), data("inspect.phrases")
-    write_report(
-        folder / "report.html", results, list(map(label_of, settings.networks)), maps, phrases
-    )
+    write_report(folder / _REPORT, results, list(map(label_of, settings.networks)), maps, phrases)
     return results
 
 
@@ -88,19 +111,11 @@ def _cost(stages: set[str], key: str, seconds: Mapping[str, float]) -> dict[str,
     return {"training": sum(seconds[n] for n in stages) - translating, "translating": translating}
 
 
-def _earlier_outputs(results: Path) -> list[str]:
-    try:
-        tests = read_data(results)["tests"]
-        return [f"{system}.{name}.txt" for name in tests for system in tests[name]["systems"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-
-
-def _copy_outputs(outputs: Mapping[str, Path], folder: Path, earlier: list[str]) -> None:
-    """Copy the translations into `folder`, and delete the `earlier` ones that are now obsolete."""
-    folder.mkdir(exist_ok=True)
-    for name, path in outputs.items():
-        write_bytes(folder / name, path.read_bytes())
-    for file in list(folder.iterdir()):
-        if file.name in earlier and file.name not in outputs:
+def _copy_outputs(outputs: Mapping[Path, Path], folder: Path) -> None:
+    """Copy the translations, and delete the obsolete ones that nobody has changed."""
+    (folder / _OUTPUTS).mkdir(exist_ok=True)
+    for copy, path in outputs.items():
+        write_bytes(copy, path.read_bytes())
+    for file in unchanged_outputs(folder):
+        if file.parent == folder / _OUTPUTS and file not in outputs:
             file.unlink()

@@ -1,6 +1,7 @@
 """The job behind `hybrid-mt experiment`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -8,23 +9,32 @@ from typing import Any
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import StrPath
 from moses_bridge.io.json_files import holds_json
-from moses_bridge.io.work_folder import locked
+from moses_bridge.io.replacing import check_replaceable, replacing
+from moses_bridge.io.work_folder import locked, read_record
+from moses_bridge.io.writing import check_inputs_outside, check_output_folder
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.experiment.blueprints import CORPUS
+from phrase_scorer.experiment.earlier_work import EarlierWork
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.engine.runner import Runner
 from phrase_scorer.experiment.manifest import (
     MANIFEST,
     STAGES,
-    check_folder,
     read_manifest,
     write_manifest,
 )
 from phrase_scorer.experiment.preparation import plan_experiment
 from phrase_scorer.experiment.provenance import describe_sets
 from phrase_scorer.experiment.rehearsal import check_lengths, rehearse
-from phrase_scorer.experiment.results import Results, write_results
+from phrase_scorer.experiment.results import (
+    RESULTS,
+    RESULTS_JOB,
+    Results,
+    adopt_results,
+    result_files,
+    write_results,
+)
 from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
 
 
@@ -54,6 +64,7 @@ def run_experiment(
     metric: str | None = None,
     extra_text: Paths = (),
     pretrained: Paths = (),
+    overwrite: bool = False,
 ) -> Results:
     """Compare all systems in the folder `output`, and return what `results.json` holds.
 
@@ -75,7 +86,7 @@ def run_experiment(
     earlier = read_manifest(output).settings if holds_json(Path(output, MANIFEST)) else None
     given = merged(given, settings or {})
     experiment = read_settings(config, given, as_list(architectures), earlier)
-    return _run(experiment, Path(output), Resources(threads, device))
+    return _run(experiment, Path(output), Resources(threads, device), overwrite)
 
 
 def _one_or_more(paths: Paths | None) -> Paths | None:
@@ -87,11 +98,22 @@ def _stated(**values: Any) -> Tree:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
+def _is_finished(folder: Path, overwrite: bool) -> bool:
+    if holds_json(folder / MANIFEST):
+        return read_manifest(folder).finished
+    if not any(map(read_record, folder.glob(f"{STAGES}/*.json"))):  # so it is no experiment's
+        check_replaceable([folder / MANIFEST], None, overwrite)
+    return (folder / RESULTS).exists()
+
+
+def _run(experiment: Experiment, folder: Path, resources: Resources, overwrite: bool) -> Results:
     find_device(resources.device)
     plan = Plan((folder.resolve() / STAGES).joinpath)
     translations = plan_experiment(plan, experiment)
-    check_folder(folder, plan.inputs())
+    check_output_folder(folder, "an experiment", MANIFEST)
+    check_inputs_outside(folder, plan.inputs())
+    is_finished = _is_finished(folder, overwrite)
+    earlier = EarlierWork(plan, is_finished)
     needed_by_hybrid = plan.ancestry("tune.hybrid")
 
     # An experiment that has nothing left to do need not read its inputs again.
@@ -101,13 +123,23 @@ def _run(experiment: Experiment, folder: Path, resources: Resources) -> Results:
 
     def before(stage: str) -> None:
         rehearse_once()
+        if not overwrite:
+            earlier.check_stage(stage)
         if stage in needed_by_hybrid or not (folder / MANIFEST).exists():
             write_manifest(folder, experiment, finished=False)
 
     # The texts go first, so that their warnings come before any long work.
     texts = [name for name in plan.stages if name == CORPUS or name.startswith("text.")]
     texts += (f"model.{name}" for name in experiment.partners)
-    with locked(folder, folder):
+    with locked(folder, folder), ExitStack() as stack:
+        adopt_results(folder)
+        for files, may_replace in [
+            ([folder / MANIFEST], overwrite or not is_finished),
+            (result_files(folder, translations), overwrite),
+        ]:
+            stack.enter_context(replacing(files, RESULTS_JOB, may_replace, folder))
+        if not overwrite:
+            earlier.check()
         Runner(plan, texts, folder, resources).run(before)
         sets = describe_sets(plan, experiment, translations)
         check_lengths(plan, experiment, translations)

@@ -38,10 +38,29 @@ def write_card(folder: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> 
     for file in sorted(folder.glob(f"*/{naming.MANIFEST}")):
         origin = read_pretrained_manifest(file.parent).origin
         rows[f"The folder {file.parent.name}"] = f"a copy of {origin}, under that model's licence"
+    rows["Text in this folder"] = text_held(blueprint)
     rows |= {"Sizes": _sizes(folder), "Made with": made_with}
     lines = ["A translator exported by phrase-scorer", "", *(f"{k}: {v}" for k, v in rows.items())]
     with_moses = _WITH_TOKENS if blueprint.pipeline else _WITH_MOSES
     write_lines(folder / CARD, [*lines, _USE, *([with_moses] if blueprint.decoder else [])])
+
+
+def pair_files(blueprint: Blueprint) -> list[Path]:
+    """The system's memories, which are whole pairs of its training text."""
+    parts = filter(None, (blueprint.rescoring, blueprint.pool))
+    return [f.path for part in parts for f in part.features if f.kind == "memory" and f.path]
+
+
+def text_held(blueprint: Blueprint) -> str:
+    """What a recipient can read of the text that the system was trained on."""
+    held = [f"whole training pairs, in {file.name}" for file in pair_files(blueprint)]
+    if blueprint.decoder:
+        held.append("phrases and n-grams of the training text, which can be whole short lines")
+    if blueprint.beams or blueprint.rescoring:
+        held.append("the words of the networks' vocabularies")
+    if blueprint.pipeline:
+        held.append("what the text pipeline learnt, such as the usual case of words")
+    return "; ".join(held)
 
 
 def _sizes(folder: Path) -> str:

@@ -12,9 +12,18 @@ from msgspec.structs import replace
 from moses_bridge.core.arguments import Paths, as_list, option_names, split_flags
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
-from moses_bridge.formats.ini.ini_paths import can_be_in_ini, find_file, named_files, with_path
+from moses_bridge.formats.ini.ini_paths import (
+    can_be_in_ini,
+    find_file,
+    named_files,
+    with_implied_gz,
+    with_path,
+)
+from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.indexing import is_index
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
+from moses_bridge.io.writing import check_inputs_outside, is_stream
 from phrase_scorer.experiment.blueprints import has_column
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE
@@ -23,9 +32,11 @@ from phrase_scorer.pretrained.copies import write_copy
 from phrase_scorer.pretrained.naming import is_hub_name, with_languages
 from phrase_scorer.scorers.any_model import files_of_models
 from phrase_scorer.scorers.loader import parse_requests
-from phrase_scorer.shipping.card import write_card
+from phrase_scorer.shipping.card import pair_files, text_held, write_card
 from phrase_scorer.shipping.export_folder import (
     MANIFEST,
+    check_export_folder,
+    publish_export,
     read_export,
     write_export_manifest,
 )
@@ -33,7 +44,6 @@ from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.shipping.loading import find_blueprint, is_experiment
 from phrase_scorer.shipping.own_system import DevelopmentSet, OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
-from phrase_scorer.shipping.replacing import check_export_folder, publish_export
 from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, files_of
 from phrase_scorer.translators.parts import Workshop
 
@@ -57,6 +67,8 @@ def export(
     max_words: int = 1000,
     source_lang: str | None = None,
     target_lang: str | None = None,
+    with_training_pairs: bool = False,
+    overwrite: bool = False,
 ) -> Path:
     """Write a system of an experiment, a model or a moses.ini to the folder `output`.
 
@@ -72,13 +84,20 @@ def export(
         raise InputError("--model, --decoder-flags and a dev set go only with a moses.ini", path)
     if len({bool(requests), bool(dev_source), bool(references)}) > 1:
         raise InputError("give --model, --dev-source and --dev-target together")
-    check_export_folder(folder)
     blueprint, facts = find_blueprint(path, None if requests else system, encoding), {}
+    if pair_files(blueprint) and not with_training_pairs:
+        blueprint = _without_pairs(FinishedExperiment(path), blueprint, is_named=bool(system))
     if blueprint.decoder and flags:
         blueprint = replace(blueprint, decoder=replace(blueprint.decoder, flags=flags))
     named = [path, *(request.path for request in requests)]
     given = [dev_source, *references, *named, *files_of_models(list(filter(is_hub_name, named)))]
-    _check_apart(folder, [*files_of(blueprint), *map(Path, filter(None, given))])
+    inputs = [*files_of(blueprint), *map(Path, filter(None, given))]
+    check_inputs_outside(folder, inputs)
+    inputs += files_of_models([request.path for request in requests if request.path])
+    files = [file for file in map(with_implied_gz, inputs) if file.is_file() and not is_index(file)]
+    choices = [system if requests else blueprint.system, flags, seed, encoding, languages]
+    job = None if any(map(is_stream, inputs)) else fingerprint(files, choices)
+    check_export_folder(folder, job, overwrite)
     if part := blueprint.decoder:  # refuses what needs real Moses
         BuiltinDecoder(part.read_ini(), flags=part.flags, options=part.reading)
     with locked_until_done(partial_folder(folder), folder) as aside, ExitStack() as stack:
@@ -96,16 +115,22 @@ def export(
             dev = DevelopmentSet(text, truth, reading)
             own = OwnSystem(blueprint, requests, dev, Workshop(device), scratch)
             blueprint, facts = own.tuned(system, seed, threads)
-        publish_export(_built(aside / "export", blueprint, facts), folder)
-    log.info(f"Exported {blueprint.system} to {folder}.")
+        publish_export(_built(aside / "export", blueprint, facts), folder, job, overwrite)
+    log.info(f"Exported {blueprint.system} to {folder}. It holds {text_held(blueprint)}.")
     return folder
 
 
-def _check_apart(folder: Path, inputs: Sequence[Path]) -> None:
-    for path in inputs:
-        if path.resolve().is_relative_to(folder.resolve()):
-            cause = f"this input lies inside {folder}, where the export may replace it"
-            raise InputError(cause, path, cure="Give another folder.")
+def _without_pairs(experiment: FinishedExperiment, chosen: Blueprint, is_named: bool) -> Blueprint:
+    """The best system without a memory. The chosen one's weights and scores depend on its own."""
+    cause = f"{chosen.system} holds the whole training pairs"
+    cure = "To ship them, give --with-training-pairs."
+    if is_named:
+        raise InputError(cause, pair_files(chosen)[0], cure=cure)
+    other = next(b for b in map(experiment.blueprint, experiment.ranking()) if not pair_files(b))
+    log.warning(
+        f"Exporting {other.system}, though {chosen.system} is better on dev: {cause}. {cure}"
+    )
+    return other
 
 
 def _with_column(
@@ -123,10 +148,12 @@ def _with_column(
             file = shutil.copyfile(file, scratch / f"{named.line}-{file.name}")
         ini = with_path(ini, named, str(file))
     ini.write(scratch / "plain.ini")
+    models = list(map(experiment.blueprints.model, settings.column.models))
+    experiment.check_undamaged(models)
     score_table(
         settings.phrase_based.table or first_table(ini),
         scratch / TABLE,
-        models=list(map(experiment.blueprints.model, settings.column.models)),
+        models=models,
         ini=scratch / "plain.ini",
         ini_out=scratch / INI,
         threads=threads,

@@ -1,13 +1,24 @@
 """The stored form of an export: `translator.json`, which lists every file with its checksum."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from moses_bridge.core.errors import InputError
+from moses_bridge.io.index_files import holds_index
+from moses_bridge.io.indexing import is_index
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
-from moses_bridge.io.work_folder import Checksum, checksum, visible_files
+from moses_bridge.io.replacing import check_replaceable, replacing
+from moses_bridge.io.work_folder import (
+    Checksum,
+    WorkFolder,
+    checksum,
+    partial_folder,
+    visible_files,
+)
+from moses_bridge.io.writing import check_output_folder
 from phrase_scorer.translators.blueprint import Blueprint, located, spelled
 
 FORMAT = 1
@@ -38,6 +49,34 @@ def listed_files(folder: Path) -> dict[str, Checksum]:
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise InputError(f"{name} lies outside the folder", folder / MANIFEST)
     return files
+
+
+def check_export_folder(folder: Path, job: str | None, overwrite: bool) -> None:
+    was_interrupted = partial_folder(folder).exists()  # so the manifest may be yet to come
+    check_output_folder(folder, "an export", "" if was_interrupted else MANIFEST)
+    files = [folder / MANIFEST, folder / CARD, *_earlier_files(folder)]
+    check_replaceable(files, job, overwrite, folder)
+
+
+def publish_export(work: WorkFolder, folder: Path, job: str | None, overwrite: bool) -> None:
+    """The old manifest goes before any file is replaced, and the new one comes last."""
+    names = [file.relative_to(work.path).as_posix() for file in visible_files(work.path)]
+    files = {name: folder / name for name in sorted(names, key=MANIFEST.__eq__)}
+    indexes = list(filter(holds_index, filter(is_index, folder.glob("*"))))
+    outdated = [f for f in (*_earlier_files(folder), *indexes) if f not in files.values()]
+    with replacing([f for f in files.values() if f not in indexes], job, overwrite, folder):
+        for file in files.values():
+            file.parent.mkdir(parents=True, exist_ok=True)
+        work.publish(files, [*outdated, folder / MANIFEST])
+    for emptied in {file.parent for file in outdated} - {folder}:
+        with suppress(OSError):
+            emptied.rmdir()
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    with suppress(InputError):
+        return [folder / name for name in listed_files(folder)]
+    return []
 
 
 def read_export(folder: Path) -> Blueprint:

@@ -1,5 +1,6 @@
 """The systems of a finished experiment, and what it measured of them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.moses import find_moses
 from moses_bridge.evaluation.metrics import ERROR_RATES, METRIC_NAMES
-from moses_bridge.io.json_files import read_json
+from moses_bridge.io.json_files import paths_in, read_json
 from moses_bridge.io.reading import read_lines
+from moses_bridge.io.replacing import changed_result
+from moses_bridge.io.work_folder import read_record
 from phrase_scorer.experiment.blueprints import SYSTEM, Blueprints, has_column
 from phrase_scorer.experiment.manifest import STAGES, read_manifest
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
@@ -31,24 +34,38 @@ class FinishedExperiment:
         self.blueprints = Blueprints(self.settings, self._stages.joinpath)
 
     def blueprint(self, system: str | None, *, with_moses: bool = False) -> Blueprint:
-        """By default, of the best system on dev that has no column. Of equals, the simplest."""
+        """By default, of the first system of the `ranking`."""
         scores = self._dev_scores() if system != "hybrid" else {"hybrid": 0.0}
-        system = system or max(
-            (name for name in scores if not has_column(name)), key=scores.__getitem__
-        )
+        system = system or self.ranking()[0]
         check_choice("system", system, scores)
         if system == _IN_CONTEXT:
             cure = "Use phrase-score --context with Moses, or choose another system."
             raise InputError(f"{system} needs new tables for each text", self._folder, cure=cure)
         if system == "neural":
-            return replace(self.blueprints.of(self._data("choose.neural")["chosen"]), system=system)
+            return replace(self.blueprint(self._data("choose.neural")["chosen"]), system=system)
         moses = self.settings.phrase_based.moses
         blueprint = self.blueprints.of(
             system, Path(find_moses(moses)) if moses and with_moses else None
         )
+        self.check_undamaged(paths_in(blueprint))
         if blueprint.decoder:
             check_adopted(self._stages / SYSTEM)
         return blueprint
+
+    def ranking(self) -> list[str]:
+        """The systems without a column, from the best on dev. Of equals, the simplest is first."""
+        scores = self._dev_scores()
+        return sorted((name for name in scores if not has_column(name)), key=lambda n: -scores[n])
+
+    def check_undamaged(self, paths: Iterable[Path]) -> None:
+        """Refuse a changed file in any of the stages that hold these paths."""
+        inside = (path for path in paths if path.is_relative_to(self._stages))
+        for stage in sorted({path.relative_to(self._stages).parts[0] for path in inside}):
+            record = read_record(self._stages / f"{stage}.json")
+            if file := changed_result(self._stages / stage, record):
+                cause = "this file of the experiment is damaged, or was changed"
+                cure = "Restore it, or run the experiment's command again with --overwrite."
+                raise InputError(cause, file, cure=cure)
 
     def facts(self, system: str) -> dict[str, str]:
         """What the card of an export says of the system's data and scores."""

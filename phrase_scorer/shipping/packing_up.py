@@ -10,6 +10,7 @@ import msgspec
 from moses_bridge.decoding.flags import with_flags
 from moses_bridge.formats.ini.ini_paths import find_file, named_files, with_implied_gz, with_path
 from moses_bridge.formats.ini.ini_weights import with_list_weights
+from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import naming_failures
@@ -18,6 +19,19 @@ from phrase_scorer.shipping.export_folder import CARD, MANIFEST
 from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, located, spelled, stage_name
 
 _INI, _SPARSE = "moses.ini", "sparse.weights"
+_OUR_COMMENT = "# phrase-scorer "  # begins a record of what the ini's files belong to
+_PRIVATE_SECTIONS = ("alignment-output-file", "config", "description", "input-file", "n-best-list")
+
+
+def _without_private_lines(ini: MosesIni) -> MosesIni:
+    """Empty the user's comments, and the sections that name the files of one run or describe it."""
+    private = {line for name in _PRIVATE_SECTIONS for line, _ in ini.settings(name)}
+    lines = []
+    for number, line in enumerate(ini.lines, 1):
+        content = line if line.startswith(_OUR_COMMENT) else line.partition("#")[0].rstrip(" \t\r")
+        is_private = number in private or content.strip(" \t[]") in _PRIVATE_SECTIONS
+        lines.append("" if is_private else content)
+    return replace(ini, lines=tuple(lines))
 
 
 class Packer:
@@ -37,7 +51,7 @@ class Packer:
 
     def _pack_decoder(self, part: DecoderPart) -> DecoderPart:
         """Write the weights and the flags into the ini, so that Moses alone translates alike."""
-        ini = with_flags(part.read_ini(), part.flags)
+        ini = with_flags(_without_private_lines(part.read_ini()), part.flags)
         if part.weights:
             weights = read_weights(part.weights)
             ini = with_list_weights(ini, weights, self._folder.with_name(_SPARSE))
@@ -51,6 +65,8 @@ class Packer:
         if path not in self._names:
             self._names[path] = name = self._free_name(path)
             is_ours = (path / storage.MANIFEST).exists()
+            if is_ours:
+                storage.check_trained(path)
             for file in storage.model_files(path) if is_ours else visible_files(path):
                 copy = self._folder / name / file.relative_to(path)
                 copy.parent.mkdir(parents=True, exist_ok=True)

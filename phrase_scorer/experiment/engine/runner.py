@@ -19,9 +19,21 @@ from moses_bridge.io.indexing import is_index
 from moses_bridge.io.work_folder import WorkFolder, visible_files
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.experiment.engine import worker
-from phrase_scorer.experiment.engine.plan import Plan, Stage
+from phrase_scorer.experiment.engine.plan import Plan, Stage, Step
 
 log = logging.getLogger(__name__)
+
+
+def stage_key(step: Step, digests: dict[Path, str]) -> str:
+    """The fingerprint of a step's settings and files. `digests` keeps those of the files."""
+
+    def digest(path: Path) -> str:
+        if path not in digests:
+            files = list(filterfalse(is_index, visible_files(path)))
+            digests[path] = fingerprint(files, [f.relative_to(path).parts for f in files])
+        return digests[path]
+
+    return fingerprint([], msgspec.to_builtins(step, enc_hook=digest))
 
 
 class Runner:
@@ -75,18 +87,12 @@ class Runner:
         while ready := self._order.get_ready():
             for name in ready:
                 stage, record = self._plan.stages[name], self._plan.record_file(name)
-                key = fingerprint([], msgspec.to_builtins(stage.step, enc_hook=self._digest))
+                key = stage_key(stage.step, self._digests)
                 work = WorkFolder(self._plan.output(name), key, record_file=record)
                 if work.has_finished():
                     self._end(stage)
                 else:
                     yield stage, work
-
-    def _digest(self, path: Path) -> str:
-        if path not in self._digests:
-            files = list(filterfalse(is_index, visible_files(path)))
-            self._digests[path] = fingerprint(files, [f.relative_to(path).parts for f in files])
-        return self._digests[path]
 
     def _finish(self, future: Future[worker.Finished], stage: Stage, work: WorkFolder) -> None:
         try:
