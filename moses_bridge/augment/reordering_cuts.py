@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.core.errors import StrPath
+from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import SEPARATOR, split_words
 from moses_bridge.formats.ini.ini_features import REORDERING, Feature
 from moses_bridge.formats.ini.ini_paths import ini_spelling, named_files, text_table, with_path
@@ -75,8 +75,7 @@ class ReorderingCut:
     def lines(self, pruned: Iterable[str], sizes: Counter[str]) -> Iterator[str]:
         """Yield the lines needed beside the phrase table `pruned`, holding 8 bytes for each pair.
 
-        `sizes` counts the "lines" and the "kept" ones. If none is needed, the last one is kept,
-        because an empty table cannot be loaded.
+        `sizes` counts the "lines" and the "kept" ones.
         """
         digests = array("Q", map(self.pruned_key.digest, pruned))
         for path, key in self.other_tables:
@@ -84,17 +83,15 @@ class ReorderingCut:
         needed = np.asarray(digests)
         needed.sort()
         own_key = PairKey([range(len(side)) for side in self.pruned_key.positions])
-        text, last = _text(self.table, self.options), ""
+        text = _text(self.table, self.options)
         while batch := list(islice(text, _BATCH_LINES)):
             found = np.fromiter(map(own_key.digest, batch), np.uint64)
             is_needed = needed.take(needed.searchsorted(found), mode="clip") == found
             sizes.update(lines=len(batch), kept=int(is_needed.sum()))
             yield from compress(batch, is_needed)
-            last = batch[-1]
         if not sizes["kept"]:
-            log.warning(f"{self.table} has none of the pairs that were kept.")
-            sizes["kept"] = 1
-            yield last
+            cure = "Give an ini whose reordering table was made with this phrase table."
+            raise InputError("it has none of the pairs that were kept", self.table, cure=cure)
 
 
 def _text(path: Path, options: ReadOptions) -> Iterator[str]:

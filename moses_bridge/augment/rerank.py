@@ -79,6 +79,7 @@ def choose_reranker(
     weights: StrPath | Weights | None,
     average: Sequence[str],
     options: ReadOptions,
+    normalised: bool = False,
 ) -> Reranker | None:
     """The reranker that the options ask for, or None to leave totals and order alone."""
     if average and weights is not None:
@@ -89,10 +90,12 @@ def choose_reranker(
     sample = [line.hypothesis for line in lines]
     totals = Totals.explain(sample, ini)
     is_doubtful = not totals.is_sum and not any(hypothesis.sparse for hypothesis in sample)
-    doubt = f"{display_name(nbest)}: the totals are not a weighted sum of the printed features."
+    doubt = "the totals are not a weighted sum of the printed features"
+    ini_cure = "If features had tuneable=false, give the --ini that made the list."
     if average:
-        if is_doubtful:
-            log.warning(f"{doubt} If they are divided by length, give --normalize too.")
+        if is_doubtful and not normalised:
+            cure = f"If they are divided by length, give --normalize too. {ini_cure}"
+            raise InputError(doubt, nbest, cure=cure)
         return Reranker.averaging(totals, names, average)
     if weights is None or isinstance(weights, Weights):
         tuned, path = weights, None
@@ -108,7 +111,11 @@ def choose_reranker(
         raise InputError(cause, path, cure=f"{cure}, or tune again.")
     merged = _reranking_weights(sample, names, ini, tuned, path)
     if is_doubtful and LIST_SCORE not in merged:
-        log.warning(f"{doubt} If features had tuneable=false, --ini keeps their part.")
+        is_from_moses = "Distortion0" in sample[0].layout.names
+        if is_from_moses and path and not ini and any(map(any, merged.values())):
+            cure = f"{ini_cure} To drop their part, add '{LIST_SCORE}= 0' to the weights."
+            raise InputError(doubt, nbest, cure=cure)
+        log.warning(f"{display_name(nbest)}: {doubt}. {ini_cure}")
     return Reranker.weighing(totals, names, merged)
 
 

@@ -47,6 +47,7 @@ def build_from_pairs(
     The `options` are the other keywords of `build_system`, but for `alignment`.
     """
     kind, reading = text_kind(raw, units), ReadOptions(encoding, max_words)
+    reading = reading if kind == "tokens" else reading.strict()
     if "alignment" in options:
         raise TypeError("an alignment belongs to two tokenised files: use build_system")
     check_range("max_length", max_length or 1, 1, LONGEST_SENTENCE)

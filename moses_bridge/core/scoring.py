@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import Origins
 from moses_bridge.core.words import Pair
 
@@ -17,6 +18,8 @@ Scores = NDArray[np.float64]
 WORRYING_RATE = 0.2
 """A greater share of unknown words suggests that the model was made for other text."""
 _KEPT_EXAMPLES = 5000
+_ENOUGH_WORDS = 200
+_COMMON_SHARE = 0.02  # of the unknown words; `the` has about 0.06 of an English text
 
 
 class Scorer(Protocol):
@@ -58,7 +61,8 @@ class Seen(NamedTuple):
 class Tally:
     """A thread-safe count of words and unknown words. Workers send theirs back with `take`."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: StrPath | None = None) -> None:
+        self._model = model
         self.words = self.unknown = 0
         self.examples: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -66,6 +70,24 @@ class Tally:
     @property
     def rate(self) -> float:
         return self.unknown / max(self.words, 1)
+
+    def refuse_foreign_text(self) -> None:
+        """Refuse if most words were unknown, and common ones among them.
+
+        Rare words alone show only that the vocabulary is small, not that it is another text's.
+        """
+        common = self.examples.most_common(3)
+        is_common = not common or common[0][1] >= _COMMON_SHARE * self.examples.total()
+        if self.words >= _ENOUGH_WORDS and self.rate > 0.5 and is_common:
+            cause = f"{self.rate:.0%} of the words are unknown to the model"
+            if common:
+                cause += f" (such as {', '.join(repr(word[:30]) for word, _ in common)})"
+            cure = f"Likely cause: {self.likely_cause()}."
+            self.take()  # the model may yet be given other text
+            raise InputError(cause, self._model, cure=cure)
+
+    def likely_cause(self) -> str:
+        return "another language, case or tokenisation than it was trained on"
 
     def add(self, seen: Seen) -> None:
         with self._lock:

@@ -18,6 +18,25 @@ _WORD_TOKENISERS = ("none", "13a", "intl")
 # Thai, Lao and Tibetan; Burmese; Khmer; kana; Chinese characters
 _UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _LONGEST_MEAN_WORD = 6  # in letters; text that is segmented into words has 2 to 4
+_CHINESE = re.compile("[\u3400-\u9fff]")
+_SIGN_OF_RAW = re.compile(r"[^ .][.,!?](?: |$)")
+_SIGN_OF_TOKENS = re.compile(r" [.,](?: |$)|&apos;|&quot;")
+
+
+def usual_tokeniser(
+    references: Sequence[Sequence[Words]], systems: Sequence[Sequence[Words]]
+) -> str:
+    """The name of sacreBLEU's default tokeniser for such text, or `none` if it is tokenised."""
+    lines = [" ".join(words) for reference in references for words in reference]
+    text = " ".join(lines)
+    if _looks_unspaced(lines):
+        is_chinese = len(_CHINESE.findall(text)) > 0.95 * len(_UNSPACED.findall(text))
+        return "zh" if is_chinese else "char"
+    if len(_SIGN_OF_RAW.findall(text)) > len(_SIGN_OF_TOKENS.findall(text)):
+        return "13a"
+    if any(looks_raw([" ".join(words) for words in system]) for system in systems):
+        return "13a"
+    return "none"
 
 
 def comparable(texts: Sequence[Sequence[Words]], tokenize: str, by_words: bool) -> list[Lines]:

@@ -15,6 +15,8 @@ from moses_bridge.io.reading import ReadOptions, read_lines, rereadable
 
 log = logging.getLogger(__name__)
 
+_FEW_PAIRS = 10
+
 Link = tuple[int, int]
 
 _LINK = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
@@ -59,11 +61,14 @@ def read_alignment(
 
 
 def check_linked(counts: Integers, used: Mask, path: StrPath) -> None:
-    """Warn of the used pairs whose count of links is 0, and refuse the file if that is all."""
+    """Warn of the used pairs whose count of links is 0, and refuse the file if that is most."""
     pairs, unlinked = int(used.sum()), (np.flatnonzero(used & (counts == 0)) + 1).tolist()
     if unlinked and len(unlinked) == pairs:
         cause = f"all {pairs:,} pair(s) are without links: their lines are blank"
         raise InputError(cause, path, cure="Check that the aligner finished.")
+    if len(unlinked) > max(pairs // 2, _FEW_PAIRS):
+        cause = f"{len(unlinked):,} of {pairs:,} pairs are without links: their lines are blank"
+        raise InputError(cause, path, unlinked[0], "Check that the aligner finished.")
     if unlinked:
         log.warning(
             f"{display_name(path)}: {len(unlinked):,} of {pairs:,} pairs have no links, first "

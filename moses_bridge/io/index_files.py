@@ -117,6 +117,9 @@ def write_index(path: Path, packing: Packing) -> Packed:
         raise FileExistsError(errno.EEXIST, "a file that is no index has this name", str(path))
     source, digest = Path(packing.source).stat(), fingerprint([packing.source], None)
     with atomic_binary(path) as output, ExitStack() as spools:
+        partial = Path(output.name)  # it holds the source's text, so it gets no further readers
+        with suppress(OSError):
+            partial.chmod(partial.stat().st_mode & (source.st_mode | 0o700))
         parts = packing.pack(lambda: spools.enter_context(tempfile.TemporaryFile(dir=path.parent)))
         sizes = {n: p.nbytes if isinstance(p, np.ndarray) else p.tell() for n, p in parts.items()}
         header = _IndexHeader(packing.settings, source.st_size, digest, sizes)

@@ -53,7 +53,7 @@ class Indexing:
     def _write(self, places: list[Path], packing: Packing) -> Packed:
         for place in places:
             try:
-                place.parent.mkdir(parents=True, exist_ok=True)
+                place.parent.mkdir(0o777 if self.folder else 0o700, parents=True, exist_ok=True)
                 return _write_aloud(place, packing)
             except OSError as error:
                 if self.mode == "always" and place == places[-1]:

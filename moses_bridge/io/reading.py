@@ -46,11 +46,12 @@ class BinaryFileError(InputError):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read text. Bytes that `encoding` cannot decode survive as lone surrogates."""
+    """How to read text. Unless `refuse_undecodable`, such bytes survive as lone surrogates."""
 
     encoding: str = "utf-8"
     max_words: int = 1000
     warn: bool = True
+    refuse_undecodable: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -71,6 +72,16 @@ class ReadOptions:
     def silent(self) -> Self:
         """A copy without warnings, for a file that is read more than once."""
         return replace(self, warn=False)
+
+    def strict(self) -> Self:
+        """A copy for text whose characters matter: that of networks, metrics and raw text."""
+        return replace(self, refuse_undecodable=True)
+
+    def check_decoded(self, text: str, path: StrPath, line: int) -> None:
+        if holds_undecoded_bytes(text):
+            cause = f"the line holds bytes that are not {self.encoding.upper()}"
+            cure = "Give the file's real encoding, as in --encoding cp1252, or convert the file."
+            raise InputError(cause, path, line, cure)
 
     def words(self, text: str, path: StrPath, line: int) -> Words:
         """The words of a sentence or phrase, refusing more than `max_words`."""
@@ -133,6 +144,8 @@ def read_blocks(
     for block in _whole_lines(path, options):
         if holds_undecoded_bytes(block.text):
             numbers = [number for number, line in block.lines() if holds_undecoded_bytes(line)]
+            if options.refuse_undecodable:
+                options.check_decoded(block.text, path, numbers[0])
             damaged, first_damaged = damaged + len(numbers), first_damaged or numbers[0]
         yield block
     if block is None and not allow_empty:
@@ -168,7 +181,7 @@ def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
             if newline:
                 block = Block.at(number, text + newline)
                 if number == 1:
-                    _warn_of_cr_line_ends(text.partition("\n")[0], path, options)
+                    _check_first_line(block.text + rest, path, options)
                 number = block.end
                 yield block
     if number == 1:
@@ -200,9 +213,13 @@ def _refuse_cr_line_ends(text: str, path: StrPath, line: int) -> None:
         raise InputError(_CR_CAUSE, path, line, _CR_CURE)
 
 
-def _warn_of_cr_line_ends(first_line: str, path: StrPath, options: ReadOptions) -> None:
+def _check_first_line(text: str, path: StrPath, options: ReadOptions) -> None:
     """An editor may have added an LF to a file of CRs. But a stray CR is part of a word."""
-    if (count := first_line.rstrip("\r").count("\r")) > 1 and options.warn:
+    first_line, _, further_lines = text.partition("\n")
+    count = first_line.rstrip("\r").count("\r")
+    if count > 1 and not further_lines.strip():
+        raise InputError(_CR_CAUSE, path, 1, _CR_CURE)
+    if count > 1 and options.warn:
         log.warning(f"{display_name(path)}:1: {count:,} CRs do not end lines here. {_CR_CURE}")
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -37,7 +38,7 @@ class LanguageModelScorer:
     def _open(self, path: StrPath, options: ReadOptions) -> None:
         self._model = self._load(path, options)
         self._spelling = lru_cache(maxsize=1 << 16)(self._find_spelling)
-        self._tally = Tally()
+        self._tally = Tally(path)
 
     def _load(self, path: StrPath, options: ReadOptions) -> "NgramModel | KenlmModel":
         with rereadable(path) as readable:
@@ -72,8 +73,11 @@ class LanguageModelScorer:
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
         targets = [list(map(self._spelling, target)) for _, target in pairs]
-        unknown = sum(target.count(UNKNOWN) for target in targets)
-        self._tally.add(Seen(sum(map(len, targets)), unknown, {}))
+        unknown: Counter[str] = Counter()
+        for (_, words), spellings in zip(pairs, targets, strict=True):
+            if UNKNOWN in spellings:
+                unknown.update(word for word in words if self._spelling(word) == UNKNOWN)
+        self._tally.add(Seen(sum(map(len, targets)), unknown.total(), unknown))
         return np.array(self._model.score_all(targets)).reshape(-1, 1)
 
     def warn_of_unknown_words(self) -> None:

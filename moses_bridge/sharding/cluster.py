@@ -29,6 +29,11 @@ from moses_bridge.sharding.shards import ShardWork, Workers
 log = logging.getLogger(__name__)
 
 _PLUGIN_PREFIX = "phrase-scorer-"
+# They need no key, and would show logs and errors to the machine's other users.
+_NO_STATUS_PAGES: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class LocalWorkers:
         with silence_logging_cmgr(logging.CRITICAL), ExitStack() as stack:
             for name in dask.config.get("distributed.nanny.pre-spawn-environ").keys() - os.environ:
                 stack.callback(os.environ.pop, name, None)  # Dask sets them in this process too
+            stack.enter_context(dask.config.set(_NO_STATUS_PAGES))
             with _ctrl_c_blocked():
                 cluster = stack.enter_context(self._cluster())
             yield _pool(stack.enter_context(Client(cluster, set_as_default=False)), work)

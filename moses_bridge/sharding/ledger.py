@@ -80,6 +80,8 @@ def open_ledger(outputs: Sequence[StrPath], fingerprint: str | None) -> Iterator
         return
     first, names = outputs[0], [f"output{number or ''}" for number in range(len(outputs))]
     with locked_until_done(partial_folder(first), first) as folder, naming_failures(first):
+        with suppress(OSError):
+            folder.chmod(0o700)  # the files in it may be about to replace private ones
         work = WorkFolder(folder, fingerprint, _read_old_journal(folder, names))
         if not all(map(work.rewind, names)):
             work.restart()

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.core.scoring import Scorer
+from moses_bridge.core.scoring import Scorer, tallies_of
 from moses_bridge.sharding.ledger import Ledger, ShardResult, Span
 
 log = logging.getLogger(__name__)
@@ -75,8 +75,8 @@ def run_shards(
 
     `shards` begin after `ledger.done`. Of several failures, the earliest in the input is raised.
     """
-    if ledger.done:
-        log.info(f"Resuming after line {ledger.done:,}.")
+    if resumed_after := ledger.done:
+        log.info(f"Resuming after line {resumed_after:,}.")
     order: deque[Span] = deque()
     running: dict[Future[ShardResult], Span] = {}
     failed: dict[Span, BaseException] = {}
@@ -124,3 +124,6 @@ def run_shards(
             while len(running) >= pool.capacity():
                 collect()
         finish()
+    if 2 * resumed_after <= ledger.done:  # the end of a sorted table says little about the rest
+        for tally in tallies_of(work.scorers):
+            tally.refuse_foreign_text()

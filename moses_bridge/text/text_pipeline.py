@@ -99,6 +99,7 @@ class TextPipeline:
         words = options.words(line, path, number)
         if not self.source.scheme:
             return SourceSentence(words)
+        options.check_decoded(line, path, number)
         tokens, literals = self.tokenised(line)
         return SourceSentence(options.words(" ".join(tokens), path, number), literals)
 
@@ -125,6 +126,7 @@ class TextPipeline:
         self, source: StrPath | None, targets: Sequence[StrPath], options: ReadOptions
     ) -> list[list[Words]]:
         """The tokens of each file. Without a source, its sentences are empty."""
+        options = options if self.kind == "tokens" else options.strict()
         sentences = self.read_sources(source, options) if source else None
         texts = [list(read_lines(path, options)) for path in targets]
         if source and sentences:

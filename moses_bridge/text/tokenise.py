@@ -24,7 +24,7 @@ def tokenise(
     if target and restore:
         raise InputError("give either --target or --restore, not both")
     check_outputs([output], [pipeline, source, target, restore])
-    own, options = TextPipeline.read(pipeline), ReadOptions(encoding, max_words)
+    own, options = TextPipeline.read(pipeline), ReadOptions(encoding, max_words).strict()
     if restore:
         sentences = own.read_sources(source, options)
         translations = list(read_sentences(restore, options))

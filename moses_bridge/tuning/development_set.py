@@ -21,7 +21,7 @@ class References:
 
     @classmethod
     def read(cls, paths: Sequence[StrPath], options: ReadOptions = DEFAULT_READING) -> Self:
-        return cls.of(paths, read_parallel(paths, options), options)
+        return cls.of(paths, read_parallel(paths, options.strict()), options)
 
     @classmethod
     def of(
@@ -37,6 +37,6 @@ def read_development_set(
     source: StrPath, references: Sequence[StrPath], pipeline: TextPipeline, options: ReadOptions
 ) -> tuple[list[Words], References]:
     """The tokens that a decoder is to translate, and their references."""
-    sentences, *texts = pipeline.read_parallel(source, references, options)
+    sentences, *texts = pipeline.read_parallel(source, references, options.strict())
     refuse_separators(sentences, source)
     return sentences, References.of(references, texts, options)

@@ -69,7 +69,7 @@ def tune_lists(
     check_outputs([output], [*lists, *references, ini, start, *located_files(system)])
     pool = HypothesisPool(References.read(references, options), objective_for(metric))
     for path in lists:
-        totals = pool.add(path, system, options).totals
+        totals = pool.add(path, system, options.strict()).totals
     dense = pool.dense_layout
     given = read_weights(start, options, layout=dense) if start else Weights()
     check_weights(given, dense, start, pool.layout.names)

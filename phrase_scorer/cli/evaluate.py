@@ -32,9 +32,9 @@ from phrase_scorer.cli import running, shared
 )
 @click.option(
     "--tokenize",
-    type=click.Choice(["none", "13a", "intl", "char", "zh"]),
-    default="none",
-    help="sacreBLEU's tokeniser: none for tokenised text, 13a for raw, char if it has no spaces.",
+    type=click.Choice(["auto", "none", "13a", "intl", "char", "zh"]),
+    default="auto",
+    help="BLEU's tokeniser. auto: none for tokenised text, 13a for raw, zh or char if unspaced.",
 )
 @click.option("--lowercase", is_flag=True, help="Ignore case.")
 @shared.count_option("--length-step", 10, "Width in words of each sentence-length group.")

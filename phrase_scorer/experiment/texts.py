@@ -1,8 +1,7 @@
 """Finding an experiment's sets of pairs, and the keys under which its stages know them."""
 
 import filecmp
-import logging
-from itertools import product
+from itertools import combinations
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -10,8 +9,6 @@ from moses_bridge.core.arguments import as_list
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.pairs.pair_files import PairFiles, stem_of
 from phrase_scorer.experiment.settings import Experiment
-
-log = logging.getLogger(__name__)
 
 TRAIN, DEV = "train", "dev"
 
@@ -38,9 +35,12 @@ def find_texts(experiment: Experiment) -> dict[str, PairFiles | None]:
     first = {
         key: files.paths[0] for key, files in texts.items() if files and files.paths[0].is_file()
     }
-    for seen, key in product((TRAIN, DEV), list(texts)[2:]):
-        if {seen, key} <= first.keys() and filecmp.cmp(first[seen], first[key], shallow=False):
-            log.warning(f"{first[key]} is also the {seen} text, so its scores will flatter.")
+    for seen, key in combinations(first, 2):
+        if seen in (TRAIN, DEV) and filecmp.cmp(first[seen], first[key], shallow=False):
+            option = "--dev" if key == DEV else "--test"
+            cause = f"this is also the {seen} text, so its scores would be too high"
+            cure = f"Give other text, or leave out {option} to have a set split off."
+            raise InputError(cause, first[key], cure=cure)
     return texts if experiment.test else {**texts, f"{_TEST}test": None}
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from moses_bridge.core.encoded_text import EncodedText
+from moses_bridge.core.errors import StrPath
 from moses_bridge.core.scoring import WORRYING_RATE, Seen, Tally
 from moses_bridge.core.words import canonical
 from phrase_scorer.text.vocabulary import Vocabulary
@@ -16,8 +17,10 @@ log = logging.getLogger(__name__)
 class UnknownTally(Tally):
     """Counts the words of one side that its vocabulary lacks."""
 
-    def __init__(self, side: str, vocabulary: Vocabulary, opposite: Vocabulary) -> None:
-        super().__init__()
+    def __init__(
+        self, side: str, vocabulary: Vocabulary, opposite: Vocabulary, model: StrPath | None = None
+    ) -> None:
+        super().__init__(model)
         self._side = side
         self._vocabulary = vocabulary
         self._opposite = opposite
@@ -34,10 +37,10 @@ class UnknownTally(Tally):
             examples = ", ".join(repr(word[:30]) for word, _ in self.examples.most_common(3))
             log.warning(
                 f"{self.rate:.0%} of the {self._side} words are unknown to {model} "
-                f"(such as {examples}). Likely cause: {self._likely_cause()}."
+                f"(such as {examples}). Likely cause: {self.likely_cause()}."
             )
 
-    def _likely_cause(self) -> str:
+    def likely_cause(self) -> str:
         knows = self._vocabulary.knows
         folded = {word.lower() for word in self._vocabulary.words}
 

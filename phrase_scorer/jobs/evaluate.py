@@ -14,6 +14,7 @@ from moses_bridge.core.arguments import (
 )
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import Pair, Words
+from moses_bridge.evaluation.comparable import usual_tokeniser
 from moses_bridge.evaluation.measurement import measure
 from moses_bridge.evaluation.metrics import DEFAULT_METRICS, MAX_TER_WORDS, METRICS, MetricOptions
 from moses_bridge.evaluation.oracle import oracle
@@ -43,7 +44,7 @@ def evaluate(
     source: StrPath | None = None,
     is_known: Callable[[Pair], bool] | None = None,
     metrics: str | Sequence[str] = DEFAULT_METRICS,
-    tokenize: str = "none",
+    tokenize: str = "auto",
     lowercase: bool = False,
     length_step: int = 10,
     samples: int = 1000,
@@ -60,7 +61,7 @@ def evaluate(
     `baseline` adds a paired bootstrap test, and `source` BLEU by length. `model`, `train_source` or
     `is_known`, a test of (source, reference) pairs, adds BLEU on sentences without unknown words.
     """
-    options = overridden(options, encoding=encoding, max_words=max_words)
+    options = overridden(options, encoding=encoding, max_words=max_words).strict()
     references = as_list(references)
     if not references or not (translations or nbest):
         raise InputError("give a reference, and translations or an n-best list to evaluate")
@@ -83,6 +84,8 @@ def evaluate(
     subsets = _subsets(texts[-1], truth, length_step, is_known) if source else {}
 
     keys = [*(["bleu"] if subsets else []), *as_list(metrics)]
+    if tokenize == "auto":
+        tokenize = usual_tokeniser(truth, [text for _, text in systems])
     metric_options = MetricOptions(tokenize, lowercase, max_ter_words)
     measured = measure(truth, (text for _, text in systems), keys, metric_options)
     scores = {

@@ -1,5 +1,6 @@
 """The job behind `hybrid-mt inspect`: analyse a model against a table and export its vectors."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -25,6 +26,8 @@ from phrase_scorer.scorers.neural_scorer import NeuralScorer
 
 _PAGE, _VECTORS, _NEIGHBOURS = "inspection.html", "vectors.tsv", "neighbours.tsv"
 _MOST_NEIGHBOURS, _MOST_PHRASES = 10_000, 1_000_000
+# What a spreadsheet would take for a formula, for its own mark of text, or for a number or a date
+_NOT_TEXT = re.compile(r"\s*[-=+@']|[\W\d]*\d[\W\d]*$")
 
 
 def inspect_model(
@@ -47,7 +50,7 @@ def inspect_model(
 
     The options are those of `hybrid-mt inspect`; see docs/inspection.md.
     """
-    folder, reading = Path(output), ReadOptions(encoding, max_words)
+    folder, reading = Path(output), ReadOptions(encoding, max_words).strict()
     check_range("neighbours", neighbours, 0, _MOST_NEIGHBOURS)
     check_range("seed", seed, 0, 2**32 - 1)
     check_output_folder(folder, "an inspection")
@@ -92,10 +95,20 @@ def _read_phrases(path: StrPath, options: ReadOptions) -> list[Words]:
     return phrases
 
 
+def _cell(phrase: Words) -> str:
+    """A TSV cell that a spreadsheet reads as this text, even if it also divides at , or ;."""
+    text = " ".join(phrase)
+    if _NOT_TEXT.match(text):
+        text = f"'{text}"
+    if re.search(r'[",;\r]', text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text
+
+
 def _export(
     model: Model, phrases: Sequence[Words], count: int, folder: Path, encoding: str
 ) -> None:
-    labels, vectors = list(map(" ".join, phrases)), phrase_vectors(model, phrases)
+    labels, vectors = list(map(_cell, phrases)), phrase_vectors(model, phrases)
     rows = (
         "\t".join([label, *(f"{value:.6g}" for value in vector.tolist())])
         for label, vector in zip(labels, vectors, strict=True)

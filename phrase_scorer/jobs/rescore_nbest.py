@@ -102,12 +102,13 @@ def rescore_nbest(
             from phrase_scorer.compute.devices import torch_threads
 
             stack.enter_context(torch_threads(1))
+            options = options.strict()
         nbest, source = (stack.enter_context(rereadable(path)) for path in (nbest, source))
         count = sum(1 for _ in read_sentences(source, options))
         first = first_scored(read_unparsed(nbest, options.silent()))
         _check_names(names, averaged, LineParser(nbest, options).parse(*first), nbest)
         scorers = [for_list(scorer, nbest, source, options) for scorer in scorers]
-        reranker = choose_reranker(nbest, scorers, system, weights, averaged, options)
+        reranker = choose_reranker(nbest, scorers, system, weights, averaged, options, normalize)
         work = ListWork(str(nbest), first, options, scorers, reranker, output, best)
         outputs = [path for path in (output, best) if path]
         ledger = stack.enter_context(open_ledger(outputs, work.fingerprint([nbest, source])))

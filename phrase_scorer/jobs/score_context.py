@@ -52,10 +52,12 @@ class ContextJob:
 
     def run(self) -> TableSummary:
         files = self.files
-        system = ContextIni.of(MosesIni.read(files.ini, self.reading)) if files.ini else None
-        reorderings = system.reorderings if system else []
-        outputs = [files.output, self.marked]
-        outputs += system.marked_reorderings(files.output) if system else ()
+        if not files.ini:
+            cure = "The marked words need reordering tables of their own, made from the ini's."
+            raise InputError("--context needs --ini", cure=cure)
+        system = ContextIni.of(MosesIni.read(files.ini, self.reading))
+        reorderings = system.reorderings
+        outputs = [files.output, self.marked, *system.marked_reorderings(files.output)]
         self._check(system, outputs)
         with ExitStack() as stack:
             table, source = (stack.enter_context(rereadable(f)) for f in (files.table, self.source))
@@ -63,19 +65,19 @@ class ContextJob:
                 files.given, self.resources.device, self._styles(system, table)
             )
             columns, added = count_columns(table, self.reading), added_columns(scorer.columns)
-            ini = system and system.for_output(table, columns, files.output, [self.weight] * added)
+            ini = system.for_output(table, columns, files.output, [self.weight] * added)
             identity, unnamed = self._fingerprint(reorderings), files.unnamed(outputs[:2])
             stack.enter_context(replacing([*unnamed, *outputs[2:]], identity, files.overwrite))
             stack.enter_context(files.replacing_ini(ini))
-            marks = Marks.for_text(self._checked(source, system.ini if system else None, scorer))
+            marks = Marks.for_text(self._checked(source, system.ini, scorer))
             files.names.record()
             text = read_sentences(source, self.reading.silent())
             with closing(TableIndex(table, reorderings, text, self.reading)) as index:
                 work = ContextWork(
                     index, scorer, marks, columns, outputs, self.reading.output_encoding
                 )
-                counts, speed = self._write(work, source, identity)
-            if ini and files.ini_out:
+                counts, speed = self._write(work, scorer, source, identity)
+            if files.ini_out:
                 ini.write(files.ini_out)
         scorer.warn_of_unknown_words()
         return TableSummary(
@@ -92,29 +94,25 @@ class ContextJob:
             marked=Path(self.marked),
         )
 
-    def _check(self, system: ContextIni | None, outputs: Sequence[StrPath]) -> None:
+    def _check(self, system: ContextIni, outputs: Sequence[StrPath]) -> None:
         files = self.files
-        files.check(system.ini if system else None, outputs[1:], self.source)
+        files.check(system.ini, outputs[1:], self.source)
         if sum(is_standard_output(output or "") for output in (*outputs, files.ini_out)) > 1:
             raise InputError("only one of the outputs can go to standard output")
-        if not system:
-            log.warning("Without --ini, no reordering table is written for the marked words.")
 
-    def _styles(self, system: ContextIni | None, table: StrPath) -> tuple[Style, Style] | None:
+    def _styles(self, system: ContextIni, table: StrPath) -> tuple[Style, Style] | None:
         if not any(map(is_hub_name, self.files.given)):
             return None
-        pipeline = TextPipeline.read(pipeline_file(system.ini) if system else None)
+        pipeline = TextPipeline.read(pipeline_file(system.ini))
         lines = islice(read_table(table, self.reading.silent()), _STYLE_LINES)
         return styles_of(pipeline, (line.target for line in lines))
 
-    def _checked(
-        self, source: StrPath, ini: MosesIni | None, scorer: AttentionScorer
-    ) -> Iterator[Words]:
+    def _checked(self, source: StrPath, ini: MosesIni, scorer: AttentionScorer) -> Iterator[Words]:
         """The sentences. Marks on markup would break it, unless the decoder takes it for words."""
-        for line, words in enumerate(read_sentences(source, self.reading), 1):
+        for line, words in enumerate(read_sentences(source, self.reading.strict()), 1):
             refuse_separators([words], source, line)
             scorer.check(words, self.reading, source, line)
-            if ini and reads_xml(ini) and (sign := more_than_words(words, ini)):
+            if reads_xml(ini) and (sign := more_than_words(words, ini)):
                 raise InputError(f"--context needs plain words, but this line {sign}", source, line)
             yield words
 
@@ -128,7 +126,7 @@ class ContextJob:
         return fingerprint_with(files.given, inputs, [settings, names])
 
     def _write(
-        self, work: ContextWork, source: StrPath, identity: str | None
+        self, work: ContextWork, scorer: AttentionScorer, source: StrPath, identity: str | None
     ) -> tuple[dict[str, int], float]:
         """Write or resume the outputs. Returns the counts, and the lines written per second."""
         with open_ledger(work.outputs, identity) as ledger, torch_threads(1):
@@ -139,6 +137,7 @@ class ContextJob:
             shards = (Shard((part[0][0], part[-1][0] + 1), part) for part in parts)
             with progress("Scoring", "sentences", work.marks.sentences, ledger.done) as bar:
                 run_shards(work, shards, self.resources.place(), ledger, bar.update)
+            scorer.refuse_foreign_text()
             if ledger.done == work.marks.sentences:  # the ending counts as one more line
                 ledger.append((ledger.done + 1, ledger.done + 2), work.ending(counts))
         if not counts["pairs"]:

@@ -54,7 +54,7 @@ def score_text(
     target_lang: str | None = None,
 ) -> TextScores:
     """Score parallel text with one model or an ensemble. An inverse model predicts the source."""
-    reading = ReadOptions(encoding, max_words)
+    reading = ReadOptions(encoding, max_words).strict()
     folders = [with_languages(model, (source_lang, target_lang)) for model in as_list(models)]
     check_outputs([output], [source, target, *files_of_models(folders)])
     model = open_models(folders, device)
@@ -71,6 +71,8 @@ def score_text(
         jobs = chunks(zip(sources, targets, strict=True), _CHUNK_PAIRS)
         lines = (line for part in ordered_map(scorer.word_scores, jobs, workers) for line in part)
         scores = TextScores(list(counted(lines, "Scoring", "lines")))
+    for tally in scorer.word_tallies:
+        tally.refuse_foreign_text()
     scorer.warn_of_unknown_words()
     if output:
         rows = scores.words if per_word else ([total] for total in scores.sentences)

@@ -55,7 +55,7 @@ def translate(
 
     The options are those of `hybrid-mt translate`; see docs/neural-models.md.
     """
-    reading = ReadOptions(encoding, max_words)
+    reading = ReadOptions(encoding, max_words).strict()
     folders = [with_languages(model, (source_lang, target_lang)) for model in as_list(models)]
     check_range("beam", beam, 1, MAX_BEAM)
     check_range("nbest", nbest or 1, 1, MAX_BEAM)
@@ -106,6 +106,7 @@ def translate(
             out.flush()
             done += len(results)
             bar.update(len(results))
+        searcher.unknown_words.refuse_foreign_text()
     searcher.unknown_words.warn(folders[0])
     return done
 

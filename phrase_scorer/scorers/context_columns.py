@@ -65,6 +65,10 @@ class AttentionScorer:
     def unknown_rate(self) -> float:
         return self._searches[0].unknown_words.rate
 
+    def refuse_foreign_text(self) -> None:
+        for search in self._searches:
+            search.unknown_words.refuse_foreign_text()
+
     def warn_of_unknown_words(self) -> None:
         for search, folder in zip(self._searches, self._folders, strict=True):
             search.unknown_words.warn(folder)

@@ -42,8 +42,8 @@ class NeuralScorer(ModelScorer):
         self._batcher = Batcher(model.network, fast)
         reads, predicts = model.source.vocabulary, model.target.vocabulary
         sides = ("target", "source") if model.manifest.inverse else ("source", "target")
-        self._read = UnknownTally(sides[0], reads, predicts)
-        self._predicted = UnknownTally(sides[1], predicts, reads)
+        self._read = UnknownTally(sides[0], reads, predicts, origin)
+        self._predicted = UnknownTally(sides[1], predicts, reads, origin)
         self.word_tallies = (self._read, self._predicted)
 
     def score(self, pairs: Sequence[Pair]) -> Scores:

@@ -108,7 +108,7 @@ class TrainingText:
         weights = sum(weight.numel() for weight in model.network.parameters())
         log.info(f"Training {weights:,} weights on {len(text.pairs):,} lines.")
         if dev:
-            _warn_if_foreign(dev, model)
+            _check_dev_words(dev, model, self.target.dev)
         return model, text.encode(model), dev.encode(model) if dev else None
 
     def _check_files(self, *paths: StrPath | None) -> None:
@@ -136,7 +136,8 @@ class TrainingText:
         return replace(text, links=links)
 
 
-def _warn_if_foreign(dev: AlignedText, model: Model) -> None:
-    unknown = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary)
+def _check_dev_words(dev: AlignedText, model: Model, path: StrPath | None) -> None:
+    unknown = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary, path)
     unknown.count(dev.pairs.targets)
+    unknown.refuse_foreign_text()
     unknown.warn("the model")

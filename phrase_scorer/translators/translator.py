@@ -69,6 +69,7 @@ class Translator:
         self._lister = workshop.lister(blueprint)
         self._deciding = deciding(self._lister)
         self._has_decoder = blueprint.decoder is not None
+        self._has_networks = bool(blueprint.beams or blueprint.rescoring)
         self._batch = _MOSES_BATCH if blueprint.decoder and blueprint.decoder.moses else _BATCH
 
     def _read_glossary(self, path: StrPath, blueprint: Blueprint) -> Glossary:
@@ -187,6 +188,8 @@ class Translator:
         words, literals = self._pipeline.sentence(
             text.removesuffix("\r"), self._options, path, number
         )
+        if self._has_networks:
+            self._options.check_decoded(text, path, number)
         if self._has_decoder:
             refuse_separators([words], path, number)
         for beam in beams_of(self._lister):

@@ -72,4 +72,5 @@ def test_several_models_give_the_mean_of_their_columns(trained):
 def test_a_model_without_attention_is_refused():
     Path("text").write_text("open the file\n")
     arguments = [SAMPLE / "phrase-table.gz", "--context=text", "--model", MODELS / "phrase"]
+    arguments += ["--ini", SAMPLE / "moses.ini"]
     assert "needs a model with attention" in run("phrase-score", *arguments, status=2).stderr

@@ -89,6 +89,9 @@ class RiverScorer:
         unwanted = ("banque", "rivière") if "river" in words else ("rive",)
         return np.array([-9.0 * (each.target[0] in unwanted) for each in options]).reshape(-1, 1)
 
+    def refuse_foreign_text(self):
+        pass
+
     def warn_of_unknown_words(self):
         pass
 
@@ -246,6 +249,11 @@ def test_what_cannot_be_marked_is_refused_and_nothing_is_written(file, old, new,
 @pytest.mark.parametrize("name", ["text", "table", "reordering", "new.gz"])
 def test_the_marked_text_replaces_no_other_file(name):
     assert "also" in prepare("--context-out", name, status=2).stderr
+
+
+def test_the_ini_is_needed_for_its_reordering_tables():
+    result = run("phrase-score", "table", "--model", "model", "--context", "text", status=2)
+    assert "--context needs --ini" in result.stderr
 
 
 def test_options_without_a_meaning_in_context_are_refused():

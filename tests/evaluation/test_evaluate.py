@@ -50,7 +50,28 @@ def test_raw_text_with_two_references():
     theirs = BLEU(lowercase=True).corpus_score(texts["output"], [texts["first"], texts["second"]])
     arguments = ("output", "--ref", "first", "--ref", "second")
     assert bleu_of(*arguments, "--tokenize", "13a", "--lowercase") == pytest.approx(theirs.score)
-    assert "give --tokenize 13a" in run("hybrid-mt", "evaluate", *arguments).stderr
+    assert bleu_of(*arguments, "--lowercase") == pytest.approx(theirs.score)
+    assert "--tokenize 13a" in run("hybrid-mt", "evaluate", *arguments, "--tokenize=none").stderr
+
+
+@pytest.mark.parametrize(
+    ("output", "reference", "settings"),
+    [
+        ("The cat sat, and it slept.", "The cat sat, and then it slept.", {}),
+        ("the cat sat , mr. li said .", "the cat sat , mr. li says .", {"tokenize": "none"}),
+        ("where is l&apos; eau mr. li", "where is l&apos; eau now", {"tokenize": "none"}),
+        ("我们明天早上去买菜。", "我们明天早上去市场买菜。", {"trg_lang": "zh"}),
+        ("今日は雨が降っています。", "今日は雪が降っていますね。", {"tokenize": "char"}),
+    ],
+)
+def test_the_default_tokeniser_suits_the_text(output, reference, settings):
+    write("output", [output])
+    write("ref", [reference])
+    metric = BLEU(**settings)
+    theirs = metric.corpus_score([output], [[reference]])
+    result = evaluate("output", "--ref", "ref", "--metric", "bleu")
+    assert result["systems"][0]["scores"]["BLEU"]["score"] == pytest.approx(theirs.score)
+    assert result["signatures"]["BLEU"] == metric.get_signature().format()
 
 
 def test_the_bootstrap_is_sacrebleus_but_finds_no_difference_between_equals(sample):

@@ -9,7 +9,7 @@ from pathlib import Path
 from moses_bridge.io.reading import read_lines
 from tests.support import ROOT, SAMPLE, run
 
-HOSTILE = "<script>alert(1)</script> $x^$ &lt;img/src=x&gt; \x01\udcff"
+HOSTILE = "<script>alert(1)</script> $x^$ &lt;img/src=x&gt; \x01"
 CONFIG = """
 train = "train"
 dev = "dev"

@@ -115,7 +115,9 @@ def test_lines_that_end_in_cr_alone_are_named(count):
 def test_crs_before_a_final_lf_are_named_too(caplog):
     assert lines_of(b"a\rb\n") + lines_of(b"a\r") == ["a\rb", "a"]
     assert caplog.text == ""
-    assert lines_of(b"a\rb\rc\n") == ["a\rb\rc"]
+    with pytest.raises(InputError, match="lone carriage returns"):
+        lines_of(b"a\rb\rc\n")
+    assert lines_of(b"a\rb\rc\nd\n") == ["a\rb\rc", "d"]
     assert "input:1: 2 CRs do not end lines" in caplog.text
     Path("input").write_bytes(b"a b c\r" * 1000 + b"\n")
     with pytest.raises(InputError, match="lone carriage returns"):

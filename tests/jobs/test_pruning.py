@@ -252,10 +252,11 @@ def test_a_reordering_table_that_cannot_be_matched_stays_whole(score, features, 
     assert len(lines_of("out")) == 8
 
 
-def test_a_reordering_table_is_never_left_empty(score):
+def test_the_reordering_table_of_another_system_is_refused(score):
     write("fe", f"x ||| y ||| {ORIENTATIONS}\n")
-    assert "has none of the pairs" in score("--keep", 1, "--ini", ini_with(reordering("fe"))).stderr
-    assert contents("out.reordering.gz") == contents("fe")
+    result = score("--keep", 1, "--ini", ini_with(reordering("fe")), status=2)
+    assert "has none of the pairs" in result.stderr
+    assert not list(Path().glob("out*"))
 
 
 @pytest.mark.parametrize(

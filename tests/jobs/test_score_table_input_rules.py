@@ -66,13 +66,10 @@ def test_odd_spaces_are_part_of_a_word(score, character):
     assert (logs[0], rest) == (logs[1], table.encode())
 
 
-def test_other_encodings_are_copied_with_one_warning_or_decoded_when_named(score):
+def test_other_encodings_are_decoded_when_named(score):
     latin = TEXT.encode("latin-1")
     score(TABLE)
     clean = take_columns("out")[0]
-    result = run("phrase-score", write("latin", latin), *TINY_FLAGS)
-    assert result.stderr.count("2 line(s) hold bytes that are not UTF-8, first on line 1") == 1
-    assert take_columns("latin.scored.gz")[1] == latin
     assert "Warning" not in score(latin, "--encoding", "latin-1").stderr
     assert take_columns("out") == (clean, latin)
 
@@ -160,7 +157,8 @@ def test_an_output_that_is_an_input_is_refused(phrase_model):
     ],
 )
 def test_other_peoples_tables_keep_every_byte(shared, phrase_model, name):
-    run("phrase-score", shared / "wild" / name, "-o", "out", "--model", phrase_model)
+    options = ["--model", phrase_model, "--encoding", "latin-1" if "latin1" in name else "utf-8"]
+    run("phrase-score", shared / "wild" / name, "-o", "out", *options)
     assert take_columns("out")[1] == contents(shared / "wild" / name).removesuffix(b"\n") + b"\n"
 
 

@@ -21,6 +21,11 @@ from tests.support import run
 
 RELEASED = json.loads((FROZEN / "interface-1.json").read_text())
 
+# The changes that CHANGELOG.md announces
+_EVALUATE = RELEASED["calls"]["evaluate"]["keyword"]
+_EVALUATE[_EVALUATE.index("tokenize='none'")] = "tokenize='auto'"
+RELEASED["commands"]["hybrid-mt evaluate"]["--tokenize"]["default"] = "auto"
+
 
 @pytest.fixture(scope="module")
 def objects(tmp_path_factory):

@@ -1,3 +1,4 @@
+import csv
 import math
 from pathlib import Path
 
@@ -44,6 +45,17 @@ def test_any_model_gets_a_page_on_which_the_table_stays_text(model):
         vectors = {label: np.array(row, float) for label, *row in rows_of("vectors.tsv")}
         assert vectors.keys() == {"the red cat", "a cat", "a dog", "cat"}
         assert np.isfinite(list(vectors.values())).all()
+
+
+def test_phrases_stay_text_in_a_spreadsheet():
+    plain, marked = ['" the cat', "a,=1", "a;=1", "2 cats"], ["=1+1", "- a", "@a", "'a", "007"]
+    Path("phrases").write_text("\n".join(plain + marked))
+    inspect("phrase", "--phrases", "phrases")
+    for name, columns in {"vectors.tsv": [0], "neighbours.tsv": [0, 1]}.items():
+        with Path("out", name).open(newline="") as file:
+            rows = list(csv.reader(file, delimiter="\t", strict=True))
+        for column in columns:
+            assert {row[column] for row in rows} == {*plain, *(f"'{text}" for text in marked)}
 
 
 def test_exported_neighbours_are_the_nearest_by_cosine():

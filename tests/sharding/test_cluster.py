@@ -201,9 +201,10 @@ def test_a_killed_client_leaves_its_shards_and_nothing_on_the_cluster(cluster, o
 
 
 def test_local_workers_listen_on_loopback_only(monkeypatch):
-    listeners = {}
+    listeners, routes = {}, []
 
     def look():
+        routes.extend(dask.config.get("distributed.scheduler.http.routes"))
         ours = psutil.Process()
         for process in (ours, *ours.children(recursive=True)):
             if process not in others:
@@ -216,6 +217,7 @@ def test_local_workers_listen_on_loopback_only(monkeypatch):
     check_table(run("phrase-score", TABLE, *SCORING, "-o", "out", "--workers", "2"))
     assert "OMP_NUM_THREADS" not in os.environ
     assert len(listeners) == 3
+    assert routes == []
     assert {address for found in listeners.values() for address in found} == {"127.0.0.1"}
 
 

@@ -17,6 +17,8 @@ from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
 
 log = logging.getLogger(__name__)
 
+_MOST_MISSING_AT_END = 3  # a decoder may fail on a sentence, or skip an empty line
+
 
 def read_groups(
     path: StrPath, text: StrPath, sentences: int, options: ReadOptions = DEFAULT_READING
@@ -64,8 +66,8 @@ def _sentence(line: NumberedLine) -> int:
 
 
 def _check_ids(path: StrPath, text: StrPath, sentences: int, options: ReadOptions) -> bool:
-    """Refuse ids past the end of the text, and tell whether the ids ascend."""
-    is_ordered, previous = True, 0
+    """Refuse ids that pass the text's end or stop short of it, and tell whether they ascend."""
+    is_ordered, previous, highest = True, 0, 0
     for number, line in read_unparsed(path, options.silent()):
         sentence = sentence_id(line.partition("|")[0])
         if sentence is None:  # the parser raises the precise error
@@ -75,5 +77,8 @@ def _check_ids(path: StrPath, text: StrPath, sentences: int, options: ReadOption
             cure = "Ids count from 0; give the text that this list belongs to."
             raise InputError(f"sentence id {sentence} is past {end}", path, number, cure)
         is_ordered &= sentence >= previous
-        previous = sentence
+        previous, highest = sentence, max(highest, sentence)
+    if sentences - (highest + 1) > _MOST_MISSING_AT_END:
+        cause = f"the list ends at id {highest}, but {display_name(text)} has {sentences:,} lines"
+        raise InputError(cause, path, cure="It was cut short, or belongs to another text.")
     return is_ordered

@@ -53,7 +53,7 @@ class PrepareCorpus(Step, frozen=True):
 
     @property
     def options(self) -> ReadOptions:
-        return ReadOptions(self.encoding, self.max_words)
+        return ReadOptions(self.encoding, self.max_words).strict()
 
     def read(self) -> Sets:
         given = {

@@ -38,7 +38,7 @@ class CopyTexts(Step, frozen=True):
 
     def read(self) -> list[list[Words]]:
         paths, options = list(self.files.values()), ReadOptions(self.encoding, self.max_words)
-        files = [TrainingFile(path, options) for path in paths]
+        files = [TrainingFile(path, options.strict()) for path in paths]
         texts = [list(file) for file in files]
         check_parallel(paths, texts)
         if TARGET in self.files:
