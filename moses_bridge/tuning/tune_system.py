@@ -19,6 +19,7 @@ from moses_bridge.core.arguments import (
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
+from moses_bridge.decoding.flags import absorb_model_flags, with_flags
 from moses_bridge.decoding.moses import find_moses
 from moses_bridge.evaluation.objectives import Objective, objective_for
 from moses_bridge.formats.ini.ini_paths import system_files, with_absolute_paths
@@ -70,6 +71,7 @@ def tune_system(
 ) -> Tuned:
     """Tune with the Moses binary `moses` or the built-in decoder, and write the ini `output`.
 
+    The output holds the `decoder_flags`, since its weights suit them.
     After an interruption, the same call resumes from the folder `work`. By default that lies beside
     the output and is removed at the end. The decoder uses the optimiser's number of threads.
     A system that was built from raw text or characters takes that kind of text here too.
@@ -81,15 +83,14 @@ def tune_system(
     optimiser = overridden(optimiser, restarts=restarts, threads=threads)
     options = overridden(options, encoding=encoding, max_words=max_words)
     references = as_list(references)
-    flags = split_flags(decoder_flags)
-    system = read_tuneable_ini(ini, options)
+    system, flags = absorb_model_flags(read_tuneable_ini(ini, options), split_flags(decoder_flags))
     models = list(system_files(system))
     stem = Path("tuned.ini" if is_stream(output) else output)
     sparse_output = stem.with_name(re.sub(r"[\s#]", "_", f"{stem.name}.sparse"))  # the ini names it
     check_outputs([output, sparse_output], [ini, source, *references, moses, *models])
     # Rewrite the paths now, so that one that an ini cannot hold fails before tuning, not after.
     is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
-    portable = system if is_beside else with_absolute_paths(system)
+    portable = with_flags(system if is_beside else with_absolute_paths(system), flags)
     program = find_moses(moses) if moses else None
     stored = None if is_context_ini(system) else pipeline_file(system)
     pipeline = TextPipeline.read(stored)

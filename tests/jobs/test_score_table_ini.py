@@ -17,6 +17,9 @@ KENLM factor=0 path=lm
 [weight]
 TM= 9 9
 TM= 0.30000000001  -2e-1 # the last line counts
+[mapping]
+0 T 0
+1 T 1
 """
 OLD = """[ttable-file]
 0 0 0 2 table

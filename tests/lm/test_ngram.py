@@ -3,17 +3,21 @@
 import gzip
 import math
 import random
+import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.lm.ngram_loader import load_ngram_model
 from tests.decoding.toy import lm_score, random_lm, write_arpa
+from tests.support import ROOT
 
 ARPA = """\
 \\data\\
@@ -117,3 +121,17 @@ def test_a_damaged_model_is_refused_or_gives_finite_scores(start, length, text):
         assert error.path == "lm"
     else:
         assert math.isfinite(model.score(["a", "a", "new"]))
+
+
+def test_ids_of_32_bits_get_the_same_scores():
+    Path("lm.arpa").write_text(ARPA)
+    model = load_ngram_model("lm.arpa", DEFAULT_READING)
+    ids, bounds = model.ids(["a", "a", "</s>"]).astype(np.int32), np.array([0, 3], np.int32)
+    assert model.score_sentences(ids, bounds) == pytest.approx([model.score(["a", "a"])])
+
+
+def test_no_numpy_is_allowed_whose_default_integers_have_32_bits():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    [numpy] = (r for r in map(Requirement, project["dependencies"]) if r.name == "numpy")
+    assert "1.26.4" not in numpy.specifier
+    assert np.arange(1).dtype == np.int64

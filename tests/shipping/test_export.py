@@ -48,9 +48,9 @@ def test_moses_runs_the_phrase_based_part_as_the_experiment_did(released, shippe
 
 @pytest.mark.parametrize("system", ["smt+rnn", "smt+rnn+cslm+unk"])
 def test_a_system_with_a_column_gets_its_whole_table_scored(released, system):
-    assert load(export(released, "out", system=system)).translate(sources(released)) == outputs(
-        released, system
-    )
+    moved = shutil.copytree(released, "my experiment")  # which an ini could not name
+    translator = load(export(moved, "out", system=system))
+    assert translator.translate(sources(released)) == outputs(released, system)
 
 
 def test_an_export_holds_only_what_its_system_needs_even_over_an_earlier_one(released):
