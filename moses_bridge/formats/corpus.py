@@ -1,10 +1,45 @@
 """Tokenised text, one sentence a line."""
 
-from collections.abc import Iterator, Sequence, Sized
+import select
+import sys
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from contextlib import suppress
+from itertools import chain, islice
+from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import SEPARATOR, Words
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
+from moses_bridge.io.blocks import Block
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_blocks, read_lines
+from moses_bridge.io.streams import is_stream
+
+
+class SourceText(NamedTuple):
+    """Text to translate, in blocks of lines as they arrive."""
+
+    path: StrPath
+    blocks: Iterable[Block]
+
+    @classmethod
+    def open(cls, path: StrPath, options: ReadOptions) -> Self:
+        """Refuse a long line now, before models are loaded: in a file, or waiting on `-`."""
+        blocks = read_blocks(path, options, allow_empty=True)
+        at_hand: Iterable[Block] = ()
+        if not is_stream(path):
+            at_hand = read_blocks(path, options.silent(), allow_empty=True)
+        elif str(path) == "-" and _input_is_waiting():
+            at_hand = list(islice(blocks, 1))
+            blocks = chain(at_hand, blocks)
+        for block in at_hand:
+            for number, line in block.lines():
+                options.words(line, path, number)
+        return cls(path, blocks)
+
+
+def _input_is_waiting() -> bool:
+    with suppress(OSError, TypeError, ValueError):  # Windows cannot tell
+        return bool(select.select([sys.stdin], [], [], 0)[0])
+    return False
 
 
 def read_sentences(

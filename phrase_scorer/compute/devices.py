@@ -27,6 +27,14 @@ def find_device(name: str) -> torch.device:
     return device
 
 
+def move_to(network: torch.nn.Module, device: str) -> None:
+    try:
+        network.to(find_device(device))
+    except torch.OutOfMemoryError:
+        cause = "the GPU has too little memory for the model's weights"
+        raise RunError(f"{cause}. Free it, or use --device cpu.") from None
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU on which bfloat16 beats float32.
 

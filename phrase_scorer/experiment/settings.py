@@ -22,6 +22,7 @@ from moses_bridge.text.text_kind import TextKind, Units, text_kind
 from phrase_scorer.experiment.partners import Partner, find_partners
 from phrase_scorer.models.architectures import (
     ARCHITECTURES,
+    ON_A_TABLE,
     network_class,
     phrase_recipe,
     sentence_recipe,
@@ -213,6 +214,7 @@ def read_settings(
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {error}", config) from None
     _check(experiment)
+    _check_effects(experiment, stated, earlier)
     taken, known = (*_RESERVED, *experiment.models), earlier.partners if earlier else {}
     partners = find_partners(pretrained, experiment.languages, taken, known)
     experiment = msgspec.structs.replace(experiment, pretrained=partners or UNSET)
@@ -307,6 +309,21 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
 def label_of(model: str) -> str:
     """A model's name as a feature: `deep-att` gives `DeepAtt0`."""
     return f"{model.title().replace('-', '')}0"
+
+
+def _check_effects(experiment: Experiment, stated: Tree, earlier: Experiment | None) -> None:
+    """Check the settings that the user stated, unless the folder already has them."""
+    for name, model in experiment.models.items():
+        if not earlier or earlier.models.get(name) != model:
+            model.recipe.check_effects(stated.get("models", {}).get(name, {}).get("settings", ()))
+    column = experiment.column
+    if not earlier or earlier.column != column:
+        names = stated.get("column", {}).get("settings", ())
+        if names and PHRASE_MODEL not in column.models:
+            raise InputError(
+                f"column.settings has no effect unless column.models has {PHRASE_MODEL}"
+            )
+        phrase_recipe(column.preset, column.settings).check_effects(names, ON_A_TABLE)
 
 
 def _check(experiment: Experiment) -> None:

@@ -1,7 +1,8 @@
-"""Dividing pairs into batches that suit the device, and smaller ones if its memory runs out."""
+"""Dividing work into batches that suit the device, and smaller ones if its memory runs out."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,15 +21,53 @@ from phrase_scorer.text.sequences import IdSequences, split_by_area
 
 log = logging.getLogger(__name__)
 
-# Batch size as pairs times longest length: small for a CPU's cache, large to keep a GPU busy.
-_BATCH_AREA = {"cpu": 12_000, "cuda": 400_000}
+Result = TypeVar("Result")
+
+_MEMORY_SHARE = 0.25  # two threads feed a GPU, and each needs room to spare
+
+
+class BatchSize:
+    """A limit on a batch's area: its rows times its longest length.
+
+    A CPU gets `cpu_area`. A GPU gets what fits beside the weights, at `position_bytes` a position.
+    """
+
+    def __init__(self, network: StepModel, cpu_area: int, position_bytes: int) -> None:
+        self.area = cpu_area
+        if network.device.type == "cuda":
+            memory = torch.cuda.get_device_properties(network.device).total_memory
+            memory -= sum(weight.nbytes for weight in network.parameters())
+            self.area = int(memory * _MEMORY_SHARE / position_bytes)
+
+    def map(
+        self, work: Callable[[Integers], Result], order: Integers, widths: Integers
+    ) -> Iterator[tuple[Integers, Result]]:
+        """Each batch's rows and result. Running out of memory halves the limit for good."""
+        waiting = split_by_area(order, widths, self.area)[::-1]
+        while waiting:
+            rows = waiting.pop()
+            try:
+                result = work(rows)
+            except torch.OutOfMemoryError:
+                self._halve(len(rows), int(widths[rows].max()))
+                rest = np.concatenate([rows, *waiting[::-1]])
+                waiting = split_by_area(rest, widths, self.area)[::-1]
+            else:
+                yield rows, result
+
+    def _halve(self, rows: int, width: int) -> None:
+        if rows == 1:
+            cure = "Free it, or use --device cpu."
+            raise RunError(f"the GPU has too little memory for a single line. {cure}") from None
+        self.area = min(self.area, rows * width // 2)
+        log.warning("The GPU ran out of memory, so batches are smaller from here on.")
 
 
 class Batcher:
     """Scores pairs in batches. `fast` skips the softmax's normaliser, and may multiply in int8."""
 
-    def __init__(self, network: StepModel, fast: bool, area: int | None = None) -> None:
-        self._area = area or _BATCH_AREA[network.device.type]
+    def __init__(self, network: StepModel, fast: bool, size: BatchSize | None = None) -> None:
+        self._size = size or BatchSize(network, cpu_area=12_000, position_bytes=10_000)
         self._engine = Engine(network, not fast)
         if type(network) is Cho and network.device.type == "cpu":
             self._engine = ChoEngine(network, not fast, int8=fast and has_fast_int8())
@@ -39,22 +78,9 @@ class Batcher:
         self, sources: IdSequences, targets: IdSequences
     ) -> Iterator[tuple[Integers, NDArray[np.float32]]]:
         """Batches of (row numbers, per-id scores)."""
-        widths = np.maximum(sources.lengths, targets.lengths)
-        waiting = split_by_area(self._engine.order(sources), widths, self._area)[::-1]
-        while waiting:
-            rows = waiting.pop()
-            try:
-                scores = self._engine.score(sources.matrix(rows), targets.matrix(rows))
-            except torch.OutOfMemoryError:
-                self._shrink(len(rows), int(widths[rows].max()))
-                rest = np.concatenate([rows, *waiting[::-1]])
-                waiting = split_by_area(rest, widths, self._area)[::-1]
-            else:
-                yield rows, scores
 
-    def _shrink(self, rows: int, width: int) -> None:
-        if rows == 1:
-            cure = "Free it, or use --device cpu."
-            raise RunError(f"the GPU has too little memory for a single pair. {cure}") from None
-        self._area = min(self._area, rows * width // 2)
-        log.warning("The GPU ran out of memory, so batches are smaller from here on.")
+        def score_rows(rows: Integers) -> NDArray[np.float32]:
+            return self._engine.score(sources.matrix(rows), targets.matrix(rows))
+
+        widths = np.maximum(sources.lengths, targets.lengths)
+        return self._size.map(score_rows, self._engine.order(sources), widths)

@@ -14,21 +14,21 @@ from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout
+from moses_bridge.core.ragged import Integers
 from moses_bridge.core.words import SEPARATOR, Words, escape
 from moses_bridge.formats.alignment import Link
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
+from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.unknown_replacement import replacement
 from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.models.recipes import MAX_BEAM
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.models.storage import Model
-from phrase_scorer.text.sequences import IdSequences, split_by_area
+from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
 
-# Hypotheses times source length, per batch.
-_BATCH_AREA = {"cpu": 5_000, "cuda": 100_000}
 _UNITS_PER_WORD = 10
 _LAYOUT = FeatureLayout((("Neural0", 1), ("WordPenalty0", 1)))
 
@@ -47,6 +47,8 @@ class SearchOptions:
         check_range("length_penalty", self.length_penalty, 0, 10)
         if not 0 < self.temperature < 1e6:
             raise InputError(f"--temperature must be positive and finite, not {self.temperature}")
+        if self.temperature != 1 and not self.sample:
+            raise InputError("--temperature has no effect without --sample")
 
 
 class Translation(NamedTuple):
@@ -82,7 +84,7 @@ class SentenceSearch(ABC):
 
     def __init__(self, network: StepModel, options: SearchOptions) -> None:
         self._network, self._options = network, options
-        self._area = _BATCH_AREA[network.device.type]
+        self._batch_size = BatchSize(network, cpu_area=5_000, position_bytes=40_000)
 
     @abstractmethod
     def check_length(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
@@ -108,10 +110,13 @@ class SentenceSearch(ABC):
         wanted = np.array([n for n in first.values() if sentences[n]], dtype=np.int64)
         order = wanted[np.argsort(sources.lengths[wanted], kind="stable")]
         results = [[Translation((), 0.0, 0.0)] for _ in sentences]
-        for rows in split_by_area(order, sources.lengths, self._area // options.size):
+
+        def search_rows(rows: Integers) -> list[list[BeamEntry]]:
             batch = sources.padded(rows, network.device)
-            found = search(network, batch, self._limits(batch.lengths), options.size, policy)
-            for row, hypotheses in zip(rows, found, strict=True):
+            return search(network, batch, self._limits(batch.lengths), options.size, policy)
+
+        for rows, beams in self._batch_size.map(search_rows, order, sources.lengths * options.size):
+            for row, hypotheses in zip(rows, beams, strict=True):
                 results[row] = self._rank(sentences[row], hypotheses)
         return [results[leader] for leader in leaders]
 
@@ -133,14 +138,16 @@ class SentenceSearch(ABC):
 
 
 class NeuralSearch(SentenceSearch):
-    """Searches with a model of our own. `dictionary` translates its unknown words."""
+    """Searches with a model of our own. `dictionary` adds to the model's, for unknown words."""
 
     def __init__(self, model: Model, options: SearchOptions, dictionary: Mapping[str, str]) -> None:
         super().__init__(model.network, options)
+        if dictionary and not options.replace_unknown:
+            raise InputError("--dictionary has no effect with --no-replace-unknown")
         source, target = model.source.vocabulary, model.target.vocabulary
         self.unknown_words: UnknownTally = UnknownTally("source", source, target)
         self._model = model
-        self._dictionary = dictionary
+        self._dictionary = {**model.dictionary, **dictionary}
 
     def check_length(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
         """Limit subword units too: text without spaces has few words, and search is quadratic."""

@@ -24,11 +24,12 @@ from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.replacing import DefaultNames, check_replaceable, replacing
+from moses_bridge.io.work_folder import partial_folder
 from moses_bridge.sharding.placement import DaskCluster, Resources
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.jobs.score_context import ContextJob
 from phrase_scorer.jobs.table_files import TableFiles, TableSummary, models_to_train, table_stem
-from phrase_scorer.models.architectures import phrase_recipes
+from phrase_scorer.models.architectures import ON_A_TABLE, phrase_recipes
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.pretrained.naming import with_languages
@@ -96,6 +97,8 @@ def score_table(
         raise InputError(f"the weight must be a finite number, not {weight}")
     if keep is not None:
         check_share(keep)
+    if not files.to_train and (settings or preset != "default" or max_minutes):
+        raise InputError("--set, --preset and --max-minutes are for training, not for a --model")
     factors = Factors(factor, factor) if isinstance(factor, int) else Factors(*factor)
     resources = Resources(threads, device, workers, scheduler)
     scoring = ScorerOptions(resources, ReadOptions(encoding, max_words), normalize, fast)
@@ -110,6 +113,8 @@ def score_table(
     if context_out:
         raise InputError("--context-out needs --context")
     recipes = phrase_recipes(preset, settings or {}, fast)
+    if not any(partial_folder(folder).exists() for folder in files.to_train):  # or it is resumed
+        recipes[0].check_effects(settings or {}, ON_A_TABLE)
     run = TrainingRun(seed, max_minutes, resources)
     return _score(files, _Columns(factors, unknown_count, weight, keep), scoring, recipes, run)
 

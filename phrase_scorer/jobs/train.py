@@ -25,6 +25,7 @@ from moses_bridge.text.text_kind import TextKind, text_kind
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.models.architectures import sentence_recipe
 from phrase_scorer.models.presets import FOR_CHARACTERS
+from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.models.storage import MANIFEST, ModelManifest
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.team import TeamGradients, follow, is_leader, joined_team
@@ -62,7 +63,7 @@ def train(
     target_lang: str | None = None,
     inverse: bool = False,
     right_to_left: bool = False,
-    preset: str = "default",
+    preset: str | Recipe = "default",
     settings: Mapping[str, object] | None = None,
     max_minutes: float | None = None,
     overwrite: bool = False,
@@ -96,6 +97,9 @@ def train(
     kind, reading = text_kind(raw, units), ReadOptions(encoding, max_words)
     given = (FOR_CHARACTERS if kind == "characters" else {}) | stated
     recipe = sentence_recipe(architecture, preset, {**given, **(settings or {})})
+    if overwrite or not Path(output, MANIFEST).exists():  # a stored run keeps its settings
+        names = [*(stated.keys() - {"source_words"}), *(settings or {})]  # --shortlist sets both
+        recipe.check_effects(names, {"patience": ("a dev set", dev or dev_target)})
     manifest = ModelManifest(
         recipe=recipe,
         unit="sentence",

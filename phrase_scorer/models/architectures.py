@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError
-from phrase_scorer.models.recipes import Recipe
+from phrase_scorer.models.recipes import Needs, Recipe
 
 if TYPE_CHECKING:
     from phrase_scorer.models.network import NetworkModel
@@ -20,6 +20,10 @@ ARCHITECTURES = {
     "transformer": "phrase_scorer.models.transformer:Transformer",
     "cslm": "phrase_scorer.models.cslm:Cslm",
 }
+ON_A_TABLE: Needs = {
+    "patience": ("a dev set", False),
+    "damp_repeats": ("repeated pairs, and a table's count once each", False),
+}
 
 
 def network_class(architecture: str) -> "type[NetworkModel]":
@@ -31,7 +35,11 @@ def attending_architectures() -> str:
     return " or ".join(name for name in ARCHITECTURES if network_class(name).attends)
 
 
-def sentence_recipe(architecture: str, preset: str, settings: Mapping[str, object]) -> Recipe:
+def sentence_recipe(
+    architecture: str, preset: str | Recipe, settings: Mapping[str, object]
+) -> Recipe:
+    if isinstance(preset, Recipe):
+        return preset.updated(settings)
     network = network_class(architecture)
     presets = {"default": network.default_recipe, "paper": network.paper_recipe}
     check_choice("preset", preset, [name for name in presets if presets[name]])
@@ -50,6 +58,8 @@ def phrase_recipes(preset: str, settings: Mapping[str, object], fast: bool = Fal
     check_choice("preset", preset, PHRASE_RECIPES)
     base = FULL_SOFTMAX_RECIPE if preset == "default" else PHRASE_RECIPES[preset]
     if fast:  # a self-normalised model learns more slowly
+        if not base.updated({"self_normalised": True, **settings}).model.self_normalised:
+            raise InputError("--fast needs a self-normalised model")
         longer = {"updates": 2 * base.training.updates, "epochs": 2 * base.training.epochs}
         settings = {**longer, **settings, "self_normalised": True}
     full = base.updated(settings)

@@ -8,14 +8,19 @@ from torch import Tensor, nn
 
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.presets import ADADELTA, SHORTLIST, for_cpu
-from phrase_scorer.models.recipes import NetworkConfig, Recipe, Width
+from phrase_scorer.models.recipes import Needs, NetworkConfig, Recipe, Width
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 
 
 class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
+    has_recurrent_weights = False
+
     second_hidden: Width
     order: Annotated[int, Meta(ge=2, le=100)] = 7
+
+    def needs(self) -> Needs:
+        return super().needs() | dict.fromkeys(("source_words", "posunk"), ("a source", False))
 
 
 class Cslm(NetworkModel):

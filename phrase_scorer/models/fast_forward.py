@@ -10,7 +10,7 @@ from phrase_scorer.models.cells import PeepholeLSTM, last, reverse
 from phrase_scorer.models.dropout import Dropout
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
 from phrase_scorer.models.presets import for_cpu
-from phrase_scorer.models.recipes import Depth, NetworkConfig, Recipe, TrainingConfig, Width
+from phrase_scorer.models.recipes import Depth, Needs, NetworkConfig, Recipe, TrainingConfig, Width
 from phrase_scorer.models.step_model import State
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import VocabularyConfig
@@ -21,6 +21,10 @@ class DeepConfig(NetworkConfig, frozen=True, kw_only=True):
     decoder_layers: Depth
     fast_forward: bool = True
     interleave: bool = True
+
+    def needs(self) -> Needs:
+        is_deep = max(self.encoder_layers, self.decoder_layers) > 1
+        return super().needs() | {"fast_forward": ("more than one layer", is_deep)}
 
 
 class DeepEdConfig(DeepConfig, frozen=True, kw_only=True, tag="deep-ed"):

@@ -1,7 +1,7 @@
 """The settings of models and of training. Model folders store them, so their defaults are fixed."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Generic, Literal, Self, cast
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, cast
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
@@ -17,9 +17,14 @@ MAX_BEAM = 10_000
 Width = Annotated[int, Meta(ge=1, le=65_536)]
 Depth = Annotated[int, Meta(ge=1, le=100)]
 
+Needs = dict[str, tuple[str, object]]
+"""For each setting whose effect depends on something else: what that is, and whether it holds."""
+
 
 class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture"):
     """The settings that every architecture has."""
+
+    has_recurrent_weights: ClassVar[bool] = True
 
     embedding: Width
     hidden: Width
@@ -42,6 +47,14 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     @property
     def architecture(self) -> str:
         return str(self.__struct_config__.tag)
+
+    def needs(self) -> Needs:
+        return {
+            "frequent_words": ("class_size", self.class_size),
+            "quick_dropout": ("dropout", self.dropout),
+            "r_drop": ("dropout or word_dropout", self.dropout or self.word_dropout),
+            "recurrent_rate_factor": ("a recurrent architecture", self.has_recurrent_weights),
+        }
 
 
 class TrainingConfig(Config, frozen=True, kw_only=True):
@@ -82,6 +95,16 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     patience: Size = 10
     """Stop after this many validations without a new best."""
 
+    def needs(self) -> Needs:
+        return {
+            "max_axis": ("optimiser=soap", self.optimiser == "soap"),
+            "initial_scale": (
+                "an initialisation other than scaled",
+                self.initialisation != "scaled",
+            ),
+            "batch_words": ("batch_pairs=0", not self.batch_pairs),
+        }
+
 
 ArchitectureConfig = TypeVar("ArchitectureConfig", bound=NetworkConfig, default=Any)
 
@@ -103,6 +126,15 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
             raise ValueError(f"{chosen[0]} cannot go with {chosen[1]}")
         if self.model.class_size and self.vocabulary.subwords:  # they are not in order of frequency
             raise ValueError("class_size needs whole words: set subwords=0")
+
+    def check_effects(self, stated: Iterable[str], of_data: Needs | None = None) -> None:
+        """Refuse a setting that the user stated in vain. A preset or a stored model may hold it."""
+        needs = self.model.needs() | self.training.needs() | (of_data or {})
+        for name in stated:
+            need, holds = needs.get(name, ("", True))
+            if not holds:
+                cause = f"the setting {name} would have no effect, as it needs {need}"
+                raise InputError(cause, cure="Leave it out.")
 
     def updated(self, settings: Mapping[str, object]) -> Self:
         """A copy with some settings changed, each named without its group; strings are parsed."""

@@ -23,7 +23,7 @@ class Softmax(nn.Module):
     def __init__(self, weight: nn.Parameter, self_normalised: bool = False) -> None:
         super().__init__()
         self.weight = weight  # [words, width]
-        self.bias = nn.Parameter(torch.zeros(len(weight)))
+        self.bias = nn.Parameter(weight.new_zeros(len(weight)))
         self.self_normalised = self_normalised
 
     def log_probs(self, features: Tensor) -> Tensor:

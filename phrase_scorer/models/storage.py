@@ -22,7 +22,7 @@ from moses_bridge.text.moses_text import Casing
 from moses_bridge.text.reversible_text import Conventions
 from moses_bridge.text.text_format import TEXT_VERSION, Characters, Prose, Scheme
 from moses_bridge.text.text_pipeline import TextPipeline
-from phrase_scorer.compute.devices import find_device
+from phrase_scorer.compute.devices import move_to
 from phrase_scorer.models.architectures import ARCHITECTURES, network_class
 from phrase_scorer.models.ensemble import Ensemble
 from phrase_scorer.models.network import NetworkModel
@@ -262,7 +262,7 @@ def load_model(folder: StrPath, device: str = "cpu") -> Model:
     check_trained(Path(folder))
     source, target = (_load_side(Path(folder), name) for name in _SIDES)
     network = _load_network(Path(folder, WEIGHTS), manifest, source, target)
-    network.to(find_device(device)).eval().requires_grad_(False)
+    move_to(network.eval().requires_grad_(False), device)
     dictionary = read_json(Path(folder, DICTIONARY), dict[str, str])
     return Model(manifest, source, target, network, dictionary)
 

@@ -29,6 +29,8 @@ class TransformerConfig(NetworkConfig, frozen=True, kw_only=True, tag="transform
     `layer_norm` normalises before each block and at the end, instead of after each block.
     """
 
+    has_recurrent_weights = False
+
     heads: Width
     encoder_layers: Depth
     decoder_layers: Depth

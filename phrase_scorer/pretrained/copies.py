@@ -16,7 +16,8 @@ from phrase_scorer.pretrained.fetching import Fetched, check_files, fetch, requi
 from phrase_scorer.pretrained.naming import MANIFEST, PREFIX, PretrainedName, is_hub_name
 from phrase_scorer.pretrained.natural_text import Style, TokenStyle
 
-FORMAT = 1
+FORMAT = 2
+"""Version 2 normalises punctuation and tells a language's varieties apart."""
 
 
 class PretrainedManifest(Config, frozen=True, kw_only=True):

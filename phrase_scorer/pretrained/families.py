@@ -3,19 +3,17 @@
 import logging
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from moses_bridge.core.errors import InputError
+from moses_bridge.formats.languages import Language, parse_language, short_code
 
 log = logging.getLogger(__name__)
 
 _PLAIN_QUOTES = str.maketrans("“”„«»\u2018\u2019", '"""""' + "''")
 _T5_POSITIONS = 512
-# Models name the standard member of a group of languages, and Chinese by its script.
-_USUAL_MEMBERS = {"ar": "arb", "az": "azj", "fa": "pes", "lv": "lvs", "mn": "khk", "ms": "zsm"}
-_USUAL_MEMBERS |= {"ne": "npi", "no": "nob", "sq": "als", "sw": "swh", "uz": "uzn", "zh": "cmn"}
-_SCRIPTS = {"cn": "hans", "sg": "hans", "tw": "hant", "hk": "hant"}
+_MADLAD_TAG = re.compile(r"<2[a-z]{2,3}(_\w+)?>")
 
 
 class Family:
@@ -23,7 +21,12 @@ class Family:
 
     translates = True
 
-    def __init__(self, config: Any, tokeniser: Any, languages: Sequence[str], label: str) -> None:
+    def __init__(
+        self, config: Any, tokeniser: Any, languages: Sequence[str], label: str, version: int
+    ) -> None:
+        """A copy of `version` 1 keeps its raw punctuation, and plain languages for varieties."""
+        self._version = version
+        self._normalisers: dict[str, Callable[[str], str]] = {}  # for "text" and "text_target"
         self._tokeniser, self._languages, self._label = tokeniser, languages, label
         self._lock = threading.Lock()  # a tokeniser switches itself between its two languages
         self.end: int = tokeniser.eos_token_id
@@ -39,6 +42,17 @@ class Family:
 
     def _set_up(self, config: Any) -> None:
         """Choose the openings, and refuse languages that the model lacks."""
+
+    def repair(self, model: Any) -> None:
+        """Share the weights that Transformers 5 may leave apart, though they were trained as one."""
+
+    def _normalise_punctuation(self, source: str, target: str) -> None:
+        from sacremoses import MosesPunctNormalizer
+
+        # Its rule for numbers would turn the no-break space in 1 000 into a decimal mark.
+        for side, language in (("text", source), ("text_target", target)):
+            normaliser = MosesPunctNormalizer(short_code(language), norm_numbers=False)
+            self._normalisers[side] = normaliser.normalize
 
     @property
     def special_ids(self) -> list[int]:
@@ -63,6 +77,7 @@ class Family:
         if not texts:
             return []
         spelt = self._tokeniser.eos_token
+        texts = list(map(self._normalisers.get(side, str), texts))
         texts = [text.replace(spelt, f"{spelt[0]} {spelt[1:]}") for text in texts]
         with self._lock:
             found = self._tokeniser(**{side: texts}, add_special_tokens=False, verbose=False)
@@ -77,36 +92,47 @@ class Family:
             raise InputError(cause, self._label, cure=cure)
         return self._languages
 
-    def _tag(self, code: str, tags: Iterable[str]) -> int:
-        """The id of the one tag, such as `>>fra<<`, `__fr__` or `fra_Latn`, that means `code`."""
-        bare = {tag: tag.strip("<>_").casefold() for tag in tags}
-        spelt = code.casefold().replace("-", "_")
-        names, variant = _codes_of(code), spelt.partition("_")[2]
-        names |= {_USUAL_MEMBERS[name] for name in names & _USUAL_MEMBERS.keys()}
-        with_script = {f"{name}_{_SCRIPTS.get(variant, variant)}" for name in names}
-        fits = (
-            [t for t, own in bare.items() if own in each] for each in ({spelt}, with_script, names)
-        )
-        found = next(
-            filter(None, fits), [t for t, own in bare.items() if own.split("_")[0] in names]
-        )
-        if len(found) != 1:
-            choices = ", ".join(tag.strip("<>_") for tag in found or sorted(bare))
-            cause = f"{'several of its' if found else 'none of its'} languages fit {code!r}"
+    def _tag(self, code: str, tags: Iterable[str]) -> str:
+        """The one tag, such as `>>fra<<`, `__fr__`, `<2fr>` or `fra_Latn`, that means `code`."""
+        named: dict[str, str] = {}
+        for tag in tags:
+            named.setdefault(_bare(tag).casefold(), tag)
+        spelt, wanted = code.casefold().replace("-", "_"), parse_language(code)
+        if spelt in named:
+            return named[spelt]
+        languages = {name: parse_language(name) for name in named}
+        varieties = {name: v for name, v in languages.items() if v.code == wanted.code}
+        if self._version == 1 and all(v.script != wanted.likely_script for v in varieties.values()):
+            wanted = Language(wanted.code)
+        closest = _closest(wanted, varieties)
+        closest = [name for name in closest if name[:3] == spelt[:3]] or closest  # twi, not aka
+        if len(closest) != 1:
+            choices = ", ".join(
+                _bare(named[name]) for name in sorted(closest or varieties or named)
+            )
+            cause = f"{'several of its' if closest else 'none of its'} languages fit {code!r}"
             raise InputError(cause, self._label, cure=f"Give one of: {choices}.")
-        return self._tokeniser.convert_tokens_to_ids(found[0])
+        return named[closest[0]]
+
+    def _tag_id(self, code: str, tags: Iterable[str]) -> int:
+        return self._tokeniser.convert_tokens_to_ids(self._tag(code, tags))
 
 
 class Marian(Family):
     def _set_up(self, config: Any) -> None:
-        own = self._tokeniser.source_lang, self._tokeniser.target_lang
+        pair = self._tokeniser.source_lang or "", self._tokeniser.target_lang or ""
         tags = self._tokeniser.supported_language_codes
-        for stated, code in zip(own[: 1 if tags else 2], self._languages, strict=False):
-            is_one_language = stated and getattr(_language(stated), "alpha_2", None)
-            if is_one_language and _codes_of(stated).isdisjoint(_codes_of(code)):
-                raise InputError(f"it translates {own[0]} into {own[1]}, not {code}", self._label)
+        for stated, code in zip(pair[: 1 if tags else 2], self._languages, strict=False):
+            is_one_language = len(short_code(stated)) == 2  # groups have longer codes
+            if is_one_language and short_code(stated) != short_code(code):
+                raise InputError(f"it translates {pair[0]} into {pair[1]}, not {code}", self._label)
         if tags:
-            self.source_opening = [self._tag(self._pair()[1], tags)]
+            self.source_opening = [self._tag_id(self._pair()[1], tags)]
+        if self._version > 1:
+            self._normalise_punctuation(*(self._languages or pair))
+
+    def repair(self, model: Any) -> None:
+        model.tie_weights()
 
 
 class ManyToMany(Family):
@@ -114,37 +140,46 @@ class ManyToMany(Family):
 
     def _set_up(self, config: Any) -> None:
         tags = list(getattr(self._tokeniser, "lang_token_to_id", ()))
-        self._is_nllb = not tags
-        added = self._tokeniser.get_added_vocab()
-        tags = tags or [tag for tag in added if re.fullmatch("[a-z]{3}_[A-Z][a-z]{3}", tag)]
-        source, target = (self._tag(code, tags) for code in self._pair())
+        if not tags:  # NLLB, all of whose languages were normalised by the rules for English
+            added = self._tokeniser.get_added_vocab()
+            tags = [tag for tag in added if re.fullmatch("[a-z]{3}_[A-Z][a-z]{3}", tag)]
+            self._normalisers["text"] = lambda text: text.translate(_PLAIN_QUOTES)
+            if self._version > 1:
+                self._normalise_punctuation("en", "en")
+        source, target = (self._tag_id(code, tags) for code in self._pair())
         self.source_opening, self.target_opening = [source], [self.end, target]
 
-    def _ids(self, side: str, texts: Sequence[str]) -> list[list[int]]:
-        """Both sides have one vocabulary. NLLB's has only straight quotation marks."""
-        plain = [text.translate(_PLAIN_QUOTES) for text in texts] if self._is_nllb else texts
-        return super()._ids("text", plain)
+    def repair(self, model: Any) -> None:
+        model.tie_weights()
+
+    def target_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._ids("text", texts)  # both sides have one vocabulary
 
 
 class T5(Family):
     def _set_up(self, config: Any) -> None:
-        source, target = (getattr(_language(code), "alpha_2", code) for code in self._pair())
+        source, target = map(parse_language, self._pair())
         tasks = getattr(config, "task_specific_params", None) or {}
         prompts = {
-            task.removeprefix("translation_").replace("_", " "): own.get("prefix", "")
-            for task, own in tasks.items()
+            task.removeprefix("translation_").replace("_", " "): settings.get("prefix", "")
+            for task, settings in tasks.items()
             if task.startswith("translation_")
         }
-        if (pair := f"{source} to {target}") in prompts:
+        if (pair := f"{source.code} to {target.code}") in prompts:
             self._prompt = prompts[pair]
-        elif f"<2{target}>" in self._tokeniser.get_vocab():  # MADLAD-400
-            self._prompt = f"<2{target}> "
-        elif not prompts and _language(source) and _language(target):
-            self._prompt = f"translate {_language(source).name} to {_language(target).name}: "
+        elif tags := sorted(filter(_MADLAD_TAG.fullmatch, self._tokeniser.get_vocab())):
+            code = self._pair()[1] if self._version > 1 else re.split("[-_]", self._pair()[1])[0]
+            self._prompt = f"{self._tag(code, tags)} "
+        elif not prompts and source.english_name and target.english_name:
+            self._prompt = f"translate {source.english_name} to {target.english_name}: "
             log.warning(f"{self._label} states no languages, so it is asked to {self._prompt!r}.")
         else:
             cure = f"It translates {', '.join(prompts)}." if prompts else "Give codes such as en."
             raise InputError(f"it does not translate {pair}", self._label, cure=cure)
+
+    def repair(self, model: Any) -> None:
+        """Of MADLAD-400's files, some releases give the encoder the output layer."""
+        model.set_input_embeddings(model.get_decoder().get_input_embeddings())
 
     def source_ids(self, texts: Sequence[str]) -> list[list[int]]:
         return self._ids("text", [self._prompt + text for text in texts])
@@ -175,13 +210,24 @@ def family_of(config: Any, label: str) -> type[Family]:
     raise InputError(f"models of the type {config.model_type} are not supported", label, cure=cure)
 
 
-def _language(code: str) -> Any:
-    import pycountry
-
-    stem = re.split("[-_]", code)[0]
-    return pycountry.languages.get(**{"alpha_2" if len(stem) == 2 else "alpha_3": stem})
+def _bare(tag: str) -> str:
+    return tag.removeprefix("<2").strip("<>_")
 
 
-def _codes_of(code: str) -> set[str]:
-    """`fr`, `fra` and `fr-CA` all give `fr` and `fra`."""
-    return {getattr(_language(code), kind, code).casefold() for kind in ("alpha_2", "alpha_3")}
+def _closest(wanted: Language, varieties: Mapping[str, Language]) -> list[str]:
+    """The varieties that serve best. Another region may serve, but another script cannot."""
+    tells_script = bool(wanted.script or wanted.region)
+    distances = {
+        name: (
+            variety.region != wanted.region,
+            bool(variety.region),
+            bool(variety.script) != tells_script,
+        )
+        for name, variety in varieties.items()
+        if not tells_script or _script(variety) == _script(wanted)
+    }
+    return [name for name in distances if distances[name] == min(distances.values())]
+
+
+def _script(language: Language) -> str:
+    return language.likely_script.replace("Hang", "Kore")  # NLLB's name for Korean writing

@@ -2,7 +2,9 @@
 
 import logging
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.io.json_files import read_json
+from moses_bridge.io.json_files import read_json, write_json
 from phrase_scorer.pretrained.naming import PretrainedName
 
 log = logging.getLogger(__name__)
@@ -19,8 +21,9 @@ log = logging.getLogger(__name__)
 CONFIG = "config.json"
 
 _PATTERNS = ["*.json", "*.safetensors", "*.spm", "*.model", "*.txt"]
+_PICKLES = "pytorch_model*.bin"
 _CONVERTER = "SFconvertbot"
-_LIBRARIES = ("transformers", "huggingface_hub", "pycountry")
+_LIBRARIES = ("transformers", "huggingface_hub")
 
 
 class Fetched(NamedTuple):
@@ -70,33 +73,68 @@ def check_files(folder: Path, label: str) -> None:
 
 @cache
 def _download(name: str, revision: str) -> Fetched:
+    folder = _snapshot(name, revision)
+    if not any(folder.glob("*.safetensors")):
+        folder = _converted(name, folder.name) or folder
+    log.info(f"hf:{name} is at revision {folder.name}.")
+    return Fetched(folder, folder.name)
+
+
+def _snapshot(name: str, revision: str) -> Path:
+    """A folder of the cache, which is named after its commit."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
         disable_progress_bars()
-    try:
+    with _asking_the_hub(name, "cannot be fetched"):
         place = snapshot_download(
             name, revision=revision or None, allow_patterns=_PATTERNS, ignore_patterns="*/*"
         )
+    return Path(str(place))
+
+
+def _converted(name: str, commit: str) -> Path | None:
+    """The safetensors that Hugging Face's own robot made of this commit's pickled weights.
+
+    The answer is recorded beside the hub's cache, so that later runs need no network.
+    """
+    from huggingface_hub import cached_assets_path
+
+    record = cached_assets_path("phrase-scorer", name, "conversions") / f"{commit}.json"
+    if record.is_file():
+        return _snapshot(name, read_json(record, str))
+    with _asking_the_hub(name, "it has no safetensors weights, and no conversion can be looked up"):
+        request = _conversion_request(name, commit)
+    if not request:
+        return None
+    log.info(f"hf:{name} has only pickled weights, so their conversion in {request} is taken.")
+    folder = _snapshot(name, request)
+    write_json(record, folder.name)
+    return folder
+
+
+def _conversion_request(name: str, commit: str) -> str | None:
+    """The robot's pull request whose pickled weights are the same files as the commit's."""
+    from huggingface_hub import RepoFile, get_repo_discussions, list_repo_tree
+
+    def pickles(revision: str | None) -> dict[str, str]:
+        files = (f for f in list_repo_tree(name, revision=revision) if isinstance(f, RepoFile))
+        return {file.path: file.blob_id for file in files if fnmatch(file.path, _PICKLES)}
+
+    current = pickles(commit)
+    for request in get_repo_discussions(name, author=_CONVERTER, discussion_status="open"):
+        is_conversion = request.is_pull_request and request.author == _CONVERTER
+        if is_conversion and current and pickles(request.git_reference) == current:
+            return request.git_reference
+    return None
+
+
+@contextmanager
+def _asking_the_hub(name: str, failure: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the hub's errors share no other base
         said = " ".join(str(error).split("\n\n")[0].split())[:200]
         cure = "Check the name and the connection, or give a folder, as in hf:./model."
-        raise InputError(f"cannot be fetched ({said})", f"hf:{name}", cure=cure) from None
-    folder = Path(str(place))
-    if not (revision or any(folder.glob("*.safetensors"))) and (converted := _conversion(name)):
-        log.info(f"hf:{name} has only pickled weights, so {converted} is taken.")
-        return _download(name, converted)
-    log.info(f"hf:{name} is at revision {folder.name}.")
-    return Fetched(folder, folder.name)
-
-
-def _conversion(name: str) -> str | None:
-    """The pull request in which Hugging Face's own robot adds safetensors, if there is one."""
-    from huggingface_hub import get_repo_discussions
-
-    with suppress(Exception):  # without it, the missing weights are reported
-        for each in get_repo_discussions(name, author=_CONVERTER, discussion_status="open"):
-            if each.is_pull_request and each.author == _CONVERTER:
-                return each.git_reference
-    return None
+        raise InputError(f"{failure} ({said})", f"hf:{name}", cure=cure) from None

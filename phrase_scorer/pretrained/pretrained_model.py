@@ -15,7 +15,7 @@ from moses_bridge.core.ragged import Ragged
 from moses_bridge.core.scoring import Seen, Tally
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.text.text_pipeline import TextPipeline
-from phrase_scorer.compute.devices import find_device
+from phrase_scorer.compute.devices import find_device, move_to
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.families import Family, family_of
 from phrase_scorer.pretrained.naming import PREFIX
@@ -122,14 +122,18 @@ def load_text(path: StrPath, styles: tuple[Style, Style] | None = None) -> Pretr
         raise InputError("it has no vocabulary: the tokeniser's files are missing", label)
     own = (getattr(tokeniser, side, None) or "" for side in ("source_lang", "target_lang"))
     sides = map(NaturalText, languages or own, styles or manifest.styles)
-    return PretrainedText(label, family(config, tokeniser, languages, label), *sides)
+    return PretrainedText(
+        label, family(config, tokeniser, languages, label, manifest.format), *sides
+    )
 
 
 def load_pretrained(
     path: StrPath, device: str = "cpu", styles: tuple[Style, Style] | None = None
 ) -> PretrainedModel:
-    place, text = find_device(device), load_text(path, styles)
-    model = _load_weights(find_pretrained(path)[0].folder, text).to(place).eval()
+    find_device(device)  # before any download
+    text = load_text(path, styles)
+    model = _load_weights(find_pretrained(path)[0].folder, text).eval()
+    move_to(model, device)
     network = PretrainedNetwork(model, text.family, text.label)
     layers = getattr(model.config, "num_hidden_layers", 12)
     return PretrainedModel(text, network, 8 * layers * network.softmax.weight.shape[1])
@@ -148,6 +152,7 @@ def _load_weights(folder: Path, text: PretrainedText) -> Any:
         )
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"its weights lack {missing[0]}", text.label)
+    text.family.repair(model)
     return model
 
 

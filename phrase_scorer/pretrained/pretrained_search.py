@@ -9,6 +9,7 @@ from torch import Tensor
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Words
 from moses_bridge.io.reading import ReadOptions
+from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.inference.beam import BeamEntry
 from phrase_scorer.inference.neural_search import SearchOptions, SentenceSearch, Translation
 from phrase_scorer.pretrained.pretrained_model import PretrainedModel, UnknownPieces
@@ -25,8 +26,8 @@ class PretrainedSearch(SentenceSearch):
         self.unknown_words: UnknownPieces = UnknownPieces()
         self._model, self._text = model, model.text
         self._longest = model.text.longest_target
-        if model.network.device.type == "cpu":
-            self._area = max(_CACHE_BYTES // model.cache_bytes, 1000)
+        cpu_area = max(_CACHE_BYTES // model.cache_bytes, 1000)
+        self._batch_size = BatchSize(model.network, cpu_area, 4 * model.cache_bytes)
 
     def check_length(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
         self._text.check_length(words, path, line)

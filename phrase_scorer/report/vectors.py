@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 
 from moses_bridge.core.words import Words
+from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import Model
-from phrase_scorer.text.sequences import IdSequences, split_by_area
+from phrase_scorer.text.sequences import IdSequences
 
 Vectors = NDArray[np.float32]
 
-_BATCH_AREA, _NEIGHBOUR_ROWS, _FEWEST_TO_MAP = 4000, 256, 5
+_NEIGHBOUR_ROWS, _FEWEST_TO_MAP = 256, 5
 
 
 @torch.inference_mode()
@@ -24,9 +25,10 @@ def phrase_vectors(model: Model, phrases: Sequence[Words]) -> Vectors:
     network = cast(NetworkModel, model.network)
     ids = IdSequences.of(map(model.source.vocabulary.encode, phrases))
     order = np.argsort(ids.lengths, kind="stable")
-    batches = split_by_area(order, ids.lengths, _BATCH_AREA)
-    vectors = torch.cat([network.represent(ids.padded(rows, network.device)) for rows in batches])
-    return vectors.cpu().numpy()[np.argsort(order)]
+    batches = BatchSize(network, cpu_area=4000, position_bytes=40_000).map(
+        lambda rows: network.represent(ids.padded(rows, network.device)).cpu(), order, ids.lengths
+    )
+    return torch.cat([vectors for _, vectors in batches]).numpy()[np.argsort(order)]
 
 
 def word_vectors(model: Model, count: int) -> tuple[list[str], Vectors]:

@@ -69,7 +69,7 @@ def search_for(
                 "a pretrained model writes no <unk> for --dictionary to replace", origin
             )
         return PretrainedSearch(model, options)
-    return NeuralSearch(model, options, {**model.dictionary, **dictionary})
+    return NeuralSearch(model, options, dictionary)
 
 
 def load_model_scorer(path: StrPath, name: str, options: ScorerOptions) -> ModelScorer:

@@ -10,7 +10,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.ragged import Integers
 from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Pair, Words, canonical
-from phrase_scorer.inference.batcher import Batcher
+from phrase_scorer.inference.batcher import Batcher, BatchSize
 from phrase_scorer.pretrained.pretrained_model import PretrainedModel, UnknownPieces
 from phrase_scorer.scorers.loader import ScorerOptions
 from phrase_scorer.scorers.model_scorer import ModelScorer
@@ -28,9 +28,9 @@ class PretrainedScorer(ModelScorer):
         if options.fast:
             raise InputError("--fast needs a self-normalised model of our own", model.text.label)
         self.model, self.names, self._options = model, (name,), options
-        on_cpu = model.network.device.type == "cpu"
-        area = max(_CACHE_BYTES // model.cache_bytes, 1000) * (1 if on_cpu else 10)
-        self._batcher = Batcher(model.network, False, min(area, 50_000))
+        cpu_area = min(max(_CACHE_BYTES // model.cache_bytes, 1000), 50_000)
+        size = BatchSize(model.network, cpu_area, 2 * model.cache_bytes)
+        self._batcher = Batcher(model.network, False, size)
         self._unknown = UnknownPieces()
         self.word_tallies = (self._unknown,)
 

@@ -16,7 +16,7 @@ from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.text_format import TEXT_VERSION
-from phrase_scorer.compute.devices import find_device, flushed_denormals
+from phrase_scorer.compute.devices import flushed_denormals, move_to
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import (
     WEIGHTS,
@@ -83,7 +83,8 @@ def fit(
 ) -> None:
     """Train `model` in `work`, which holds the best weights so far and a checkpoint."""
     save_description(model, work.path)
-    network = cast(NetworkModel, model.network).to(find_device(run.resources.device))
+    network = cast(NetworkModel, model.network)
+    move_to(network, run.resources.device)
     config = model.manifest.recipe.training
     shared = gradients.takes_crew and network.device.type == "cpu"
     with crew_of(run.resources.threads, shared) as crew:

@@ -126,7 +126,7 @@ def test_batches_shrink_until_they_fit_in_memory(monkeypatch, room):
     expected, batcher = totals(Batcher(network, fast=False)), Batcher(network, fast=False)
     monkeypatch.setattr(Engine, "score", score_in_little_room)
     if not room:
-        with pytest.raises(RunError, match="a single pair"):
+        with pytest.raises(RunError, match="a single line"):
             totals(batcher)
         return
     assert totals(batcher) == pytest.approx(expected, abs=1e-4)

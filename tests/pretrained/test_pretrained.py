@@ -3,11 +3,13 @@
 import json
 import pickle
 import shutil
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import huggingface_hub
 import pytest
+import safetensors.torch
 import torch
 import transformers
 
@@ -16,10 +18,13 @@ from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.io.writing import write_lines
 from phrase_scorer import InputError
 from phrase_scorer.pretrained import fetching
+from phrase_scorer.pretrained.copies import write_copy
+from phrase_scorer.pretrained.pretrained_model import load_text
 from tests.decoding.small_system import copy_system
 from tests.experiment.support import run_stages_in_process
 from tests.experiment.test_own_text import SMALL
 from tests.pairs import sentences, write_tsv
+from tests.pretended_gpu import pretended_gpu
 from tests.pretrained.tiny import FAMILIES, plain_scores, write_model
 from tests.promises.support import unpack
 from tests.report.pages import Page
@@ -94,6 +99,23 @@ def test_a_beam_of_one_is_the_greedy_search_of_transformers(tiny, family):
     command = ["translate", "--model", f"hf:{tiny(family)}", *FLAGS, "--beam", 1]
     first, second = run("hybrid-mt", *command, stdin="a cat .\n\n").stdout.splitlines()
     assert (first.split(), second) == (expected.split(), "")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_pretended_gpu_scores_and_searches_as_the_cpu_does(tiny, family):
+    def results(device):
+        model, options = f"hf:{tiny(family)},en,fr", {"device": device, "nbest": 2, "beam": 2}
+        scores = phrase_scorer.load_scorer(model, device=device).score(TOKENS)[:, 0].tolist()
+        texts = []
+        for sample in (False, True) if family in FAMILIES[:5] else ():
+            phrase_scorer.translate(model, "source", "out", sample=sample, **options)
+            texts += [entry.hypothesis.words for entry in read_nbest("out")]
+        return scores, texts
+
+    write_lines("source", ["a", "le"])
+    scores, texts = results("cpu")
+    with pretended_gpu():
+        assert results("cuda") == (pytest.approx(scores, abs=1e-3), texts)
 
 
 def test_the_real_t5_small_scores_translates_and_writes_a_systems_tokens():
@@ -180,8 +202,9 @@ def test_a_useless_partner_is_a_system_of_its_own_and_leaves_the_hybrid_alone(ti
     assert phrase_scorer.load(shipped).translate(typed) == lines_of("out/outputs/marian.test.txt")
 
 
-def test_a_frozen_export_of_a_pretrained_model_translates_as_it_did():
-    unpack("pretrained-1")
+@pytest.mark.parametrize("name", ["pretrained-1", "pretrained-2"])
+def test_a_frozen_export_of_a_pretrained_model_translates_as_it_did(name):
+    unpack(name)
     expected = json.loads(Path("expected.json").read_text())
     [found] = phrase_scorer.load("shipped").candidates([expected["source"]], 1)[0]
     assert (found.text, found.score) == (expected["text"], pytest.approx(expected["score"], 1e-4))
@@ -194,6 +217,9 @@ def test_a_frozen_export_of_a_pretrained_model_translates_as_it_did():
         ("marian-many", ",en,es", "none of its languages fit 'es'. Give one of: deu, fra."),
         ("m2m100", "", "Give --source-lang and --target-lang"),
         ("nllb", ",en,zh", "several of its languages fit 'zh'. Give one of: zho_Hans, zho_Hant."),
+        ("nllb", ",en,sr-Latn", "none of its languages fit 'sr-Latn'. Give one of: srp_Cyrl."),
+        ("m2m100", ",en,zh-Hant", "none of its languages fit 'zh-Hant'. Give one of: zh."),
+        ("t5-madlad", ",en,fr", "none of its languages fit 'fr'"),
         ("t5", ",en,xx", "does not translate en to xx"),
         ("t5", ",en", "give both languages|no such folder"),
     ],
@@ -203,27 +229,116 @@ def test_a_language_that_the_model_lacks_is_named(tiny, family, languages, messa
         phrase_scorer.load_scorer(f"hf:{tiny(family)}{languages}")
 
 
-@pytest.mark.parametrize(("code", "tag"), [("ar", "arb_Arab"), ("zh-TW", "zho_Hant")])
-def test_common_codes_find_nllbs_tags(tiny, code, tag):
-    scorers = (
-        phrase_scorer.load_scorer(f"hf:{tiny('nllb')},en,{own}") for own in (code, tag, "fr")
-    )
-    found, expected, other = (scorer.score(TOKENS).tolist() for scorer in scorers)
-    assert found == expected != other
+@pytest.mark.parametrize(
+    ("family", "tags"),
+    [
+        (
+            "nllb",
+            {"ar": "arb_Arab", "zh-TW": "zho_Hant", "zh-Hans-CN": "zho_Hans", "fa": "pes_Arab"},
+        ),
+        ("nllb", {"nb": "nob_Latn", "no": "nob_Latn", "sr": "srp_Cyrl", "ko-KR": "kor_Hang"}),
+        ("nllb", {"twi": "twi_Latn", "pt-BR": "por_Latn", "fr_FR.UTF-8": "fra_Latn"}),
+        ("m2m100", {"nb": "__no__", "pt-BR": "__pt__", "zh-CN": "__zh__", "deu": "__de__"}),
+        ("marian-varieties", {"pt-BR": ">>pob<<", "pt-PT": ">>por<<", "pt": ">>por<<"}),
+        (
+            "marian-varieties",
+            {"sr@latin": ">>srp_Latn<<", "sr-RS": ">>srp_Cyrl<<", "nb": ">>nob<<"},
+        ),
+        ("marian-varieties", {"zh": ">>cmn<<", "zh-CN": ">>cmn_Hans<<", "zh-HK": ">>cmn_Hant<<"}),
+        ("t5-madlad", {"zh-Hant": "<2zh_Hant>", "zh-CN": "<2zh>", "nb": "<2no>", "ru": "<2ru>"}),
+    ],
+)
+def test_a_code_finds_the_models_tag_for_its_variety(tiny, family, tags):
+    tokeniser = transformers.AutoTokenizer.from_pretrained(tiny(family))
+    for code, tag in tags.items():
+        text = load_text(f"hf:{tiny(family)},en,{code}").family
+        assert tag in tokeniser.convert_ids_to_tokens(
+            text.source_ids(["a"])[0] + text.target_opening
+        )
 
 
-def test_a_repository_of_pickles_is_taken_from_the_hubs_own_conversion(tiny, monkeypatch):
-    def download(name, revision, **options):
-        return {None: ".", "refs/pr/7": tiny("gpt2")}[revision]
+@pytest.mark.parametrize("family", ["marian", "nllb"])
+def test_punctuation_is_normalised_as_in_the_models_training(tiny, family):
+    typed = "It\u2019s “a cat” \u2013 yes…", "C\u2019est «un chat»… oui"
+    plain = """It's "a cat" - yes...""", """C'est "un chat"... oui"""
+    scorer = phrase_scorer.load_scorer(f"hf:{tiny(family)},en,fr")
+    [score] = scorer.score([tuple(tuple(side.split()) for side in typed)])[:, 0]
+    assert [score] == pytest.approx(plain_scores(tiny(family), family, [plain]), abs=1e-3)
+
+
+def test_a_copy_of_the_first_format_keeps_its_punctuation_and_its_tags(tiny):
+    write_copy(f"hf:{tiny('marian')}", Path("marian"))
+    write_copy(f"hf:{tiny('nllb')},en,sr-Latn", Path("nllb"))
+    for folder in ("marian", "nllb"):
+        edit_json(f"{folder}/pretrained.json", format=1)
+    expected = plain_scores(tiny("marian"), "marian", [("Yes…", "Oui…")])
+    scores = phrase_scorer.load_scorer("marian").score([(("Yes…",), ("Oui…",))])[:, 0]
+    assert scores == pytest.approx(expected, abs=1e-3)
+    cyrillic = load_text(f"hf:{tiny('nllb')},en,srp_Cyrl").family
+    assert load_text("nllb").family.target_opening == cyrillic.target_opening
+
+
+@pytest.mark.parametrize("family", ["marian", "m2m100"])
+def test_a_stale_output_layer_gives_way_to_the_embeddings_that_it_is_tied_to(tiny, family):
+    shutil.copytree(tiny(family), "stale")
+    weights = safetensors.torch.load_file(tiny(family) / "model.safetensors")
+    weights["lm_head.weight"] = weights["model.shared.weight"].flip(0)
+    safetensors.torch.save_file(weights, "stale/model.safetensors", {"format": "pt"})
+    scores = phrase_scorer.load_scorer("hf:stale,en,fr").score(TOKENS)[:, 0]
+    assert scores == pytest.approx(plain_scores(tiny(family), family, NATURAL), abs=1e-3)
+
+
+@pytest.fixture
+def pickled_repository(tiny, monkeypatch, request):
+    """A made-up cache: `main` has only pickles, and pull request 7 adds safetensors."""
+    name = f"made/{request.node.name}"[:60].strip("_")
+    folder = Path("cache", f"models--{name.replace('/', '--')}").absolute()
+    for reference, commit in (("main", "a" * 40), ("refs/pr/7", "b" * 40)):
+        shutil.copytree(tiny("gpt2"), folder / "snapshots" / commit)
+        (folder / "refs" / reference).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "refs" / reference).write_text(commit)
+    (folder / "snapshots" / ("a" * 40) / "model.safetensors").unlink()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder.parent))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assets = partial(huggingface_hub.cached_assets_path, assets_dir="assets")
+    monkeypatch.setattr("huggingface_hub.cached_assets_path", assets)
+    return f"hf:{name}"
+
+
+def pretend_requests(patch, pickles):
+    """`pickles` gives the weights' hash in the pull request of each number. That of main is new."""
+
+    def tree(name, revision):
+        checksum = pickles[int(revision[-1])] if revision.startswith("refs/") else "new"
+        return [huggingface_hub.RepoFile(path="pytorch_model.bin", size=1, oid=checksum)]
 
     requests = [
         SimpleNamespace(author=author, is_pull_request=True, git_reference=f"refs/pr/{number}")
-        for author, number in (("stranger", 8), ("SFconvertbot", 7))
+        for author, number in (("stranger", 8), ("SFconvertbot", 6), ("SFconvertbot", 7))
     ]
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    monkeypatch.setattr("huggingface_hub.get_repo_discussions", lambda *_, **__: requests)
-    scores = phrase_scorer.load_scorer("hf:made/up", **LANGUAGES).score(TOKENS)[:, 0]
-    assert scores == pytest.approx(plain_scores(tiny("gpt2"), "gpt2", NATURAL), abs=1e-3)
+    patch.setattr("huggingface_hub.get_repo_discussions", lambda *_, **__: requests)
+    patch.setattr("huggingface_hub.list_repo_tree", tree)
+
+
+def test_the_conversion_of_the_current_pickles_is_taken_and_then_serves_offline(
+    tiny, pickled_repository
+):
+    with pytest.raises(InputError, match="no conversion can be looked up"):
+        phrase_scorer.load_scorer(pickled_repository)
+    with pytest.MonkeyPatch.context() as patch:
+        pretend_requests(patch, {6: "old", 7: "new", 8: "new"})
+        online = phrase_scorer.load_scorer(pickled_repository)
+    # Under another spelling, since a process remembers what it has fetched.
+    offline = phrase_scorer.load_scorer(f"{pickled_repository}@main")
+    expected = pytest.approx(plain_scores(tiny("gpt2"), "gpt2", [("", "Oui")]), abs=1e-3)
+    assert online.score([((), ("Oui",))])[:, 0] == expected
+    assert offline.score([((), ("Oui",))])[:, 0] == expected
+
+
+def test_a_conversion_of_earlier_pickles_is_refused(pickled_repository, monkeypatch):
+    pretend_requests(monkeypatch, {6: "old", 7: "old", 8: "new"})
+    with pytest.raises(InputError, match="pickled ones are never loaded"):
+        phrase_scorer.load_scorer(pickled_repository)
 
 
 def test_nothing_is_cut_and_no_text_ends_itself(tiny):

@@ -12,6 +12,7 @@ from tests.support import SAMPLE
 
 FAMILIES = ["marian", "marian-many", "m2m100", "nllb", "t5", "gpt2", "llama"]
 _LETTERS = "▁abcdefghijklmnopqrstuvwxyzéèêàçABCDEFGHIJKLMNOPQRSTUVWXYZ.,:!?'\"-0123456789"
+_VARIETIES = "por pob nob srp_Cyrl srp_Latn cmn cmn_Hans cmn_Hant"
 _SIZES = {"d_model": 8, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8, "max_position_embeddings": 90}
 _SIZES |= {"encoder_layers": 1, "encoder_attention_heads": 2}
 _SIZES |= {"decoder_layers": 2, "decoder_attention_heads": 2}
@@ -83,7 +84,8 @@ def _vocabulary_file(folder, pieces):
 
 def _marian(folder, family):
     (source, english), (target, french) = _pieces(folder, "en"), _pieces(folder, "fr")
-    tags, language = ([">>deu<<", ">>fra<<"], "mul") if family == "marian-many" else ([], "fr")
+    codes = {"marian": "", "marian-many": "deu fra", "marian-varieties": _VARIETIES}[family].split()
+    tags, language = [f">>{code}<<" for code in codes], "mul" if codes else "fr"
     file = _vocabulary_file(folder, ["</s>", "<unk>", *tags, *english, *french, "<pad>"])
     tokeniser = hf.MarianTokenizer(source, target, file, source_lang="en", target_lang=language)
     pad = tokeniser.pad_token_id
@@ -105,6 +107,7 @@ def _nllb(folder, family):
 
 def _t5(folder, family):
     pieces = ["<pad>", "</s>", "<unk>", *_LETTERS, "▁translate", "▁English", "▁to", "▁French"]
+    pieces += ["<2no>", "<2ru>", "<2RU>", "<2zh>", "<2zh_Hant>"] if family == "t5-madlad" else []
     tokeniser = hf.T5Tokenizer([(piece, -1.0) for piece in pieces], extra_ids=2)
     sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 2, "num_heads": 2}
     return tokeniser, hf.T5Config(**sizes, vocab_size=len(tokeniser), decoder_start_token_id=0)

@@ -93,10 +93,10 @@ def test_rescoring_goes_on_with_both_outputs():
     assert not hidden_work()
 
 
-def train_and_score():
+def train_and_score(*further):
     settings = ["optimiser=adam", "learning_rate=0.05", "epochs=20", "dropout=0"]
     options = [*TINY, *(f"--set={setting}" for setting in settings), "--threads", 1]
-    return run("phrase-score", "table", "-o", "scored", *options)
+    return run("phrase-score", "table", "-o", "scored", *options, *further)
 
 
 def test_a_phrase_model_is_trained_on_from_its_checkpoint():

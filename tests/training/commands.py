@@ -14,10 +14,15 @@ _WIDTHS = (
 )
 
 
-def small(architecture, width=32):
+def small_settings(architecture, width):
     names = sentence_recipe(architecture, "default", {}).model.__struct_fields__
     settings = {name: width for name in _WIDTHS if name in names}
-    settings |= {"learning_rate": 0.015, "dropout": 0.05, "word_dropout": 0, "precision": "float32"}
+    settings |= {"learning_rate": 0.015, "dropout": 0.05, "word_dropout": 0}
+    return settings | {"precision": "float32"}
+
+
+def small(architecture, width=32):
+    settings = small_settings(architecture, width)
     return ["--arch", architecture, *(f"--set={name}={value}" for name, value in settings.items())]
 
 

@@ -64,7 +64,7 @@ class TrainOnText(_Training, frozen=True):
             overwrite=True,
             device=device,
             max_words=_LIMIT,
-            **msgspec.structs.asdict(self.model),
+            **msgspec.structs.asdict(self.model) | {"preset": self.model.recipe, "settings": {}},
         )
 
 
