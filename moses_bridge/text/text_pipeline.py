@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.formats.corpus import check_parallel
-from moses_bridge.formats.ini.ini_paths import first_language_model
+from moses_bridge.formats.ini.ini_paths import find_file, first_language_model, named_pipeline
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from moses_bridge.io.reading import ReadOptions, read_lines
@@ -143,7 +143,9 @@ class TextPipeline:
 
 
 def pipeline_file(ini: MosesIni) -> Path | None:
-    """A system keeps its pipeline beside its language model, which every later ini still names."""
+    """The file that the ini names. An ini of release 0.1.0 has it beside its language model."""
+    if named := named_pipeline(ini):
+        return find_file(ini, named.path, named.line)
     model = first_language_model(ini)
     return model.with_name(PIPELINE) if model and model.with_name(PIPELINE).is_file() else None
 

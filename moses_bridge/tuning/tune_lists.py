@@ -83,6 +83,7 @@ def tune_lists(
     if not allow_no_choice:
         search.refuse_no_choice(lists[0])
     tuned = best_of_runs(lambda seed: search.run(weights, seed), seed, runs, pool.objective)
+    tuned = replace(tuned, weights=Weights(tuned.weights, pool.origins))
     if not any(map(any, tuned.weights.values())):
         log.warning("Nothing beats the lists' own order, which these weights of 0 keep.")
     if output:

@@ -19,6 +19,7 @@ from moses_bridge.formats.corpus import read_sentences, refuse_separators
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.filter_safety import more_than_words, reads_xml
 from moses_bridge.formats.table.phrase_table import count_columns, read_table
+from moses_bridge.formats.table.table_records import check_same_models, with_record
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.replacing import replacing
@@ -55,12 +56,16 @@ class ContextJob:
         if not files.ini:
             cure = "The marked words need reordering tables of their own, made from the ini's."
             raise InputError("--context needs --ini", cure=cure)
-        system = ContextIni.of(MosesIni.read(files.ini, self.reading))
+        given = MosesIni.read(files.ini, self.reading)
+        system = ContextIni.of(given)
         reorderings = system.reorderings
         outputs = [files.output, self.marked, *system.marked_reorderings(files.output)]
         self._check(system, outputs)
         with ExitStack() as stack:
             table, source = (stack.enter_context(rereadable(f)) for f in (files.table, self.source))
+            models = fingerprint_with(files.given, [], "context")[:16]
+            check_same_models(given, table, models)
+            self._refuse_raw_text(given, source)
             scorer = AttentionScorer(
                 files.given, self.resources.device, self._styles(system, table)
             )
@@ -77,8 +82,10 @@ class ContextJob:
                     index, scorer, marks, columns, outputs, self.reading.output_encoding
                 )
                 counts, speed = self._write(work, scorer, source, identity)
-            if files.ini_out:
-                ini.write(files.ini_out)
+                if files.ini_out:
+                    marked = work.marked_text(read_sentences(source, self.reading.silent()))
+                    ini = with_record(ini, table, files.output, columns + added, models, marked)
+                    ini.write(files.ini_out)
         scorer.warn_of_unknown_words()
         return TableSummary(
             output=Path(files.output),
@@ -99,6 +106,13 @@ class ContextJob:
         files.check(system.ini, outputs[1:], self.source)
         if sum(is_standard_output(output or "") for output in (*outputs, files.ini_out)) > 1:
             raise InputError("only one of the outputs can go to standard output")
+
+    def _refuse_raw_text(self, ini: MosesIni, source: StrPath) -> None:
+        if file := pipeline_file(ini):
+            sentences = read_sentences(source, self.reading.silent())
+            if TextPipeline.read(file).source.votes_for_tokens(sentences) < 0:
+                cure = f"`hybrid-mt tokenise --pipeline {file}` makes them."
+                raise InputError("--context needs the system's tokens", self.source, cure=cure)
 
     def _styles(self, system: ContextIni, table: StrPath) -> tuple[Style, Style] | None:
         if not any(map(is_hub_name, self.files.given)):

@@ -99,7 +99,10 @@ def export(
     job = None if any(map(is_stream, inputs)) else fingerprint(files, choices)
     check_export_folder(folder, job, overwrite)
     if part := blueprint.decoder:  # refuses what needs real Moses
-        BuiltinDecoder(part.read_ini(), flags=part.flags, options=part.reading)
+        decoder = BuiltinDecoder(part.read_ini(), flags=part.flags, options=part.reading)
+        if limits := decoder.served_text.limits:
+            cause = f"{limits[0].file} serves only one text, the one that it was filtered for"
+            raise InputError(cause, part.ini, cure="Score the table without --filter.")
     with locked_until_done(partial_folder(folder), folder) as aside, ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if is_experiment(path):

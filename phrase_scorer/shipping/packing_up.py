@@ -8,7 +8,13 @@ from pathlib import Path
 import msgspec
 
 from moses_bridge.decoding.flags import with_flags
-from moses_bridge.formats.ini.ini_paths import find_file, named_files, with_implied_gz, with_path
+from moses_bridge.formats.ini.ini_paths import (
+    find_file,
+    named_files,
+    with_implied_gz,
+    with_path,
+    with_pipeline,
+)
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.weights_file import read_weights
@@ -45,11 +51,11 @@ class Packer:
         """The same system, made of the copies."""
         if blueprint.decoder:
             blueprint = msgspec.structs.replace(
-                blueprint, decoder=self._pack_decoder(blueprint.decoder)
+                blueprint, decoder=self._pack_decoder(blueprint.decoder, blueprint.pipeline or None)
             )
         return located(spelled(blueprint, self._copy), self._folder.joinpath)
 
-    def _pack_decoder(self, part: DecoderPart) -> DecoderPart:
+    def _pack_decoder(self, part: DecoderPart, pipeline: Path | None) -> DecoderPart:
         """Write the weights and the flags into the ini, so that Moses alone translates alike."""
         ini = with_flags(_without_private_lines(part.read_ini()), part.flags)
         if part.weights:
@@ -58,6 +64,8 @@ class Packer:
         for named in list(named_files(ini)):
             file = find_file(ini, named.path, named.line)
             ini = with_path(ini, named, self._copy(with_implied_gz(file)))
+        if pipeline:
+            ini = with_pipeline(ini, self._copy(pipeline))
         replace(ini, folder=None).write(self._folder / _INI)
         return DecoderPart(ini=self._folder / _INI, depth=part.depth, encoding=part.encoding)
 
