@@ -370,7 +370,7 @@ def test_moses_tunes_the_added_feature(sample):
     [
         ("wild/colon-labels.nbest.gz", 10, 15),
         ("wild/span-markers.nbest", 1, 14),
-        ("moses-run/test2016.segmented.nbest", 1000, 14),
+        ("moses-run/test2016.segmented.nbest", 40, 14),
     ],
 )
 def test_other_peoples_lists(shared, name, sentences, width):

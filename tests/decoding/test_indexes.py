@@ -116,6 +116,14 @@ def test_an_index_of_other_settings_or_another_version_is_not_used(packed, monke
     assert packed == ["lm", "table", "reordering"] * 2
 
 
+@pytest.mark.skipif(os.name != "posix", reason="about file modes")
+def test_an_index_has_no_readers_that_its_model_lacks():
+    Path("system/table").chmod(0o600)
+    translate(index="always")
+    assert Path("system/table.decoder-index").stat().st_mode & 0o777 == 0o600
+    assert Path("system/lm.decoder-index").stat().st_mode == Path("system/lm").stat().st_mode
+
+
 def damaged(data, rng):
     at, length = rng.randrange(len(data)), rng.choice([1, 1, 4, 64])
     new = bytes(byte ^ rng.choice([1, 128, 255]) for byte in data[at : at + length])

@@ -34,7 +34,7 @@ def _files():
         "hybrid-mt build --source l.en --target l.fr --units characters -o out",
         "hybrid-mt train --arch cho --source l.en --target l.fr -o out",
         "hybrid-mt score --model model --source l.en --target l.fr",
-        "hybrid-mt translate --model model l.fr -o out",
+        "hybrid-mt translate --model model --source l.fr -o out",
         "hybrid-mt tokenise --pipeline pipeline.json --source l.fr",
         "hybrid-mt inspect --model model --table l.table -o out",
         "phrase-score l.table -o out",

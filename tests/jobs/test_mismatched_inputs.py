@@ -37,7 +37,7 @@ def write_inputs(sources, targets):
         "phrase-score table",
         "rescore-nbest list --source source",
         "hybrid-mt score --source source --target target",
-        "hybrid-mt translate source --beam 1",
+        "hybrid-mt translate --source source --beam 1",
     ],
 )
 def test_a_model_of_the_wrong_direction_is_refused(model, command):

@@ -133,7 +133,7 @@ def test_a_bad_table_is_refused_and_the_earlier_output_survives(score, data, mes
 
 
 def test_the_word_limit_can_be_raised(score):
-    score(f"a ||| {'b ' * 1001}||| 1\n", "--max-words", 1001)
+    score(f"a ||| {'le ' * 1001}||| 1\n", "--max-words", 1001)
     assert take_columns("out")[0] == pytest.approx([-100])
 
 
@@ -156,8 +156,13 @@ def test_an_output_that_is_an_input_is_refused(phrase_model):
         "no-final-newline.table",
     ],
 )
-def test_other_peoples_tables_keep_every_byte(shared, phrase_model, name):
-    options = ["--model", phrase_model, "--encoding", "latin-1" if "latin1" in name else "utf-8"]
+def test_other_peoples_tables_keep_every_byte(shared, name):
+    options = [
+        *TINY_FLAGS,
+        "--set=updates=1",
+        "--encoding",
+        "latin-1" if "latin1" in name else "utf-8",
+    ]
     run("phrase-score", shared / "wild" / name, "-o", "out", *options)
     assert take_columns("out")[1] == contents(shared / "wild" / name).removesuffix(b"\n") + b"\n"
 
