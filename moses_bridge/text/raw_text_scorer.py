@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from moses_bridge.core.errors import StrPath, display_name
+from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.scoring import Scorer, Scores, Tally, tallies_of
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.formats.corpus import read_sentences
@@ -24,6 +24,7 @@ class RawTextScorer:
 
     scorer: Scorer
     pipeline: TextPipeline
+    max_words: int
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -49,6 +50,9 @@ class RawTextScorer:
         if self.pipeline.target.scheme:
             has_literals = self.pipeline.source.scheme is not None
             target = self.pipeline.reference(" ".join(target), source if has_literals else None)
+        if len(words := max(source.words, target, key=len)) > self.max_words:
+            cause = f"{' '.join(words)[:40]!r}... has {len(words):,} tokens, over the limit"
+            raise InputError(cause, cure="Split it, or raise --max-words.")
         return source.words, target
 
 
@@ -68,4 +72,4 @@ def for_list(scorer: Scorer, nbest: StrPath, source: StrPath, options: ReadOptio
         schemes.append(side.scheme if is_raw else None)
         kind = "raw text" if is_raw else "tokens"
         log.info(f"{scorer.names[0]} reads {display_name(path)} as {kind}.")
-    return RawTextScorer(scorer, TextPipeline(*schemes))
+    return RawTextScorer(scorer, TextPipeline(*schemes), options.max_words)

@@ -15,17 +15,20 @@ from moses_bridge.augment.table_columns import ColumnWork, add_columns, usable_r
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Words
+from moses_bridge.formats.ini.ini_paths import ini_spelling
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.factors import Factors
 from moses_bridge.formats.table.filter_safety import read_filter_text
 from moses_bridge.formats.table.phrase_table import open_table
 from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
+from moses_bridge.formats.table.table_records import check_same_models, earlier_scoring, with_record
 from moses_bridge.formats.table.table_rows import read_rows
-from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.fingerprint import fingerprint, short_digest
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.replacing import DefaultNames, check_replaceable, replacing
 from moses_bridge.io.work_folder import partial_folder
 from moses_bridge.sharding.placement import DaskCluster, Resources
+from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.jobs.score_context import ContextJob
 from phrase_scorer.jobs.table_files import TableFiles, TableSummary, models_to_train, table_stem
@@ -145,6 +148,7 @@ def _score(
     added = len(files.models) + int(new.unknown_count)
     system = MosesIni.read(files.ini, reading) if files.ini else None
     files.check(system)
+    pipeline = TextPipeline.read(pipeline_file(system) if system else None)
     if files.to_train:
         find_device(resources.device)
         if run.max_minutes:
@@ -153,10 +157,12 @@ def _score(
         table = stack.enter_context(rereadable(files.table)) if files.to_train else files.table
         # Check every input now, so that a bad one fails before minutes of training.
         first, blocks = open_table(table, reading)
-        text, usable = _read_filter(files, system, table, reading)
+        text, usable = _read_filter(files, system, pipeline, table, reading)
         scorers = [ScorerRequest("model", "Neural0", each).load(scoring) for each in files.given]
+        for scorer, folder in zip(scorers, files.given, strict=True):
+            pipeline.check_model(scorer.pipeline, folder)
         columns = len(first.scores)
-        ini = system and declare_columns(system, table, files.output, columns, [new.weight] * added)
+        ini = system and _declared(system, table, files.output, columns, added, new)
         ini, cuts = _plan_reordering(ini, system, files, reading) if ini and new.keep else (ini, [])
 
         training = PhraseTraining(
@@ -171,6 +177,9 @@ def _score(
         for folder in files.to_train:
             scorers.append(ScorerRequest("model", "Neural0", folder).load(scoring))
         counters = [scorers[0].unknown_counter("Unknown0")] if new.unknown_count else []
+        models = short_digest([s.fingerprint for s in scorers + counters], new.factors, new.keep)
+        if system:
+            check_same_models(system, table, models)
         work = ColumnWork(
             str(table), first, reading, new.factors, usable, scorers + counters, files.output
         )
@@ -188,7 +197,8 @@ def _score(
             else:
                 counts, pruned = add_columns(blocks, work, resources, identity, lines), []
         if ini and files.ini_out:
-            ini.write(files.ini_out)
+            recorded = with_record(ini, table, files.output, columns + added, models, text)
+            recorded.write(files.ini_out)
     for scorer in scorers:
         scorer.warn_of_unknown_words()
     return TableSummary(
@@ -204,6 +214,17 @@ def _score(
     )
 
 
+def _declared(
+    system: MosesIni, table: StrPath, output: StrPath, columns: int, added: int, new: _Columns
+) -> MosesIni:
+    """The ini that loads `output`. One that weighs the new columns already keeps its weights."""
+    if not new.keep and (earlier := earlier_scoring(system, table)):
+        feature, record = earlier
+        ini = system.with_feature(feature, {"path": ini_spelling(table)})
+        return declare_columns(ini, table, output, record.scores, [])
+    return declare_columns(system, table, output, columns, [new.weight] * added)
+
+
 def _plan_reordering(
     ini: MosesIni, system: MosesIni | None, files: TableFiles, reading: ReadOptions
 ) -> tuple[MosesIni, list[ReorderingCut]]:
@@ -216,12 +237,18 @@ def _plan_reordering(
 
 
 def _read_filter(
-    files: TableFiles, system: MosesIni | None, table: StrPath, reading: ReadOptions
+    files: TableFiles,
+    system: MosesIni | None,
+    pipeline: TextPipeline,
+    table: StrPath,
+    reading: ReadOptions,
 ) -> tuple[list[Words], SourceFilter] | tuple[None, None]:
     """The text of `--filter` and the filter made from it, if there is one and it is safe."""
     text = read_filter_text(files.filter_source, reading, system) if files.filter_source else None
     if text is None:
         return None, None
+    if pipeline.source.scheme and pipeline.source.votes_for_tokens(text) <= 0:
+        text = [pipeline.tokenised(" ".join(words)).words for words in text]
     usable = SourceFilter(text)
     if files.to_train and not any(usable_rows(r, usable).any() for r in read_rows(table, reading)):
         raise unusable_table(table)

@@ -146,6 +146,12 @@ def test_a_raw_model_scores_a_list_of_text_or_of_tokens_as_it_scores_the_text(ve
         assert neural_scores("tokens.nbest", source) == pytest.approx(expected, rel=1e-4)
 
 
+def test_a_raw_model_holds_its_tokens_to_the_limit_on_words():
+    unpack("raw-model-3")
+    Path("list").write_text(f"0 ||| {'a!' * 1000} ||| LM0= -1 ||| -1\n")
+    assert "over the limit" in rescore("--model", "model", status=2).stderr
+
+
 def test_a_raw_model_scores_only_the_table_of_a_system_with_its_pipeline():
     unpack("raw-model-3")
     score = ["phrase-score", "table", "--model", "model", "-o", "scored"]
@@ -213,6 +219,11 @@ def decode(ini, source, status=0):
     return run("hybrid-decoder", "-f", ini, "-i", source, status=status)
 
 
+def assert_translated(text):
+    """Two lines, in which no word or mark was copied."""
+    assert re.fullmatch(r"([^@\n]+\n){2}", text) and not {"delete", "empty"} & set(text.split())
+
+
 def test_a_filtered_table_serves_only_its_text():
     score("--filter", "a.en")
     tune("a.en")
@@ -244,7 +255,7 @@ def test_tables_in_context_serve_only_their_marked_text():
     for name in "ab":
         score("--context", f"{name}.en", "--context-out", f"{name}.marked", name=name)
     tune("a.marked")
-    assert "supprimer" in decode("tuned.ini", "a.marked").stdout
+    assert_translated(decode("tuned.ini", "a.marked").stdout)
     for wrong in ("a.en", "b.en", "b.marked"):
         assert f"{wrong}:1: a.gz {OTHER_TEXT}" in decode("tuned.ini", wrong, status=2).stderr
         assert OTHER_TEXT in tune(wrong, status=2).stderr
@@ -257,7 +268,7 @@ def test_a_tuned_ini_serves_the_next_text_only_with_the_same_models(option):
     assert "the weights of TM0 are for other models or other options" in error
     score(option, "b.en", ini="a.ini", name="b")
     assert "TM0= 0.2 0.125" in Path("b.ini").read_text()
-    assert "supprimer" in decode("b.ini", "b.en" if option == "--filter" else "b.en.marked").stdout
+    assert_translated(decode("b.ini", "b.en" if option == "--filter" else "b.en.marked").stdout)
 
 
 @pytest.mark.parametrize("change", [["--normalize"], ["--filter", "b.en"]])
