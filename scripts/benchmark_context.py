@@ -93,7 +93,7 @@ def cost(ini: Path, table: Path, model: Path, source: Path, counts: Sequence[int
         folder = Path(scratch)
         with_absolute_paths(MosesIni.read(ini)).write(folder / "moses.ini")
         prepare = [installed("phrase-score"), table, "--model", model.resolve(), "--threads=1"]
-        prepare += ["--ini=moses.ini", "--context=text", "--output=table.gz"]
+        prepare += ["--ini=moses.ini", "--context=text", "--output=table.gz", "--overwrite"]
         translate = [installed("hybrid-mt"), "translate", "--model", model.resolve()]
         translate += ["--source=text", "--threads=1"]
         check = [installed("hybrid-mt"), "check", table]

@@ -68,6 +68,15 @@ COMMANDS = {
     ),
 }
 
+# The commands that write files which the user has not named. The slow ones have tests of their own.
+UNNAMED_OUTPUTS = {
+    "phrase-score": f"phrase-score system/phrase-table.gz {' '.join(TINY_FLAGS)} "
+    "--ini system/moses.ini --keep 0.5",
+    "phrase-score-context": "phrase-score system/phrase-table.gz --model rnnsearch "
+    "--context short.en --ini system/moses.ini",
+    **{name: COMMANDS[name][0] for name in ("build", "train", "export")},
+}
+
 
 def write_command_inputs():
     write_inputs(Path.cwd(), more_models=False)

@@ -22,13 +22,14 @@ import pytest
 from click.testing import CliRunner
 
 from tests.experiment.support import run_stages_in_process
-from tests.io.commands import COMMANDS
+from tests.io.commands import COMMANDS, UNNAMED_OUTPUTS
 from tests.support import run
 
 EVERY_POINT = "EVERY_POINT" in os.environ
 FULL_DISK = None
 CAUGHT_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 SLOW = ["inspect", "experiment"]
+OVERWRITING = ["phrase-score-context", "phrase-score-training", "build", "export", *SLOW]
 # These outputs are folders whose files belong together. Without this file, nothing can use one.
 KEYSTONES = {"build": "out/moses.ini", "export": "out/translator.json"} | dict.fromkeys(
     ["train-overwrite", "phrase-score-training"], "out/weights.safetensors"
@@ -120,6 +121,8 @@ class Trial:
     def __init__(self, name, snapshots):
         line, earlier_options = COMMANDS[name]
         self.name, self.command, self.snapshots = name, line.split(), snapshots
+        if name in OVERWRITING:
+            self.command.append("--overwrite")
         if earlier_options:
             run(*self.command, *earlier_options.split())
         self.earlier = outputs()
@@ -209,6 +212,19 @@ def test_a_slow_command_survives_all_faults_in_a_row(name, inputs, tmp_path_fact
         damage(Path("out/stages/system/lm.arpa.gz"), is_cut=True)
         damage(Path("out/experiment.json"), is_cut=True)
     trial.check_rerun()
+
+
+@pytest.mark.parametrize("name", UNNAMED_OUTPUTS)
+def test_a_killed_job_knows_its_own_files(name, inputs, tmp_path_factory):
+    """The last points are those at which the outputs take their names."""
+    command, empty = UNNAMED_OUTPUTS[name].split(), tmp_path_factory.mktemp("snapshots") / "empty"
+    shutil.copytree(".", empty, symlinks=True)
+    points, expected = run_until(command, -1, None)[2], outputs()
+    for point in some(range(0 if EVERY_POINT else points // 2, points), 1, random.Random(name)):
+        restore(empty)
+        assert run_until(command, point, signal.SIGKILL)[0] == -signal.SIGKILL
+        run(*command)
+        assert outputs() == expected
 
 
 def test_damage_to_every_file_of_a_tuning_folder_is_repaired(inputs):
