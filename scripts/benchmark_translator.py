@@ -14,10 +14,11 @@ from corpora import FILE, FOLDER
 
 from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics
 from moses_bridge.formats.corpus import read_sentences
-from moses_bridge.formats.glossary import Glossary, holds_terms
 from moses_bridge.formats.table.phrase_table import read_table
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.io.writing import write_lines
+from moses_bridge.text.glossary import Glossary, holds_terms
+from moses_bridge.text.text_pipeline import SourceSentence, TextPipeline
 from phrase_scorer import load
 
 
@@ -72,7 +73,8 @@ def glossary(export: Path, source: Path, reference: Path, terms: int, least: flo
     chosen = [word for word, _ in counts.most_common() if word in best][:terms]
     with tempfile.TemporaryDirectory() as folder:
         write_lines(file := Path(folder, "terms.tsv"), (f"{w}\t{best[w][1]}" for w in chosen))
-        matches = list(map(Glossary.read(file, DEFAULT_READING).terms_in, sentences))
+        read = Glossary.read(file, TextPipeline(), DEFAULT_READING)
+        matches = [read.apply(" ".join(words), SourceSentence(words))[1] for words in sentences]
         print(f"{sum(map(len, matches)):,} matches in {sum(map(bool, matches)):,} sentences")
         for name, given in (("without", None), ("with", file)):
             texts = load(export, glossary=given).translate(map(" ".join, sentences))

@@ -10,6 +10,8 @@ from moses_bridge.building.build_system import build_system
 from moses_bridge.core.arguments import Paths, as_list, check_range
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Words
+from moses_bridge.formats.pairs.pair_files import check_columns
+from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import atomic_text, check_output_folder, write_lines
 from moses_bridge.lm.orders import USUAL_ORDERS
@@ -33,6 +35,7 @@ def build_from_pairs(
     target: StrPath | None = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
+    columns: Columns = None,
     raw: bool = False,
     units: str = "words",
     lm_text: Paths = (),
@@ -53,8 +56,11 @@ def build_from_pairs(
     check_range("max_length", max_length or 1, 1, LONGEST_SENTENCE)
     require_aligner()
     check_output_folder(Path(output), "a system")
+    check_columns(columns, as_list(train))
     languages = source_lang, target_lang
-    pairs = read_training_pairs(train, (source, target), languages, kind, reading, max_length)
+    pairs = read_training_pairs(
+        train, (source, target), languages, kind, reading, max_length, columns
+    )
     pipeline = TextPipeline.learn(kind, languages, pairs)
     with tempfile.TemporaryDirectory() as folder:
 

@@ -135,6 +135,26 @@ def read_lines(
             yield from ((number, line.removesuffix("\r")) for number, line in block.lines())
 
 
+def read_saved_lines(path: StrPath, options: ReadOptions) -> list[str]:
+    """All lines of a file that is not for Moses. They may end in CR alone, if most of them do."""
+    with naming_broken_archives(path):
+        text = "".join(decode(path, options.encoding)).replace("\r\n", "\n")
+    if not text:
+        raise InputError("the file is empty", path, 1)
+    if text.count("\r") > text.rstrip().count("\n"):
+        text = text.replace("\r", "\n")
+    lines = text.removesuffix("\n").split("\n")
+    for number, line in enumerate(lines, 1):
+        _check_length(len(line), path, number, options)
+    return lines
+
+
+def _check_length(length: int, path: StrPath, line: int, options: ReadOptions) -> None:
+    if length > options.max_line_length:
+        cause = f"the line is longer than {options.max_line_length / (1 << 20):g} MiB"
+        raise InputError(cause, path, line, "Check its line ends, or raise --max-words.")
+
+
 def read_blocks(
     path: StrPath, options: ReadOptions = DEFAULT_READING, *, allow_empty: bool = False
 ) -> Iterator[Block]:
@@ -171,12 +191,11 @@ def holds_undecoded_bytes(text: str) -> bool:
 def _whole_lines(path: StrPath, options: ReadOptions) -> Iterator[Block]:
     rest, number, limit = "", 1, options.max_line_length
     with naming_broken_archives(path, lambda: number):
-        for arrived in _decode(path, options.encoding):
+        for arrived in decode(path, options.encoding):
             # Less than the limit arrives at a time, so only a continued line can exceed it.
-            if len(rest) + len(arrived.partition("\n")[0]) > limit:
+            if (length := len(rest) + len(arrived.partition("\n")[0])) > limit:
                 _refuse_cr_line_ends(rest, path, number)
-                cause = f"the line is longer than {limit / (1 << 20):g} MiB"
-                raise InputError(cause, path, number, "Check its line ends, or raise --max-words.")
+                _check_length(length, path, number, options)
             text, newline, rest = (rest + arrived).rpartition("\n")
             if newline:
                 block = Block.at(number, text + newline)
@@ -223,7 +242,8 @@ def _check_first_line(text: str, path: StrPath, options: ReadOptions) -> None:
         log.warning(f"{display_name(path)}:1: {count:,} CRs do not end lines here. {_CR_CURE}")
 
 
-def _decode(path: StrPath, encoding: str) -> Iterator[str]:
+def decode(path: StrPath, encoding: str) -> Iterator[str]:
+    """The text in pieces as it arrives. A byte order mark overrules `encoding`."""
     with open_binary(path) as stream:
         blocks = iter(lambda: stream.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
         head = b""

@@ -8,6 +8,7 @@ from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import UNTOKENISED, looks_raw
 from moses_bridge.formats.pairs.pair_files import PairFiles
 from moses_bridge.formats.pairs.pair_list import PairList
+from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.text.text_kind import LONGEST_LINE, TextKind, length_of
 
@@ -25,6 +26,7 @@ def read_training_pairs(
     kind: TextKind,
     options: ReadOptions,
     longest: int | None = None,
+    columns: Columns = None,
 ) -> list[tuple[str, str]]:
     """The clean pairs of the files `train`, or else of a source and a target file."""
     names, codes, (source, target) = as_list(train), list(filter(None, languages)), sides
@@ -36,7 +38,7 @@ def read_training_pairs(
         files = PairFiles.of_sides(source, target)
     else:
         raise InputError("give either --train, or --source and --target")
-    clean(pairs := files.read(codes, options), kind, longest)
+    clean(pairs := files.read(codes, options, columns), kind, longest)
     return [(pair.source, pair.target) for pair in pairs.pairs]
 
 

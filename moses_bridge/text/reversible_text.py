@@ -17,7 +17,6 @@ import regex
 from msgspec import field
 
 from moses_bridge.core.words import Words, escape, unescape
-from moses_bridge.formats.languages import short_code
 from moses_bridge.io.json_files import Config
 from moses_bridge.text.literals import MASKS
 
@@ -34,7 +33,11 @@ _INNER = r"[\p{L}\p{M}\p{N}\u200c\u200d\u2060\xad]"
 _WORD = r"{0}+(?:(?:-|(?<=\d)[.,](?=\d)){0}+)*"
 _APOSTROPHE = r"(?:(?<=\p{L}\p{M}*)['\u2019](?=\p{L}))?"
 _OTHER = r"[^ \t]\p{M}*"
-_ELIDING = ("fr", "it", "ca", "ga")  # l' homme, where other languages get don 't
+# A stored pipeline's tokens depend on these names, so they do not come from a library's data.
+_FRENCH = ("fr", "fra", "french", "français", "francais", "französisch", "francés")
+_ITALIAN = ("it", "ita", "italian", "italien", "italienisch", "italiano")
+_ELIDING = (*_FRENCH, *_ITALIAN, "ca", "ga")  # l' homme, where other languages get don 't
+_DOTLESS_I = ("tr", "tur", "turkish", "az")
 _HAS_LETTER = regex.compile(r"[\p{L}\p{N}]").search
 _IS_INNER = regex.compile(_INNER).match
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]").match
@@ -67,8 +70,9 @@ class ReversibleText:
     def __init__(self, conventions: Conventions, is_fine: bool = False) -> None:
         self._conventions, self._is_fine = conventions, is_fine
         self._lower_case = frozenset(conventions.lower_case)
-        language = short_code(conventions.language) if is_fine else conventions.language[:2].lower()
-        self._has_dotless_i = language in ("tr", "az")
+        label = conventions.language.casefold()
+        language = regex.split("[-_@ ]", label)[0] if is_fine else label[:2]
+        self._has_dotless_i = language in _DOTLESS_I
         word = _WORD.format(f"[{_INNER}--[{MASKS}{UNSPACED}]]" if is_fine else _INNER)
         word = word + _APOSTROPHE if language in _ELIDING else _APOSTROPHE + word
         self._find_tokens = regex.compile(rf"([ \t]*+)({word}|{_OTHER})", regex.V1).findall

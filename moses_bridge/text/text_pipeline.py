@@ -12,6 +12,7 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from moses_bridge.io.reading import ReadOptions, read_lines
 from moses_bridge.text.literals import Literals, with_masks_of
+from moses_bridge.text.reversible_text import NO_CAPITAL
 from moses_bridge.text.text_format import (
     TEXT_VERSION,
     Characters,
@@ -33,6 +34,8 @@ class SourceSentence(NamedTuple):
 
     words: Words
     literals: Literals = _NO_LITERALS
+    uncased: frozenset[str] = frozenset()
+    """Target words that get no capital at the start of a sentence, such as a glossary's `pH`."""
 
 
 class _StoredPipeline(Config, frozen=True):
@@ -78,6 +81,11 @@ class TextPipeline:
         stored = read_json(Path(file), _StoredPipeline)
         return cls(stored.source, stored.target)
 
+    @property
+    def languages(self) -> list[str]:
+        """The languages of raw text. Other kinds of text state none."""
+        return [scheme.conventions.language for scheme in self.schemes if isinstance(scheme, Prose)]
+
     def write(self, file: Path) -> None:
         write_json(file, {"format": FORMAT, "source": self.schemes[0], "target": self.schemes[1]})
 
@@ -100,7 +108,7 @@ class TextPipeline:
         if not self.source.scheme:
             return SourceSentence(words)
         options.check_decoded(line, path, number)
-        tokens, literals = self.tokenised(line)
+        tokens, literals, _ = self.tokenised(line)
         return SourceSentence(options.words(" ".join(tokens), path, number), literals)
 
     def tokenised(self, line: str) -> SourceSentence:
@@ -117,7 +125,10 @@ class TextPipeline:
         """The user's kind of text, for a system's translation of `source`."""
         if not self._masks:
             return self.target.text(words)
-        return source.literals.unmasked(self.target.text(with_masks_of(source.words, words)))
+        marked: list[str] = []
+        for word in with_masks_of(source.words, words):
+            marked += (NO_CAPITAL, word) if word in source.uncased else (word,)
+        return source.literals.unmasked(self.target.text(tuple(marked)))
 
     def read_sources(self, path: StrPath, options: ReadOptions) -> list[SourceSentence]:
         return [self.sentence(line, options, path, n) for n, line in read_lines(path, options)]

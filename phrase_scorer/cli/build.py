@@ -6,13 +6,14 @@ import click
 
 from phrase_scorer.cli import running, shared
 
-_FOR_PAIRS = ("train", "source_lang", "target_lang", "raw", "units")
+_FOR_PAIRS = ("train", "columns", "source_lang", "target_lang", "raw", "units")
 
 
 @click.command("build", cls=running.Command, many=["--train"])
 @shared.pairs_option("--train", "The training text")
 @click.option("--source", metavar="FILE", help="Instead of --train: source sentences.")
 @click.option("--target", metavar="FILE", help="Their translations, line by line.")
+@shared.columns_option
 @shared.text_options
 @click.option("-o", "--output", required=True, metavar="DIR", help="Folder for the system.")
 @click.option(

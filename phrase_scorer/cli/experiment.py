@@ -38,6 +38,7 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
     "--dev", multiple=True, metavar="PAIRS...", help="Text for tuning.  [default: split off]"
 )
 @click.option("--test", multiple=True, metavar="PAIRS...", help="Test sets.  [default: split off]")
+@shared.columns_option
 @shared.text_options
 @click.option(
     "--metric",

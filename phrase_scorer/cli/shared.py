@@ -68,6 +68,11 @@ def text_options(command: Call) -> Call:
     return _source_lang_option(_target_lang_option(_raw_option(units_option(command))))
 
 
+columns_option = click.option(
+    "--columns",
+    metavar="SOURCE,TARGET",
+    help="The two columns of a TSV or CSV file, by heading or number.  [default: by headings]",
+)
 partner_option = click.option(
     "--pretrained",
     multiple=True,

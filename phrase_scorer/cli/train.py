@@ -23,6 +23,7 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 @shared.overwrite_option
 @click.option("--inverse", is_flag=True, help="Predict the source from the target.")
 @click.option("--right-to-left", is_flag=True, help="Predict the last word first.")
+@shared.columns_option
 @shared.text_options
 @shared.count_option("--subwords", None, "Split words into at most N subword units per language.")
 @shared.count_option("--shortlist", None, "Use the N most frequent whole words per language.")

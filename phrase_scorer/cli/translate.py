@@ -8,7 +8,7 @@ import click
 from phrase_scorer.cli import running, shared
 from phrase_scorer.pretrained.naming import is_pretrained
 
-_ONLY_FOR_SYSTEMS = ("system", "glossary", "explain")
+_ONLY_FOR_SYSTEMS = ("system", "glossary", "columns", "explain")
 _FOR_BOTH = ("source", "output", "nbest", "threads", "device", "encoding", "max_words")
 _FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
 
@@ -26,6 +26,7 @@ _FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
 @click.option("-o", "--output", default="-", metavar="F", help="Where to write the translations.")
 @click.option("--system", metavar="NAME", help="Which system of an experiment.  [default: hybrid]")
 @click.option("--glossary", metavar="F", help="Terms and the translations that they must get.")
+@shared.columns_option
 @click.option("--explain", is_flag=True, help="Write why each translation won over the runner-up.")
 @shared.count_option("--beam", 5, "The beam's width.")
 @click.option(

@@ -95,7 +95,8 @@ def _add_texts(plan: Plan, settings: Experiment, texts: Mapping[str, PairFiles |
         cure = "Leave it out, or give --train, --dev and --test as prefixes of tokenised files."
         raise InputError("an alignment would not fit the cleaned pairs", given.alignment, cure=cure)
     splitting = settings.languages, settings.kind, settings.held_out, settings.seed
-    plan.add(CORPUS, PrepareCorpus(dict(texts), lm_texts | extra_texts, *splitting, *reading))
+    monolingual, columns = lm_texts | extra_texts, settings.columns or None
+    plan.add(CORPUS, PrepareCorpus(dict(texts), monolingual, *splitting, *reading, columns))
     for key in (*texts, *lm_texts, *extra_texts):
         plan.add(f"text.{key}", TakeText(plan.output(CORPUS, key)))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import StrPath
+from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.json_files import holds_json
 from moses_bridge.io.replacing import check_replaceable, replacing
 from moses_bridge.io.work_folder import locked, read_record
@@ -52,6 +53,7 @@ def run_experiment(
     test: Paths = (),
     source_lang: str | None = None,
     target_lang: str | None = None,
+    columns: Columns = None,
     preset: str | None = None,
     ini: StrPath | None = None,
     moses: StrPath | None = None,
@@ -78,7 +80,7 @@ def run_experiment(
         preset=preset,
         seed=seed,
     )
-    given |= _stated(source_lang=source_lang, target_lang=target_lang)
+    given |= _stated(source_lang=source_lang, target_lang=target_lang, columns=columns)
     given |= _stated(encoding=encoding, max_words=max_words, raw=raw, units=units, metric=metric)
     given |= _stated(pretrained=list(map(str, as_list(pretrained))) or None)
     given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)

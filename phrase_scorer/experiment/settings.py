@@ -130,6 +130,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     dev: str | list[str] = []
     test: list[str] = []
     held_out: Size | None = None  # the size of each set that is split off
+    columns: str | list[str | int] | UnsetType = UNSET
     raw: bool = False
     units: Units = "words"
     metric: TuningMetric = "bleu"

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from moses_bridge.core.arguments import as_list
 from moses_bridge.core.errors import InputError
-from moses_bridge.formats.pairs.pair_files import PairFiles, stem_of
+from moses_bridge.formats.pairs.pair_files import PairFiles, check_columns, stem_of
 from phrase_scorer.experiment.settings import Experiment
 
 TRAIN, DEV = "train", "dev"
@@ -21,6 +21,7 @@ def find_texts(experiment: Experiment) -> dict[str, PairFiles | None]:
     if experiment.source_lang == experiment.target_lang:
         raise InputError("--source-lang and --target-lang name the same files")
     train, dev = as_list(experiment.train), as_list(experiment.dev)
+    check_columns(experiment.columns or None, [*train, *dev, *experiment.test])
     texts = {TRAIN: PairFiles.find(train, languages), DEV: None}
     if dev:
         texts[DEV] = PairFiles.find(dev, languages)

@@ -15,6 +15,8 @@ import msgspec
 
 from moses_bridge.core.arguments import Paths, as_list, option_names
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.pairs.pair_files import check_columns
+from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions, StandIn, rereadable
 from moses_bridge.io.work_folder import locked
@@ -54,6 +56,7 @@ def train(
     target: StrPath | None = None,
     train: Paths = (),
     dev: Paths = (),
+    columns: Columns = None,
     units: str = "words",
     dev_source: StrPath | None = None,
     dev_target: StrPath | None = None,
@@ -107,6 +110,7 @@ def train(
         right_to_left=right_to_left,
         max_minutes=max_minutes,
     )
+    check_columns(columns, [*as_list(train), *as_list(dev)])
     if train and alignment:
         raise InputError("--alignment belongs to a tokenised --source and --target, not to --train")
     run, folder = TrainingRun(seed, max_minutes, Resources(threads, device)), Path(output)
@@ -118,7 +122,11 @@ def train(
             return folder
         check_output_folder(folder, "a model", MANIFEST)
         as_sides = partial(
-            _as_sides, languages=(source_lang, target_lang), kind=kind, options=reading
+            _as_sides,
+            languages=(source_lang, target_lang),
+            kind=kind,
+            options=reading,
+            columns=columns,
         )
         source, target = stack.enter_context(as_sides(train, source, target))
         dev_source, dev_target = stack.enter_context(as_sides(dev, dev_source, dev_target))
@@ -148,12 +156,13 @@ def _as_sides(
     languages: Sequence[str | None],
     kind: TextKind,
     options: ReadOptions,
+    columns: Columns,
 ) -> Iterator[Sequence[StrPath | None]]:
     """A source and a target file: those given, or temporary ones that hold the clean pairs."""
     if not names:
         yield source, target
         return
-    pairs = read_training_pairs(names, (source, target), languages, kind, options)
+    pairs = read_training_pairs(names, (source, target), languages, kind, options, columns=columns)
     with tempfile.TemporaryDirectory() as folder:
         files = [
             StandIn(str(as_list(names)[0]), Path(folder, side)) for side in ("source", "target")

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.arguments import check_choice, option_names
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import check_outputs
@@ -27,6 +28,7 @@ def load(
     system: str | None = None,
     *,
     glossary: StrPath | None = None,
+    columns: Columns = None,
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
@@ -39,7 +41,9 @@ def load(
     """
     path = with_languages(path, (source_lang, target_lang))
     blueprint = _loadable(Path(path), system, encoding, with_moses=False)
-    return Translator(blueprint, Workshop(device), ReadOptions(encoding, max_words), glossary)
+    return Translator(
+        blueprint, Workshop(device), ReadOptions(encoding, max_words), glossary, columns
+    )
 
 
 @option_names(model="experiment")
@@ -51,6 +55,7 @@ def translate_hybrid(
     system: str | None = None,
     nbest: int | None = None,
     glossary: StrPath | None = None,
+    columns: Columns = None,
     explain: bool = False,
     threads: int | None = None,
     device: str = "cpu",
@@ -67,7 +72,7 @@ def translate_hybrid(
     own = [path / manifest.MANIFEST, path / export_folder.MANIFEST, *files_of(blueprint)]
     own += visible_files(path / manifest.STAGES) if is_experiment(path) else ()
     check_outputs([output], [source, glossary, *own])
-    translator = Translator(blueprint, Workshop(device), reading, glossary)
+    translator = Translator(blueprint, Workshop(device), reading, glossary, columns)
     return translator.translate_file(source, output, nbest=nbest, explain=explain, threads=threads)
 
 

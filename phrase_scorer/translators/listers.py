@@ -15,12 +15,12 @@ from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.builtin.derivations import Derivation
 from moses_bridge.decoding.builtin.source_text import TableTally
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
-from moses_bridge.formats.glossary import holds_terms
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
+from moses_bridge.text.glossary import holds_terms
 from moses_bridge.text.text_pipeline import SourceSentence
 from phrase_scorer.inference.neural_search import SentenceSearch
 from phrase_scorer.translators.pooling import Pooling, pooled_beams

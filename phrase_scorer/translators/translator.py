@@ -12,13 +12,13 @@ from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.parallel import chunks, ordered_map, thread_count
 from moses_bridge.decoding.builtin.switches import MOST_THREADS, MOST_TRANSLATIONS
 from moses_bridge.formats.corpus import refuse_separators
-from moses_bridge.formats.glossary import Glossary
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
+from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, read_blocks
 from moses_bridge.io.writing import atomic_text, check_outputs
-from moses_bridge.text.text_pipeline import SourceSentence
+from moses_bridge.text.glossary import Glossary
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.translators.blueprint import Blueprint, files_of
 from phrase_scorer.translators.explaining import explanation
@@ -57,6 +57,7 @@ class Translator:
         workshop: Workshop,
         options: ReadOptions,
         glossary: StrPath | None = None,
+        columns: Columns = None,
     ) -> None:
         self.system = blueprint.system
         if glossary and not blueprint.decoder:
@@ -65,19 +66,18 @@ class Translator:
             raise InputError(cause, glossary, cure=cure)
         self._options, self._files, self._glossary_file = options, files_of(blueprint), glossary
         self._pipeline = workshop.pipeline(blueprint)
-        self._glossary = self._read_glossary(glossary, blueprint) if glossary else Glossary({})
+        if glossary:
+            languages = blueprint.languages
+            self._glossary = Glossary.read(glossary, self._pipeline, options, languages, columns)
+        elif columns:
+            raise InputError("--columns is for a --glossary, and none is given")
+        else:
+            self._glossary = Glossary({}, self._pipeline)
         self._lister = workshop.lister(blueprint)
         self._deciding = deciding(self._lister)
         self._has_decoder = blueprint.decoder is not None
         self._has_networks = bool(blueprint.beams or blueprint.rescoring)
         self._batch = _MOSES_BATCH if blueprint.decoder and blueprint.decoder.moses else _BATCH
-
-    def _read_glossary(self, path: StrPath, blueprint: Blueprint) -> Glossary:
-        if self._pipeline.kind == "characters":
-            raise InputError("a glossary holds words, and this system translates characters", path)
-        sides = self._pipeline.source, self._pipeline.target
-        tokenisers = [partial(side.tokens, is_sentence=False) for side in sides]
-        return Glossary.read(path, self._options, blueprint.languages, tokenisers)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """The best translation of each sentence. An empty sentence stays empty."""
@@ -169,7 +169,7 @@ class Translator:
         if unused_glossary:
             log.warning(
                 f"{display_name(unused_glossary)}: none of the terms is in the text. They must be "
-                "in the first column, and tokenised like the text."
+                "written like the text, capitals included."
             )
 
     def _arriving(self, source: StrPath) -> Iterator[list[Request]]:
@@ -185,20 +185,16 @@ class Translator:
         number, text = line
         if "\n" in text:
             raise InputError("a sentence holds a line break", path, number, "Give each line alone.")
-        words, literals = self._pipeline.sentence(
-            text.removesuffix("\r"), self._options, path, number
-        )
+        text = text.removesuffix("\r")
+        sentence = self._pipeline.sentence(text, self._options, path, number)
+        words = sentence.words
         if self._has_networks:
             self._options.check_decoded(text, path, number)
         if self._has_decoder:
             refuse_separators([words], path, number)
         for beam in beams_of(self._lister):
             beam.search.check_length(words, self._options, path, number)
-        # A term may hold a number, as "Windows 11" does. Its translation then decides about that.
-        unmasked = tuple(literals.texts.get(word, word) for word in words)
-        for term in (terms := self._glossary.terms_in(unmasked)):
-            words = words[: term.start] + unmasked[term.start : term.stop] + words[term.stop :]
-        return Request(SourceSentence(words, literals), terms)
+        return Request(*self._glossary.apply(text, sentence))
 
     def _lists(self, lister: Lister, requests: Sequence[Request], size: int) -> Lists:
         with torch_threads(1):

@@ -17,11 +17,11 @@ PAIRS = [("Yes, sir.", "Oui, monsieur."), ('"No," he said.', "« Non », dit-il.
 PLAIN = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
 
 
-def read(name, content=None, languages=("en", "fr"), encoding="utf-8"):
+def read(name, content=None, languages=("en", "fr"), encoding="utf-8", columns=None):
     if content is not None:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return PairFiles.find([name], languages).read(languages, ReadOptions(encoding))
+    return PairFiles.find([name], languages).read(languages, ReadOptions(encoding), columns)
 
 
 def pairs_of(*arguments, **options):
@@ -116,14 +116,17 @@ def test_two_kinds_of_one_language_stay_apart():
 @pytest.mark.parametrize(
     ("segment", "text"),
     [
-        ('A <bpt i="1">&lt;b&gt;</bpt>b<ept i="1">&lt;/b&gt;</ept>ig cat', "A big cat"),
-        ("One<ph>&lt;br/&gt;</ph>two <ph>{1}</ph> three<ph/>.", "One two three."),
-        ('<it pos="begin">\\i</it><hi>A <hi>b</hi></hi> c<ut>}</ut>', "A b c"),
-        ('<bpt>&lt;a title="<sub>tip</sub>"&gt;</bpt>Link<!-- why --> it', "Link it"),
+        ('A <bpt i="1">&lt;b&gt;</bpt>b<ept i="1">&lt;/b&gt;</ept>ig cat', "A <b>b</b>ig cat"),
+        ("One<ph>&lt;br/&gt;</ph>two <ph>{1}</ph> three<ph/>.", "One<br/>two {1} three<x/>."),
+        ('<it pos="begin">\\i</it><hi>A <hi>b</hi></hi> c<ut>}</ut>', "<g>A b c<x/>"),
+        (
+            '<bpt>&lt;a title="<sub>tip</sub>"&gt;</bpt>Link<!-- why --> it',
+            '<a title="tip">Link it',
+        ),
         ("\n  Two\n  lines <![CDATA[& <more>]]>\n", "Two lines & <more>"),
     ],
 )
-def test_inline_codes_are_left_out(segment, text):
+def test_inline_codes_become_tags_and_placeholders(segment, text):
     assert pairs_of("m.tmx", tmx(tuv("en", segment) + tuv("fr", "x"))) == [(text, "x")]
 
 
@@ -191,7 +194,7 @@ def test_the_header_gives_the_charset_the_direction_and_the_plural_forms():
     assert pairs_of("a.po", latin, ("fr", "en")) == [("thé", "tea")]
     rule = "charset=UTF-8\\nPlural-Forms: nplurals=3; plural=n==0 ? 0 : n==1 ? 1 : 2;"
     forms = '\nmsgid "a"\nmsgid_plural "as"\nmsgstr[0] "0"\nmsgstr[1] "1"\nmsgstr[2] "2"\n'
-    assert pairs_of("a.po", po(forms, more=rule)) == [("a", "1"), ("as", "2")]
+    assert pairs_of("a.po", po(forms, more=rule)) == [("a", "1"), ("as", "0"), ("as", "2")]
 
 
 def test_a_folder_gives_the_catalogues_of_the_target_language():
@@ -205,12 +208,12 @@ def test_a_folder_gives_the_catalogues_of_the_target_language():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.tsv", "one\ntwo, three\nfour\n", "a.tsv:1: most rows have no second column"),
-        ("a.csv", "a,b\nYes, sir,Oui\nc,d\n", "a.csv:2: the row has 3 cells, but most have 2"),
-        ("a.csv", "id,English\n1,cat\n", "a.csv:1: no column holds the language fr"),
+        ("a.tsv", "one\ntwo, three\nfour\n", "a.tsv:1: many rows have no second column"),
+        ("a.csv", "a,b\nYes, sir,Oui\nc,d\n", "a.csv:2: the row has 3 cells, but the table has 2"),
+        ("a.csv", "id,English\n1,cat\n", "a.csv:1: the headings do not name one column each"),
         ("a.csv", 'a,b\nc,"d\n', "a.csv:2: the row cannot be divided"),
         ("a.csv", b"a,b\ntea,th\xe9\n", "a.csv:2: the row is not valid utf-8"),
-        ("a.tsv", "en\tde\ncat\tKatze\n", "a.tsv:1: the headings name en and de, not en and fr"),
+        ("a.tsv", "en\tde\ncat\tKatze\n", "a.tsv:1: the headings do not name one column each"),
         ("a.tmx", tmx(tuv("en", "a") + tuv("de", "b")), "language 'fr'; the file has en, de"),
         ("a.tmx", tmx(UNIT, UNIT)[:-40], "a.tmx:4: not well-formed XML"),
         ("a.tmx", tmx(), "no translation units"),
@@ -266,7 +269,7 @@ def test_one_languages_text_is_not_cut_into_pairs():
     assert both.pairs[2][:2] == ("Yes, sir", "Oui")
     with pytest.raises(InputError, match="no second column"):
         read("a.en")
-    with pytest.raises(InputError, match="only one column holds text"):
+    with pytest.raises(InputError, match="no headings say which two"):
         read("sentences.csv", "1\teng\tGo.\n2\tfra\tVa.\n3\tcmn\t走。\n")
 
 
@@ -277,7 +280,7 @@ def test_kinds_of_a_language_are_not_mixed_and_a_path_may_give_the_direction():
     assert pairs_of("po", languages=("en", "pt-BR")) == [("a", "pt_BR")]
     assert pairs_of("po", languages=("en", "pt")) == [("a", "pt")]
     assert pairs_of("po/pt.po", languages=("pt", "en")) == [("pt", "a")]
-    with pytest.raises(InputError, match="several kinds of zh: zh_CN, zh_TW"):
+    with pytest.raises(InputError, match="several varieties of zh: zh_CN, zh_TW"):
         read("po", languages=("en", "zh"))
 
 

@@ -1,6 +1,8 @@
 """Gettext catalogues. Their messages are in one language, and the header names the other."""
 
+import codecs
 import gettext
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,49 +12,68 @@ from typing import Any
 import polib
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.formats.languages import best_match, same_kind
+from moses_bridge.formats.languages import (
+    closest_labels,
+    labels_of_one_variety,
+    matching_labels,
+    parse_language,
+)
 from moses_bridge.formats.pairs.pair_list import PairList
-from moses_bridge.io.reading import ReadOptions, holds_undecoded_bytes, read_lines
+from moses_bridge.io.reading import ReadOptions, holds_undecoded_bytes, read_saved_lines
 
-_SINGULAR, _PLURAL = 1, 5  # counts that pick the ordinary forms, in languages that have more
+log = logging.getLogger(__name__)
+
+_CREDITS = re.compile(r"translator[-_]credits|(NAME|EMAIL) OF TRANSLATORS")  # GNOME's and KDE's
+_ESCAPES = re.compile(r"\\\\|(?:\\(?:[0-3]?[0-7]{1,2}|x[\dA-Fa-f]{2}|a))+")
+_MARK = re.compile(r"^(#,|#~(?!\|)|msg(?:id|id_plural|str|ctxt)(?=\")|msgstr\[\d+\])")
 
 
 class Catalogue:
     def __init__(self, path: StrPath, options: ReadOptions) -> None:
-        self._path = path
-        lines = _lines(path, options)
+        self.path = path
+        lines = read_saved_lines(path, options)
+        stated = polib.detect_encoding("\n".join(lines) + "\n")
         if any(map(holds_undecoded_bytes, lines)):
-            stated = polib.detect_encoding("".join(lines))
-            lines = _lines(path, options := replace(options, encoding=stated))
+            lines = read_saved_lines(path, options := replace(options, encoding=stated))
+        lines = [_for_polib(line, stated) for line in lines]
         for number, line in enumerate(lines, 1):
             if holds_undecoded_bytes(line):
                 cure = "Correct the header's charset, or name the file's --encoding."
                 raise InputError(f"the line is not valid {options.encoding}", path, number, cure)
-            if line.strip() and not (line.lstrip().startswith("#") or line.rstrip().endswith('"')):
+            if line and not (line.startswith("#") or line.endswith('"')):
                 cause = "not a line of a PO file: it lacks a closing quotation mark"
                 raise InputError(cause, path, number)
         try:
-            self._entries = polib.pofile("".join(lines), encoding="utf-8")
+            self._entries = polib.pofile("\n".join(lines) + "\n", encoding="utf-8")
         except (OSError, ValueError, IndexError) as error:
-            found = re.search(r"\(line (\d+)\)", str(error))
+            place = re.search(r"\(line (\d+)\)", str(error))
             cause = f"not a valid PO file ({error})"
-            raise InputError(cause, path, int(found[1]) if found else None) from None
-        self.language: str = self._entries.metadata.get("Language", "")
+            raise InputError(cause, path, int(place[1]) if place else None) from None
+        self._header = {key.strip().lower(): text for key, text in self._entries.metadata.items()}
+        self.language: str = self._header.get("language", "")
+
+    @property
+    def labels_in_path(self) -> list[str]:
+        """What may be its language in a name such as `fr/LC_MESSAGES/app.po` or `app.fr.po`."""
+        return re.split(r"[/\\.]", "/".join(Path(self.path).parts[-3:]))[::-1]
 
     def label_for(self, code: str, languages: Sequence[str]) -> str | None:
-        """What it calls the language `code`, if it translates into that.
+        """What the header, or else the path, calls the language `code`, if that is its language."""
+        labels = [self.language] if self.language else self.labels_in_path
+        return next(iter(matching_labels(code, labels, languages)), None)
 
-        The header says so or, if that is silent, a name such as `fr/LC_MESSAGES` or `fr.po`.
-        """
-        named = re.split(r"[/\\.]", "/".join(Path(self._path).parts[-3:]))
-        labels = [self.language] if self.language else named
-        return None if (at := best_match(code, labels, languages)) is None else labels[at]
-
-    def add_to(self, pairs: PairList, is_reversed: bool) -> None:
+    def add_to(self, pairs: PairList, languages: Sequence[str], is_reversed: bool) -> None:
+        stated, wanted = self._header.get("x-source-language", ""), languages[is_reversed]
+        source = parse_language(stated)
+        if source.english_name and source.code != parse_language(wanted).code:
+            cause = f"the header gives the messages' language as {stated}, not {wanted}"
+            raise InputError(cause, self.path, 1, "Check the languages, or correct the header.")
         for entry in self._entries:
-            if entry.obsolete:
+            if entry.obsolete or _CREDITS.fullmatch(entry.msgid):
                 continue
-            place = str(self._path), entry.linenum or 1
+            if _CREDITS.fullmatch(entry.msgctxt or ""):
+                continue
+            place = str(self.path), entry.linenum or 1
             for message, translation in self._forms(entry):
                 if entry.fuzzy or not translation:
                     pairs.drop("marked fuzzy" if translation else "untranslated", *place)
@@ -62,47 +83,65 @@ class Catalogue:
                     pairs.add(message, translation, *place)
 
     def _forms(self, entry: Any) -> Iterator[tuple[str, str]]:
+        """The form for one thing translates the singular, and every other form the plural."""
         if not entry.msgid_plural:
             yield entry.msgid, entry.msgstr
             return
-        rule = re.search(r"plural\s*=([^;]+)", self._entries.metadata.get("Plural-Forms", ""))
+        rule = re.search(r"plural\s*=([^;]+)", self._header.get("plural-forms", ""))
         try:
-            form = gettext.c2py(rule[1] if rule else "n != 1")
-            singular, plural = form(_SINGULAR), form(_PLURAL)
+            singular = gettext.c2py(rule[1])(1) if rule else 0
         except (ValueError, ArithmeticError):  # a template's "EXPRESSION"
-            singular, plural = 0, 1
-        yield entry.msgid, entry.msgstr_plural.get(singular, "")
-        yield entry.msgid_plural, entry.msgstr_plural.get(plural, "")
+            singular = 0
+        forms = entry.msgstr_plural
+        yield entry.msgid, forms.get(singular, "")
+        for number in sorted(forms.keys() - {singular}) or forms:
+            yield entry.msgid_plural, forms[number]
 
 
 def read_po(path: StrPath, languages: Sequence[str], into: PairList, options: ReadOptions) -> None:
     """A catalogue that translates into the source language is read the other way round."""
     catalogue = Catalogue(path, options)
-    is_reversed, is_forward = (catalogue.label_for(code, languages) for code in languages)
-    if catalogue.language and not (is_forward or is_reversed):
+    as_source, as_target = (catalogue.label_for(code, languages) for code in languages)
+    if catalogue.language and not (as_source or as_target):
         cause = f"the header gives the language {catalogue.language}, not {' or '.join(languages)}"
         raise InputError(cause, path, 1, "Check --target-lang, or correct the header.")
-    catalogue.add_to(into, bool(is_reversed and not is_forward))
+    is_reversed = bool(as_source and not as_target)
+    source, target = ("msgstr", "msgid") if is_reversed else ("msgid", "msgstr")
+    log.info(f"{path}: taking {source} as the source and {target} as the target.")
+    catalogue.add_to(into, languages, is_reversed)
 
 
 def read_catalogues(
     paths: Sequence[Path], languages: Sequence[str], into: PairList, options: ReadOptions
 ) -> None:
-    """Of a folder's catalogues, those of one kind of the target language: `pt_BR`, not `pt` too."""
-    catalogues = (Catalogue(path, options) for path in paths)
-    fitting = [(label, c) for c in catalogues if (label := c.label_for(languages[1], languages))]
-    labels = sorted({label for label, _ in fitting})
-    if not labels:
-        return
-    chosen = labels[best_match(languages[1], labels, languages) or 0]
-    if not same_kind(chosen, languages[1]) and not all(same_kind(chosen, each) for each in labels):
-        cause = f"the folder has several kinds of {languages[1]}: {', '.join(labels)}"
-        raise InputError(cause, paths[0].parent, cure="Give one as --target-lang.")
-    for label, catalogue in fitting:
-        if same_kind(label, chosen):
-            catalogue.add_to(into, is_reversed=False)
+    """Of a folder's catalogues, those of one variety of the target: `pt_BR`, not `pt` too."""
+    catalogues, target = [Catalogue(path, options) for path in paths], languages[1]
+    labels = [catalogue.label_for(target, languages) for catalogue in catalogues]
+    closest = closest_labels(target, filter(None, labels), languages)
+    accepted = labels_of_one_variety(1, closest, languages, paths[0].parent)
+    for catalogue, label in zip(catalogues, labels, strict=True):
+        if label in accepted:
+            catalogue.add_to(into, languages, is_reversed=False)
+            continue
+        language = label or catalogue.language
+        is_clear = label or matching_labels(language, catalogue.labels_in_path, ())
+        reason = f"its language is {language}" if language else "its header names no language"
+        level = logging.INFO if language and is_clear else logging.WARNING
+        log.log(level, f"{catalogue.path}: left out, as {reason}.")
 
 
-def _lines(path: StrPath, options: ReadOptions) -> list[str]:
-    """polib would end a line at U+2028 and the like, so those become spaces."""
-    return [" ".join(line.splitlines()) + "\n" for _, line in read_lines(path, options.silent())]
+def _for_polib(line: str, encoding: str) -> str:
+    """Rewrite what gettext reads and polib does not.
+
+    That is a mark without a space after it, a character given by its number, and U+2028 and the
+    like, at which polib would end the line. Comments other than flags are not needed.
+    """
+
+    def characters(match: re.Match[str]) -> str:
+        data = codecs.decode(match[0], "unicode_escape").encode("latin-1")
+        return polib.escape(data.decode(encoding, "surrogateescape"))
+
+    line = _MARK.sub(r"\1 ", line.strip())
+    if line.startswith("#") and not (line.startswith(("#, ", "#~ ")) and line[3:].strip()):
+        return ""
+    return " ".join(_ESCAPES.sub(characters, line).splitlines())

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.pairs.pair_list import PairList, TextPair
+from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.formats.sheets import read_entries
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES, ReadOptions, read_lines
 
@@ -48,7 +49,9 @@ class PairFiles(NamedTuple):
     def are_sides(self) -> bool:
         return self.forms[0] == "sides"
 
-    def read(self, languages: Sequence[str], options: ReadOptions) -> PairList:
+    def read(
+        self, languages: Sequence[str], options: ReadOptions, columns: Columns = None
+    ) -> PairList:
         """Two sides keep their empty lines. The other forms drop what lacks a side."""
         pairs = PairList(str(self.paths[0]))
         if self.are_sides:
@@ -62,7 +65,7 @@ class PairFiles(NamedTuple):
         if not languages and set(self.forms) != {"sheet"}:
             raise InputError("this format needs --source-lang and --target-lang", self.paths[0])
         for path, form in zip(self.paths, self.forms, strict=True):
-            _read(path, form, languages, pairs, options)
+            _read(path, form, languages, pairs, options, columns)
         if "catalogues" in self.forms:
             from moses_bridge.formats.pairs.gettext_po import read_catalogues
 
@@ -72,6 +75,13 @@ class PairFiles(NamedTuple):
             cause = pairs.reasons or f"nothing is translated into {' or '.join(languages[1:])}"
             raise InputError(f"there is no pair to use: {cause}", pairs.name)
         return pairs
+
+
+def check_columns(columns: Columns, names: Sequence[StrPath]) -> None:
+    """Refuse `columns` if every name is of a format that has none."""
+    paths = [Path(name) for name in names if Path(name).exists() or str(name) == "-"]
+    if columns and not any(form == "sheet" for path in paths for _, form in _files(path)):
+        raise InputError("--columns is for TSV and CSV files of pairs, and there is none")
 
 
 def stem_of(name: StrPath) -> str:
@@ -108,27 +118,26 @@ def _files(path: Path) -> list[tuple[Path, str]]:
 
 
 def _read(
-    path: Path, form: str, languages: Sequence[str], into: PairList, options: ReadOptions
+    path: Path,
+    form: str,
+    languages: Sequence[str],
+    into: PairList,
+    options: ReadOptions,
+    columns: Columns,
 ) -> None:
     from moses_bridge.formats.pairs.gettext_po import read_po
     from moses_bridge.formats.pairs.tmx import read_tmx
 
     if form == "tmx":
-        read_tmx(path, languages, into)
+        read_tmx(path, languages, into, options)
     elif form == "po":
         read_po(path, languages, into, options)
     elif form == "sheet":
-        _read_sheet(path, languages, into, options)
-
-
-def _read_sheet(path: Path, languages: Sequence[str], into: PairList, options: ReadOptions) -> None:
-    rows = list(read_entries(path, options, languages, is_corpus=True))
-    if 2 * len(lone := [line for line, *cells in rows if not all(cells)]) > len(rows):
-        cause = f"{len(lone):,} of {len(rows):,} rows have no second column"
-        cure = "Divide a text from its translation by a tab, a comma or a semicolon."
-        raise InputError(cause, path, lone[0], cure)
-    for line, source, target in rows:
-        into.add(source, target, str(path), line)
+        for entry in read_entries(path, options, languages, columns, is_corpus=True):
+            if entry.unusable:
+                into.drop(entry.unusable, str(path), entry.line)
+            else:
+                into.add(entry.source, entry.target, str(path), entry.line)
 
 
 def _uncompressed(path: Path) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-_LINE_BREAK = re.compile(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
+_BREAK_OR_CONTROL = re.compile(r"[\0-\x1f\x85\u2028\u2029]")
 
 
 class TextPair(NamedTuple):
@@ -44,4 +44,4 @@ class PairList:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(filter(None, map(str.strip, _LINE_BREAK.split(text))))
+    return " ".join(filter(None, map(str.strip, _BREAK_OR_CONTROL.split(text))))

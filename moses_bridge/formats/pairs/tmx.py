@@ -3,57 +3,91 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lxml import etree
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.formats.languages import best_match
+from moses_bridge.formats.languages import closest_labels, labels_of_one_variety
 from moses_bridge.formats.pairs.pair_list import PairList
-from moses_bridge.io.reading import naming_broken_archives, open_binary
+from moses_bridge.io.reading import ReadOptions, decode, naming_broken_archives, open_binary
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
-_AROUND_TEXT, _ALONE = ("bpt", "ept", "it"), ("ph", "ut")  # these hold the document's own codes
-_GAP = "\0"  # no XML can hold it
-_GAP_IN_A_WORD = re.compile(rf"(?<=[\w.,:;!?]){_GAP}+(?=\w)")
-_GAP_BETWEEN_SPACES = re.compile(rf" (?:{_GAP}+ )+")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf-16))([\w.-]+)""")
+# XML forbids control characters, but the tools copy them from documents.
+_CONTROL = re.compile(r"[\0-\x08\v\f\x0e-\x1f]|&#(?:x0*1?[\da-f]|0*(?:[12]?\d|3[01]));", re.I)
+_CODES = ("bpt", "ept", "it", "ph", "ut", "x", "bx", "ex")  # these hold the document's own codes
+_TAG_OR_PLACEHOLDER = re.compile(r"(</?[A-Za-z][^<>]*>|\$?\{\w+\}|%[\w$().]*\w|&#?\w+;)+")
 _NO_ENTITIES = "Entities are never loaded. Write their text in their place."
 
 
-def read_tmx(path: StrPath, languages: Sequence[str], into: PairList) -> None:
+def read_tmx(path: StrPath, languages: Sequence[str], into: PairList, options: ReadOptions) -> None:
     seen = Counter[str]()
-    for unit in _units(path):
-        variants = unit.findall("{*}tuv")
-        labels = [each.get(_LANGUAGE) or each.get("lang") or "" for each in variants]
-        seen.update(labels)
-        places = (best_match(code, labels, languages) for code in languages)
-        source, target = ("" if at is None else _segment(variants[at], path) for at in places)
-        into.add(source, target, str(path), unit.sourceline)
+    units = []
+    for unit in _units(path, options):
+        variants = {
+            variant.get(_LANGUAGE) or variant.get("lang") or "": variant
+            for variant in reversed(unit.findall("{*}tuv"))
+        }
+        seen.update(reversed(variants.keys()))
+        labels = [closest_labels(code, variants, languages) for code in languages]
+        sides = [{label: _segment(variants[label], path) for label in side} for side in labels]
+        units.append((unit.sourceline, sides))
     if not seen:
         raise InputError("the translation memory has no translation units", path)
-    for code in languages:
-        if best_match(code, list(seen), languages) is None:
-            found = ", ".join(label or "unnamed" for label, _ in seen.most_common(30))
-            cause = f"no unit is in the language {code!r}; the file has {found}"
+    accepted = [labels_of_one_variety(side, seen, languages, path) for side in (0, 1)]
+    for code, matching in zip(languages, accepted, strict=True):
+        if not matching:
+            listed = ", ".join(label or "unnamed" for label, _ in seen.most_common(30))
+            cause = f"no unit is in the language {code!r}; the file has {listed}"
             raise InputError(cause, path, cure="Check --source-lang and --target-lang.")
-
-
-def _units(path: StrPath) -> Iterator[Any]:
-    with naming_broken_archives(path), open_binary(path) as stream:
-        events = etree.iterparse(
-            stream, ("start", "end"), resolve_entities=False, load_dtd=False, no_network=True
+    for line, sides in units:
+        source, target = (
+            next((texts[label] for label in matching if label in texts), "")
+            for texts, matching in zip(sides, accepted, strict=True)
         )
-        try:
-            _check_root(next(events)[1], path)
-            for event, element in events:
-                if event == "end" and _name(element) == "tu":
-                    yield element
-                    element.clear()
-                    while element.getprevious() is not None:
-                        del element.getparent()[0]
-        except etree.XMLSyntaxError as error:
-            cause = f"not well-formed XML ({error.msg})"
-            raise InputError(cause, path, error.lineno or 1, "Export it again.") from None
+        into.add(source, target, str(path), line)
+
+
+def _units(path: StrPath, options: ReadOptions) -> Iterator[Any]:
+    events = _events(path, options)
+    try:
+        _check_root(next(events)[1], path)
+        for event, element in events:
+            if event == "end" and _name(element) == "tu":
+                yield element
+                element.clear()
+                while element.getprevious() is not None:
+                    del element.getparent()[0]
+    except etree.XMLSyntaxError as error:
+        cause = f"not well-formed XML ({error.msg})"
+        raise InputError(cause, path, error.lineno or 1, "Export it again.") from None
+
+
+def _events(path: StrPath, options: ReadOptions) -> Iterator[tuple[str, Any]]:
+    parser = etree.XMLPullParser(
+        ("start", "end"), encoding="utf-8", resolve_entities=False, load_dtd=False, no_network=True
+    )
+    with naming_broken_archives(path), open_binary(path) as stream:
+        if declared := _DECLARED_ENCODING.match(stream.read(200)):
+            options = replace(options, encoding=declared[1].decode())
+    for text in _whole_tags(path, options.encoding):
+        parser.feed(_CONTROL.sub(" ", text).encode(errors="surrogateescape"))
+        yield from parser.read_events()
+    parser.close()
+
+
+def _whole_tags(path: StrPath, encoding: str) -> Iterator[str]:
+    """The text in pieces that cut no character reference."""
+    rest = ""
+    with naming_broken_archives(path):
+        for arrived in decode(path, encoding):
+            text, end, tail = arrived.rpartition(">")
+            if end:
+                yield rest + text + end
+            rest = tail if end else rest + tail
+    yield rest
 
 
 def _check_root(root: Any, path: StrPath) -> None:
@@ -65,22 +99,39 @@ def _check_root(root: Any, path: StrPath) -> None:
 
 
 def _segment(variant: Any, path: StrPath) -> str:
-    """The text without inline codes. One that stands alone, as a line break does, divides words."""
-    text = "".join(part for each in variant.findall("{*}seg") for part in _parts(each, path))
-    return _GAP_BETWEEN_SPACES.sub(" ", _GAP_IN_A_WORD.sub(" ", text)).replace(_GAP, "")
+    if (entity := next(variant.iter(etree.Entity), None)) is not None:
+        cause = f"the text holds the entity {entity.text}"
+        raise InputError(cause, path, variant.sourceline, _NO_ENTITIES)
+    return "".join(map(_text, variant.findall("{*}seg")))
 
 
-def _parts(element: Any, path: StrPath) -> Iterator[str]:
-    yield element.text or ""
+def _text(element: Any) -> str:
+    parts = [element.text or ""]
     for child in element:
-        if child.tag is etree.Entity:
-            cause = f"the text holds the entity {child.text}"
-            raise InputError(cause, path, element.sourceline, _NO_ENTITIES)
-        if _name(child) in _ALONE:
-            yield _GAP
-        elif _name(child) not in ("", *_AROUND_TEXT):
-            yield from _parts(child, path)
-        yield child.tail or ""
+        if _name(child) in _CODES:
+            parts.append(_code(child))
+        elif _name(child) == "g":
+            parts += f"<g{_number(child)}>", _text(child), f"</g{_number(child)}>"
+        elif _name(child):
+            parts.append(_text(child))
+        parts.append(child.tail or "")
+    return "".join(parts)
+
+
+def _code(element: Any) -> str:
+    """The document's own tag or placeholder. Any other code, as of RTF, becomes a tag."""
+    native = "".join(element.itertext()).strip()
+    if _TAG_OR_PLACEHOLDER.fullmatch(native):
+        return native
+    if _name(element) in ("bpt", "bx") or element.get("pos") == "begin":
+        return f"<g{_number(element)}>"
+    if _name(element) in ("ept", "ex") or element.get("pos") == "end":
+        return f"</g{_number(element)}>"
+    return f"<x{_number(element)}/>"
+
+
+def _number(element: Any) -> str:
+    return re.sub(r"\W", "", element.get("i") or element.get("x") or element.get("id") or "")
 
 
 def _name(element: Any) -> str:

@@ -50,6 +50,7 @@ class PrepareCorpus(Step, frozen=True):
     seed: int
     encoding: str
     max_words: int
+    columns: str | list[str | int] | None = None
 
     @property
     def options(self) -> ReadOptions:
@@ -57,7 +58,9 @@ class PrepareCorpus(Step, frozen=True):
 
     def read(self) -> Sets:
         given = {
-            k: files.read(self.languages, self.options) for k, files in self.sets.items() if files
+            k: files.read(self.languages, self.options, self.columns)
+            for k, files in self.sets.items()
+            if files
         }
         dropped = {key: pairs.dropped for key, pairs in given.items()}
         clean(train := given.pop(TRAIN), self.kind)
