@@ -59,7 +59,7 @@ def holds_json(file: Path) -> bool:
 
 
 def check_format(file: Path, readable: int) -> None:
-    """Refuse a stored manifest whose `format` is not the one that this release reads."""
-    if (found := read_json(file, dict[str, Any]).get("format")) != readable:
+    """Refuse a stored manifest whose `format` is not from 1 up to `readable`."""
+    if (found := read_json(file, dict[str, Any]).get("format")) not in range(1, readable + 1):
         cause = f"this has format {found}, from a later release; this one reads format {readable}"
         raise InputError(cause, file, cure="Upgrade phrase-scorer.")

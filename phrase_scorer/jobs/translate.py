@@ -8,10 +8,10 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks, ordered_map
 from moses_bridge.core.words import SEPARATOR
 from moses_bridge.formats.alignment import format_links
-from moses_bridge.formats.corpus import read_sentences
+from moses_bridge.formats.corpus import SourceText, read_sentences
 from moses_bridge.formats.nbest.nbest_lines import format_hypothesis
 from moses_bridge.io.progress import progress
-from moses_bridge.io.reading import ReadOptions, read_blocks
+from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.streams import is_stream
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.sharding.placement import Resources
@@ -65,13 +65,14 @@ def translate(
     if like and not all(map(is_hub_name, folders)):
         raise InputError("--like is for a pretrained model, hf:NAME")
     styles = styles_of(TextPipeline(), read_sentences(like, reading)) if like else None
+    text = SourceText.open(source, reading)
     model = open_models(folders, device, styles)
     entries = read_dictionary(dictionary, reading) if dictionary else {}
     searcher = search_for(model, folders[0], options, entries)
     if alignments and not model.network.attends:
         raise InputError(f"--alignments needs a model with attention: {attending_architectures()}")
     pipeline = model.pipeline
-    groups: Iterable[Iterable[SourceSentence]] = _read_source(source, pipeline, searcher, reading)
+    groups: Iterable[Iterable[SourceSentence]] = _read_source(text, pipeline, searcher, reading)
     if sample or not is_stream(source):  # samples must not depend on how the lines arrive
         groups = [chain.from_iterable(groups)]
 
@@ -112,14 +113,13 @@ def translate(
 
 
 def _read_source(
-    path: StrPath, pipeline: TextPipeline, searcher: SentenceSearch, options: ReadOptions
+    text: SourceText, pipeline: TextPipeline, searcher: SentenceSearch, options: ReadOptions
 ) -> Iterator[list[SourceSentence]]:
     """The sentences, in groups as they arrive."""
 
     def prepared(number: int, line: str) -> SourceSentence:
-        sentence = pipeline.sentence(line.removesuffix("\r"), options, path, number)
-        searcher.check_length(sentence.words, options, path, number)
+        sentence = pipeline.sentence(line.removesuffix("\r"), options, text.path, number)
+        searcher.check_length(sentence.words, options, text.path, number)
         return sentence
 
-    blocks = read_blocks(path, options, allow_empty=True)
-    return (list(starmap(prepared, block.lines())) for block in blocks)
+    return (list(starmap(prepared, block.lines())) for block in text.blocks)

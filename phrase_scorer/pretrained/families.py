@@ -44,7 +44,7 @@ class Family:
         """Choose the openings, and refuse languages that the model lacks."""
 
     def repair(self, model: Any) -> None:
-        """Share the weights that Transformers 5 may leave apart, though they were trained as one."""
+        """Tie the weights that were trained as one. Transformers 5 keeps a file's stale copy."""
 
     def _normalise_punctuation(self, source: str, target: str) -> None:
         from sacremoses import MosesPunctNormalizer

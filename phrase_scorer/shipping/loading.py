@@ -7,6 +7,7 @@ from msgspec import UNSET
 from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.arguments import check_choice, option_names
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.corpus import SourceText
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import visible_files
@@ -72,8 +73,9 @@ def translate_hybrid(
     own = [path / manifest.MANIFEST, path / export_folder.MANIFEST, *files_of(blueprint)]
     own += visible_files(path / manifest.STAGES) if is_experiment(path) else ()
     check_outputs([output], [source, glossary, *own])
+    text = SourceText.open(source, reading)
     translator = Translator(blueprint, Workshop(device), reading, glossary, columns)
-    return translator.translate_file(source, output, nbest=nbest, explain=explain, threads=threads)
+    return translator.translate_file(text, output, nbest=nbest, explain=explain, threads=threads)
 
 
 def is_experiment(path: Path) -> bool:

@@ -11,12 +11,12 @@ from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.parallel import chunks, ordered_map, thread_count
 from moses_bridge.decoding.builtin.switches import MOST_THREADS, MOST_TRANSLATIONS
-from moses_bridge.formats.corpus import refuse_separators
+from moses_bridge.formats.corpus import SourceText, refuse_separators
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.progress import progress
-from moses_bridge.io.reading import ReadOptions, read_blocks
+from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.text.glossary import Glossary
 from phrase_scorer.compute.devices import torch_threads
@@ -104,7 +104,7 @@ class Translator:
 
     def translate_file(
         self,
-        source: StrPath = "-",
+        source: StrPath | SourceText = "-",
         output: StrPath = "-",
         *,
         nbest: int | None = None,
@@ -119,7 +119,9 @@ class Translator:
         check_range("threads", threads or 1, 1, MOST_THREADS)
         if nbest and explain:
             raise InputError("give either --nbest or --explain, not both")
-        check_outputs([output], [source, self._glossary_file, *self._files])
+        if not isinstance(source, SourceText):
+            source = SourceText.open(source, self._options)
+        check_outputs([output], [source.path, self._glossary_file, *self._files])
         work = self._explanations if explain else partial(self._translations, nbest=nbest)
         done = terms = 0
         with (
@@ -172,9 +174,9 @@ class Translator:
                 "written like the text, capitals included."
             )
 
-    def _arriving(self, source: StrPath) -> Iterator[list[Request]]:
-        blocks = read_blocks(source, self._options, allow_empty=True)
-        batches = ([self._request(line, source) for line in block.lines()] for block in blocks)
+    def _arriving(self, source: SourceText) -> Iterator[list[Request]]:
+        path, blocks = source
+        batches = ([self._request(line, path) for line in block.lines()] for block in blocks)
         return (
             chunks(chain.from_iterable(batches), self._batch)
             if self._batch == _MOSES_BATCH

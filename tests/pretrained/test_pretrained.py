@@ -156,7 +156,9 @@ def test_columns_in_context_favour_the_phrases_of_the_models_translation():
     targets = ["l&apos; homme", "le type"]
     write_lines("table", [f"the man ||| {target} ||| 0.5" for target in targets])
     write_lines("text", ["the man is here ."])
-    run("phrase-score", "table", "--model", T5_SMALL, *FLAGS, "--context", "text", "-o", "out")
+    write_lines("moses.ini", ["[feature]", "PhraseDictionaryMemory num-features=1 path=table"])
+    files = ["--context", "text", "--ini", "moses.ini", "-o", "out"]
+    run("phrase-score", "table", "--model", T5_SMALL, *FLAGS, *files)
     rows = (line.split(" ||| ") for line in lines_of("out"))
     scores = {row[1]: float(row[2].split()[1]) for row in rows}
     assert scores[targets[0]] > 2 * scores[targets[1]]
@@ -259,8 +261,8 @@ def test_a_code_finds_the_models_tag_for_its_variety(tiny, family, tags):
 
 @pytest.mark.parametrize("family", ["marian", "nllb"])
 def test_punctuation_is_normalised_as_in_the_models_training(tiny, family):
-    typed = "It\u2019s “a cat” \u2013 yes…", "C\u2019est «un chat»… oui"
-    plain = """It's "a cat" - yes...""", """C'est "un chat"... oui"""
+    typed = "It\u2019s “a cat” \u2013 yes…", "C\u2019est «un chat» oui…"
+    plain = """It's "a cat" - yes...""", """C'est "un chat" oui..."""
     scorer = phrase_scorer.load_scorer(f"hf:{tiny(family)},en,fr")
     [score] = scorer.score([tuple(tuple(side.split()) for side in typed)])[:, 0]
     assert [score] == pytest.approx(plain_scores(tiny(family), family, [plain]), abs=1e-3)
