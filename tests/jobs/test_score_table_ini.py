@@ -46,7 +46,8 @@ def edit(phrase_model):
             assert not Path("table.scored.gz").exists()
             return result.stderr
         assert contents("system/moses.ini").decode() == ini
-        return contents("moses.scored.ini").decode().replace(str(Path.cwd()), "~")
+        text, _ = contents("moses.scored.ini").decode().split("# phrase-scorer table")
+        return text.replace(str(Path.cwd()), "~")
 
     return edited
 
@@ -134,6 +135,7 @@ def test_other_peoples_inis_change_in_two_places(shared, phrase_model, name, col
         7,
     )
     before, after = original.read_text().split("\n"), Path("new").read_text().split("\n")
+    assert after.pop(-2).startswith("# phrase-scorer table")
     declaration, weights = [line for line in after if line not in before]
     assert str(Path("table.scored.gz").resolve()) in declaration
     assert re.search(rf"^0 0 0 {columns + 1} |Memory .*num-features={columns + 1} ", declaration)

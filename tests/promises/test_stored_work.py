@@ -85,7 +85,8 @@ def test_rescoring_goes_on_with_both_outputs():
     result = run("rescore-nbest", *inputs, "-o", "rescored.gz", "--best", "best", "--threads", 1)
     assert "Resuming after line 40." in result.stderr
     assert "9,000 hypotheses of 90 sentences" in result.stderr
-    assert_as_expected("rescored.gz")
+    without_origins = re.sub(r" Neural0@\w+=", "", text_of("rescored.gz"))
+    assert_alike(without_origins, text_of("expected/rescored.gz"))
     best = text_of("expected/best").splitlines()
     marked = [line.replace("ch", "CH") for line in best[:40]]
     assert marked != best[:40]
