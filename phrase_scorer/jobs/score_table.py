@@ -144,9 +144,9 @@ def _score(
     recipes: Sequence[Recipe],
     run: TrainingRun,
 ) -> TableSummary:
-    reading, resources = scoring.reading, scoring.resources
+    reading, resources = scoring.reading.strict(), scoring.resources
     added = len(files.models) + int(new.unknown_count)
-    system = MosesIni.read(files.ini, reading) if files.ini else None
+    system = MosesIni.read(files.ini, scoring.reading) if files.ini else None
     files.check(system)
     pipeline = TextPipeline.read(pipeline_file(system) if system else None)
     if files.to_train:

@@ -97,7 +97,7 @@ def train(
     flags = {**named, **switches, "interleave": interleave, "epochs": epochs}
     flags |= _vocabulary_settings(subwords, shortlist, posunk)
     stated = {name: value for name, value in flags.items() if value is not None}
-    kind, reading = text_kind(raw, units), ReadOptions(encoding, max_words)
+    kind, reading = text_kind(raw, units), ReadOptions(encoding, max_words).strict()
     given = (FOR_CHARACTERS if kind == "characters" else {}) | stated
     recipe = sentence_recipe(architecture, preset, {**given, **(settings or {})})
     if overwrite or not Path(output, MANIFEST).exists():  # a stored run keeps its settings
