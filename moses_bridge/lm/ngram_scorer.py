@@ -74,9 +74,10 @@ class LanguageModelScorer:
     def score(self, pairs: Sequence[Pair]) -> Scores:
         targets = [list(map(self._spelling, target)) for _, target in pairs]
         unknown: Counter[str] = Counter()
-        for (_, words), spellings in zip(pairs, targets, strict=True):
-            if UNKNOWN in spellings:
-                unknown.update(word for word in words if self._spelling(word) == UNKNOWN)
+        for (source, words), spellings in zip(pairs, targets, strict=True):
+            if UNKNOWN in spellings:  # a word that the decoder copied says nothing about the model
+                translated = (word for word in words if word not in source)
+                unknown.update(word for word in translated if self._spelling(word) == UNKNOWN)
         self._tally.add(Seen(sum(map(len, targets)), unknown.total(), unknown))
         return np.array(self._model.score_all(targets)).reshape(-1, 1)
 

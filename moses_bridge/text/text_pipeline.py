@@ -107,7 +107,6 @@ class TextPipeline:
         words = options.words(line, path, number)
         if not self.source.scheme:
             return SourceSentence(words)
-        options.check_decoded(line, path, number)
         tokens, literals, _ = self.tokenised(line)
         return SourceSentence(options.words(" ".join(tokens), path, number), literals)
 

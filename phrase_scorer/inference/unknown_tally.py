@@ -13,6 +13,9 @@ from phrase_scorer.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
+_SMALL_VOCABULARY = 1000
+_SWAPPED = "the wrong direction (source and target are swapped)"
+
 
 class UnknownTally(Tally):
     """Counts the words of one side that its vocabulary lacks."""
@@ -40,6 +43,12 @@ class UnknownTally(Tally):
                 f"(such as {examples}). Likely cause: {self.likely_cause()}."
             )
 
+    def refuse_foreign_text(self) -> None:
+        """A model of very little text lacks even common words of its own language."""
+        is_small = len(self._vocabulary.words) < _SMALL_VOCABULARY
+        if not is_small or self.likely_cause() == _SWAPPED:
+            super().refuse_foreign_text()
+
     def likely_cause(self) -> str:
         knows = self._vocabulary.knows
         folded = {word.lower() for word in self._vocabulary.words}
@@ -49,7 +58,7 @@ class UnknownTally(Tally):
             return parts != [word.lower()] and not folded.isdisjoint(parts)
 
         causes: dict[str, Callable[[str], bool]] = {
-            "the wrong direction (source and target are swapped)": self._opposite.knows,
+            _SWAPPED: self._opposite.knows,
             "case differs from the training text's": lambda word: word.lower() in folded,
             "the words carry factors": lambda word: "|" in word and knows(word.partition("|")[0]),
             "tokenisation differs from the training text's": is_known_in_parts,

@@ -76,7 +76,8 @@ class Translator:
         self._lister = workshop.lister(blueprint)
         self._deciding = deciding(self._lister)
         self._has_decoder = blueprint.decoder is not None
-        self._has_networks = bool(blueprint.beams or blueprint.rescoring)
+        if blueprint.beams or blueprint.rescoring or self._pipeline.kind != "tokens":
+            self._options = options.strict()
         self._batch = _MOSES_BATCH if blueprint.decoder and blueprint.decoder.moses else _BATCH
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
@@ -190,8 +191,6 @@ class Translator:
         text = text.removesuffix("\r")
         sentence = self._pipeline.sentence(text, self._options, path, number)
         words = sentence.words
-        if self._has_networks:
-            self._options.check_decoded(text, path, number)
         if self._has_decoder:
             refuse_separators([words], path, number)
         for beam in beams_of(self._lister):

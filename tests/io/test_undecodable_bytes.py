@@ -56,6 +56,13 @@ def test_the_named_encoding_gives_the_clean_files_scores():
     assert result.systems[0].scores["chrF2"].score == 100
 
 
+def test_a_system_of_raw_text_refuses_to_translate_them():
+    arguments = ["--source=l.en", "--target=utf8.fr", "--raw", *LANGUAGES.split(), "-o", "out"]
+    run("hybrid-mt", "build", *arguments)
+    result = run("hybrid-mt", "translate", "--model=out/moses.ini", "--source=l.fr", status=2)
+    assert "l.fr:1: the line holds bytes that are not UTF-8" in result.stderr
+
+
 def test_a_system_of_tokens_keeps_the_bytes():
     run("hybrid-mt", "build", "--source=l.en", "--target=l.fr", "--alignment=l.al", "-o", "out")
     assert b"window ||| fen\xeatre" in gzip.decompress(Path("out/phrase-table.gz").read_bytes())

@@ -51,9 +51,14 @@ def test_a_model_of_the_wrong_direction_is_refused(model, command):
     run(*arguments)
 
 
-def test_many_rare_words_are_only_warned_of(model):
+def test_a_model_of_another_language_is_refused():
+    files = ["--source", SAMPLE / "train.en", "--target", SAMPLE / "train.fr"]
+    run("hybrid-mt", "train", *small("cho", 8), *files, "--set=updates=1", "-o", "model")
+    write_inputs(ENGLISH, ["der Mann und die Frau sind nicht im Haus"] * 60)
+    assert "'der'" in run("phrase-score", "table", "--model", "model", status=2).stderr
+    # Rare words alone are no sign of it.
     write_lines("table", [f"word{number} ||| mot{number} ||| 1" for number in range(300)])
-    assert "words are unknown" in run("phrase-score", "table", "--model", model).stderr
+    assert "words are unknown" in run("phrase-score", "table", "--model", "model").stderr
 
 
 def test_a_language_model_of_another_language_is_refused():

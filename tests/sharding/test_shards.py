@@ -41,6 +41,7 @@ def test_cuts_depend_on_the_text_alone(lines, data):
 def run_numbers(work, fingerprint="same"):
     with open_ledger(["out"], fingerprint) as ledger:
         shards = (Shard((n, n + 1), n) for n in range(ledger.done + 1, 7))
+        work.scorers = ()
         run_shards(work, shards, Threads(2), ledger, lambda lines: None)
 
 
