@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import phrase_scorer
+from tests.promises.support import unpack
 from tests.support import ROOT, run
 
 LANGUAGES = "--source-lang en --target-lang fr"
@@ -56,10 +57,9 @@ def test_the_named_encoding_gives_the_clean_files_scores():
     assert result.systems[0].scores["chrF2"].score == 100
 
 
-def test_a_system_of_raw_text_refuses_to_translate_them():
-    arguments = ["--source=l.en", "--target=utf8.fr", "--raw", *LANGUAGES.split(), "-o", "out"]
-    run("hybrid-mt", "build", *arguments)
-    result = run("hybrid-mt", "translate", "--model=out/moses.ini", "--source=l.fr", status=2)
+def test_a_hybrid_system_refuses_to_translate_them():
+    unpack("export-1")
+    result = run("hybrid-mt", "translate", "--model=shipped", "--source=l.fr", status=2)
     assert "l.fr:1: the line holds bytes that are not UTF-8" in result.stderr
 
 
