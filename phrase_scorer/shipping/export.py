@@ -130,9 +130,7 @@ def _without_pairs(experiment: FinishedExperiment, chosen: Blueprint, is_named: 
     if is_named:
         raise InputError(cause, pair_files(chosen)[0], cure=cure)
     other = next(b for b in map(experiment.blueprint, experiment.ranking()) if not pair_files(b))
-    log.warning(
-        f"Exporting {other.system}, though {chosen.system} is better on dev: {cause}. {cure}"
-    )
+    log.warning(f"Exporting {other.system} instead of the best system on dev, as {cause}. {cure}")
     return other
 
 

@@ -48,7 +48,7 @@ def test_the_seed_decides_the_alignment_and_threads_do_not(sample):
     source, target = (b"\n".join(lines_of(sample / name)[:40]) for name in ("train.en", "train.fr"))
     found = []
     for options in (("--threads", 1), ("--threads", 2), ("--seed", 2**32 - 1)):
-        build(*options, source=source, target=target, links=None)
+        build(*options, "--overwrite", source=source, target=target, links=None)
         found.append(links_in("system/alignment.gz"))
     assert found[0] == found[1] != found[2]
 

@@ -52,7 +52,7 @@ def files_in(folder):
 
 def test_writes_four_files_and_nothing_to_standard_output():
     result = build(output="new/system")
-    assert files_in("new/system") == sorted([*MODELS, "moses.ini"])
+    assert files_in("new/system") == sorted([*MODELS, "moses.ini", ".phrase-scorer.json"])
     assert not result.stdout
     line = b"black cat ||| chat noir ||| 1 1 1 1 ||| 1-0 0-1 ||| 1 1 1 ||| |||"
     assert line in lines_of("new/system/phrase-table.gz")
@@ -105,7 +105,8 @@ def test_pairs_with_an_empty_side_are_dropped_and_counted(clean):
 def test_a_given_alignment_keeps_long_pairs_unless_asked(clean):
     texts = {"source": SOURCE + "x " * 90, "target": TARGET + "y " * 90, "links": LINKS + "0-0"}
     assert "Dropped" not in build(**texts).stderr
-    assert "1 over --max-length 80 (first on line 4)" in build("--max-length", 80, **texts).stderr
+    result = build("--max-length", 80, "--overwrite", **texts)
+    assert "1 over --max-length 80 (first on line 4)" in result.stderr
     assert models_in("system") == clean
 
 
@@ -177,7 +178,7 @@ def test_bad_input_is_refused_and_leaves_no_file(options, texts, message):
 )
 def test_doubtful_text_gets_a_warning(texts, message):
     assert message in build(**texts).stderr
-    assert message not in build().stderr
+    assert message not in build(output="clean").stderr
 
 
 def test_a_dropped_pair_does_not_count_as_unlinked():
@@ -209,10 +210,10 @@ def test_a_failure_spares_the_earlier_system_and_a_rerun_goes_on(
     earlier = models_in("system")
     with monkeypatch.context() as patch:
         fail_late(patch, error)
-        assert message in build(status=1).stderr.splitlines()[-1]
+        assert message in build("--overwrite", status=1).stderr.splitlines()[-1]
     assert models_in("system") == earlier != clean
     monkeypatch.delattr(system, "write_tables")
-    assert "Keeping phrase-table.gz" in build().stderr
+    assert "Keeping phrase-table.gz" in build("--overwrite").stderr
     assert models_in("system") == clean
     assert files_in("system") == files_in("clean")
 

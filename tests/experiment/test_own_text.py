@@ -83,7 +83,7 @@ def test_spellings_are_tuned_for_the_metric_with_a_word_list(caplog):
 
     best = min(own["cer"]["score"] for own in results["dev"]["systems"].values())
     assert results["dev"]["systems"][phrase_scorer.load("out").system]["cer"]["score"] == best
-    phrase_scorer.export("out", "shipped", system="hybrid")
+    phrase_scorer.export("out", "shipped", system="hybrid", with_training_pairs=True)
     assert phrase_scorer.load("shipped").translate([old for old, _ in tested]) == output
 
 

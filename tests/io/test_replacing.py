@@ -208,7 +208,6 @@ def finished(tmp_path_factory):
         Path("pairs.tsv").write_text("".join(f"{s}\t{t}\n" for s, t in zip(*sides, strict=True)))
         text = config.read_text().replace('alignment = "train.align"', "")
         text = text.replace('"train"', '"pairs.tsv"').replace("beam = 2", "beam = 2\nmemory = true")
-        text = text.replace("subwords = 90", "subwords = 200")
         config.write_text(text.replace("settings = { updates", "context = false\nmodels = []\n#"))
         experiment(config, "compare", *ONE_MODEL)
     return folder

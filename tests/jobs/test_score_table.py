@@ -17,6 +17,7 @@ from tests.support import run
 def test_the_bare_command_trains_scores_and_says_what_comes_next():
     result = run("phrase-score", write("data/table.gz"))
     assert sorted(file.name for file in Path().iterdir()) == [
+        ".phrase-scorer.json",
         "data",
         "table.model",
         "table.scored.gz",
@@ -43,8 +44,8 @@ def test_one_seed_gives_one_result_and_a_rerun_reuses_or_replaces_the_model():
     first = scored("a.gz")[0]
     assert scored("b.gz", "--save-model", "other") == (first, False)
     assert scored("c.gz") == (first, True)
-    assert scored("d.gz", "--seed", 2)[0] != first
-    assert scored("e.gz") == (first, False)
+    assert scored("d.gz", "--seed", 2, "--overwrite")[0] != first
+    assert scored("e.gz", "--overwrite") == (first, False)
 
 
 def test_the_column_is_the_papers_probability():

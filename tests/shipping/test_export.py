@@ -8,6 +8,7 @@ import pytest
 import sacrebleu
 
 from moses_bridge.io import indexing
+from moses_bridge.io.work_folder import visible_files
 from phrase_scorer import InputError, export, load
 from tests.decoding.small_system import INI, copy_system
 from tests.moses import moses_answer, run_moses
@@ -56,16 +57,14 @@ def test_a_system_with_a_column_gets_its_whole_table_scored(released, system):
 def test_an_export_holds_only_what_its_system_needs_even_over_an_earlier_one(released):
     export(released, "out", system="hybrid")
     Path("out/notes").write_text("mine")
-    export(released, "out", system="neural")
+    export(released, "out", system="neural", overwrite=True)
     assert names_in("out") == ["README.txt", "model.rnnsearch", "notes", "translator.json"]
     assert load("out").translate(sources(released)) == outputs(released, "neural")
 
 
 def test_every_damaged_or_missing_file_is_named(shipped):
     shutil.copytree(shipped, "out")
-    files = [
-        file for file in Path("out").rglob("*") if file.is_file() and file.name != "README.txt"
-    ]
+    files = [file for file in visible_files(Path("out")) if file.name != "README.txt"]
     for file in files:
         whole = file.read_bytes()
         for damaged in (whole[: len(whole) // 2], bytes([whole[0] ^ 1]) + whole[1:], None):
@@ -100,7 +99,7 @@ def test_nothing_of_the_users_is_replaced(released, shipped):
     Path("other").mkdir()
     Path("other/translator.json").write_text('{"my": "settings"}')
     for source, output, message in [
-        (released, "other", "translator.json: this is damaged, or not from an export"),
+        (released, "other", "translator.json: this file was changed, or there is no record"),
         (released, "mine", "not an export"),
         (released, released, "not an export"),
         (shipped, "other", "an export already"),
@@ -111,7 +110,7 @@ def test_nothing_of_the_users_is_replaced(released, shipped):
 
     export(released, "out", system="neural")
     Path("out/moses.ini").write_text("mine")
-    with pytest.raises(InputError, match=r"out/moses\.ini: the export would replace"):
+    with pytest.raises(InputError, match="--overwrite"):
         export(released, "out", system="smt")
     assert (Path("out/moses.ini").read_text(), load("out").system) == ("mine", "neural")
 
@@ -122,7 +121,7 @@ def test_indexes_are_replaced_with_their_export(monkeypatch):
     Path("moses.ini").write_text(INI.replace("KENLM", "SRILM"))
     export("moses.ini", "out")
     assert "lm.arpa.order2.decoder-index" in names_in(export("moses.ini", "out"))
-    assert not list(export(MODELS / "rnnsearch", "out").glob("*index"))
+    assert not list(export(MODELS / "rnnsearch", "out", overwrite=True).glob("*index"))
 
 
 def test_a_model_cannot_take_the_name_of_a_feature(sample):
