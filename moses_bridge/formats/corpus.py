@@ -13,6 +13,8 @@ from moses_bridge.io.blocks import Block
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_blocks, read_lines
 from moses_bridge.io.streams import is_stream
 
+_MOST_BLOCKS_AHEAD = 256
+
 
 class SourceText(NamedTuple):
     """Text to translate, in blocks of lines as they arrive."""
@@ -27,13 +29,18 @@ class SourceText(NamedTuple):
         at_hand: Iterable[Block] = ()
         if not is_stream(path):
             at_hand = read_blocks(path, options.silent(), allow_empty=True)
-        elif str(path) == "-" and _input_is_waiting():
-            at_hand = list(islice(blocks, 1))
+        elif str(path) == "-":
+            at_hand = list(islice(_already_waiting(blocks), _MOST_BLOCKS_AHEAD))
             blocks = chain(at_hand, blocks)
         for block in at_hand:
             for number, line in block.lines():
                 options.words(line, path, number)
         return cls(path, blocks)
+
+
+def _already_waiting(blocks: Iterator[Block]) -> Iterator[Block]:
+    while _input_is_waiting() and (block := next(blocks, None)):
+        yield block
 
 
 def _input_is_waiting() -> bool:

@@ -320,10 +320,6 @@ def _check_effects(experiment: Experiment, stated: Tree, earlier: Experiment | N
     column = experiment.column
     if not earlier or earlier.column != column:
         names = stated.get("column", {}).get("settings", ())
-        if names and PHRASE_MODEL not in column.models:
-            raise InputError(
-                f"column.settings has no effect unless column.models has {PHRASE_MODEL}"
-            )
         phrase_recipe(column.preset, column.settings).check_effects(names, ON_A_TABLE)
 
 

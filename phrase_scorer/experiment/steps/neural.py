@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.table.factors import Factors
 from moses_bridge.formats.table.phrase_table import read_table
@@ -64,7 +62,11 @@ class TrainOnText(_Training, frozen=True):
             overwrite=True,
             device=device,
             max_words=_LIMIT,
-            **msgspec.structs.asdict(self.model) | {"preset": self.model.recipe, "settings": {}},
+            architecture=self.model.architecture,
+            preset=self.model.recipe,  # the user's part of its settings has been checked
+            inverse=self.model.inverse,
+            right_to_left=self.model.right_to_left,
+            max_minutes=self.model.max_minutes,
         )
 
 
