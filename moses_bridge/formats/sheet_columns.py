@@ -82,7 +82,7 @@ class _Sheet:
         width = statistics.mode(widths or [2])
         filled = [at for at in range(width) if self._cells(at)]
         if len(filled) <= 2:
-            return Layout(*filled) if len(filled) == 2 else Layout(0, 1)
+            return Layout(filled[0], filled[1]) if len(filled) == 2 else Layout(0, 1)
         codes = [at for at in filled if self._holds_languages(at)]
         texts = [at for at in filled if at not in codes and self._holds_text(at)]
         if len(texts) != 2 or len(codes) not in (0, 2):

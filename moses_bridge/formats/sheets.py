@@ -23,7 +23,7 @@ _NO_SEPARATOR_INSIDE = re.compile(rf"(?<![^\t\n;,]) *{_QUOTED}(?= *[\t\n;,])|&#?
 _TRUE = ("true", "yes", "1")
 
 
-class Entry(NamedTuple):
+class SheetEntry(NamedTuple):
     line: int
     source: str
     target: str
@@ -38,7 +38,7 @@ def read_entries(
     columns: Columns = None,
     *,
     is_corpus: bool = False,
-) -> Iterator[Entry]:
+) -> Iterator[SheetEntry]:
     """Each row's text and translation. Either may be empty.
 
     `languages` are the codes of the source and the target, if they are known. A corpus, unlike a
@@ -59,7 +59,7 @@ def read_entries(
         if not layout.heading or row is layout.heading:
             break
         if row.cell(layout.source) and row.cell(layout.target):
-            yield Entry(row.line, "", "", "above the headings")
+            yield SheetEntry(row.line, "", "", "above the headings")
     rows = [row for row in rows if layout.is_data(row)]
     log.info(f"{display_name(path)}: {layout.describe()}.")
     widths = [len(row.cells) for row in rows if len(row.cells) > 1]
@@ -67,6 +67,11 @@ def read_entries(
         cure = "Divide a text from its translation by a tab, a comma or a semicolon."
         line_number = next(row.line for row in rows if len(row.cells) == 1)
         raise InputError("many rows have no second column", path, line_number, cure)
+    if not (is_corpus or layout.heading or rows[0].cell(layout.target)):
+        log.warning(
+            f"{display_name(path)}:{rows[0].line}: {rows[0].cell(layout.source)!r} is taken as a "
+            "term to leave as it is. If it is a title, add the headings source and target below it."
+        )
     width = len(layout.heading.cells) if layout.heading else statistics.mode(widths or [2])
     may_have_notes = separator == "\t" and columns and not is_corpus
     directions = _directions(rows, layout, path, languages)
@@ -79,16 +84,16 @@ def read_entries(
                 cause = f"the row has {len(row.cells)} cells, but the table has {width} columns"
                 cure = f'Put a cell that holds {separator!r} inside "...".'
                 raise InputError(cause, path, row.line, cure)
-            yield Entry(row.line, source, target, "with a tab too many")
+            yield SheetEntry(row.line, source, target, "with a tab too many")
         elif len(row.cells) == 1 and not is_corpus:
             cure = f"Add {separator!r} and a translation, or only {separator!r} to keep the term."
             raise InputError("the row has no second column", path, row.line, cure)
         elif layout.fuzzy is not None and row.cell(layout.fuzzy).casefold() in _TRUE:
-            yield Entry(row.line, source, target, "marked fuzzy")
+            yield SheetEntry(row.line, source, target, "marked fuzzy")
         elif is_reversed is None:
-            yield Entry(row.line, source, target, "in other languages")
+            yield SheetEntry(row.line, source, target, "in other languages")
         else:
-            yield Entry(row.line, *((target, source) if is_reversed else (source, target)))
+            yield SheetEntry(row.line, *((target, source) if is_reversed else (source, target)))
 
 
 def _directions(
@@ -105,7 +110,7 @@ def _directions(
     sources, targets = (
         {"", *labels_of_one_variety(side, labels, languages, path)} for side in (0, 1)
     )
-    directions = {}
+    directions: dict[tuple[str, ...], bool] = {}
     for cells in stated:
         if len(cells) == 1:  # it may be of either side
             if cells[0] in targets or (cells[0] in sources and targets == {""}):

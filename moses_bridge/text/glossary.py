@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.words import Words, canonical, escape, occurrences, split_words
+from moses_bridge.core.words import Words, canonical, escape, occurrences
 from moses_bridge.formats.markup import GivenTranslation
+from moses_bridge.formats.pairs.pair_list import one_line
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.formats.sheets import read_entries
 from moses_bridge.io.reading import ReadOptions
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 _SHOWN_CONFLICTS = 10
 
 
-class _Translation(NamedTuple):
+class _TermTarget(NamedTuple):
     words: Words
     keeps_case: bool
 
@@ -40,8 +41,8 @@ class Glossary:
 
     def __init__(self, terms: Mapping[str, str], pipeline: TextPipeline) -> None:
         self._pipeline = pipeline
-        self._anywhere: dict[Words, _Translation] = {}
-        self._at_start: dict[Words, _Translation] = {}
+        self._anywhere: dict[Words, _TermTarget] = {}
+        self._at_start: dict[Words, _TermTarget] = {}
         for term, translation in terms.items():
             self._anywhere[self._key(term)] = self._translation(term, translation)
             if term == term.lower():
@@ -99,7 +100,7 @@ class Glossary:
                 words[position] = escape("".join(literal.split()))
         return sentence._replace(words=tuple(words), uncased=frozenset(uncased)), sorted(terms)
 
-    def _matches(self, pieces: Sequence[_Piece]) -> Iterator[tuple[int, int, _Translation]]:
+    def _matches(self, pieces: Sequence[_Piece]) -> Iterator[tuple[int, int, _TermTarget]]:
         """The spans of whole tokens that are a term, the longest first."""
         texts = tuple(piece.text for piece in pieces)
         positions = [-1, *(piece.position for piece in pieces), -1]
@@ -131,11 +132,11 @@ class Glossary:
     def _key(self, term: str) -> Words:
         return tuple(piece.text for piece in self._pieces(term, self._pipeline.tokenised(term)))
 
-    def _translation(self, term: str, translation: str) -> _Translation:
+    def _translation(self, term: str, translation: str) -> _TermTarget:
         tokens = self._pipeline.target.tokens(translation or term, is_sentence=False)
         words = tuple(word.replace("|", escape("|")) for word in tokens)
         has_inner_capital = any(map(str.isupper, words[0][1:]))
-        return _Translation(words, has_inner_capital or not translation)
+        return _TermTarget(words, has_inner_capital or not translation)
 
 
 def holds_terms(translation: Words, terms: Sequence[GivenTranslation]) -> bool:
@@ -156,18 +157,15 @@ def _entries(
     path: StrPath, options: ReadOptions, languages: Sequence[str], columns: Columns
 ) -> Iterator[tuple[int, str, str]]:
     left_out: dict[str, list[int]] = {}
-    for line, term, translation, unusable in read_entries(path, options, languages, columns):
+    for line, *cells, unusable in read_entries(path, options, languages, columns):
+        term, translation = map(one_line, cells)
         if unusable:
             left_out.setdefault(unusable, []).append(line)
         elif not term:
             raise InputError("the row has no term", path, line, "Add it, or delete the row.")
         else:
             options.words(f"{term} {translation}", path, line)
-            yield line, _one_line(term), _one_line(translation)
+            yield line, term, translation
     for reason, lines in left_out.items():
         name = display_name(path)
         log.warning(f"{name}: left out {len(lines):,} row(s) {reason}, first on line {lines[0]}.")
-
-
-def _one_line(cell: str) -> str:
-    return " ".join(split_words(" ".join(cell.splitlines())))

@@ -130,6 +130,14 @@ def test_a_term_in_lower_case_also_matches_the_capital_of_a_sentence():
     assert [start for start, *_ in found(read("dog\tx\niki\ty\n"), words)] == [0, 5, 7]
 
 
+def test_a_first_row_that_may_be_a_title_is_pointed_out(caplog):
+    assert found(read("Tools,\ndog\0,chien\n"), ("Tools", "dog")) == [
+        (0, 1, "Tools"),
+        (1, 2, "chien"),
+    ]
+    assert "terms:1: 'Tools' is taken as a term to leave" in caplog.text
+
+
 def test_a_term_never_matches_part_of_a_token():
     assert found(read("hot\tx\ndog\ty\n"), ("hot\xa0dog",)) == []
 

@@ -26,7 +26,7 @@ class PairList:
 
     def add(self, source: str, target: str, path: str, line: int) -> None:
         """Keep two cells, segments or messages, each as one line."""
-        pair = TextPair(_one_line(source), _one_line(target), path, line)
+        pair = TextPair(one_line(source), one_line(target), path, line)
         if pair.source and pair.target:
             self.pairs.append(pair)
         else:
@@ -43,5 +43,5 @@ class PairList:
         return ", ".join(f"{n:,} {why} (first {self._first_dropped[why]})" for why, n in counts)
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join(filter(None, map(str.strip, _BREAK_OR_CONTROL.split(text))))
