@@ -286,12 +286,13 @@ def test_a_stored_ini_with_both_records_is_read_by_us_and_by_moses():
     unpack("recorded-ini-1")
     assert translate("recorded.ini", "a.en").stdout.startswith("supprimer le choisi page\n")
     assert OTHER_TEXT in translate("recorded.ini", "b.en", status=2).stderr
+    tokens = run("hybrid-mt", "tokenise", "--pipeline", "pipeline.json", "--source", "a.en").stdout
 
     def ask():
-        return run_moses("moses", "-f", "recorded.ini", stdin=Path("a.en").read_text())
+        return run_moses("moses", "-f", "recorded.ini", stdin=tokens)
 
-    answer = moses_answer("recorded-ini", ask, given=[Path("recorded.ini"), Path("scored")])
-    assert answer.split() == decode("recorded.ini", "a.en").stdout.split()
+    answer = moses_answer("recorded-ini", ask, given=[Path("recorded.ini"), Path("scored"), tokens])
+    assert answer == run("hybrid-decoder", "-f", "recorded.ini", stdin=tokens).stdout
 
 
 @pytest.mark.parametrize("comment", ["format 2: {}", "format 1: {", 'format 1: {"file": 3}'])
