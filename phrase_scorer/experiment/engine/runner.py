@@ -103,10 +103,10 @@ class Runner:
             raise RunError(f"a worker died at or beside {stage.name} ({said}). {cure}") from None
         work.finish(filterfalse(is_index, visible_files(work.path)), seconds)
         self._end(stage)
-        for message in messages:
+        for level, message in messages:
             # Undecodable bytes were already reported for the user's file, so not for each copy.
             if not (message.startswith(str(work.path.parent)) and "hold bytes that" in message):
-                log.warning(message)
+                log.log(level, message)
         log.info(f"Finished {stage.name} in {seconds:,.0f} s ({self._ended}/{self._total})")
 
     def _end(self, stage: Stage) -> None:

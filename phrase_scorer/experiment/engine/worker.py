@@ -16,7 +16,8 @@ from phrase_scorer.experiment.engine.plan import Step
 
 class Finished(NamedTuple):
     seconds: float
-    warnings: list[str]
+    messages: list[tuple[int, str]]
+    """Those that the user must see, each with its level."""
 
 
 def start(folder: Path, lifeline: Connection) -> None:
@@ -36,13 +37,21 @@ def _cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
+def _is_for_the_user(record: logging.LogRecord) -> bool:
+    """Warnings are, and so is what the readers of pairs say that they took."""
+    readers = "moses_bridge.formats.sheets", "moses_bridge.formats.pairs"
+    return record.levelno >= logging.WARNING or record.name.startswith(readers)
+
+
 def run(step: Step, folder: Path, device: str) -> Finished:
     """Run a step with its messages going to `STAGE.log`, and return its CPU time and warnings."""
     began = _cpu_seconds() - step.earlier_seconds(folder)
-    warnings = BufferingHandler(capacity=1 << 30)
-    warnings.setLevel(logging.WARNING)
+    shown = BufferingHandler(capacity=1 << 30)
+    shown.addFilter(_is_for_the_user)
     with Path(f"{folder}.log").open("w", 1, "utf-8", "backslashreplace") as file:
         messages = logging.StreamHandler(file)
-        with redirect_stderr(file), logging_to([messages, warnings], logging.INFO):
+        with redirect_stderr(file), logging_to([messages, shown], logging.INFO):
             step.run(folder, device)
-    return Finished(_cpu_seconds() - began, [record.getMessage() for record in warnings.buffer])
+    return Finished(
+        _cpu_seconds() - began, [(record.levelno, record.getMessage()) for record in shown.buffer]
+    )
