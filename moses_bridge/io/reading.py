@@ -77,6 +77,12 @@ class ReadOptions:
         """A copy for text whose characters matter: that of networks, metrics and raw text."""
         return replace(self, refuse_undecodable=True)
 
+    def check_decoded(self, text: str, path: StrPath, line: int) -> None:
+        if self.refuse_undecodable and holds_undecoded_bytes(text):
+            cause = f"the line holds bytes that are not {self.encoding.upper()}"
+            cure = "Give the file's real encoding, as in --encoding cp1252, or convert it."
+            raise InputError(cause, path, line, cure)
+
     def words(self, text: str, path: StrPath, line: int) -> Words:
         """The words of a sentence or phrase, refusing more than `max_words`."""
         words = split_words(text)
@@ -158,10 +164,7 @@ def read_blocks(
     for block in _whole_lines(path, options):
         if holds_undecoded_bytes(block.text):
             numbers = [number for number, line in block.lines() if holds_undecoded_bytes(line)]
-            if options.refuse_undecodable:
-                cause = f"the line holds bytes that are not {options.encoding.upper()}"
-                cure = "Give the file's real encoding, as in --encoding cp1252, or convert it."
-                raise InputError(cause, path, numbers[0], cure)
+            options.check_decoded(block.text, path, numbers[0])
             damaged, first_damaged = damaged + len(numbers), first_damaged or numbers[0]
         yield block
     if block is None and not allow_empty:

@@ -177,7 +177,12 @@ class Translator:
 
     def _arriving(self, source: SourceText) -> Iterator[list[Request]]:
         path, blocks = source
-        batches = ([self._request(line, path) for line in block.lines()] for block in blocks)
+
+        def request(line: NumberedLine) -> Request:
+            self._options.check_decoded(line[1], path, line[0])
+            return self._request(line, path)
+
+        batches = (list(map(request, block.lines())) for block in blocks)
         return (
             chunks(chain.from_iterable(batches), self._batch)
             if self._batch == _MOSES_BATCH

@@ -12,7 +12,7 @@ from moses_bridge.core.words import split_words
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.lm.kneser_ney import write_language_model
-from phrase_scorer import BuiltinDecoder
+from phrase_scorer import BuiltinDecoder, load
 from phrase_scorer.experiment.steps.neural import TrainOnText
 from phrase_scorer.experiment.steps.stage_files import lists_of
 from tests.experiment.support import (
@@ -219,8 +219,7 @@ def test_a_frozen_experiment_translates_and_has_nothing_to_redo():
     with tarfile.open(ROOT / "tests/frozen/experiment-1.tar.xz") as archive:
         archive.extractall(filter="data")
     before = findings("out")
-    run("hybrid-mt", "translate", "--model", "out", "--source", "news.en", "-o", "translated")
-    assert Path("translated").read_bytes() == before[1]["hybrid.news.txt"]
+    assert load("out").translate(lines_of("news.en")) == lines_of("out/outputs/hybrid.news.txt")
     assert not started(experiment("experiment.toml", "out"))
     results, outputs = findings("out")
     assert ({key: results[key] for key in before[0]}, outputs) == before

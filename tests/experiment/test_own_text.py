@@ -105,12 +105,13 @@ def test_the_memory_knows_whole_lines():
         (["--raw"], "60 distinct source texts are too few to split: it takes 100"),
         (["--raw", "--ini", "moses.ini"], "your own system has its own tokens"),
         (["--alignment", "links"], "an alignment would not fit"),
-        (["--dev", "long.tsv", "--test", "pairs.tsv"], "long.tsv:2: 1,001 words"),
-        (["--train", "long.tsv", "--dev", "pairs.tsv", "--test", "pairs.tsv"], "it takes 20"),
+        (["--dev", "long.tsv", "--test", "test.tsv"], "long.tsv:2: 1,001 words"),
+        (["--train", "long.tsv", "--dev", "pairs.tsv", "--test", "test.tsv"], "it takes 20"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_stage(options, message):
     write_tsv("pairs.tsv", list(dict(sentences()).items())[:60])
+    write_tsv("test.tsv", [("c", "d"), ("e", "f")])
     write_tsv("long.tsv", [("a", "b"), ("a " * 1001, "b")])
     train = [] if "--train" in options else ["--train", "pairs.tsv"]
     arguments = [*train, *options, "--source-lang", "en", "--target-lang", "fr", "-o", "out"]

@@ -154,7 +154,9 @@ def test_a_single_string_stands_for_a_list():
 
 def test_the_language_models_text_is_read_like_the_others(config):
     Path("more.fr").write_text("mot " * 30)
+    for name, text in {"short": "a b\n", "other": "c d\n"}.items():
+        for language in ("en", "fr"):
+            Path(f"{name}.{language}").write_text(f"{language} {text}")
     options = ["--set", "phrase_based.lm_text=more.fr", "--max-words", 29, "--train", "news"]
-    result = experiment(config, "out", *options, "--dev", "news", status=2)
+    result = experiment(config, "out", *options, "--dev", "short", "--test", "other", status=2)
     assert "more.fr:1: 30 words" in result.stderr
-    assert "news.en is also the dev text" in result.stderr

@@ -36,9 +36,11 @@ class CopyTexts(Step, frozen=True):
     max_words: int
     is_decoded: bool
 
-    def read(self) -> list[list[Words]]:
-        paths, options = list(self.files.values()), ReadOptions(self.encoding, self.max_words)
-        files = [TrainingFile(path, options.strict()) for path in paths]
+    def read(self, strict: bool = False) -> list[list[Words]]:
+        """Only `run` refuses undecodable bytes, so that a folder with nothing to redo opens."""
+        paths = list(self.files.values())
+        options = ReadOptions(self.encoding, self.max_words, refuse_undecodable=strict)
+        files = [TrainingFile(path, options) for path in paths]
         texts = [list(file) for file in files]
         check_parallel(paths, texts)
         if TARGET in self.files:
@@ -48,7 +50,7 @@ class CopyTexts(Step, frozen=True):
         return texts
 
     def run(self, folder: Path, device: str) -> None:
-        for name, sentences in zip(self.files, self.read(), strict=True):
+        for name, sentences in zip(self.files, self.read(strict=True), strict=True):
             write_lines(folder / name, map(" ".join, sentences))
 
 
