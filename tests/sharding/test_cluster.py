@@ -113,7 +113,8 @@ def test_a_worker_may_be_killed_half_way(cluster, on_cluster, monkeypatch):
 
 def test_a_list_is_rescored_as_in_one_process(on_cluster):
     write_lines("list", (line for _, line in islice(read_lines(NBEST), 1000)))
-    arguments = ["list", "--source", SOURCE, "--model", MODELS / "rnnsearch", "--unknown-count"]
+    write_lines("source", (line for _, line in islice(read_lines(SOURCE), 55)))
+    arguments = ["list", "--source", "source", "--model", MODELS / "rnnsearch", "--unknown-count"]
     arguments += ["--lm", SAMPLE / "lm.arpa.gz", "--average"]
     run("rescore-nbest", *arguments, "-o", "out", "--best", "best", *on_cluster)
     run("rescore-nbest", *arguments, "-o", "alone", "--best", "best-alone")
