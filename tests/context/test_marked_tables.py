@@ -220,7 +220,7 @@ def test_the_result_does_not_depend_on_shards_threads_or_the_tables_order(monkey
     monkeypatch.setattr("phrase_scorer.jobs.score_context._SHARD_SENTENCES", 2)
     shuffled = "".join(sorted(TABLE.splitlines(keepends=True), key=lambda line: line[8:]))
     Path("table").write_bytes(gzip.compress(shuffled.encode()))
-    prepare("--threads", 2)
+    prepare("--threads", 2, "--overwrite")
     assert [contents(name) for name in ("new.gz", "new.reordering.gz", "marked")] == expected
 
 

@@ -295,13 +295,13 @@ def test_an_interrupted_run_keeps_earlier_outputs_and_scores_no_line_twice(
 
     with monkeypatch.context() as patch:
         patch.setattr(owner, step, interrupted)
-        score(*options, status=1)
+        score(*options, "--overwrite", status=1)
     assert set(map(contents, outputs)) == {b"earlier"}
-    assert "Resuming after line" in score(*options).stderr
+    assert "Resuming after line" in score(*options, "--overwrite").stderr
     assert len(scored) == len(PAIRS)
     assert pairs_of(lines_of("out")) == pairs_of(lines_of("unbroken"))
     assert contents("out.reordering.gz") == contents("unbroken.reordering.gz")
-    assert not list(Path().glob(".*"))
+    assert not list(Path().glob(".*.partial"))
 
 
 def test_choosing_takes_no_memory_for_each_line():

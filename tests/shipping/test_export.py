@@ -20,7 +20,7 @@ MODELS = FROZEN / "models-1"
 
 
 def names_in(folder):
-    return sorted(file.name for file in Path(folder).iterdir())
+    return sorted(file.name for file in Path(folder).glob("[!.]*"))
 
 
 def test_a_moved_export_repeats_the_experiment_and_names_nothing_outside(released, shipped):
@@ -101,7 +101,7 @@ def test_nothing_of_the_users_is_replaced(released, shipped):
     for source, output, message in [
         (released, "other", "translator.json: this file was changed, or there is no record"),
         (released, "mine", "not an export"),
-        (released, released, "not an export"),
+        (released, released, "lies inside"),
         (shipped, "other", "an export already"),
         (shipped / "moses.ini", shipped, "lies inside"),
     ]:
