@@ -26,17 +26,17 @@ if TYPE_CHECKING:
     from moses_bridge.tuning.tune_lists import tune_lists as tune_lists
     from moses_bridge.tuning.tune_system import tune_system as tune_system
     from phrase_scorer.experiment.run_experiment import run_experiment as run_experiment
-    from phrase_scorer.jobs.evaluate import evaluate as evaluate
-    from phrase_scorer.jobs.inspect_model import inspect_model as inspect_model
-    from phrase_scorer.jobs.rescore_nbest import rescore_nbest as rescore_nbest
-    from phrase_scorer.jobs.score_table import score_table as score_table
-    from phrase_scorer.jobs.score_text import score_text as score_text
-    from phrase_scorer.jobs.train import train as train
-    from phrase_scorer.jobs.translate import translate as translate
+    from phrase_scorer.report.evaluate import evaluate as evaluate
+    from phrase_scorer.report.inspect_model import inspect_model as inspect_model
     from phrase_scorer.scorers.loader import load_scorer as load_scorer
+    from phrase_scorer.scorers.rescore_nbest import rescore_nbest as rescore_nbest
+    from phrase_scorer.scorers.score_text import score_text as score_text
     from phrase_scorer.shipping.export import export as export
     from phrase_scorer.shipping.loading import load as load
     from phrase_scorer.shipping.loading import translate_hybrid as translate_hybrid
+    from phrase_scorer.tables.score_table import score_table as score_table
+    from phrase_scorer.training.train import train as train
+    from phrase_scorer.translators.translate import translate as translate
     from phrase_scorer.translators.translator import Candidate as Candidate
     from phrase_scorer.translators.translator import Translator as Translator
 
@@ -55,18 +55,18 @@ _MODULES = {
     "build_language_model": "moses_bridge.building.build_language_model",
     "build_system": "moses_bridge.building.build_system",
     "check_file": "moses_bridge.checks.check_file",
-    "evaluate": "phrase_scorer.jobs.evaluate",
+    "evaluate": "phrase_scorer.report.evaluate",
     "export": "phrase_scorer.shipping.export",
-    "inspect_model": "phrase_scorer.jobs.inspect_model",
+    "inspect_model": "phrase_scorer.report.inspect_model",
     "load": "phrase_scorer.shipping.loading",
     "load_scorer": "phrase_scorer.scorers.loader",
-    "rescore_nbest": "phrase_scorer.jobs.rescore_nbest",
+    "rescore_nbest": "phrase_scorer.scorers.rescore_nbest",
     "run_experiment": "phrase_scorer.experiment.run_experiment",
-    "score_table": "phrase_scorer.jobs.score_table",
-    "score_text": "phrase_scorer.jobs.score_text",
+    "score_table": "phrase_scorer.tables.score_table",
+    "score_text": "phrase_scorer.scorers.score_text",
     "tokenise": "moses_bridge.text.tokenise",
-    "train": "phrase_scorer.jobs.train",
-    "translate": "phrase_scorer.jobs.translate",
+    "train": "phrase_scorer.training.train",
+    "translate": "phrase_scorer.translators.translate",
     "translate_hybrid": "phrase_scorer.shipping.loading",
     "tune_lists": "moses_bridge.tuning.tune_lists",
     "tune_system": "moses_bridge.tuning.tune_system",

@@ -12,9 +12,6 @@ import numpy as np
 from corpora import FILE, set_options
 from scipy.stats import hypergeom
 
-from moses_bridge.augment.ini_columns import declare_columns
-from moses_bridge.augment.line_merit import Evidence, ScoredColumns, merit, read_evidence
-from moses_bridge.augment.pruning import LineChoice
 from moses_bridge.core.words import SEPARATOR, Words, split_words
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics
@@ -25,6 +22,9 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.source_filter import SourceFilter
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.writing import write_lines
+from moses_bridge.scoring.ini_columns import declare_columns
+from moses_bridge.scoring.line_merit import Evidence, ScoredColumns, merit, read_evidence
+from moses_bridge.scoring.pruning import LineChoice
 from moses_bridge.tuning.tune_system import tune_system
 
 RANKINGS = ("keep", "keep-without-model", "counts", "significance")

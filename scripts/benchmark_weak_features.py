@@ -17,7 +17,6 @@ import click
 import numpy as np
 from corpora import FILE, FOLDER
 
-from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.core.scoring import Scorer, Scores
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics
@@ -32,6 +31,7 @@ from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.io.writing import atomic_text, write_lines
+from moses_bridge.scoring.ini_columns import declare_columns
 from moses_bridge.tuning.pool import References
 from moses_bridge.tuning.rounds import TuningLoop
 from phrase_scorer import (

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.context.table_index import Reordering
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.ini.ini_features import (
@@ -30,6 +29,7 @@ from moses_bridge.formats.ini.ini_paths import (
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.filter_safety import unusual_settings
 from moses_bridge.formats.table.reordering_table import reordering_beside
+from moses_bridge.scoring.ini_columns import declare_columns
 
 FORMAT = 1
 _NOTE = re.compile(r"# phrase-score --context, format ([0-9]{1,9}): (\S+) is made from (.+?)\r?")

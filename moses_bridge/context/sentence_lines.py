@@ -17,7 +17,7 @@ from moses_bridge.core.scoring import Scorer, Scores
 from moses_bridge.core.words import Words
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR, can_be_in_table
 from moses_bridge.io.writing import as_member
-from moses_bridge.sharding.ledger import ShardResult
+from moses_bridge.sharding.shard_writer import ShardResult
 
 
 class _SpanLine(NamedTuple):

@@ -23,7 +23,7 @@ from distributed.utils import silence_logging_cmgr
 from moses_bridge.core.errors import InputError, RunError
 from moses_bridge.core.parallel import reuse_freed_memory
 from moses_bridge.core.scoring import Seen, tallies_of
-from moses_bridge.sharding.ledger import ShardResult
+from moses_bridge.sharding.shard_writer import ShardResult
 from moses_bridge.sharding.shards import ShardWork, Workers
 
 log = logging.getLogger(__name__)

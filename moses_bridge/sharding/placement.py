@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.parallel import thread_count
-from moses_bridge.sharding.shards import Place, Threads
+from moses_bridge.sharding.shards import ShardExecutor, Threads
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -50,7 +50,7 @@ class Resources:
         count = (self.threads or 1) if self.on_dask else thread_count(self.threads)
         return count if self.device == "cpu" else min(count, 2)
 
-    def place(self) -> Place:
+    def executor(self) -> ShardExecutor:
         if not self.on_dask:
             return Threads(self.batch_threads)
         from moses_bridge.sharding.cluster import LocalWorkers, Scheduler

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.scoring import Scorer, tallies_of
-from moses_bridge.sharding.ledger import Ledger, ShardResult, Span
+from moses_bridge.sharding.shard_writer import ShardResult, ShardWriter, Span
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Workers(NamedTuple):
     """How many shards must be in flight to keep the workers busy."""
 
 
-class Place(Protocol):
+class ShardExecutor(Protocol):
     """Where shards are run."""
 
     def start(self, work: ShardWork) -> AbstractContextManager[Workers]: ...
@@ -67,15 +67,15 @@ class Threads(NamedTuple):
 def run_shards(
     work: ShardWork,
     shards: Iterable[Shard],
-    place: Place,
-    ledger: Ledger,
+    place: ShardExecutor,
+    writer: ShardWriter,
     advance: Callable[[int], object],
 ) -> None:
     """Put every shard's result in the ledger, telling `advance` how many lines each one holds.
 
     `shards` begin after `ledger.done`. Of several failures, the earliest in the input is raised.
     """
-    if resumed_after := ledger.done:
+    if resumed_after := writer.done:
         log.info(f"Resuming after line {resumed_after:,}.")
     order: deque[Span] = deque()
     running: dict[Future[ShardResult], Span] = {}
@@ -83,12 +83,12 @@ def run_shards(
 
     def append_next(result: ShardResult) -> None:
         span = order.popleft()
-        ledger.append(span, result)
+        writer.append(span, result)
         advance(span[1] - span[0])
 
     def append_waiting() -> None:
-        while order and ledger.has_aside(order[0]):
-            append_next(ledger.aside(order[0]))
+        while order and writer.has_aside(order[0]):
+            append_next(writer.aside(order[0]))
         if order and order[0] in failed:
             raise failed[order[0]]
 
@@ -101,7 +101,7 @@ def run_shards(
             elif span == order[0]:
                 append_next(future.result())
             else:
-                ledger.set_aside(span, future.result())
+                writer.set_aside(span, future.result())
             append_waiting()
 
     def finish() -> None:
@@ -118,12 +118,12 @@ def run_shards(
     with place.start(work) as pool:
         for shard in reading():
             order.append(shard.span)
-            if not ledger.has_aside(shard.span):
+            if not writer.has_aside(shard.span):
                 running[pool.submit(shard.content)] = shard.span
             append_waiting()
             while len(running) >= pool.capacity():
                 collect()
         finish()
-    if 2 * resumed_after <= ledger.done:  # the end of a sorted table says little about the rest
+    if 2 * resumed_after <= writer.done:  # the end of a sorted table says little about the rest
         for tally in tallies_of(work.scorers):
             tally.refuse_foreign_text()

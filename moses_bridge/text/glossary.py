@@ -96,7 +96,7 @@ class Glossary:
                     uncased.add(translation.words[0])
         # A term may hold a number, as "Windows 11" does. Its translation then decides about that.
         for position in taken:
-            if literal := sentence.literals.texts.get(words[position]):
+            if literal := sentence.placeholders.texts.get(words[position]):
                 words[position] = escape("".join(literal.split()))
         return sentence._replace(words=tuple(words), uncased=frozenset(uncased)), sorted(terms)
 
@@ -117,13 +117,15 @@ class Glossary:
 
     def _pieces(self, line: str, sentence: SourceSentence) -> list[_Piece]:
         """The sentence's tokens are truecased, so the capitals are taken from the line."""
-        written = self._pipeline.source.tokens(sentence.literals.masked(line), is_sentence=False)
+        written = self._pipeline.source.tokens(
+            sentence.placeholders.masked(line), is_sentence=False
+        )
         markers = (JOIN, SPACE, NO_CAPITAL) if self._pipeline.source.scheme else ()
         positions = (at for at, word in enumerate(sentence.words) if word not in markers)
         tokens = (token for token in written if token not in markers)
         pieces, opens = [], True
         for position, token in zip(positions, tokens, strict=True):
-            for text in canonical(sentence.literals.texts.get(token, token)).split():
+            for text in canonical(sentence.placeholders.texts.get(token, token)).split():
                 pieces.append(_Piece(text, position, opens))
                 is_word = any(map(str.isalnum, text)) and not text.startswith("<")
                 opens = text in (".", "!", "?") or (opens and not is_word)

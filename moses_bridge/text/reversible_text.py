@@ -18,7 +18,7 @@ from msgspec import field
 
 from moses_bridge.core.words import Words, escape, unescape
 from moses_bridge.io.json_files import Config
-from moses_bridge.text.literals import MASKS
+from moses_bridge.text.placeholders import MASKS
 
 JOIN, SPACE, NO_CAPITAL = "￭", "␣", "⇣"
 """The markers. Each is about the token after it. Where the text itself has one, it is doubled."""

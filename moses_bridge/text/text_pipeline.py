@@ -11,29 +11,29 @@ from moses_bridge.formats.ini.ini_paths import find_file, first_language_model, 
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from moses_bridge.io.reading import ReadOptions, read_lines
-from moses_bridge.text.literals import Literals, with_masks_of
+from moses_bridge.text.placeholders import Placeholders, with_masks_of
 from moses_bridge.text.reversible_text import NO_CAPITAL
-from moses_bridge.text.text_format import (
+from moses_bridge.text.text_kind import TextKind
+from moses_bridge.text.tokeniser import (
     TEXT_VERSION,
     Characters,
     Prose,
     Scheme,
-    TextFormat,
+    Tokeniser,
     learn_scheme,
 )
-from moses_bridge.text.text_kind import TextKind
 
 FORMAT = 1
 PIPELINE = "text-pipeline.json"
 
-_NO_LITERALS = Literals()
+_NO_PLACEHOLDERS = Placeholders()
 
 
 class SourceSentence(NamedTuple):
     """A source sentence's tokens, and what the masks among them stand for."""
 
     words: Words
-    literals: Literals = _NO_LITERALS
+    placeholders: Placeholders = _NO_PLACEHOLDERS
     uncased: frozenset[str] = frozenset()
     """Target words that get no capital at the start of a sentence, such as a glossary's `pH`."""
 
@@ -48,7 +48,7 @@ class TextPipeline:
     """Without schemes, the user's words are the tokens."""
 
     def __init__(self, source: Scheme = None, target: Scheme = None) -> None:
-        self.source, self.target = TextFormat(source), TextFormat(target)
+        self.source, self.target = Tokeniser(source), Tokeniser(target)
         self.schemes = source, target
         self.kind: TextKind = "raw" if source or target else "tokens"
         if isinstance(source or target, Characters):
@@ -107,17 +107,19 @@ class TextPipeline:
         words = options.words(line, path, number)
         if not self.source.scheme:
             return SourceSentence(words)
-        tokens, literals, _ = self.tokenised(line)
-        return SourceSentence(options.words(" ".join(tokens), path, number), literals)
+        tokens, placeholders, _ = self.tokenised(line)
+        return SourceSentence(options.words(" ".join(tokens), path, number), placeholders)
 
     def tokenised(self, line: str) -> SourceSentence:
-        literals = Literals.of(line) if self._masks and self.source.scheme else _NO_LITERALS
-        return SourceSentence(self.source.tokens(literals.masked(line)), literals)
+        placeholders = (
+            Placeholders.of(line) if self._masks and self.source.scheme else _NO_PLACEHOLDERS
+        )
+        return SourceSentence(self.source.tokens(placeholders.masked(line)), placeholders)
 
     def reference(self, line: str, source: SourceSentence | None = None) -> Words:
         """The tokens of a translation of `source`, or of target text that has no source."""
         if self._masks:
-            line = (source.literals if source else Literals.of(line)).masked(line)
+            line = (source.placeholders if source else Placeholders.of(line)).masked(line)
         return self.target.tokens(line)
 
     def restore(self, words: Words, source: SourceSentence) -> str:
@@ -127,7 +129,7 @@ class TextPipeline:
         marked: list[str] = []
         for word in with_masks_of(source.words, words):
             marked += (NO_CAPITAL, word) if word in source.uncased else (word,)
-        return source.literals.unmasked(self.target.text(tuple(marked)))
+        return source.placeholders.unmasked(self.target.text(tuple(marked)))
 
     def read_sources(self, path: StrPath, options: ReadOptions) -> list[SourceSentence]:
         return [self.sentence(line, options, path, n) for n, line in read_lines(path, options)]
@@ -162,5 +164,5 @@ def pipeline_file(ini: MosesIni) -> Path | None:
 
 def _masked(pair: tuple[str, str]) -> tuple[str, str]:
     source, target = pair
-    literals = Literals.of(source, target) if source else Literals.of(target)
-    return literals.masked(source), literals.masked(target)
+    placeholders = Placeholders.of(source, target) if source else Placeholders.of(target)
+    return placeholders.masked(source), placeholders.masked(target)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from moses_bridge.augment.rerank import check_weights
 from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout, Weights
@@ -18,6 +17,7 @@ from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE, Totals
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import check_outputs
+from moses_bridge.scoring.rerank import check_weights
 from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.held_out import supported_weights
 from moses_bridge.tuning.optimiser import Method, Optimiser

@@ -11,7 +11,7 @@ from phrase_scorer.cli.experiment import summarise
 
 @click.command("demo", cls=running.Command)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The experiment's folder.")
-@shared.partner_option
+@shared.pretrained_option
 @shared.overwrite_option
 @shared.seed_option
 @shared.threads_option

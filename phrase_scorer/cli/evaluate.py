@@ -48,7 +48,7 @@ from phrase_scorer.cli import running, shared
 def main(translations: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Score each TRANSLATION (by default, standard input) against references."""
     from moses_bridge.io.writing import write_lines
-    from phrase_scorer.jobs.evaluate import evaluate
+    from phrase_scorer.report.evaluate import evaluate
 
     result = evaluate(translations or (() if options["nbest"] else "-"), **options)
     text = json.dumps(dataclasses.asdict(result), indent=2) if as_json else result.table()

@@ -62,7 +62,7 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
     type=click.Choice(ARCHITECTURES),
     help="Compare these architectures instead of the preset's; repeatable.",
 )
-@shared.partner_option
+@shared.pretrained_option
 @click.option("--ini", metavar="INI", help="Start from this system instead of building one.")
 @click.option("--moses", metavar="BIN", help="The Moses binary.  [default: the built-in decoder]")
 @click.option("--alignment", metavar="F", help="Training word alignment.  [default: computed]")

@@ -32,6 +32,6 @@ log = logging.getLogger(__name__)
 @shared.reading_options
 def main(**options: Any) -> None:
     """Compare a model with a phrase table, and export its phrase vectors."""
-    from phrase_scorer.jobs.inspect_model import inspect_model
+    from phrase_scorer.report.inspect_model import inspect_model
 
     log.info(f"Wrote {inspect_model(**options)}.")

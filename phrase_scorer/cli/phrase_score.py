@@ -12,7 +12,7 @@ from phrase_scorer.cli import running, shared
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
 if TYPE_CHECKING:
-    from phrase_scorer.jobs.table_files import TableSummary
+    from phrase_scorer.tables.table_files import TableSummary
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ def main(table: str, output: str | None, **options: Any) -> None:
     Without --model, a model is first trained on the table's distinct pairs. An interrupted run
     goes on where it stopped when the same command is given again.
     """
-    from phrase_scorer.jobs.score_table import score_table
+    from phrase_scorer.tables.score_table import score_table
 
     summary = score_table(table, output, **options)
     log.info(

@@ -70,7 +70,7 @@ def main(**options: Any) -> None:
 
     An interrupted run goes on where it stopped when the same command is given again.
     """
-    from phrase_scorer.jobs.rescore_nbest import rescore_nbest
+    from phrase_scorer.scorers.rescore_nbest import rescore_nbest
 
     options["output"] = options["output"] or (None if options["best"] else "-")
     if all(is_standard_output(options[name] or "") for name in ("output", "best")):

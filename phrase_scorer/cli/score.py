@@ -24,6 +24,6 @@ def main(**options: Any) -> None:
 
     With --model repeated, the models score together as an ensemble.
     """
-    from phrase_scorer.jobs.score_text import score_text
+    from phrase_scorer.scorers.score_text import score_text
 
     score_text(**options)

@@ -73,7 +73,7 @@ columns_option = click.option(
     metavar="SOURCE,TARGET",
     help="The two columns of a TSV or CSV file, by heading or number.  [default: by headings]",
 )
-partner_option = click.option(
+pretrained_option = click.option(
     "--pretrained",
     multiple=True,
     metavar="hf:NAME",

@@ -54,7 +54,7 @@ def main(**options: Any) -> None:
     \b
       torchrun --standalone --nproc-per-node 4 --no-python hybrid-mt train ...
     """
-    from phrase_scorer.jobs.train import train
+    from phrase_scorer.training.train import train
 
     in_team = "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
     train(distributed=in_team, **options)

@@ -55,7 +55,7 @@ def main(**options: Any) -> None:
     """Translate with neural models or a whole system: one line out for each line in."""
     first, *others = options["models"]
     if not _is_system(Path(first)) and not any(map(options.get, _ONLY_FOR_SYSTEMS)):
-        from phrase_scorer.jobs.translate import translate
+        from phrase_scorer.translators.translate import translate
 
         translate(**{k: value for k, value in options.items() if k not in _ONLY_FOR_SYSTEMS})
         return

@@ -13,9 +13,9 @@ from moses_bridge.io.indexing import is_index
 from moses_bridge.io.progress import without_warnings
 from moses_bridge.io.replacing import changed_result, check_finished_work, refusal
 from moses_bridge.io.work_folder import read_record, visible_files
-from phrase_scorer.experiment.blueprints import CORPUS, SYSTEM
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.engine.runner import stage_key
+from phrase_scorer.experiment.system_specs import CORPUS, SYSTEM
 
 
 class EarlierWork:

@@ -11,7 +11,7 @@ from moses_bridge.evaluation.measurement import Measurement, measure
 from moses_bridge.evaluation.metrics import MetricOptions
 from moses_bridge.evaluation.oracle import oracle
 from moses_bridge.formats.languages import short_code
-from moses_bridge.text.text_format import Prose
+from moses_bridge.text.tokeniser import Prose
 from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     ORIGINAL,

@@ -19,9 +19,8 @@ from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.tuning.tune_system import read_tuneable_ini
-from phrase_scorer.experiment.blueprints import CORPUS, MEMORY, SYSTEM
 from phrase_scorer.experiment.engine.plan import Plan
-from phrase_scorer.experiment.lineup import Lineup
+from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
 from phrase_scorer.experiment.steps.hybrid import RememberPairs
 from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectPhrases
@@ -29,6 +28,7 @@ from phrase_scorer.experiment.steps.neural import CopyPretrained, TrainOnTable, 
 from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, BuildSystem, first_table
 from phrase_scorer.experiment.steps.preparing import PrepareCorpus, TakeText
 from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET, CopyTexts
+from phrase_scorer.experiment.system_specs import CORPUS, MEMORY, SYSTEM
 from phrase_scorer.experiment.systems import URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
 from phrase_scorer.pretrained.fetching import fetch
@@ -67,7 +67,7 @@ def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
 
 
 def _context_obstacle(settings: Experiment) -> str | None:
-    if not settings.models[Lineup(settings).lead].attends:
+    if not settings.models[ModelRoles(settings).lead].attends:
         return "no left-to-right model has attention."
     given = settings.phrase_based
     try:
@@ -160,11 +160,11 @@ def _add_models(plan: Plan, settings: Experiment, table: Path | None) -> None:
 
 
 def _add_analyses(plan: Plan, settings: Experiment, table: Path | None) -> None:
-    lineup = Lineup(settings)
-    if settings.models[lineup.lead].attends:
-        model = plan.output(f"model.{lineup.lead}", MODEL)
+    roles = ModelRoles(settings)
+    if settings.models[roles.lead].attends:
+        model = plan.output(f"model.{roles.lead}", MODEL)
         plan.add("inspect.attention", InspectAttention(model, plan.output(f"text.{DEV}", SOURCE)))
-    readers = [name for name in settings.column.models if name != lineup.language_model]
+    readers = [name for name in settings.column.models if name != roles.language_model]
     if table and readers:
         model = plan.output(f"model.{readers[0]}", MODEL)
         plan.add("inspect.phrases", InspectPhrases(model, table, settings.seed))

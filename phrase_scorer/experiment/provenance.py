@@ -13,7 +13,6 @@ from moses_bridge.io.reading import read_lines
 from moses_bridge.text.pair_cleaning import drop_unfit
 from moses_bridge.text.splitting import overlap
 from moses_bridge.text.text_kind import LONGEST_LINE
-from phrase_scorer.experiment.blueprints import CORPUS
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.judged_text import original_of
 from phrase_scorer.experiment.settings import Experiment
@@ -27,6 +26,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     read_data,
     references_of,
 )
+from phrase_scorer.experiment.system_specs import CORPUS
 from phrase_scorer.experiment.texts import DEV, TRAIN, name_of
 from phrase_scorer.pretrained.copies import read_pretrained_manifest
 from phrase_scorer.pretrained.naming import PREFIX

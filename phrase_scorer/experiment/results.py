@@ -10,8 +10,8 @@ from moses_bridge.io.replacing import OUTPUTS_RECORD, record_outputs, unchanged_
 from moses_bridge.io.work_folder import WorkRecord, checksum
 from moses_bridge.io.writing import write_bytes
 from phrase_scorer.experiment.engine.plan import Plan
-from phrase_scorer.experiment.lineup import Lineup
 from phrase_scorer.experiment.manifest import FORMAT, MANIFEST, STAGES
+from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.preparation import Translations
 from phrase_scorer.experiment.provenance import seeds, versions
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment, label_of
@@ -58,7 +58,7 @@ def write_results(
     def data(stage: str) -> Any:
         return read_data(plan.output(stage, DATA)) if stage in plan.stages else None
 
-    tests, lineup = {k: name_of(k) for k in translations if k != DEV}, Lineup(settings)
+    tests, roles = {k: name_of(k) for k in translations if k != DEV}, ModelRoles(settings)
     first_test = next(iter(tests))
     systems = translations[first_test]
     models = [name for name in (*settings.models, PHRASE_MODEL) if f"model.{name}" in plan.stages]
@@ -74,8 +74,8 @@ def write_results(
         "dev": data(f"compare.{DEV}"),
         "tests": {name: data(f"compare.{key}") for key, name in tests.items()},
         "choices": {
-            "rescored": lineup.lead,
-            "ensemble": lineup.neural_systems.get("ensemble", []),
+            "rescored": roles.lead,
+            "ensemble": roles.neural_systems.get("ensemble", []),
             "neural": data("choose.neural"),
             "hybrid": data("tune.hybrid"),
         },

@@ -15,7 +15,6 @@ from moses_bridge.io.work_folder import locked, read_record
 from moses_bridge.io.writing import check_inputs_outside, check_output_folder
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device
-from phrase_scorer.experiment.blueprints import CORPUS
 from phrase_scorer.experiment.earlier_work import EarlierWork
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.engine.runner import Runner
@@ -25,9 +24,9 @@ from phrase_scorer.experiment.manifest import (
     read_manifest,
     write_manifest,
 )
+from phrase_scorer.experiment.preflight import check_lengths, preflight
 from phrase_scorer.experiment.preparation import plan_experiment
 from phrase_scorer.experiment.provenance import describe_sets
-from phrase_scorer.experiment.rehearsal import check_lengths, rehearse
 from phrase_scorer.experiment.results import (
     RESULTS,
     RESULTS_JOB,
@@ -37,6 +36,7 @@ from phrase_scorer.experiment.results import (
     write_results,
 )
 from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
+from phrase_scorer.experiment.system_specs import CORPUS
 
 
 @option_names(arch="architectures", set="settings")
@@ -119,12 +119,12 @@ def _run(experiment: Experiment, folder: Path, resources: Resources, overwrite: 
     needed_by_hybrid = plan.ancestry("tune.hybrid")
 
     # An experiment that has nothing left to do need not read its inputs again.
-    rehearse_once = cache(partial(rehearse, plan, experiment))
+    preflight_once = cache(partial(preflight, plan, experiment))
     if not (folder / MANIFEST).exists():
-        rehearse_once()
+        preflight_once()
 
     def before(stage: str) -> None:
-        rehearse_once()
+        preflight_once()
         if not overwrite:
             earlier.check_stage(stage)
         if stage in needed_by_hybrid or not (folder / MANIFEST).exists():

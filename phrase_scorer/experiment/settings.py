@@ -19,7 +19,7 @@ from moses_bridge.io.json_files import Config, Positive, Size
 from moses_bridge.io.reading import read_lines
 from moses_bridge.lm.orders import HIGHEST_ORDER
 from moses_bridge.text.text_kind import TextKind, Units, text_kind
-from phrase_scorer.experiment.partners import Partner, find_partners
+from phrase_scorer.experiment.pretrained_specs import PretrainedSpec, find_pretrained_specs
 from phrase_scorer.models.architectures import (
     ARCHITECTURES,
     ON_A_TABLE,
@@ -31,7 +31,7 @@ from phrase_scorer.models.presets import FOR_CHARACTERS
 from phrase_scorer.models.recipes import MAX_BEAM, Recipe
 from phrase_scorer.pretrained.naming import PretrainedName
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
-from phrase_scorer.translators.blueprint import ListSize
+from phrase_scorer.translators.system_spec import ListSize
 
 EXPERIMENT_PRESETS = ("demo", "quick", "standard", "best")
 PHRASE_MODEL = "phrase"
@@ -144,7 +144,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     tuning: Tuning
     column: ColumnSettings
     models: dict[str, ModelSettings]
-    pretrained: dict[str, Partner] | UnsetType = UNSET
+    pretrained: dict[str, PretrainedSpec] | UnsetType = UNSET
     hybrid: Hybrid
     metrics: list[str] | UnsetType = UNSET
 
@@ -157,7 +157,7 @@ class Experiment(Config, frozen=True, kw_only=True):
         return [self.source_lang, self.target_lang]
 
     @property
-    def partners(self) -> dict[str, Partner]:
+    def partners(self) -> dict[str, PretrainedSpec]:
         return self.pretrained or {}
 
     @property
@@ -217,7 +217,7 @@ def read_settings(
     _check(experiment)
     _check_effects(experiment, stated, earlier)
     taken, known = (*_RESERVED, *experiment.models), earlier.partners if earlier else {}
-    partners = find_partners(pretrained, experiment.languages, taken, known)
+    partners = find_pretrained_specs(pretrained, experiment.languages, taken, known)
     experiment = msgspec.structs.replace(experiment, pretrained=partners or UNSET)
     if len({*_BUILT_IN_LABELS, *map(label_of, experiment.networks)}) < len(_BUILT_IN_LABELS) + len(
         experiment.networks

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from moses_bridge.decoding.moses import find_moses
-from phrase_scorer.experiment.blueprints import COLUMN_LIST_SIZE, SYSTEM, Blueprints
 from phrase_scorer.experiment.engine.plan import Plan, Step
-from phrase_scorer.experiment.lineup import RESCORED_BEAMS, Lineup
+from phrase_scorer.experiment.model_roles import RESCORED_BEAMS, ModelRoles
 from phrase_scorer.experiment.settings import Experiment, label_of
 from phrase_scorer.experiment.steps.comparing import ChooseSystem, CompareSystems, CopyChosen
 from phrase_scorer.experiment.steps.hybrid import MergeBeams, MergeLists, RunTranslator, TuneHybrid
@@ -26,8 +25,9 @@ from phrase_scorer.experiment.steps.stage_files import (
     TABLE,
     WEIGHTS,
 )
+from phrase_scorer.experiment.system_specs import COLUMN_LIST_SIZE, SYSTEM, SystemSpecs
 from phrase_scorer.experiment.texts import DEV, TRAIN
-from phrase_scorer.translators.parts import UNKNOWN_COUNT
+from phrase_scorer.translators.components import UNKNOWN_COUNT
 
 URGENT = 1e10
 """The priority of the baseline: many stages need it, and its errors should show early."""
@@ -38,8 +38,8 @@ class SystemPlanner:
 
     def __init__(self, plan: Plan, settings: Experiment, key: str, table: Path | None) -> None:
         self._plan, self._settings, self._key, self._table = plan, settings, key, table
-        self._lineup = Lineup(settings)
-        self._blueprints = Blueprints(settings, plan.output)
+        self._roles = ModelRoles(settings)
+        self._specs = SystemSpecs(settings, plan.output)
         self._text, self._source = plan.output(f"text.{key}"), plan.output(f"text.{key}", SOURCE)
         self._tuning = self._text, settings.tuning.method, settings.seed, settings.metric
         self.systems: dict[str, str] = {}
@@ -110,7 +110,7 @@ class SystemPlanner:
         column = self._add("column", ScoreColumn(table, models, self._source))
         size = min(self._settings.phrase_based.nbest, COLUMN_LIST_SIZE)
         self._add_decoding("smt+rnn", size, self._plan.output(column, TABLE))
-        if name := self._lineup.language_model:
+        if name := self._roles.language_model:
             step = AddScores(self._list("smt+rnn"), self._source, self._labelled([name]), True)
             scored, start = self._add_list("score.cslm", step), self._weights("smt+rnn")
             for system, frozen in (("smt+rnn+cslm", [UNKNOWN_COUNT]), ("smt+rnn+cslm+unk", [])):
@@ -119,13 +119,13 @@ class SystemPlanner:
 
     def _add_context(self, table: Path) -> None:
         step = ScoreContext(
-            self._plan.output(SYSTEM), table, self._model(self._lineup.lead), self._source
+            self._plan.output(SYSTEM), table, self._model(self._roles.lead), self._source
         )
         stage = self._add("context", step)
         self._add_decoding("smt+context", 1, self._plan.output(stage, TABLE), stage)
 
     def _add_rescoring(self) -> None:
-        lead, start = self._lineup.lead, self._weights("smt")
+        lead, start = self._roles.lead, self._weights("smt")
         step = AddScores(self._list("smt"), self._source, self._labelled([lead]))
         scored = self._add_list("score.smt", step)
         averaging = Rerank(scored, self._text, start, label=label_of(lead))
@@ -135,7 +135,7 @@ class SystemPlanner:
 
     def _add_neural_systems(self) -> None:
         outputs, beam = {}, self._settings.hybrid.beam
-        for system, members in self._lineup.neural_systems.items():
+        for system, members in self._roles.neural_systems.items():
             step = SearchBeams(list(map(self._model, members)), self._source, beam)
             self.systems[system] = self._add(f"search.{system}", step)
             outputs[system] = self._plan.output(self.systems[system], BEST)
@@ -150,7 +150,7 @@ class SystemPlanner:
         self.systems["neural"] = self._add("neural", CopyChosen(outputs, choice))
 
     def _add_rescored_beams(self) -> None:
-        beams = list(map(self._list, self._lineup.rescored_beams))
+        beams = list(map(self._list, self._roles.rescored_beams))
         merged = self._add_list("merge.beams", MergeBeams(self._source, beams))
         step = AddScores(merged, self._source, self._labelled(self._settings.models))
         scored = self._add_list("score.beams", step)
@@ -158,9 +158,9 @@ class SystemPlanner:
         self._add_reranking(RESCORED_BEAMS, Rerank(scored, self._text, weights))
 
     def _add_translator(self) -> None:
-        blueprint = self._blueprints.of("hybrid", self._moses)
-        source = self._plan.output(f"text.{self._key}", ORIGINAL if blueprint.pipeline else SOURCE)
-        step = RunTranslator(blueprint, self._plan.output(SYSTEM), source)
+        spec = self._specs.of("hybrid", self._moses)
+        source = self._plan.output(f"text.{self._key}", ORIGINAL if spec.pipeline else SOURCE)
+        step = RunTranslator(spec, self._plan.output(SYSTEM), source)
         self.systems["hybrid"] = self._add("translate.hybrid", step)
         self._pool = self._list("hybrid")
 
@@ -168,14 +168,14 @@ class SystemPlanner:
         """Tuning needs the pool as a file, which can be made from the lists of earlier stages."""
         settings, system = self._settings, self._plan.output(SYSTEM)
         smt, rescored = self._list("smt"), self._list("rescored")
-        beams = list(map(self._list, self._lineup.proposers))
-        theirs = list(map(self._list, self._lineup.pretrained)) or None
+        beams = list(map(self._list, self._roles.proposers))
+        theirs = list(map(self._list, self._roles.pretrained)) or None
         size, has_score = settings.hybrid.candidates, settings.hybrid.rescored_score is True
         merging = MergeLists(self._source, smt, rescored, beams, size, theirs, has_score)
         merged = self._add_list("merge", merging)
         models, features = (
             self._labelled(settings.networks),
-            self._blueprints.further_features() or None,
+            self._specs.further_features() or None,
         )
         step = AddScores(merged, self._source, models, system=system, features=features)
         scored = self._add_list("score.hybrid", step)

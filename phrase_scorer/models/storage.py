@@ -20,8 +20,8 @@ from moses_bridge.io.work_folder import RECORD, checksum, read_record
 from moses_bridge.io.writing import write_bytes
 from moses_bridge.text.moses_text import Casing
 from moses_bridge.text.reversible_text import Conventions
-from moses_bridge.text.text_format import TEXT_VERSION, Characters, Prose, Scheme
 from moses_bridge.text.text_pipeline import TextPipeline
+from moses_bridge.text.tokeniser import TEXT_VERSION, Characters, Prose, Scheme
 from phrase_scorer.compute.devices import move_to
 from phrase_scorer.models.architectures import ARCHITECTURES, network_class
 from phrase_scorer.models.ensemble import Ensemble

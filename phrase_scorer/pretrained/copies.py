@@ -10,8 +10,8 @@ from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Words
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from moses_bridge.io.writing import naming_failures
-from moses_bridge.text.text_format import Characters, Prose
 from moses_bridge.text.text_pipeline import TextPipeline
+from moses_bridge.text.tokeniser import Characters, Prose
 from phrase_scorer.pretrained.fetching import Fetched, check_files, fetch, require_extra
 from phrase_scorer.pretrained.naming import MANIFEST, PREFIX, PretrainedName, is_hub_name
 from phrase_scorer.pretrained.natural_text import Style, TokenStyle

@@ -11,8 +11,8 @@ import regex
 from moses_bridge.core.words import Words, canonical, escape, split_words, unescape
 from moses_bridge.formats.languages import short_code
 from moses_bridge.io.json_files import Config
-from moses_bridge.text.literals import MASKS
-from moses_bridge.text.text_format import Characters, Prose, TextFormat
+from moses_bridge.text.placeholders import MASKS
+from moses_bridge.text.tokeniser import Characters, Prose, Tokeniser
 from phrase_scorer.pretrained.detokenising import detokenised
 
 _STAND_INS = regex.compile(r"(?<!\d)(?:\d\d)+(?!\d)")
@@ -67,7 +67,7 @@ class NaturalText:
 
     def __init__(self, language: str, style: Style) -> None:
         self._language, self._style = short_code(language), style
-        self._format = TextFormat(style) if isinstance(style, Prose | Characters) else None
+        self._format = Tokeniser(style) if isinstance(style, Prose | Characters) else None
         self._names = frozenset(style.names if isinstance(style, TokenStyle) else ())
 
     def text(self, words: Words, source: Words) -> str:

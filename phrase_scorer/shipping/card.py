@@ -10,7 +10,7 @@ from moses_bridge.io.writing import write_lines
 from phrase_scorer.pretrained import naming
 from phrase_scorer.pretrained.copies import read_pretrained_manifest
 from phrase_scorer.shipping.export_folder import CARD
-from phrase_scorer.translators.blueprint import Blueprint
+from phrase_scorer.translators.system_spec import SystemSpec
 
 _USE = """
 To translate, with phrase-scorer installed:
@@ -31,34 +31,34 @@ Moses runs the phrase-based part, from inside this folder:
     hybrid-mt tokenise --pipeline text-pipeline.json --source source --restore - > translation"""
 
 
-def write_card(folder: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> None:
+def write_card(folder: Path, spec: SystemSpec, facts: Mapping[str, str]) -> None:
     libraries = (f"{name} {version(name)}" for name in ("phrase-scorer", "torch", "sacrebleu"))
     made_with = ", ".join([*libraries, f"Python {platform.python_version()}"])
-    rows = {"System": blueprint.system, "Parts": _parts(blueprint), **facts}
+    rows = {"System": spec.system, "Parts": _parts(spec), **facts}
     for file in sorted(folder.glob(f"*/{naming.MANIFEST}")):
         origin = read_pretrained_manifest(file.parent).origin
         rows[f"The folder {file.parent.name}"] = f"a copy of {origin}, under that model's licence"
-    rows["Text in this folder"] = text_held(blueprint)
+    rows["Text in this folder"] = text_held(spec)
     rows |= {"Sizes": _sizes(folder), "Made with": made_with}
     lines = ["A translator exported by phrase-scorer", "", *(f"{k}: {v}" for k, v in rows.items())]
-    with_moses = _WITH_TOKENS if blueprint.pipeline else _WITH_MOSES
-    write_lines(folder / CARD, [*lines, _USE, *([with_moses] if blueprint.decoder else [])])
+    with_moses = _WITH_TOKENS if spec.pipeline else _WITH_MOSES
+    write_lines(folder / CARD, [*lines, _USE, *([with_moses] if spec.decoder else [])])
 
 
-def pair_files(blueprint: Blueprint) -> list[Path]:
+def pair_files(spec: SystemSpec) -> list[Path]:
     """The system's memories, which are whole pairs of its training text."""
-    parts = filter(None, (blueprint.rescoring, blueprint.pool))
+    parts = filter(None, (spec.rescoring, spec.pool))
     return [f.path for part in parts for f in part.features if f.kind == "memory" and f.path]
 
 
-def text_held(blueprint: Blueprint) -> str:
+def text_held(spec: SystemSpec) -> str:
     """What a recipient can read of the text that the system was trained on."""
-    held = [f"whole training pairs, in {file.name}" for file in pair_files(blueprint)]
-    if blueprint.decoder:
+    held = [f"whole training pairs, in {file.name}" for file in pair_files(spec)]
+    if spec.decoder:
         held.append("phrases and n-grams of the training text, which can be whole short lines")
-    if blueprint.beams or blueprint.rescoring:
+    if spec.beams or spec.rescoring:
         held.append("the words of the networks' vocabularies")
-    if blueprint.pipeline:
+    if spec.pipeline:
         held.append("what the text pipeline learnt, such as the usual case of words")
     return "; ".join(held)
 
@@ -70,12 +70,12 @@ def _sizes(folder: Path) -> str:
     return ", ".join([*large, f"{sum(sizes.values()) / 1e6:,.1f} MB in all"])
 
 
-def _parts(blueprint: Blueprint) -> str:
-    parts = ["a phrase-based decoder"] if blueprint.decoder else []
-    if blueprint.rescoring:
-        parts.append(f"rescoring by {', '.join(f.name for f in blueprint.rescoring.features)}")
-    parts += (f"the beam of {' with '.join(m.name for m in own)}" for own in blueprint.beams)
-    parts += (f"the beam of {path.name}" for path in blueprint.pretrained or ())
-    if blueprint.pool:
-        parts.append(f"a choice by {', '.join(f.name for f in blueprint.pool.features)}")
+def _parts(spec: SystemSpec) -> str:
+    parts = ["a phrase-based decoder"] if spec.decoder else []
+    if spec.rescoring:
+        parts.append(f"rescoring by {', '.join(f.name for f in spec.rescoring.features)}")
+    parts += (f"the beam of {' with '.join(m.name for m in own)}" for own in spec.beams)
+    parts += (f"the beam of {path.name}" for path in spec.pretrained or ())
+    if spec.pool:
+        parts.append(f"a choice by {', '.join(f.name for f in spec.pool.features)}")
     return "; ".join(parts)

@@ -24,10 +24,9 @@ from moses_bridge.io.indexing import is_index
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
 from moses_bridge.io.writing import check_inputs_outside, is_stream
-from phrase_scorer.experiment.blueprints import has_column
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE
-from phrase_scorer.jobs.score_table import score_table
+from phrase_scorer.experiment.system_specs import has_column
 from phrase_scorer.pretrained.copies import write_copy
 from phrase_scorer.pretrained.naming import is_hub_name, with_languages
 from phrase_scorer.scorers.any_model import files_of_models
@@ -41,11 +40,12 @@ from phrase_scorer.shipping.export_folder import (
     write_export_manifest,
 )
 from phrase_scorer.shipping.finished_experiment import FinishedExperiment
-from phrase_scorer.shipping.loading import find_blueprint, is_experiment
+from phrase_scorer.shipping.loading import find_spec, is_experiment
 from phrase_scorer.shipping.own_system import DevelopmentSet, OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
-from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, files_of
-from phrase_scorer.translators.parts import Workshop
+from phrase_scorer.tables.score_table import score_table
+from phrase_scorer.translators.components import ComponentLoader
+from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec, files_of
 
 log = logging.getLogger(__name__)
 
@@ -84,21 +84,21 @@ def export(
         raise InputError("--model, --decoder-flags and a dev set go only with a moses.ini", path)
     if len({bool(requests), bool(dev_source), bool(references)}) > 1:
         raise InputError("give --model, --dev-source and --dev-target together")
-    blueprint, facts = find_blueprint(path, None if requests else system, encoding), {}
-    if pair_files(blueprint) and not with_training_pairs:
-        blueprint = _without_pairs(FinishedExperiment(path), blueprint, is_named=bool(system))
-    if blueprint.decoder and flags:
-        blueprint = replace(blueprint, decoder=replace(blueprint.decoder, flags=flags))
+    spec, facts = find_spec(path, None if requests else system, encoding), {}
+    if pair_files(spec) and not with_training_pairs:
+        spec = _without_pairs(FinishedExperiment(path), spec, is_named=bool(system))
+    if spec.decoder and flags:
+        spec = replace(spec, decoder=replace(spec.decoder, flags=flags))
     named = [path, *(request.path for request in requests)]
     given = [dev_source, *references, *named, *files_of_models(list(filter(is_hub_name, named)))]
-    inputs = [*files_of(blueprint), *map(Path, filter(None, given))]
+    inputs = [*files_of(spec), *map(Path, filter(None, given))]
     check_inputs_outside(folder, inputs)
     inputs += files_of_models([request.path for request in requests if request.path])
     files = [file for file in map(with_implied_gz, inputs) if file.is_file() and not is_index(file)]
-    choices = [system if requests else blueprint.system, flags, seed, encoding, languages]
+    choices = [system if requests else spec.system, flags, seed, encoding, languages]
     job = None if any(map(is_stream, inputs)) else fingerprint(files, choices)
     check_export_folder(folder, job, overwrite)
-    if part := blueprint.decoder:  # refuses what needs real Moses
+    if part := spec.decoder:  # refuses what needs real Moses
         decoder = BuiltinDecoder(part.read_ini(), flags=part.flags, options=part.reading)
         if limits := decoder.served_text.limits:
             cause = f"{limits[0].file} serves only one text, the one that it was filtered for"
@@ -107,40 +107,42 @@ def export(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if is_experiment(path):
             experiment = FinishedExperiment(path)
-            facts = experiment.facts(blueprint.system)
-            if part and has_column(blueprint.system):
+            facts = experiment.facts(spec.system)
+            if part and has_column(spec.system):
                 part = _with_column(part, experiment, scratch, threads, device)
-                blueprint = replace(blueprint, decoder=part)
+                spec = replace(spec, decoder=part)
         elif is_hub_name(path):
-            blueprint = replace(blueprint, beams=[[write_copy(path, scratch / "model")]])
+            spec = replace(spec, beams=[[write_copy(path, scratch / "model")]])
         elif part and dev_source:
             text, *truth = (stack.enter_context(rereadable(f)) for f in (dev_source, *references))
             dev = DevelopmentSet(text, truth, reading)
-            own = OwnSystem(blueprint, requests, dev, Workshop(device), scratch)
-            blueprint, facts = own.tuned(system, seed, threads)
-        publish_export(_built(aside / "export", blueprint, facts), folder, job, overwrite)
-    log.info(f"Exported {blueprint.system} to {folder}. It holds {text_held(blueprint)}.")
+            own = OwnSystem(spec, requests, dev, ComponentLoader(device), scratch)
+            spec, facts = own.tuned(system, seed, threads)
+        publish_export(_built(aside / "export", spec, facts), folder, job, overwrite)
+    log.info(f"Exported {spec.system} to {folder}. It holds {text_held(spec)}.")
     return folder
 
 
-def _without_pairs(experiment: FinishedExperiment, chosen: Blueprint, is_named: bool) -> Blueprint:
+def _without_pairs(
+    experiment: FinishedExperiment, chosen: SystemSpec, is_named: bool
+) -> SystemSpec:
     """The best system without a memory. The chosen one's weights and scores depend on its own."""
     cause = f"{chosen.system} holds the whole training pairs"
     cure = "To ship them, give --with-training-pairs."
     if is_named:
         raise InputError(cause, pair_files(chosen)[0], cure=cure)
-    other = next(b for b in map(experiment.blueprint, experiment.ranking()) if not pair_files(b))
+    other = next(b for b in map(experiment.spec, experiment.ranking()) if not pair_files(b))
     log.warning(f"Exporting {other.system} instead of the best system on dev, as {cause}. {cure}")
     return other
 
 
 def _with_column(
-    part: DecoderPart,
+    part: DecoderSpec,
     experiment: FinishedExperiment,
     scratch: Path,
     threads: int | None,
     device: str,
-) -> DecoderPart:
+) -> DecoderSpec:
     """Score the whole table. The tuned weights already cover the new columns."""
     settings, ini = experiment.settings, part.read_ini()
     for named in list(named_files(ini)):
@@ -149,7 +151,7 @@ def _with_column(
             file = shutil.copyfile(file, scratch / f"{named.line}-{file.name}")
         ini = with_path(ini, named, str(file))
     ini.write(scratch / "plain.ini")
-    models = list(map(experiment.blueprints.model, settings.column.models))
+    models = list(map(experiment.specs.model, settings.column.models))
     experiment.check_undamaged(models)
     score_table(
         settings.phrase_based.table or first_table(ini),
@@ -163,12 +165,12 @@ def _with_column(
     return replace(part, ini=scratch / INI)
 
 
-def _built(place: Path, blueprint: Blueprint, facts: Mapping[str, str]) -> WorkFolder:
+def _built(place: Path, spec: SystemSpec, facts: Mapping[str, str]) -> WorkFolder:
     """Put the export together and load it, which proves that it works and writes its indexes."""
     work = WorkFolder(place, None)
     work.restart()
-    write_export_manifest(place, Packer(place).pack(blueprint))
-    blueprint = read_export(place)
-    Workshop("cpu", index="auto").lister(blueprint)
-    write_card(place, blueprint, facts)
+    write_export_manifest(place, Packer(place).pack(spec))
+    spec = read_export(place)
+    ComponentLoader("cpu", index="auto").lister(spec)
+    write_card(place, spec, facts)
     return work

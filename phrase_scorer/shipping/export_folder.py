@@ -19,7 +19,7 @@ from moses_bridge.io.work_folder import (
     visible_files,
 )
 from moses_bridge.io.writing import check_output_folder
-from phrase_scorer.translators.blueprint import Blueprint, located, spelled
+from phrase_scorer.translators.system_spec import SystemSpec, located, spelled
 
 FORMAT = 1
 MANIFEST, CARD = "translator.json", "README.txt"
@@ -29,17 +29,17 @@ _COPY_AGAIN = "Copy the folder again, or export it again."
 
 class ExportManifest(Config, frozen=True, kw_only=True):
     format: int = FORMAT
-    blueprint: dict[str, Any]
+    spec: dict[str, Any] = msgspec.field(name="blueprint")
     files: dict[str, Checksum]
     """All but the card, which may be edited, and the decoder's indexes, which verify themselves."""
 
 
-def write_export_manifest(folder: Path, blueprint: Blueprint) -> None:
+def write_export_manifest(folder: Path, spec: SystemSpec) -> None:
     def name(path: Path) -> str:
         return path.relative_to(folder).as_posix()
 
     files = {name(file): checksum(file) for file in visible_files(folder)}
-    write_json(folder / MANIFEST, ExportManifest(blueprint=spelled(blueprint, name), files=files))
+    write_json(folder / MANIFEST, ExportManifest(spec=spelled(spec, name), files=files))
 
 
 def listed_files(folder: Path) -> dict[str, Checksum]:
@@ -79,7 +79,7 @@ def _earlier_files(folder: Path) -> list[Path]:
     return []
 
 
-def read_export(folder: Path) -> Blueprint:
+def read_export(folder: Path) -> SystemSpec:
     """The blueprint, after verifying every file."""
     files = listed_files(folder)
     for name, expected in files.items():
@@ -95,9 +95,9 @@ def read_export(folder: Path) -> Blueprint:
         return folder / name
 
     try:
-        blueprint = located(read_json(folder / MANIFEST, ExportManifest).blueprint, place)
+        spec = located(read_json(folder / MANIFEST, ExportManifest).spec, place)
     except msgspec.ValidationError as error:
         raise InputError(f"damaged ({error})", folder / MANIFEST, cure=_COPY_AGAIN) from None
-    if blueprint.decoder and blueprint.decoder.moses:
+    if spec.decoder and spec.decoder.moses:
         raise InputError("an export cannot name a program to run", folder / MANIFEST)
-    return blueprint
+    return spec

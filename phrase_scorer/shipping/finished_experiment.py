@@ -14,12 +14,12 @@ from moses_bridge.io.json_files import paths_in, read_json
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.replacing import changed_result
 from moses_bridge.io.work_folder import read_record
-from phrase_scorer.experiment.blueprints import SYSTEM, Blueprints, has_column
 from phrase_scorer.experiment.manifest import STAGES, read_manifest
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.stage_files import CHECKED, DATA, SOURCE
+from phrase_scorer.experiment.system_specs import SYSTEM, SystemSpecs, has_column
 from phrase_scorer.experiment.texts import DEV, TRAIN
-from phrase_scorer.translators.blueprint import Blueprint
+from phrase_scorer.translators.system_spec import SystemSpec
 
 _IN_CONTEXT = "smt+context"
 
@@ -31,9 +31,9 @@ class FinishedExperiment:
             cure = "Run its command again."
             raise InputError("this experiment has not finished", folder, cure=cure)
         self.settings, self._folder, self._stages = manifest.settings, folder, folder / STAGES
-        self.blueprints = Blueprints(self.settings, self._stages.joinpath)
+        self.specs = SystemSpecs(self.settings, self._stages.joinpath)
 
-    def blueprint(self, system: str | None, *, with_moses: bool = False) -> Blueprint:
+    def spec(self, system: str | None, *, with_moses: bool = False) -> SystemSpec:
         """By default, of the first system of the `ranking`."""
         scores = self._dev_scores() if system != "hybrid" else {"hybrid": 0.0}
         system = system or self.ranking()[0]
@@ -42,15 +42,13 @@ class FinishedExperiment:
             cure = "Use phrase-score --context with Moses, or choose another system."
             raise InputError(f"{system} needs new tables for each text", self._folder, cure=cure)
         if system == "neural":
-            return replace(self.blueprint(self._data("choose.neural")["chosen"]), system=system)
+            return replace(self.spec(self._data("choose.neural")["chosen"]), system=system)
         moses = self.settings.phrase_based.moses
-        blueprint = self.blueprints.of(
-            system, Path(find_moses(moses)) if moses and with_moses else None
-        )
-        self.check_undamaged(paths_in(blueprint))
-        if blueprint.decoder:
+        spec = self.specs.of(system, Path(find_moses(moses)) if moses and with_moses else None)
+        self.check_undamaged(paths_in(spec))
+        if spec.decoder:
             check_adopted(self._stages / SYSTEM)
-        return blueprint
+        return spec
 
     def ranking(self) -> list[str]:
         """The systems without a column, from the best on dev. Of equals, the simplest is first."""

@@ -14,13 +14,13 @@ from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import check_outputs
 from moses_bridge.text.text_pipeline import pipeline_file
 from phrase_scorer.experiment import manifest
-from phrase_scorer.experiment.blueprints import has_column
+from phrase_scorer.experiment.system_specs import has_column
 from phrase_scorer.models import storage
 from phrase_scorer.pretrained.naming import is_pretrained, with_languages
 from phrase_scorer.shipping import export_folder
 from phrase_scorer.shipping.finished_experiment import FinishedExperiment
-from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, files_of
-from phrase_scorer.translators.parts import Workshop
+from phrase_scorer.translators.components import ComponentLoader
+from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec, files_of
 from phrase_scorer.translators.translator import Translator
 
 
@@ -41,9 +41,9 @@ def load(
     `system` chooses among an experiment's systems. By default, that is the best on its dev set.
     """
     path = with_languages(path, (source_lang, target_lang))
-    blueprint = _loadable(Path(path), system, encoding, with_moses=False)
+    spec = _loadable(Path(path), system, encoding, with_moses=False)
     return Translator(
-        blueprint, Workshop(device), ReadOptions(encoding, max_words), glossary, columns
+        spec, ComponentLoader(device), ReadOptions(encoding, max_words), glossary, columns
     )
 
 
@@ -69,12 +69,12 @@ def translate_hybrid(
     """
     path, reading = Path(experiment), ReadOptions(encoding, max_words)
     system = system or ("hybrid" if is_experiment(path) else None)
-    blueprint = _loadable(path, system, encoding, with_moses=not (glossary or explain))
-    own = [path / manifest.MANIFEST, path / export_folder.MANIFEST, *files_of(blueprint)]
+    spec = _loadable(path, system, encoding, with_moses=not (glossary or explain))
+    own = [path / manifest.MANIFEST, path / export_folder.MANIFEST, *files_of(spec)]
     own += visible_files(path / manifest.STAGES) if is_experiment(path) else ()
     check_outputs([output], [source, glossary, *own])
     text = SourceText.open(source, reading)
-    translator = Translator(blueprint, Workshop(device), reading, glossary, columns)
+    translator = Translator(spec, ComponentLoader(device), reading, glossary, columns)
     return translator.translate_file(text, output, nbest=nbest, explain=explain, threads=threads)
 
 
@@ -82,36 +82,36 @@ def is_experiment(path: Path) -> bool:
     return (path / manifest.MANIFEST).exists()
 
 
-def find_blueprint(
+def find_spec(
     path: Path, system: str | None, encoding: str, *, with_moses: bool = False
-) -> Blueprint:
+) -> SystemSpec:
     """`encoding` is that of a bare moses.ini and its models. The other systems know theirs."""
     if is_experiment(path):
-        return FinishedExperiment(path).blueprint(system, with_moses=with_moses)
+        return FinishedExperiment(path).spec(system, with_moses=with_moses)
     if (path / export_folder.MANIFEST).exists():
-        blueprint = export_folder.read_export(path)
+        spec = export_folder.read_export(path)
     elif is_pretrained(path) or (path / storage.MANIFEST).exists():
-        blueprint = Blueprint(system="neural", beams=[[path]])
+        spec = SystemSpec(system="neural", beams=[[path]])
     elif path.is_dir():
         names = f"{export_folder.MANIFEST}, {manifest.MANIFEST} or {storage.MANIFEST}"
         cure = "Give an export, an experiment, a model, hf:FOLDER, or a moses.ini itself."
         raise InputError(f"there is no {names} in this folder", path, cure=cure)
     else:
         encoding = ReadOptions(encoding).output_encoding
-        decoder = DecoderPart(ini=path, is_local=False, encoding=encoding)
+        decoder = DecoderSpec(ini=path, is_local=False, encoding=encoding)
         if is_context_ini(decoder.read_ini()):
             cause = "this ini is from --context, so its tables serve only the text that was marked"
             raise InputError(cause, path, cure="Decode that text with Moses or hybrid-decoder.")
         pipeline = pipeline_file(decoder.read_ini()) or UNSET
-        blueprint = Blueprint(system="smt", decoder=decoder, pipeline=pipeline)
-    check_choice("system", system or blueprint.system, [blueprint.system])
-    return blueprint
+        spec = SystemSpec(system="smt", decoder=decoder, pipeline=pipeline)
+    check_choice("system", system or spec.system, [spec.system])
+    return spec
 
 
-def _loadable(path: Path, system: str | None, encoding: str, *, with_moses: bool) -> Blueprint:
-    blueprint = find_blueprint(path, system, encoding, with_moses=with_moses)
-    if is_experiment(path) and has_column(blueprint.system):
-        cause = f"{blueprint.system} needs its whole table scored, which the experiment did not do"
-        cure = f"`hybrid-mt export --system {blueprint.system}` does that."
+def _loadable(path: Path, system: str | None, encoding: str, *, with_moses: bool) -> SystemSpec:
+    spec = find_spec(path, system, encoding, with_moses=with_moses)
+    if is_experiment(path) and has_column(spec.system):
+        cause = f"{spec.system} needs its whole table scored, which the experiment did not do"
+        cure = f"`hybrid-mt export --system {spec.system}` does that."
         raise InputError(cause, path, cure=cure)
-    return blueprint
+    return spec

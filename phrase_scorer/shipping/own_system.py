@@ -21,10 +21,10 @@ from moses_bridge.tuning.tune_lists import tune_lists
 from phrase_scorer.pretrained.copies import styles_of, write_copy
 from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.scorers.loader import ScorerRequest
-from phrase_scorer.translators.blueprint import Blueprint, FeaturePart, RerankerPart
-from phrase_scorer.translators.parts import NGRAMS, Workshop
+from phrase_scorer.translators.components import NGRAMS, ComponentLoader
 from phrase_scorer.translators.pool_tuning import tune_pool
 from phrase_scorer.translators.pooling import POOL_FEATURES
+from phrase_scorer.translators.system_spec import FeatureSpec, RerankingSpec, SystemSpec
 from phrase_scorer.translators.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -41,14 +41,14 @@ class OwnSystem:
 
     def __init__(
         self,
-        smt: Blueprint,
+        smt: SystemSpec,
         models: Sequence[ScorerRequest],
         dev: DevelopmentSet,
-        workshop: Workshop,
+        loader: ComponentLoader,
         scratch: Path,
     ) -> None:
-        self._smt, self._dev, self._workshop, self._scratch = smt, dev, workshop, scratch
-        self._pipeline = workshop.pipeline(smt)
+        self._smt, self._dev, self._loader, self._scratch = smt, dev, loader, scratch
+        self._pipeline = loader.pipeline(smt)
         own = smt.decoder.read_ini().features if smt.decoder else ()
         taken = {*POOL_FEATURES, NGRAMS, *(each.name for each in own)}
         for request in models:
@@ -61,26 +61,26 @@ class OwnSystem:
         )
         paths = list(map(self._located, models))
         self._features = [
-            FeaturePart("model", m.name, p) for m, p in zip(models, paths, strict=True)
+            FeatureSpec("model", m.name, p) for m, p in zip(models, paths, strict=True)
         ]
         self._beams = list(filter(self._translates, paths))
 
     def tuned(
         self, system: str | None, seed: int, threads: int | None
-    ) -> tuple[Blueprint, dict[str, str]]:
+    ) -> tuple[SystemSpec, dict[str, str]]:
         """The blueprint of `system`, by default the best on dev, and the facts for its card."""
         known = ["smt", "rescored", *(["hybrid"] if self._beams else [])]
         check_choice("system", system or "smt", known)
         options, scratch = self._dev.reading, self._scratch
         nbest = scratch / "dev.nbest.gz"
 
-        def write_lists(blueprint: Blueprint) -> None:
-            translator = Translator(blueprint, self._workshop, options)
+        def write_lists(spec: SystemSpec) -> None:
+            translator = Translator(spec, self._loader, options)
             translator.translate_file(
                 self._dev.source, nbest, nbest=MOST_TRANSLATIONS, threads=threads
             )
 
-        smt, rescoring = self._smt, RerankerPart(features=self._features)
+        smt, rescoring = self._smt, RerankingSpec(features=self._features)
         write_lists(replace(smt, rescoring=rescoring))
         weights = scratch / "rescoring.weights"
         tuned = tune_lists(
@@ -94,7 +94,7 @@ class OwnSystem:
         rescored = replace(smt, system="rescored", rescoring=replace(rescoring, weights=weights))
         results = [(tuned.before, smt), (tuned.after, rescored)]
         if self._beams and system in (None, "hybrid"):
-            choosing = RerankerPart(features=self._features, ngrams=True)
+            choosing = RerankingSpec(features=self._features, ngrams=True)
             hybrid = replace(
                 rescored,
                 system="hybrid",
@@ -114,9 +114,9 @@ class OwnSystem:
             )
         log.info("Dev BLEU: " + ", ".join(f"{each.system} {bleu:.2f}" for bleu, each in results))
         wanted = (result for result in results if system in (None, result[1].system))
-        bleu, blueprint = max(wanted, key=lambda result: round(result[0], 6))
+        bleu, spec = max(wanted, key=lambda result: round(result[0], 6))
         sentences = len(self._references.sentences)
-        return blueprint, {"Development set": f"{sentences:,} sentences, BLEU {bleu:.2f}"}
+        return spec, {"Development set": f"{sentences:,} sentences, BLEU {bleu:.2f}"}
 
     def _write_references(self, scratch: Path) -> list[Path]:
         """The references as the system's tokens."""
@@ -133,6 +133,6 @@ class OwnSystem:
         return write_copy(model.path, self._scratch / f"model.{model.name}" / "model", styles)
 
     def _translates(self, folder: Path) -> bool:
-        model = self._workshop.model(folder)
+        model = self._loader.model(folder)
         self._pipeline.check_model(model.system_pipeline, folder)
         return not (model.is_inverse or model.is_language_model)

@@ -22,7 +22,13 @@ from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import naming_failures
 from phrase_scorer.models import storage
 from phrase_scorer.shipping.export_folder import CARD, MANIFEST
-from phrase_scorer.translators.blueprint import Blueprint, DecoderPart, located, spelled, stage_name
+from phrase_scorer.translators.system_spec import (
+    DecoderSpec,
+    SystemSpec,
+    located,
+    spelled,
+    stage_name,
+)
 
 _INI, _SPARSE = "moses.ini", "sparse.weights"
 _OUR_COMMENT = "# phrase-scorer "  # begins a record of what the ini's files belong to
@@ -47,15 +53,15 @@ class Packer:
         self._folder = folder
         self._names: dict[Path, str] = {folder / name: name for name in (_INI, MANIFEST, CARD)}
 
-    def pack(self, blueprint: Blueprint) -> Blueprint:
+    def pack(self, spec: SystemSpec) -> SystemSpec:
         """The same system, made of the copies."""
-        if blueprint.decoder:
-            blueprint = msgspec.structs.replace(
-                blueprint, decoder=self._pack_decoder(blueprint.decoder, blueprint.pipeline or None)
+        if spec.decoder:
+            spec = msgspec.structs.replace(
+                spec, decoder=self._pack_decoder(spec.decoder, spec.pipeline or None)
             )
-        return located(spelled(blueprint, self._copy), self._folder.joinpath)
+        return located(spelled(spec, self._copy), self._folder.joinpath)
 
-    def _pack_decoder(self, part: DecoderPart, pipeline: Path | None) -> DecoderPart:
+    def _pack_decoder(self, part: DecoderSpec, pipeline: Path | None) -> DecoderSpec:
         """Write the weights and the flags into the ini, so that Moses alone translates alike."""
         ini = with_flags(_without_private_lines(part.read_ini()), part.flags)
         if part.weights:
@@ -67,7 +73,7 @@ class Packer:
         if pipeline:
             ini = with_pipeline(ini, self._copy(pipeline))
         replace(ini, folder=None).write(self._folder / _INI)
-        return DecoderPart(ini=self._folder / _INI, depth=part.depth, encoding=part.encoding)
+        return DecoderSpec(ini=self._folder / _INI, depth=part.depth, encoding=part.encoding)
 
     def _copy(self, path: Path) -> str:
         if path not in self._names:

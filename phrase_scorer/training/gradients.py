@@ -17,7 +17,7 @@ from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.training.batching import Corpus
-from phrase_scorer.training.crew import ALONE, Crew
+from phrase_scorer.training.gradient_threads import ALONE, GradientThreads
 from phrase_scorer.training.losses import output_loss, target_features
 
 
@@ -35,12 +35,12 @@ class Gradients:
         self.data = data
         self._seed = seed
 
-    def find(self, update: int, rows: Integers, crew: Crew = ALONE) -> float:
+    def find(self, update: int, rows: Integers, crew: GradientThreads = ALONE) -> float:
         """Backpropagate the batch `rows` of update number `update`, and return its summed loss."""
         return self.find_shares(update, rows, range(crew.size), crew.size, crew)
 
     def find_shares(
-        self, update: int, rows: Integers, own: range, shares: int, crew: Crew = ALONE
+        self, update: int, rows: Integers, own: range, shares: int, crew: GradientThreads = ALONE
     ) -> float:
         """Like `find`, on some shares. Share i has every `shares`-th row from row i."""
         self._working.network.train()

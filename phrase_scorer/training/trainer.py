@@ -15,7 +15,7 @@ from moses_bridge.core.ragged import Integers
 from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
-from moses_bridge.text.text_format import TEXT_VERSION
+from moses_bridge.text.tokeniser import TEXT_VERSION
 from phrase_scorer.compute.devices import flushed_denormals, move_to
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import (
@@ -37,7 +37,7 @@ from phrase_scorer.training.checkpoint import (
     save_checkpoint,
     write_curve,
 )
-from phrase_scorer.training.crew import Crew, crew_of
+from phrase_scorer.training.gradient_threads import GradientThreads, crew_of
 from phrase_scorer.training.gradients import Gradients, reseed
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import target_features
@@ -105,7 +105,7 @@ class _Trainer:
         dev: Corpus | None,
         run: TrainingRun,
         work: WorkFolder,
-        crew: Crew,
+        crew: GradientThreads,
     ) -> None:
         self._crew = crew
         self._gradients = gradients

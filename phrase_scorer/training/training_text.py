@@ -13,9 +13,9 @@ from moses_bridge.formats.alignment import check_linked, link_rows, read_alignme
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions, read_lines
-from moses_bridge.text.text_format import TEXT_VERSION
 from moses_bridge.text.text_kind import TextKind
 from moses_bridge.text.text_pipeline import TextPipeline
+from moses_bridge.text.tokeniser import TEXT_VERSION
 from phrase_scorer.inference.unknown_replacement import learn_dictionary
 from phrase_scorer.inference.unknown_tally import UnknownTally
 from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_model

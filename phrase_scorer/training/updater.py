@@ -11,7 +11,7 @@ from torch import Tensor
 from moses_bridge.core.errors import RunError
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.training.crew import ALONE, Crew
+from phrase_scorer.training.gradient_threads import ALONE, GradientThreads
 from phrase_scorer.training.initialisation import is_embedding, is_recurrent
 from phrase_scorer.training.soap import Soap
 
@@ -46,7 +46,7 @@ class Updater:
             name: _optimiser(name, weight, config) for name, weight in self.weights.items()
         }
 
-    def update(self, number: int, factor: float, crew: Crew = ALONE) -> None:
+    def update(self, number: int, factor: float, crew: GradientThreads = ALONE) -> None:
         gradients = [weight.grad for weight in self.weights.values() if weight.grad is not None]
         norm = torch.linalg.vector_norm(torch.stack(crew.map(torch.linalg.vector_norm, gradients)))
         if not norm.isfinite():

@@ -31,7 +31,7 @@ class _Ranking(NamedTuple):
 def explanation(lister: Lister, request: Request) -> Iterator[str]:
     """The lines that explain one sentence, in the system's own tokens."""
     yield _row("source", " ".join(request.words))
-    if masks := request.sentence.literals.texts:
+    if masks := request.sentence.placeholders.texts:
         yield _row("kept as is", "  ".join(f"{mask} {text}" for mask, text in masks.items()))
     ranked, weights = _ranking(lister, request)
     if not ranked:

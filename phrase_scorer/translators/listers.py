@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from moses_bridge.augment.rerank import Reranker, score_translations
 from moses_bridge.core.features import Weights
 from moses_bridge.core.scoring import Scorer, Seen, feature_names
 from moses_bridge.core.words import Words
@@ -20,6 +19,7 @@ from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
+from moses_bridge.scoring.rerank import Reranker, score_translations
 from moses_bridge.text.glossary import holds_terms
 from moses_bridge.text.text_pipeline import SourceSentence
 from phrase_scorer.inference.neural_search import SentenceSearch

@@ -20,7 +20,7 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.text.glossary import Glossary
 from phrase_scorer.compute.devices import torch_threads
-from phrase_scorer.translators.blueprint import Blueprint, files_of
+from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.explaining import explanation
 from phrase_scorer.translators.listers import (
     BuiltinLister,
@@ -31,7 +31,7 @@ from phrase_scorer.translators.listers import (
     deciding,
     first_pass,
 )
-from phrase_scorer.translators.parts import Workshop
+from phrase_scorer.translators.system_spec import SystemSpec, files_of
 
 log = logging.getLogger(__name__)
 
@@ -53,32 +53,32 @@ class Translator:
 
     def __init__(
         self,
-        blueprint: Blueprint,
-        workshop: Workshop,
+        spec: SystemSpec,
+        loader: ComponentLoader,
         options: ReadOptions,
         glossary: StrPath | None = None,
         columns: Columns = None,
     ) -> None:
-        self.system = blueprint.system
-        if glossary and not blueprint.decoder:
+        self.system = spec.system
+        if glossary and not spec.decoder:
             cause = f"{self.system} is purely neural, and a network cannot promise to use a term"
             cure = "Use a glossary with a phrase-based or hybrid system."
             raise InputError(cause, glossary, cure=cure)
-        self._options, self._files, self._glossary_file = options, files_of(blueprint), glossary
-        self._pipeline = workshop.pipeline(blueprint)
+        self._options, self._files, self._glossary_file = options, files_of(spec), glossary
+        self._pipeline = loader.pipeline(spec)
         if glossary:
-            languages = blueprint.languages
+            languages = spec.languages
             self._glossary = Glossary.read(glossary, self._pipeline, options, languages, columns)
         elif columns:
             raise InputError("--columns is for a --glossary, and none is given")
         else:
             self._glossary = Glossary({}, self._pipeline)
-        self._lister = workshop.lister(blueprint)
+        self._lister = loader.lister(spec)
         self._deciding = deciding(self._lister)
-        self._has_decoder = blueprint.decoder is not None
-        if blueprint.beams or blueprint.rescoring or self._pipeline.kind != "tokens":
+        self._has_decoder = spec.decoder is not None
+        if spec.beams or spec.rescoring or self._pipeline.kind != "tokens":
             self._options = options.strict()
-        self._batch = _MOSES_BATCH if blueprint.decoder and blueprint.decoder.moses else _BATCH
+        self._batch = _MOSES_BATCH if spec.decoder and spec.decoder.moses else _BATCH
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """The best translation of each sentence. An empty sentence stays empty."""

@@ -9,10 +9,10 @@ import pytest
 import phrase_scorer
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.reading import read_lines
-from tests.jobs.support import contents
 from tests.moses import moses_answer, run_moses
 from tests.pairs import WRITERS, sentences, spellings, write_tsv
 from tests.support import run
+from tests.tables.support import contents
 from tests.training.commands import small
 
 RAW = ["--raw", "--source-lang", "en", "--target-lang", "fr"]

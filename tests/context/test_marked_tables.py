@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from moses_bridge.context.context_scorer import Option
 from moses_bridge.context.marks import Marks
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from tests.jobs.support import contents
 from tests.moses import moses_answer, run_moses
 from tests.support import ROOT, run, weights_in
+from tests.tables.support import contents
 
 TABLE = """\
 bank ||| banque ||| 0.6 ||| 0-0 ||| 5 5 3
@@ -98,7 +98,7 @@ class RiverScorer:
 
 @pytest.fixture(autouse=True)
 def _system(monkeypatch):
-    monkeypatch.setattr("phrase_scorer.jobs.score_context.AttentionScorer", RiverScorer)
+    monkeypatch.setattr("phrase_scorer.tables.score_context.AttentionScorer", RiverScorer)
     files = {"table": TABLE, "reordering": REORDERING, "lm.arpa": ARPA, "moses.ini": INI}
     for name, text in (files | {"text": TEXT}).items():
         Path(name).write_text(text)
@@ -217,7 +217,7 @@ def test_a_text_that_can_use_no_line_still_decodes():
 def test_the_result_does_not_depend_on_shards_threads_or_the_tables_order(monkeypatch):
     prepare()
     expected = [contents(name) for name in ("new.gz", "new.reordering.gz", "marked")]
-    monkeypatch.setattr("phrase_scorer.jobs.score_context._SHARD_SENTENCES", 2)
+    monkeypatch.setattr("phrase_scorer.tables.score_context._SHARD_SENTENCES", 2)
     shuffled = "".join(sorted(TABLE.splitlines(keepends=True), key=lambda line: line[8:]))
     Path("table").write_bytes(gzip.compress(shuffled.encode()))
     prepare("--threads", 2, "--overwrite")

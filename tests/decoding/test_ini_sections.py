@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.checks.check_file import check_file
 from moses_bridge.decoding.builtin import switches
 from moses_bridge.decoding.flags import absorb_model_flags
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.phrase_table import read_table
+from moses_bridge.scoring.ini_columns import declare_columns
 from moses_bridge.tuning.tune_system import tune_system
 from tests.decoding.small_system import FOLDER, INI, MODELS, copy_system, moses_list, our_list
 from tests.moses import moses_answer

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from phrase_scorer.experiment.lineup import Lineup
+from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.settings import EXPERIMENT_PRESETS, read_settings
 from tests.experiment.support import experiment, started, write_inputs, write_own_system
 from tests.support import SAMPLE, run
@@ -123,9 +123,9 @@ def test_every_preset_takes_every_architecture(preset):
 
 
 def test_the_best_presets_ensemble_mixes_architectures():
-    lineup = Lineup(read_settings(None, GIVEN | {"preset": "best"}))
+    roles = ModelRoles(read_settings(None, GIVEN | {"preset": "best"}))
     members = ["rnnsearch", "transformer", "transformer-2"]
-    assert (lineup.lead, lineup.neural_systems["ensemble"]) == ("rnnsearch", members)
+    assert (roles.lead, roles.neural_systems["ensemble"]) == ("rnnsearch", members)
     assert list(read_settings(None, GIVEN | {"preset": "best"}, ["cho"]).models) == [
         "inverse",
         "cho",

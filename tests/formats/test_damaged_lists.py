@@ -16,9 +16,9 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.tuning.tune_lists import tune_lists
-from phrase_scorer.jobs.rescore_nbest import rescore_nbest
-from tests.augment.test_rescore import Length, hypotheses
+from phrase_scorer.scorers.rescore_nbest import rescore_nbest
 from tests.formats.test_other_lists import FAULTS, LAYOUT, LISTS
+from tests.scoring.test_rescore import Length, hypotheses
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", "100")),

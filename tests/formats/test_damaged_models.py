@@ -14,7 +14,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.checks.check_file import check_file
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
@@ -28,6 +27,7 @@ from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.index_files import pack_in_memory
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.lm.ngram_loader import load_ngram_model
+from moses_bridge.scoring.ini_columns import declare_columns
 from tests.decoding.small_system import FOLDER, INI, copy_system
 
 fuzz = settings(

@@ -13,8 +13,8 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import FeatureLayout, Weights
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.formats.weights_file import read_weights
-from tests.augment.test_rescore import Length, hypotheses
 from tests.moses import MOSES_ROOT, moses_answer, run_moses
+from tests.scoring.test_rescore import Length, hypotheses
 from tests.support import ROOT, run
 from tests.tuning.test_lists import write_task
 

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from tests.experiment.support import write_inputs
-from tests.jobs.support import TABLE, TINY_FLAGS, contents
 from tests.support import ROOT, SAMPLE, run
+from tests.tables.support import TABLE, TINY_FLAGS, contents
 from tests.training.commands import small
 
 MODELS = ROOT / "tests" / "frozen" / "models-1"

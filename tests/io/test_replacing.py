@@ -17,9 +17,9 @@ from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import write_bytes
 from tests.experiment.support import experiment, run_stages_in_process, started, write_inputs
 from tests.io.commands import COMMANDS, MODELS, UNNAMED_OUTPUTS
-from tests.jobs.support import TINY_FLAGS
 from tests.promises.support import unpack
 from tests.support import ROOT, run
+from tests.tables.support import TINY_FLAGS
 
 FAULTS = ROOT / "tests" / "faults"
 STRANGER = b"my own notes\n"

@@ -24,12 +24,12 @@ from distributed import Client, LocalCluster
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.writing import write_lines
-from moses_bridge.sharding.ledger import Ledger
+from moses_bridge.sharding.shard_writer import ShardWriter
 from phrase_scorer import RunError, load_scorer, rescore_nbest
 from tests.interruptions import IN_THE_SECOND_SHARD, interrupt
-from tests.jobs.support import contents, take_columns
 from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, Length
 from tests.support import SAMPLE, executable, run
+from tests.tables.support import contents, take_columns
 
 SCORING = ["--model", MODELS / "phrase", "--model", MODELS / "cho", "--unknown-count"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -77,14 +77,14 @@ def on_cluster(cluster):
 
 
 def after_shard(number, monkeypatch, action):
-    append, appended = Ledger.append, []
+    append, appended = ShardWriter.append, []
 
     def append_then_act(*arguments):
         appended.append(append(*arguments))
         if len(appended) == number:
             action()
 
-    monkeypatch.setattr(Ledger, "append", append_then_act)
+    monkeypatch.setattr(ShardWriter, "append", append_then_act)
 
 
 def check_table(result):

@@ -15,12 +15,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.io.blocks import Block, recut
-from moses_bridge.sharding.ledger import Ledger, ShardResult, open_ledger
+from moses_bridge.sharding.shard_writer import ShardResult, ShardWriter, open_shard_writer
 from moses_bridge.sharding.shards import Shard, Threads, run_shards
 from phrase_scorer import InputError, LanguageModelScorer, Weights, rescore_nbest
-from tests.jobs.support import contents
 from tests.sharding.support import MODELS, NBEST, SOURCE, TABLE, Length
 from tests.support import run
+from tests.tables.support import contents
 
 
 @given(st.lists(st.text("ab", max_size=6), max_size=12), st.data())
@@ -39,10 +39,10 @@ def test_cuts_depend_on_the_text_alone(lines, data):
 
 
 def run_numbers(work, fingerprint="same"):
-    with open_ledger(["out"], fingerprint) as ledger:
-        shards = (Shard((n, n + 1), n) for n in range(ledger.done + 1, 7))
+    with open_shard_writer(["out"], fingerprint) as writer:
+        shards = (Shard((n, n + 1), n) for n in range(writer.done + 1, 7))
         work.scorers = ()
-        run_shards(work, shards, Threads(2), ledger, lambda lines: None)
+        run_shards(work, shards, Threads(2), writer, lambda lines: None)
 
 
 @pytest.mark.parametrize(
@@ -50,10 +50,10 @@ def run_numbers(work, fingerprint="same"):
     [("same", "old1 new2 old3 old4 old5 old6 "), ("other", "new1 new2 new3 new4 new5 new6 ")],
 )
 def test_shards_that_finished_out_of_turn_survive(monkeypatch, fingerprint, expected):
-    set_aside, waiting, all_stored = Ledger.set_aside, {3, 4, 5, 6}, threading.Event()
+    set_aside, waiting, all_stored = ShardWriter.set_aside, {3, 4, 5, 6}, threading.Event()
 
-    def set_aside_and_tell(ledger, span, result):
-        set_aside(ledger, span, result)
+    def set_aside_and_tell(writer, span, result):
+        set_aside(writer, span, result)
         waiting.discard(span[0])
         if not waiting:
             all_stored.set()
@@ -64,7 +64,7 @@ def test_shards_that_finished_out_of_turn_survive(monkeypatch, fingerprint, expe
             raise MemoryError
         return ShardResult([b"old%d " % number], {})
 
-    monkeypatch.setattr(Ledger, "set_aside", set_aside_and_tell)
+    monkeypatch.setattr(ShardWriter, "set_aside", set_aside_and_tell)
     with pytest.raises(MemoryError):
         run_numbers(fail_in_the_second_shard_once_all_others_are_done)
     run_numbers(lambda number: ShardResult([b"new%d " % number], {}), fingerprint)

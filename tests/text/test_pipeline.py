@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from moses_bridge.core.words import canonical, escape, split_words
 from moses_bridge.formats.pairs.pair_list import PairList
-from moses_bridge.text.literals import MASKS, Literals, with_masks_of
 from moses_bridge.text.pair_cleaning import clean
+from moses_bridge.text.placeholders import MASKS, Placeholders, with_masks_of
 from moses_bridge.text.splitting import overlap, split_off
 from moses_bridge.text.text_kind import length_of
 from moses_bridge.text.text_pipeline import TextPipeline
@@ -66,7 +66,7 @@ def test_a_literal_is_one_token_and_comes_back_unchanged(literal):
 
 @pytest.mark.parametrize("line", ["the 3rd MP3 of v1.2.3", "a %discount, a < b > c {not one}"])
 def test_words_are_not_taken_for_literals(line):
-    assert Literals.of(line).masked(line) == line
+    assert Placeholders.of(line).masked(line) == line
 
 
 def test_training_masks_only_what_both_sides_have():

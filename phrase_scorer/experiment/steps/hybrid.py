@@ -28,10 +28,10 @@ from phrase_scorer.experiment.steps.stage_files import (
     references_of,
     sentences_of,
 )
-from phrase_scorer.translators.blueprint import Blueprint
-from phrase_scorer.translators.parts import Workshop
+from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.pool_tuning import tune_pool
 from phrase_scorer.translators.pooling import Pooling, pooled_beams
+from phrase_scorer.translators.system_spec import SystemSpec
 from phrase_scorer.translators.translator import Translator
 
 
@@ -96,12 +96,12 @@ class TuneHybrid(Step, frozen=True):
 
 
 class RunTranslator(Step, frozen=True):
-    blueprint: Blueprint
+    spec: SystemSpec
     system: Path  # the folder of the blueprint's ini, which stands for the models that it names
     source: Path
 
     def run(self, folder: Path, device: str) -> None:
-        translator = Translator(self.blueprint, Workshop(device), CHECKED)
+        translator = Translator(self.spec, ComponentLoader(device), CHECKED)
         translator.translate_file(self.source, folder / NBEST, nbest=MOST_TRANSLATIONS, threads=1)
         lists = lists_of(folder / NBEST, self.source)
         write_lines(folder / BEST, (" ".join(found[0].words) if found else "" for found in lists))

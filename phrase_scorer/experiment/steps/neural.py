@@ -25,14 +25,14 @@ from phrase_scorer.experiment.steps.stage_files import (
     reading_copies,
     sentences_of,
 )
-from phrase_scorer.jobs.score_table import score_table
-from phrase_scorer.jobs.train import train
-from phrase_scorer.jobs.translate import translate
 from phrase_scorer.models.architectures import phrase_recipes
 from phrase_scorer.pretrained.copies import styles_of, write_copy
+from phrase_scorer.tables.score_table import score_table
 from phrase_scorer.training.checkpoint import read_curve
 from phrase_scorer.training.phrase_training import PhraseTraining
+from phrase_scorer.training.train import train
 from phrase_scorer.training.trainer import TrainingRun
+from phrase_scorer.translators.translate import translate
 
 _LIMIT = CHECKED.max_words
 

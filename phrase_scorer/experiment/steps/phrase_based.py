@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from moses_bridge.augment.ini_columns import declare_columns
 from moses_bridge.building.align import LONGEST_SENTENCE
 from moses_bridge.building.build_system import build_system
 from moses_bridge.context.context_ini import ContextIni
@@ -27,6 +26,7 @@ from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done
 from moses_bridge.io.writing import write_lines
+from moses_bridge.scoring.ini_columns import declare_columns
 from moses_bridge.tuning.optimiser import Method
 from moses_bridge.tuning.tune_system import tune_system
 from phrase_scorer.experiment.engine.plan import Step
@@ -44,7 +44,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     references_of,
     sentences_of,
 )
-from phrase_scorer.jobs.score_table import score_table
+from phrase_scorer.tables.score_table import score_table
 
 _DIGEST = "models.sha256"
 

@@ -17,9 +17,9 @@ from phrase_scorer.experiment.steps.stage_files import (
     objective_of,
     references_of,
 )
-from phrase_scorer.jobs.rescore_nbest import rescore_nbest
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
-from phrase_scorer.translators.parts import NGRAMS, UNKNOWN_COUNT
+from phrase_scorer.scorers.rescore_nbest import rescore_nbest
+from phrase_scorer.translators.components import NGRAMS, UNKNOWN_COUNT
 
 
 class AddScores(Step, frozen=True):

@@ -1,0 +1,76 @@
+"""One language's way from a line to tokens and back, by whichever scheme was stored for it."""
+
+from collections.abc import Iterable, Sequence
+
+from moses_bridge.core.words import Words, split_words
+from moses_bridge.io.json_files import Config
+from moses_bridge.text.character_text import from_characters, to_characters
+from moses_bridge.text.moses_text import Casing, MosesText
+from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, Conventions, ReversibleText
+from moses_bridge.text.typography import Typography, normalised
+
+TEXT_VERSION = 3
+
+
+class Prose(Config, frozen=True, tag_field="kind", tag="prose"):
+    """Raw text, whose typography is normalised and whose literals are masked."""
+
+    conventions: Conventions
+    typography: Typography
+
+
+class Characters(Config, frozen=True, tag_field="kind", tag="characters"):
+    pass
+
+
+Scheme = Prose | Characters | Conventions | Casing | None
+"""None is tokenised text. `Conventions` and `Casing` are raw text of versions 2 and 1."""
+
+
+def learn_scheme(language: str, lines: Sequence[str], version: int) -> Scheme:
+    """The scheme of raw text. An earlier version is for training that was begun with it."""
+    if version < TEXT_VERSION:
+        return (MosesText if version == 1 else ReversibleText).learn(language, lines)
+    conventions = ReversibleText.learn(language, map(normalised, lines), is_fine=True)
+    return Prose(conventions, Typography.learn(lines))
+
+
+class Tokeniser:
+    def __init__(self, scheme: Scheme) -> None:
+        self.scheme = scheme
+        self._raw: ReversibleText | MosesText | None = None
+        if isinstance(scheme, Prose):
+            self._raw = ReversibleText(scheme.conventions, is_fine=True)
+        elif isinstance(scheme, Conventions):
+            self._raw = ReversibleText(scheme)
+        elif isinstance(scheme, Casing):
+            self._raw = MosesText(scheme)
+
+    def tokens(self, line: str, is_sentence: bool = True) -> Words:
+        """A term, or an entry of a word list, is no sentence, and so keeps its letter case."""
+        if isinstance(self.scheme, Characters):
+            return to_characters(line)
+        if isinstance(self.scheme, Prose):
+            line = normalised(line)
+        if isinstance(self._raw, ReversibleText):
+            return self._raw.prepare(line, is_sentence)
+        return self._raw.prepare(" ".join(split_words(line))) if self._raw else split_words(line)
+
+    def text(self, words: Words) -> str:
+        if isinstance(self.scheme, Characters):
+            return from_characters(words)
+        text = self._raw.restore(words) if self._raw else " ".join(words)
+        return self.scheme.typography.styled(text) if isinstance(self.scheme, Prose) else text
+
+    def votes_for_tokens(self, lines: Iterable[Words]) -> int:
+        """How many more of the lines are in tokens already than are the user's text.
+
+        A line is in tokens if it has a marker, or if restoring and tokenising it gives it back.
+        One that tokenising leaves as it is could be either, and does not count.
+        """
+        votes = 0
+        for words in lines:
+            if self.tokens(" ".join(words)) != words:
+                has_marker = not {JOIN, SPACE, NO_CAPITAL}.isdisjoint(words)
+                votes += 1 if has_marker or self.tokens(self.text(words)) == words else -1
+        return votes

@@ -1,0 +1,33 @@
+"""Choosing which of an experiment's models rescore, form the ensemble and feed the hybrid."""
+
+from phrase_scorer.experiment.settings import Experiment
+
+RESCORED_BEAMS = "neural+rescoring"
+
+
+class ModelRoles:
+    def __init__(self, settings: Experiment) -> None:
+        models = settings.models
+        translators = {name: model for name, model in models.items() if model.translates}
+        forward = [name for name, model in translators.items() if not model.right_to_left]
+        self.lead = min(forward, key=lambda name: not models[name].attends)
+        """The model that rescores the decoder's lists: left to right, and attending if possible."""
+
+        kinds = {
+            n: (m.attends, m.right_to_left, m.recipe.vocabulary) for n, m in translators.items()
+        }
+        alike = [name for name in kinds if kinds[name] == kinds[self.lead]]
+        self.neural_systems = {name: [name] for name in translators}
+        """The models of each pure neural system. The ensemble has all of the lead's kind."""
+        if len(alike) > 1:
+            self.neural_systems["ensemble"] = alike
+
+        attends = {name: models[first].attends for name, (first, *_) in self.neural_systems.items()}
+        self.proposers = [name for name in attends if attends[name] == attends[self.lead]]
+        """The systems whose beams join the hybrid's pool: those that attend, if the lead does."""
+        self.rescored_beams = sorted(self.proposers, key=lambda n: -len(self.neural_systems[n]))
+        """The same with the ensemble first, since a pool that has no weights keeps its order."""
+        self.pretrained = [name for name, each in settings.partners.items() if each.translates]
+        """The pretrained models that translate. Each is a system, and its beam joins the pool."""
+        self.neural_systems |= {name: [name] for name in self.pretrained}
+        self.language_model = next((n for n, m in models.items() if not m.reads_source), None)
