@@ -24,10 +24,15 @@ from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
 from phrase_scorer.experiment.steps.hybrid import RememberPairs
 from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectPhrases
-from phrase_scorer.experiment.steps.neural import CopyPretrained, TrainOnTable, TrainOnText
-from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, BuildSystem, first_table
+from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, first_table
 from phrase_scorer.experiment.steps.preparing import PrepareCorpus, TakeText
 from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET, CopyTexts
+from phrase_scorer.experiment.steps.training import (
+    BuildSystem,
+    CopyPretrained,
+    TrainOnTable,
+    TrainOnText,
+)
 from phrase_scorer.experiment.system_specs import CORPUS, MEMORY, SYSTEM
 from phrase_scorer.experiment.systems import URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts

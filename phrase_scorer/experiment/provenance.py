@@ -16,7 +16,6 @@ from moses_bridge.text.text_kind import LONGEST_LINE
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.judged_text import original_of
 from phrase_scorer.experiment.settings import Experiment
-from phrase_scorer.experiment.steps.neural import TrainOnTable, TrainOnText
 from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     DATA,
@@ -26,6 +25,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     read_data,
     references_of,
 )
+from phrase_scorer.experiment.steps.training import TrainOnTable, TrainOnText
 from phrase_scorer.experiment.system_specs import CORPUS
 from phrase_scorer.experiment.texts import DEV, TRAIN, name_of
 from phrase_scorer.pretrained.copies import read_pretrained_manifest

@@ -1,22 +1,18 @@
-"""Building or adopting a phrase-based system, tuning it, and decoding with it."""
+"""Adopting a phrase-based system, tuning it, and decoding with it."""
 
 import statistics
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from moses_bridge.building.align import LONGEST_SENTENCE
-from moses_bridge.building.build_system import build_system
 from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
 from moses_bridge.formats.ini.ini_paths import (
     first_language_model,
-    named_files,
     system_files,
     text_table,
     with_absolute_paths,
-    with_path,
 )
 from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights, with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -37,50 +33,14 @@ from phrase_scorer.experiment.steps.stage_files import (
     NBEST,
     SOURCE,
     TABLE,
-    TARGET,
     WEIGHTS,
     objective_of,
-    reading_copies,
     references_of,
     sentences_of,
 )
 from phrase_scorer.tables.score_table import score_table
 
 _DIGEST = "models.sha256"
-
-
-class BuildSystem(Step, frozen=True):
-    text: Path
-    alignment: Path | None
-    lm_text: list[Path]
-    order: int
-    seed: int
-    extra_text: list[Path] | None = None
-    max_phrase_length: int = 7
-    reordering: bool = True
-    is_clean: bool = False  # long pairs have been dropped already, by the user's units
-
-    @reading_copies()
-    def run(self, folder: Path, device: str) -> None:
-        built = build_system(
-            self.text / SOURCE,
-            self.text / TARGET,
-            folder,
-            alignment=self.alignment,
-            lm_text=self.lm_text,
-            extra_text=self.extra_text or (),
-            order=self.order,
-            max_phrase_length=self.max_phrase_length,
-            max_length=LONGEST_SENTENCE if self.is_clean else None,
-            reordering=self.reordering,
-            seed=self.seed,
-            max_words=CHECKED.max_words,
-            overwrite=True,
-        )
-        ini = MosesIni.read(built)
-        for named in list(named_files(ini)):  # relative paths, so that the folder can be moved
-            ini = with_path(ini, named, Path(named.path).name)
-        ini.write(folder / INI)
 
 
 class AdoptSystem(Step, frozen=True):
