@@ -1,9 +1,10 @@
-"""The `Scorer` protocol for features of sentence pairs, and counters of unknown words."""
+"""The `Scorer` protocol for features of sentence pairs, and the count of unknown words."""
 
 import hashlib
+import logging
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import Origins
 from moses_bridge.core.words import Pair
+
+log = logging.getLogger(__name__)
 
 Scores = NDArray[np.float64]
 
@@ -53,16 +56,32 @@ def score_all(scorers: Sequence[Scorer], pairs: Sequence[Pair]) -> Scores:
 
 
 class Seen(NamedTuple):
-    words: int
-    unknown: int
-    examples: Mapping[str, int]
+    """The words of some text, and those of them that a model or table does not know."""
+
+    words: int = 0
+    unknown: int = 0
+    examples: Mapping[str, int] = {}
+
+
+def usual_cause(tally: "Tally") -> str:
+    return "another language, case or tokenisation than it was trained on"
 
 
 class Tally:
-    """A thread-safe count of words and unknown words. Workers send theirs back with `take`."""
+    """A thread-safe count of words and unknown words. Workers send theirs back with `take`.
 
-    def __init__(self, model: StrPath | None = None) -> None:
-        self._model = model
+    Its maker says what the count means. `warning` gives the warning that it deserves, and
+    `foreign_cause` the likely reason why most words are unknown to `model`. Either gives "" if
+    there is nothing to complain of.
+    """
+
+    def __init__(
+        self,
+        model: StrPath | None = None,
+        warning: Callable[["Tally"], str] = lambda tally: "",
+        foreign_cause: Callable[["Tally"], str] = lambda tally: "",
+    ) -> None:
+        self._model, self._warning, self._foreign_cause = model, warning, foreign_cause
         self.words = self.unknown = 0
         self.examples: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -71,6 +90,12 @@ class Tally:
     def rate(self) -> float:
         return self.unknown / max(self.words, 1)
 
+    def warn(self) -> bool:
+        """Warn if many words were unknown, and return whether they were."""
+        if warning := self._warning(self):
+            log.warning(warning)
+        return bool(warning)
+
     def refuse_foreign_text(self) -> None:
         """Refuse if most words were unknown, and common ones among them.
 
@@ -78,16 +103,13 @@ class Tally:
         """
         common = self.examples.most_common(3)
         is_common = not common or common[0][1] >= _COMMON_SHARE * self.examples.total()
-        if self.words >= _ENOUGH_WORDS and self.rate > 0.5 and is_common:
+        is_foreign = self.words >= _ENOUGH_WORDS and self.rate > 0.5 and is_common
+        if is_foreign and (reason := self._foreign_cause(self)):
             cause = f"{self.rate:.0%} of the words are unknown to the model"
             if common:
                 cause += f" (such as {', '.join(repr(word[:30]) for word, _ in common)})"
-            cure = f"Likely cause: {self.likely_cause()}."
             self.take()  # the model may yet be given other text
-            raise InputError(cause, self._model, cure=cure)
-
-    def likely_cause(self) -> str:
-        return "another language, case or tokenisation than it was trained on"
+            raise InputError(cause, self._model, cure=f"Likely cause: {reason}.")
 
     def add(self, seen: Seen) -> None:
         with self._lock:

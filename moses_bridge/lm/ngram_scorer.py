@@ -1,6 +1,5 @@
 """An n-gram language model as a `Scorer` of the target side."""
 
-import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.scoring import WORRYING_RATE, Scores, Seen, Tally
+from moses_bridge.core.scoring import WORRYING_RATE, Scores, Seen, Tally, usual_cause
 from moses_bridge.core.words import Pair, canonical, escape
 from moses_bridge.io.fingerprint import check_unchanged, fingerprint
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
@@ -21,8 +20,6 @@ from moses_bridge.lm.ngram_loader import KenlmModel, load_ngram_model
 
 if TYPE_CHECKING:
     from moses_bridge.lm.ngram_model import NgramModel
-
-log = logging.getLogger(__name__)
 
 
 class LanguageModelScorer:
@@ -38,7 +35,7 @@ class LanguageModelScorer:
     def _open(self, path: StrPath, options: ReadOptions) -> None:
         self._model = self._load(path, options)
         self._spelling = lru_cache(maxsize=1 << 16)(self._find_spelling)
-        self._tally = Tally(path)
+        self._tally = Tally(path, self._warning, usual_cause)
 
     def _load(self, path: StrPath, options: ReadOptions) -> "NgramModel | KenlmModel":
         with rereadable(path) as readable:
@@ -83,11 +80,15 @@ class LanguageModelScorer:
 
     def warn_of_unknown_words(self) -> None:
         """After a run, warn if so many words were unknown that the model may not fit the text."""
-        if self._tally.rate > WORRYING_RATE:
-            log.warning(
-                f"{display_name(self._path)}: {self._tally.rate:.0%} of the words "
-                "are unknown to this model. Is its language, case or tokenisation another?"
-            )
+        self._tally.warn()
+
+    def _warning(self, tally: Tally) -> str:
+        if tally.rate <= WORRYING_RATE:
+            return ""
+        return (
+            f"{display_name(self._path)}: {tally.rate:.0%} of the words "
+            "are unknown to this model. Is its language, case or tokenisation another?"
+        )
 
     def _find_spelling(self, word: str) -> str:
         """The word as the model writes it: escaped or not, with accents composed or not."""

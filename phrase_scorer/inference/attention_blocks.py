@@ -3,14 +3,14 @@
 import numpy as np
 
 from moses_bridge.context.context_scorer import Option
-from phrase_scorer.inference.neural_search import Translation
+from phrase_scorer.inference.neural_search import BeamResult
 
 _CROSSING = 1.0  # the most attention, in words, that may cross a cut
 _SOURCE_WORDS = 7  # as in Moses's tables
 _JOINED = 9  # of the smallest blocks
 
 
-def attention_blocks(translation: Translation) -> list[Option]:
+def attention_blocks(translation: BeamResult) -> list[Option]:
     """Runs of target words, each with the source words that it translates, in monotone order."""
     if not translation.attention:
         return []

@@ -64,15 +64,22 @@ class BatchSize:
 
 
 class Batcher:
-    """Scores pairs in batches. `fast` skips the softmax's normaliser, and may multiply in int8."""
+    """Scores pairs in batches. `fast` multiplies in int8 where that is quicker than float32."""
 
     def __init__(self, network: StepModel, fast: bool, size: BatchSize | None = None) -> None:
         self._size = size or BatchSize(network, cpu_area=12_000, position_bytes=10_000)
-        self._engine = Engine(network, not fast)
-        if type(network) is Cho and network.device.type == "cpu":
-            self._engine = ChoEngine(network, not fast, int8=fast and has_fast_int8())
-        elif type(network) is RnnSearch and network.word_cell and network.device.type == "cpu":
-            self._engine = RnnSearchEngine(network, not fast)
+        self._engine = Engine(network)
+        is_cpu, int8 = network.device.type == "cpu", False
+        if is_cpu and type(network) is Cho:
+            int8 = fast and has_fast_int8()
+            self._engine = ChoEngine(network, int8)
+        elif is_cpu and type(network) is RnnSearch and network.word_cell:
+            self._engine = RnnSearchEngine(network)
+        if fast and not int8:
+            log.warning(
+                "--fast changes nothing here. Its int8 products need a model of the cho "
+                "architecture, on a CPU with AVX-512 VNNI."
+            )
 
     def score(
         self, sources: IdSequences, targets: IdSequences

@@ -96,8 +96,8 @@ class _History:
 
     def add(self, rows: Tensor, words: Tensor, live: _Live, attention: Tensor | None) -> None:
         extensions = list(zip(rows.tolist(), words.tolist(), strict=True))
-        each = zip(extensions, live.origins.tolist(), live.log_probs.tolist(), strict=True)
-        for (row, word), origin, log_prob in each:
+        entries = zip(extensions, live.origins.tolist(), live.log_probs.tolist(), strict=True)
+        for (row, word), origin, log_prob in entries:
             if word == END:
                 self.finished[origin].append(self._read_off(row, origin, log_prob))
         self._steps.append([extension for extension in extensions if extension[1] != END])
@@ -105,10 +105,10 @@ class _History:
             self._attention.append(attention.cpu().numpy())
 
     def _read_off(self, row: int, origin: int, log_prob: float) -> BeamEntry:
-        ids, looks = [], []
+        ids, weights = [], []
         for depth in reversed(range(len(self._steps))):
             row, word = self._steps[depth][row]
             ids.append(word)
             if self._attention:
-                looks.append(self._attention[depth][row, : self._source_lengths[origin]])
-        return BeamEntry(ids[::-1], log_prob, np.array(looks[::-1]) if looks else None)
+                weights.append(self._attention[depth][row, : self._source_lengths[origin]])
+        return BeamEntry(ids[::-1], log_prob, np.array(weights[::-1]) if weights else None)

@@ -22,8 +22,8 @@ from phrase_scorer.text.vocabulary import END
 
 
 class ChoEngine(Engine):
-    def __init__(self, network: Cho, normalised: bool = True, int8: bool = False) -> None:
-        super().__init__(network, normalised)
+    def __init__(self, network: Cho, int8: bool = False) -> None:
+        super().__init__(network)
         self._cho = network
         product = Int8Product if int8 else Product
         self._encoder_input = product(network.encoder_input.weight, network.encoder_input.bias)

@@ -38,8 +38,8 @@ class _Cell:
 
 
 class RnnSearchEngine(Engine):
-    def __init__(self, network: RnnSearch, normalised: bool = True) -> None:
-        super().__init__(network, normalised)
+    def __init__(self, network: RnnSearch) -> None:
+        super().__init__(network)
         assert network.word_cell
         self._search, output = network, network.output_state_context
         self._word_cell = _Cell(network.word_cell, network.decoder_input)

@@ -45,14 +45,10 @@ def distinct_words(levels: list[Level]) -> tuple[Tensor, Integers]:
 
 
 class Engine:
-    """Scores batches with any model on any device.
+    """Scores batches with any model on any device."""
 
-    Unless `normalised`, a word's score is its bare logit, which suits a self-normalised model.
-    """
-
-    def __init__(self, network: StepModel, normalised: bool = True) -> None:
+    def __init__(self, network: StepModel) -> None:
         self._network = network
-        self._normalised = normalised
         self._products = TiledProducts(network) if network.device.type == "cpu" else nullcontext()
 
     def order(self, sources: IdSequences) -> Integers:
@@ -74,8 +70,7 @@ class Engine:
         nodes = np.cumsum([0, *(level.parents[-1] + 1 for level in levels)])
         rows = np.concatenate([level.parents + nodes[i] for i, level in enumerate(levels)])
         words = np.concatenate([level.words for level in levels])
-        pick = self._network.pick if self._normalised else self._network.pick_logits
-        picked = pick(features, self._tensor(rows), self._tensor(words)).cpu().numpy()
+        picked = self._network.pick(features, self._tensor(rows), self._tensor(words)).cpu().numpy()
         scores, start = np.zeros(targets.shape, np.float32), 0
         for depth, level in enumerate(levels):
             scores[level.pairs, depth] = picked[start + level.edges]

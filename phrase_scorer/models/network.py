@@ -99,9 +99,6 @@ class NetworkModel(StepModel):
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         return self.softmax.pick(features, rows, words)
 
-    def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
-        return self.softmax.pick_logits(features, rows, words)
-
     def _embed(self, previous: Tensor) -> Tensor:
         return self.target_embedding(previous, previous != END)  # e(y_0) = 0
 

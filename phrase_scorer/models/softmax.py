@@ -16,8 +16,7 @@ _SAFE_SUMS = (1e-25, 1e35)
 class Softmax(nn.Module):
     """p(word) = softmax(logits), where the logits are weight @ features + bias.
 
-    A self-normalised layer's logits are the log-sigmoid of that sum. They cannot exceed 0, so a
-    confident model reaches a normaliser of 1 by saturating, not by hitting one value exactly.
+    In a stored self-normalised model, the logits are the log-sigmoid of that sum.
     """
 
     def __init__(self, weight: nn.Parameter, self_normalised: bool = False) -> None:
@@ -33,10 +32,6 @@ class Softmax(nn.Module):
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`log_probs(features)[rows, words]`, without ever holding that matrix."""
         return pick_log_probs(self.weight, self.bias, features, rows, words, self.self_normalised)
-
-    @torch.no_grad()
-    def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
-        return _pick_logits(self.weight, self.bias, features, rows, words, self.self_normalised)
 
 
 def pick_log_probs(

@@ -64,10 +64,6 @@ class StepModel(nn.Module, ABC):
         parts = tuple(part.index_select(0, rows) for part in state.parts)
         return State(parts, rows if state.origins is None else state.origins[rows])
 
-    def pick_logits(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
-        """`pick`, but free to assume that the softmax's normaliser is 1."""
-        return self.pick(features, rows, words)
-
     def unroll(self, memory: Memory, previous: Tensor) -> Tensor:
         """The features of every step, `[rows, length, width]`, given all the previous words."""
         state, steps = self.start(memory), []

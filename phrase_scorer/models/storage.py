@@ -93,6 +93,8 @@ class Model:
     network: StepModel
     dictionary: Mapping[str, str] = field(default_factory=dict)
     """The usual translation of each source word, in canonical spelling."""
+    path: StrPath = "the model"
+    """Its folder, or that of an ensemble's first member, for messages."""
 
     @property
     def is_language_model(self) -> bool:
@@ -264,7 +266,7 @@ def load_model(folder: StrPath, device: str = "cpu") -> Model:
     network = _load_network(Path(folder, WEIGHTS), manifest, source, target)
     move_to(network.eval().requires_grad_(False), device)
     dictionary = read_json(Path(folder, DICTIONARY), dict[str, str])
-    return Model(manifest, source, target, network, dictionary)
+    return Model(manifest, source, target, network, dictionary, folder)
 
 
 def load_ensemble(folders: Sequence[StrPath], device: str = "cpu") -> Model:
@@ -281,7 +283,7 @@ def load_ensemble(folders: Sequence[StrPath], device: str = "cpu") -> Model:
             raise InputError(cause, folder, cure="Train members on the same text and options.")
     dictionary = next((model.dictionary for model in models if model.dictionary), {})
     network = Ensemble([model.network for model in models])  # type: ignore[misc]
-    return Model(lead.manifest, lead.source, lead.target, network, dictionary)
+    return Model(lead.manifest, lead.source, lead.target, network, dictionary, folders[0])
 
 
 def _difference(model: Model, lead: Model) -> str:

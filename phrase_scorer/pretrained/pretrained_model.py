@@ -1,7 +1,5 @@
 """Loading a pretrained model, and turning a system's tokens into its ids."""
 
-import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,9 +10,8 @@ import torch
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.ragged import Ragged
-from moses_bridge.core.scoring import Seen, Tally
+from moses_bridge.core.scoring import Seen, Tally, usual_cause
 from moses_bridge.core.words import Pair, Words
-from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device, move_to
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.families import Family, family_of
@@ -23,21 +20,8 @@ from phrase_scorer.pretrained.natural_text import NaturalText, Style
 from phrase_scorer.pretrained.stepping import PretrainedNetwork
 from phrase_scorer.text.sequences import IdSequences
 
-log = logging.getLogger(__name__)
-
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _WORRYING_RATE = 0.01
-
-
-class UnknownPieces(Tally):
-    """Counts the pieces that a model's vocabulary cannot spell."""
-
-    def warn(self, model: object) -> None:
-        if self.rate > _WORRYING_RATE:
-            log.warning(
-                f"{model} cannot spell {self.rate:.0%} of the text's pieces, so it takes them all "
-                "for one. Was it made for this language?"
-            )
 
 
 @dataclass(frozen=True)
@@ -92,18 +76,27 @@ class PretrainedModel:
     cache_bytes: int
     """About how much memory the keys and values of one position take."""
 
-    is_inverse = False
-    pipeline = system_pipeline = TextPipeline()
-
-    @property
-    def is_language_model(self) -> bool:
-        return not self.text.family.translates
-
-    def sequences(self, ids: Sequence[list[int]], tally: UnknownPieces) -> IdSequences:
+    def sequences(self, ids: Sequence[list[int]]) -> IdSequences:
         """The network's ids for the model's."""
-        flat = Ragged.of([*own, self.text.family.end] for own in ids)
-        tally.add(Seen(len(flat.values), sum(map(self.unknown_in, ids)), Counter()))
+        flat = Ragged.of([*row, self.text.family.end] for row in ids)
         return IdSequences(self.network.swapped(torch.tensor(flat.values)).numpy(), flat.lengths)
+
+    def unknown_pieces(self, ids: Sequence[list[int]]) -> Seen:
+        """The end of each sequence counts as a piece."""
+        return Seen(sum(map(len, ids)) + len(ids), sum(map(self.unknown_in, ids)))
+
+    def new_tally(self) -> Tally:
+        """A tally of the pieces that the vocabulary cannot spell."""
+
+        def warning(tally: Tally) -> str:
+            if tally.rate <= _WORRYING_RATE:
+                return ""
+            return (
+                f"{self.text.label} cannot spell {tally.rate:.0%} of the text's pieces, so it "
+                "takes them all for one. Was it made for this language?"
+            )
+
+        return Tally(self.text.label, warning, usual_cause)
 
     def unknown_in(self, ids: list[int]) -> int:
         unknown = self.text.family.unknown

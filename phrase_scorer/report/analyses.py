@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from moses_bridge.core.words import Words
-from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions
+from phrase_scorer.inference.neural_search import NeuralSearch
+from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.models.storage import Model
 from phrase_scorer.report.table_survey import Group, TableSurvey
 from phrase_scorer.report.vectors import flat_map, nearest, phrase_vectors, word_vectors
@@ -20,7 +21,7 @@ _MAPS, _LEGIBLE_LENGTH = 4, 12
 def attention_maps(model: Model, sentences: Sequence[Words]) -> list[dict[str, Any]]:
     """Word-level attention weights for the few sentences closest to a legible length."""
     chosen = sorted(filter(None, sentences), key=lambda s: abs(len(s) - _LEGIBLE_LENGTH))[:_MAPS]
-    searcher = NeuralSearch(model, SearchOptions(), model.dictionary)
+    searcher = NeuralSearch(model, SearchOptions())
     return [
         {
             "source": source,
@@ -82,7 +83,7 @@ def _samples(model: Model, group: Group, seed: int) -> list[tuple[str, int]]:
     """The most probable of some samples, each with how often it was drawn."""
     if model.manifest.is_language_model:
         return []
-    searcher = NeuralSearch(model, SearchOptions(_SAMPLES, sample=True), model.dictionary)
+    searcher = NeuralSearch(model, SearchOptions(_SAMPLES, sample=True))
     (drawn,) = searcher.translate([_read_by(model, group)], seed)
     counts = Counter(" ".join(t.words) for t in sorted(drawn, key=lambda t: -t.log_prob))
     return list(counts.items())[:_SHOWN]

@@ -57,7 +57,7 @@ def inspect_model(
     if is_pretrained(model):
         raise InputError("only models that were trained here can be inspected", model)
     stored = load_model(model, device)
-    scorer = NeuralScorer(stored, "Neural0", origin=model)
+    scorer = NeuralScorer(stored, "Neural0")
     if phrases and stored.manifest.is_language_model:
         raise InputError("a language model has no vectors for --phrases", model)
     if source and not stored.network.attends:

@@ -1,18 +1,22 @@
 """Opening whatever `--model` names, our own or pretrained, to score or to search with it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import torch
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.fingerprint import check_unchanged, fingerprint
 from moses_bridge.sharding.placement import Resources
+from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device
-from phrase_scorer.inference.neural_search import NeuralSearch, SearchOptions, SentenceSearch
-from phrase_scorer.models.storage import Model, load_ensemble, model_files
+from phrase_scorer.inference.neural_search import NeuralSearch, SentenceSearch
+from phrase_scorer.inference.search_options import SearchOptions
+from phrase_scorer.models import storage
+from phrase_scorer.models.storage import load_ensemble, model_files
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.naming import PretrainedName, is_hub_name, is_pretrained
 from phrase_scorer.pretrained.natural_text import Style
@@ -23,25 +27,76 @@ from phrase_scorer.scorers.model_scorer import ModelScorer
 from phrase_scorer.scorers.neural_scorer import NeuralScorer
 from phrase_scorer.scorers.pretrained_scorer import PretrainedScorer
 
-AnyModel = Model | PretrainedModel
+
+class Model(Protocol):
+    """A loaded model or ensemble, ours or pretrained."""
+
+    pipeline: TextPipeline
+    """From what the network reads to what it predicts."""
+    system_pipeline: TextPipeline
+    """From the system's source to its target language, which an inverse model swaps."""
+    is_inverse: bool
+    is_language_model: bool
+    attends: bool
+
+    def search(self, options: SearchOptions) -> SentenceSearch: ...
+
+    def scorer(self, name: str, options: ScorerOptions) -> ModelScorer: ...
+
+
+class _Ours:
+    def __init__(self, stored: storage.Model) -> None:
+        self._stored, self.attends = stored, stored.network.attends
+        self.pipeline, self.system_pipeline = stored.pipeline, stored.system_pipeline
+        self.is_inverse, self.is_language_model = stored.is_inverse, stored.is_language_model
+
+    def search(self, options: SearchOptions) -> SentenceSearch:
+        _check_translates(self, self._stored.path)
+        return NeuralSearch(self._stored, options)
+
+    def scorer(self, name: str, options: ScorerOptions) -> ModelScorer:
+        return NeuralScorer(self._stored, name, options.normalize, options.fast)
+
+
+class _Pretrained:
+    pipeline = system_pipeline = TextPipeline()
+    is_inverse = attends = False
+
+    def __init__(self, loaded: PretrainedModel) -> None:
+        self._loaded, self.is_language_model = loaded, not loaded.text.family.translates
+
+    def search(self, options: SearchOptions) -> SentenceSearch:
+        _check_translates(self, self._loaded.text.label)
+        return PretrainedSearch(self._loaded, options)
+
+    def scorer(self, name: str, options: ScorerOptions) -> ModelScorer:
+        return PretrainedScorer(self._loaded, name, options)
+
+
+def _check_translates(model: Model, path: StrPath) -> None:
+    if model.is_language_model:
+        cure = "Use it to rescore, or beside a translation model."
+        raise InputError("a language model cannot translate on its own", path, cure=cure)
 
 
 def open_models(
     paths: Sequence[StrPath], device: str, styles: tuple[Style, Style] | None = None
-) -> AnyModel:
+) -> Model:
     """One model or an ensemble. `styles` are those of the system that a pretrained one serves."""
     pretrained = list(filter(is_pretrained, paths))
     if not pretrained:
-        return load_ensemble(paths, device)
+        return _Ours(load_ensemble(paths, device))
     if len(paths) > 1:
         cause = "a pretrained model cannot join an ensemble, whose members share their subwords"
         raise InputError(cause, pretrained[0], cure="rescore-nbest combines any models.")
-    return load_pretrained(paths[0], device, styles)
+    return _Pretrained(load_pretrained(paths[0], device, styles))
 
 
 def files_of_models(paths: Sequence[StrPath]) -> list[Path]:
-    found = (find_pretrained(p)[0].files if is_pretrained(p) else model_files(p) for p in paths)
-    return [file for own in found for file in own]
+    files: list[Path] = []
+    for path in paths:
+        files += find_pretrained(path)[0].files if is_pretrained(path) else model_files(path)
+    return files
 
 
 def fingerprint_with(paths: Sequence[StrPath], files: Sequence[StrPath], settings: object) -> str:
@@ -51,33 +106,12 @@ def fingerprint_with(paths: Sequence[StrPath], files: Sequence[StrPath], setting
     return fingerprint([*files, *files_of_models(paths)], settings)
 
 
-def scorer_for(model: AnyModel, name: str, origin: StrPath, options: ScorerOptions) -> ModelScorer:
-    if isinstance(model, PretrainedModel):
-        return PretrainedScorer(model, name, options)
-    return NeuralScorer(model, name, options.normalize, origin, options.fast)
-
-
-def search_for(
-    model: AnyModel, origin: StrPath, options: SearchOptions, dictionary: Mapping[str, str] = {}
-) -> SentenceSearch:
-    if model.is_language_model:
-        cure = "Use it to rescore, or beside a translation model."
-        raise InputError("a language model cannot translate on its own", origin, cure=cure)
-    if isinstance(model, PretrainedModel):
-        if dictionary:
-            raise InputError(
-                "a pretrained model writes no <unk> for --dictionary to replace", origin
-            )
-        return PretrainedSearch(model, options)
-    return NeuralSearch(model, options, dictionary)
-
-
 def load_model_scorer(path: StrPath, name: str, options: ScorerOptions) -> ModelScorer:
     resources = options.resources
     if not resources.scheduler:  # with a scheduler, only its workers need the device
         find_device(resources.device)
     model = open_models([path], "cpu" if resources.on_dask else resources.device)
-    scorer = scorer_for(model, name, path, options)
+    scorer = model.scorer(name, options)
     scorer.fingerprint = fingerprint_with([path], [], [options.normalize, options.fast])
     anywhere = str(PretrainedName.parse(path)) if is_hub_name(path) else Path(path).absolute()
     in_worker = replace(options, resources=Resources(device=resources.device))

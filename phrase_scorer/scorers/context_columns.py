@@ -1,5 +1,6 @@
 """The columns of `phrase-score --context`: how far a network's beam agrees with a phrase."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,12 +15,15 @@ from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Words, canonical
 from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.attention_blocks import attention_blocks
-from phrase_scorer.inference.neural_search import SearchOptions, SentenceSearch, Translation
+from phrase_scorer.inference.neural_search import SentenceSearch
+from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.models.architectures import attending_architectures
-from phrase_scorer.models.storage import Model
+from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.pretrained.natural_text import Style
-from phrase_scorer.scorers.any_model import open_models, search_for
+from phrase_scorer.scorers.any_model import open_models
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
+
+log = logging.getLogger(__name__)
 
 _ORDERS = (1, 2, 3)
 _CACHED_PHRASES = 1 << 15
@@ -41,19 +45,29 @@ class AttentionScorer:
         self, folders: Sequence[StrPath], device: str, styles: tuple[Style, Style] | None = None
     ) -> None:
         """`styles` are the system's, for a pretrained model to imitate."""
-        self._folders = folders
         self._searches = [_load_search(folder, device, styles) for folder in folders]
+        self._tallies = [search.new_tally() for search in self._searches]
 
     def check(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
-        for search in self._searches:
-            search.check_length(words, options, path, line)
+        try:
+            for search in self._searches:
+                search.check_length(words, options)
+        except InputError as error:
+            raise InputError(error.cause, path, line, error.cure) from None
 
     def read(self, sentences: Sequence[Words]) -> list[list[Beam]]:
-        found = zip(*(search.translate(sentences) for search in self._searches), strict=True)
-        return [list(map(_beam, own)) for own in found]
+        readings: list[list[Beam]] = [[] for _ in sentences]
+        for search, tally in zip(self._searches, self._tallies, strict=True):
+            for row, results in enumerate(search.translate(sentences)):
+                tally.add(search.unknown_words(sentences[row]))
+                for warning in results[0].warnings:
+                    log.warning(warning)
+                blocks = list(map(attention_blocks, results))
+                readings[row].append(Beam([result.words for result in results], blocks))
+        return readings
 
     def proposals(self, reading: Sequence[Beam]) -> list[Option]:
-        blocks = chain.from_iterable(own for beam in reading for own in beam.blocks)
+        blocks = (block for beam in reading for blocks in beam.blocks for block in blocks)
         return [block for block in dict.fromkeys(blocks) if UNKNOWN_WORD not in block.target]
 
     def score(self, reading: Sequence[Beam], options: Sequence[Option]) -> Scores:
@@ -63,19 +77,15 @@ class AttentionScorer:
 
     @property
     def unknown_rate(self) -> float:
-        return self._searches[0].unknown_words.rate
+        return self._tallies[0].rate
 
     def refuse_foreign_text(self) -> None:
-        for search in self._searches:
-            search.unknown_words.refuse_foreign_text()
+        for tally in self._tallies:
+            tally.refuse_foreign_text()
 
     def warn_of_unknown_words(self) -> None:
-        for search, folder in zip(self._searches, self._folders, strict=True):
-            search.unknown_words.warn(folder)
-
-
-def _beam(translations: Sequence[Translation]) -> Beam:
-    return Beam([each.words for each in translations], list(map(attention_blocks, translations)))
+        for tally in self._tallies:
+            tally.warn()
 
 
 def _disagreement(beam: Beam, options: Sequence[Option]) -> Scores:
@@ -90,12 +100,12 @@ def _disagreement(beam: Beam, options: Sequence[Option]) -> Scores:
         for part in {*_ngrams.__wrapped__(text), *(block.key for block in blocks)}:
             held[part] += share
     starts, ends, targets = zip(*options, strict=True)
-    own = list(map(_ngrams, targets))
-    ngrams, count = list(chain.from_iterable(own)), len(options)
-    rows = np.repeat(np.arange(count), list(map(len, own)))
+    by_option = list(map(_ngrams, targets))
+    ngrams, count = list(chain.from_iterable(by_option)), len(options)
+    rows = np.repeat(np.arange(count), list(map(len, by_option)))
     places = rows * len(_ORDERS) + np.fromiter(map(len, ngrams), int) - 1
     lacking = 1 - np.fromiter(
-        map(held.get, chain(ngrams, (each.key for each in options)), repeat(0.0)), float
+        map(held.get, chain(ngrams, (option.key for option in options)), repeat(0.0)), float
     )
     by_order = np.bincount(places, lacking[:-count], count * len(_ORDERS)).reshape(count, -1)
     return -np.column_stack([by_order, lacking[-count:] * np.subtract(ends, starts)]).clip(0)
@@ -109,13 +119,12 @@ def _ngrams(words: Words) -> list[Words]:
 
 def _load_search(path: StrPath, device: str, styles: tuple[Style, Style] | None) -> SentenceSearch:
     model = open_models([path], device, styles)
-    if isinstance(model, Model):
-        if not model.network.attends:
-            cause = f"--context needs a model with attention: {attending_architectures()}"
-            raise InputError(cause, path)
-        if model.is_inverse:
-            raise InputError("--context needs a model that is not inverse", path)
-        if model.target.scheme:
-            cure = "Train one without --raw, on the text that the table was made from."
-            raise InputError("this --raw model does not use the table's words", path, cure=cure)
-    return search_for(model, path, SearchOptions())
+    if not model.attends and not is_pretrained(path):
+        cause = f"--context needs a model with attention: {attending_architectures()}"
+        raise InputError(cause, path)
+    if model.is_inverse:
+        raise InputError("--context needs a model that is not inverse", path)
+    if any(model.pipeline.schemes):
+        cure = "Train one without --raw, on the text that the table was made from."
+        raise InputError("this --raw model does not use the table's words", path, cure=cure)
+    return model.search(SearchOptions())

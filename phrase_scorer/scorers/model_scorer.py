@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from moses_bridge.core.errors import StrPath
 from moses_bridge.core.ragged import Integers
 from moses_bridge.core.scoring import Scores, Tally
-from moses_bridge.core.words import Pair
+from moses_bridge.core.words import Pair, Words
 from moses_bridge.text.text_pipeline import TextPipeline
 
 
@@ -34,8 +35,12 @@ class ModelScorer(ABC):
     def count_unknown(self, pairs: Sequence[Pair]) -> Integers:
         """How many of the words or pieces to be predicted the model does not know."""
 
-    @abstractmethod
-    def warn_of_unknown_words(self) -> None: ...
+    def check_length(self, words: Words, path: StrPath, line: int, is_source: bool) -> None:  # noqa: B027
+        """Refuse a sentence that is longer than the model can take. Ours take any length."""
+
+    def warn_of_unknown_words(self) -> None:
+        for tally in self.word_tallies:
+            tally.warn()
 
     def unknown_counter(self, name: str) -> "UnknownCounter":
         return UnknownCounter(self, (name,))

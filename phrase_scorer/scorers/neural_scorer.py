@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
-from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.ragged import Integers
 from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Pair, Words
 from phrase_scorer.inference.batcher import Batcher
-from phrase_scorer.inference.unknown_tally import UnknownTally
+from phrase_scorer.inference.unknown_tally import unknown_words, vocabulary_tally
 from phrase_scorer.models.storage import Model
 from phrase_scorer.scorers.model_scorer import ModelScorer
 from phrase_scorer.text.sequences import IdSequences
@@ -20,30 +19,20 @@ from phrase_scorer.text.sequences import IdSequences
 class NeuralScorer(ModelScorer):
     """log p(target | source), end of sequence included; for an inverse model, the reverse.
 
-    `normalize` divides by the number of words predicted, the end counting as one. `fast` trusts a
-    self-normalised model's outputs to sum to 1.
+    `normalize` divides by the number of words predicted, the end counting as one.
     """
 
     def __init__(
-        self,
-        model: Model,
-        name: str,
-        normalize: bool = False,
-        origin: StrPath = "the model",
-        fast: bool = False,
+        self, model: Model, name: str, normalize: bool = False, fast: bool = False
     ) -> None:
-        if fast and not model.manifest.recipe.model.self_normalised:
-            cure = "Train one with phrase-score --fast, or with --set self_normalised=true."
-            raise InputError("--fast needs a self-normalised model", origin, cure=cure)
         self.model, self.is_inverse = model, model.is_inverse
         self.names, self.pipeline = (name,), model.system_pipeline
         self._normalize = normalize
-        self._origin = origin
         self._batcher = Batcher(model.network, fast)
         reads, predicts = model.source.vocabulary, model.target.vocabulary
         sides = ("target", "source") if model.manifest.inverse else ("source", "target")
-        self._read = UnknownTally(sides[0], reads, predicts, origin)
-        self._predicted = UnknownTally(sides[1], predicts, reads, origin)
+        self._read = vocabulary_tally(sides[0], reads, predicts, model.path)
+        self._predicted = vocabulary_tally(sides[1], predicts, reads, model.path)
         self.word_tallies = (self._read, self._predicted)
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
@@ -67,10 +56,6 @@ class NeuralScorer(ModelScorer):
         predicted = _oriented(self.model, pairs)[1]
         return predicted.lengths - predicted.total(self.model.target.vocabulary.knows)
 
-    def warn_of_unknown_words(self) -> None:
-        self._read.warn(self._origin)
-        self._predicted.warn(self._origin)
-
     def _per_word(self, words: Words, id_scores: Scores) -> list[float]:
         bounds = np.cumsum([0, *(len(self.model.target.vocabulary.word_ids(w)) for w in words)])
         pieces = id_scores[: bounds[-1]]
@@ -81,9 +66,9 @@ class NeuralScorer(ModelScorer):
     def _score_ids(
         self, read: EncodedText, predicted: EncodedText
     ) -> Iterator[tuple[Integers, NDArray[np.float32]]]:
-        self._read.count(read)
-        self._predicted.count(predicted)
         model = self.model
+        self._read.add(unknown_words(read, model.source.vocabulary))
+        self._predicted.add(unknown_words(predicted, model.target.vocabulary))
         return self._batcher.score(
             IdSequences.encoding(read, model.source.vocabulary),
             IdSequences.encoding(predicted, model.target.vocabulary, model.manifest.right_to_left),

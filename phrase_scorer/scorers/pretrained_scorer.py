@@ -6,12 +6,12 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from moses_bridge.core.errors import InputError
+from moses_bridge.core.errors import StrPath
 from moses_bridge.core.ragged import Integers
 from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Pair, Words, canonical
 from phrase_scorer.inference.batcher import Batcher, BatchSize
-from phrase_scorer.pretrained.pretrained_model import PretrainedModel, UnknownPieces
+from phrase_scorer.pretrained.pretrained_model import PretrainedModel
 from phrase_scorer.scorers.loader import ScorerOptions
 from phrase_scorer.scorers.model_scorer import ModelScorer
 
@@ -25,13 +25,11 @@ class PretrainedScorer(ModelScorer):
     """
 
     def __init__(self, model: PretrainedModel, name: str, options: ScorerOptions) -> None:
-        if options.fast:
-            raise InputError("--fast needs a self-normalised model of our own", model.text.label)
         self.model, self.names, self._options = model, (name,), options
         cpu_area = min(max(_CACHE_BYTES // model.cache_bytes, 1000), 50_000)
         size = BatchSize(model.network, cpu_area, 2 * model.cache_bytes)
-        self._batcher = Batcher(model.network, False, size)
-        self._unknown = UnknownPieces()
+        self._batcher = Batcher(model.network, options.fast, size)
+        self._unknown = model.new_tally()
         self.word_tallies = (self._unknown,)
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
@@ -40,8 +38,8 @@ class PretrainedScorer(ModelScorer):
         is_babble = (lengths > self.model.text.longest_target) & self._options.own_candidates
         totals = -lengths * np.log(len(self.model.network.softmax.bias))
         kept = np.flatnonzero(~is_babble)
-        own_pairs, own_ids = list(compress(pairs, ~is_babble)), list(compress(ids, ~is_babble))
-        for rows, scores in self._score_ids(own_pairs, own_ids):
+        kept_pairs, kept_ids = list(compress(pairs, ~is_babble)), list(compress(ids, ~is_babble))
+        for rows, scores in self._score_ids(kept_pairs, kept_ids):
             totals[kept[rows]] = scores.sum(1, dtype=np.float64)
         if self._options.normalize:
             totals /= [len(target) + 1 for _, target in pairs]
@@ -50,8 +48,8 @@ class PretrainedScorer(ModelScorer):
     def word_scores(self, pairs: Sequence[Pair]) -> list[list[float]]:
         ids, result = self.model.text.target_ids(pairs), [list[float]() for _ in pairs]
         for rows, scores in self._score_ids(pairs, ids):
-            for row, own in zip(rows, scores.astype(np.float64), strict=True):
-                result[row] = self._per_word(pairs[row][1], ids[row], own)
+            for row, id_scores in zip(rows, scores.astype(np.float64), strict=True):
+                result[row] = self._per_word(pairs[row][1], ids[row], id_scores)
         return result
 
     def count_unknown(self, pairs: Sequence[Pair]) -> Integers:
@@ -59,8 +57,8 @@ class PretrainedScorer(ModelScorer):
             list(map(self.model.unknown_in, self.model.text.target_ids(pairs))), np.int64
         )
 
-    def warn_of_unknown_words(self) -> None:
-        self._unknown.warn(self.model.text.label)
+    def check_length(self, words: Words, path: StrPath, line: int, is_source: bool) -> None:
+        self.model.text.check_length(words, path, line, is_source)
 
     def _score_ids(
         self, pairs: Sequence[Pair], targets: Sequence[list[int]]
@@ -68,8 +66,8 @@ class PretrainedScorer(ModelScorer):
         for ids, (_, words) in zip(targets, pairs, strict=True):
             self.model.text.check_target(ids, words)
         sources = self.model.text.source_ids([source for source, _ in pairs])
-        sides = (self.model.sequences(ids, self._unknown) for ids in (sources, targets))
-        return self._batcher.score(*sides)
+        self._unknown.add(self.model.unknown_pieces([*sources, *targets]))
+        return self._batcher.score(self.model.sequences(sources), self.model.sequences(targets))
 
     def _per_word(self, words: Words, ids: list[int], scores: Scores) -> list[float]:
         """A piece counts for the word in which it begins, as found by counting characters."""

@@ -13,8 +13,7 @@ from moses_bridge.io.writing import check_outputs, write_lines
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.pretrained.naming import with_languages
-from phrase_scorer.pretrained.pretrained_model import PretrainedModel
-from phrase_scorer.scorers.any_model import files_of_models, open_models, scorer_for
+from phrase_scorer.scorers.any_model import files_of_models, open_models
 from phrase_scorer.scorers.loader import ScorerOptions
 
 log = logging.getLogger(__name__)
@@ -61,11 +60,10 @@ def score_text(
     if not source and not model.is_language_model:
         raise InputError("a translation model needs --source")
     sources, targets = model.system_pipeline.read_parallel(source, [target], reading)
-    if isinstance(model, PretrainedModel):
-        for line, pair in enumerate(zip(sources, targets, strict=True), 1):
-            model.text.check_length(pair[0], source or target, line)
-            model.text.check_length(pair[1], target, line, is_source=False)
-    scorer = scorer_for(model, "Neural0", folders[0], ScorerOptions())
+    scorer = model.scorer("Neural0", ScorerOptions())
+    for line, pair in enumerate(zip(sources, targets, strict=True), 1):
+        scorer.check_length(pair[0], source or target, line, is_source=True)
+        scorer.check_length(pair[1], target, line, is_source=False)
     workers = Resources(threads, device).batch_threads
     with torch_threads(1):
         jobs = chunks(zip(sources, targets, strict=True), _CHUNK_PAIRS)

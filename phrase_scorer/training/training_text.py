@@ -17,7 +17,7 @@ from moses_bridge.text.text_kind import TextKind
 from moses_bridge.text.text_pipeline import TextPipeline
 from moses_bridge.text.tokeniser import TEXT_VERSION
 from phrase_scorer.inference.unknown_replacement import learn_dictionary
-from phrase_scorer.inference.unknown_tally import UnknownTally
+from phrase_scorer.inference.unknown_tally import unknown_words, vocabulary_tally
 from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_model
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.aligned_text import AlignedText
@@ -137,7 +137,8 @@ class TrainingText:
 
 
 def _check_dev_words(dev: AlignedText, model: Model, path: StrPath | None) -> None:
-    unknown = UnknownTally("predicted dev", model.target.vocabulary, model.source.vocabulary, path)
-    unknown.count(dev.pairs.targets)
+    predicted, read = model.target.vocabulary, model.source.vocabulary
+    unknown = vocabulary_tally("predicted dev", predicted, read, path, "the model")
+    unknown.add(unknown_words(dev.pairs.targets, predicted))
     unknown.refuse_foreign_text()
-    unknown.warn("the model")
+    unknown.warn()

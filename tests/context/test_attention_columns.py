@@ -7,7 +7,7 @@ import pytest
 
 from moses_bridge.context.context_scorer import Option
 from phrase_scorer.inference.attention_blocks import attention_blocks
-from phrase_scorer.inference.neural_search import Translation
+from phrase_scorer.inference.neural_search import BeamResult
 from phrase_scorer.scorers.context_columns import AttentionScorer
 from tests.support import ROOT, SAMPLE, run
 
@@ -17,7 +17,7 @@ SOURCE = ("a1", "n2", "v0", "n0")
 
 def blocks(links, sources):
     words = tuple("ABCDEF"[: len(links)])
-    translation = Translation(words, 0.0, 0.0, list(np.eye(sources, dtype=np.float32)[links]))
+    translation = BeamResult(words, 0.0, 0.0, list(np.eye(sources, dtype=np.float32)[links]))
     return {(start, end, "".join(target)) for start, end, target in attention_blocks(translation)}
 
 

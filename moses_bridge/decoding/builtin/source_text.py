@@ -66,18 +66,19 @@ def _check_length(words: Sequence[str]) -> None:
         raise InputError(cause, cure="Split the line.")
 
 
-class TableTally(Tally):
-    """Counts the words that the decoder had to copy."""
+def table_tally() -> Tally:
+    """A tally of the words that the decoder had to copy."""
 
-    def warn(self) -> bool:
-        """Warn if they are many, and return whether they are."""
-        if are_many := self.unknown > max(WORRYING_RATE * self.words, 3):
-            log.warning(
-                f"{self.rate:.0%} of the input's words are not in the phrase table, such as "
-                f"{next(iter(self.examples))!r}. Check the language, case, tokenisation and "
-                "escaping, and that the table was not filtered for another text."
-            )
-        return are_many
+    def warning(tally: Tally) -> str:
+        if tally.unknown <= max(WORRYING_RATE * tally.words, 3):
+            return ""
+        return (
+            f"{tally.rate:.0%} of the input's words are not in the phrase table, such as "
+            f"{next(iter(tally.examples))!r}. Check the language, case, tokenisation and "
+            "escaping, and that the table was not filtered for another text."
+        )
+
+    return Tally(warning=warning)
 
 
 class InputWatch:
@@ -86,7 +87,7 @@ class InputWatch:
     def __init__(self, settings: DecoderSettings, path: StrPath) -> None:
         self._settings, self._name = settings, display_name(path)
         self._warned: set[str] = set()
-        self._tally = TableTally()
+        self._tally = table_tally()
 
     def see(self, line: int, sentence: MarkedSentence, derivations: Sequence[Derivation]) -> None:
         settings = self._settings
