@@ -50,12 +50,15 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def map_distinct(
-    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+    map_all: Callable[[list[Item]], Iterator[Result]], items: Sequence[Item]
 ) -> Iterator[Result]:
-    """Like `ordered_map`, but equal items share a result, which is kept until the last of them."""
+    """Each item's result, where `map_all` gets only the distinct items and gives theirs in order.
+
+    A result is kept until the last of the equal items has it.
+    """
     keys = list(map(repr, items))  # an item need not be hashable
-    firsts, left = dict(zip(keys, items, strict=True)), Counter(keys)
-    results, kept = ordered_map(function, firsts.values(), threads), {}
+    distinct, left = dict(zip(keys, items, strict=True)), Counter(keys)
+    results, kept = map_all(list(distinct.values())), {}
     for key in keys:
         if key not in kept:
             kept[key] = next(results)

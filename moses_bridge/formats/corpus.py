@@ -74,7 +74,9 @@ def check_parallel(paths: Sequence[StrPath], contents: Sequence[Sized]) -> None:
             raise InputError(cause, path, cure="The files must correspond line by line.")
 
 
-def refuse_separators(sentences: Sequence[Words], path: StrPath, first_line: int = 1) -> None:
+def refuse_separators(
+    sentences: Sequence[Words], path: StrPath | None = None, first_line: int = 1
+) -> None:
     """Refuse decoder input with `|||`, which would be copied into n-best lists as a separator."""
     for line, words in enumerate(sentences, first_line):
         if any(SEPARATOR in word for word in words):

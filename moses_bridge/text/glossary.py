@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
@@ -18,6 +19,7 @@ from moses_bridge.text.text_pipeline import SourceSentence, TextPipeline
 log = logging.getLogger(__name__)
 
 _SHOWN_CONFLICTS = 10
+_NOT_FOR_CHARACTERS = "a glossary holds words, and this system translates characters"
 
 
 class _TermTarget(NamedTuple):
@@ -60,7 +62,7 @@ class Glossary:
         columns: Columns = None,
     ) -> Self:
         if pipeline.kind == "characters":
-            raise InputError("a glossary holds words, and this system translates characters", path)
+            raise InputError(_NOT_FOR_CHARACTERS, path)
         key_of = cls({}, pipeline)._key
         first: dict[Words, tuple[int, str, str]] = {}
         conflicts = []
@@ -76,7 +78,7 @@ class Glossary:
             raise InputError(cause, path, conflicts[0][0], "Keep one translation for each term.")
         if not first:
             raise InputError("the glossary holds no terms", path, 1)
-        return cls({term: translation for _, term, translation in first.values()}, pipeline)
+        return cls({term: translation for _, term, translation in first.values()}, pipeline, path)
 
     def apply(
         self, line: str, sentence: SourceSentence

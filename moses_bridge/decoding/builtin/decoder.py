@@ -11,7 +11,7 @@ from typing import Self
 from moses_bridge.core.arguments import check_range, overridden
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout, Weights
-from moses_bridge.core.parallel import map_distinct, thread_count
+from moses_bridge.core.parallel import map_distinct, ordered_map, thread_count
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.derivations import Derivation
 from moses_bridge.decoding.builtin.models import LoadedModels, text_models
@@ -87,6 +87,10 @@ class BuiltinDecoder:
         """Load the models and the compiled search now, so that the first sentence is quick too."""
         self._search(None).translate(with_forced(("a",), ()), FORCED, 1, True)
         return self
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._searches is not None
 
     @property
     def layout(self) -> FeatureLayout:
@@ -216,7 +220,8 @@ class BuiltinDecoder:
         watch, lines = InputWatch(self._settings, source), count(1)
         with progress("Decoding", "sentences", total) as counter:
             for batch in batches:
-                results = map_distinct(translate, batch, self._threads if len(batch) > 1 else 1)
+                threads = self._threads if len(batch) > 1 else 1
+                results = map_distinct(partial(ordered_map, translate, threads=threads), batch)
                 for sentence, derivations in zip(batch, results, strict=True):
                     watch.see(next(lines), sentence, derivations)
                     counter.update()
