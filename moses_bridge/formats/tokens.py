@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from moses_bridge.core.compiling import entry_point, inlined
 from moses_bridge.core.hashing import CODEC, Hashes, slice_hashes
-from moses_bridge.core.ragged import Integers, Reals
+from moses_bridge.core.ragged import Integers, Reals, spread
 from moses_bridge.io.blocks import Block, recut
 
 _LF, _CR, _TAB, _SPACE, _BAR = b"\n\r\t |"
@@ -23,7 +23,8 @@ class Tokens:
     """The tokens of a block, numbered from 0 as its lines ("rows") are.
 
     Spaces and tabs divide tokens. If `fields` is over 1, `|||` divides fields too, and field `f` of
-    a row has the tokens from `firsts[f, row]` up to `firsts[f + 1, row]`.
+    a row has the tokens from `firsts[f, row]` up to `firsts[f + 1, row]`. In `data`, a token lies
+    from its `starts` up to its `stops`, and the rows lie between `bounds`.
     """
 
     def __init__(self, block: Block, fields: int = 1) -> None:
@@ -33,17 +34,21 @@ class Tokens:
         self.starts, self.stops = np.empty((2, len(self.text) // 2), np.int64)
         self.firsts = np.empty((fields + 1, len(self.lines)), np.int64)
         self.field_counts = np.empty(len(self.lines), np.int64)
-        self._bounds = np.zeros(len(self.lines) + 1, np.int64)
-        _split(self.data, self.starts, self.stops, self.firsts, self.field_counts, self._bounds)
+        self.bounds = np.zeros(len(self.lines) + 1, np.int64)
+        _split(self.data, self.starts, self.stops, self.firsts, self.field_counts, self.bounds)
         self.lengths = np.diff(self.firsts, axis=0)
 
     def line(self, row: int) -> str:
         """A row's text, without its LF or CRLF."""
-        text = self.text[self._bounds[row] : self._bounds[row + 1] - 1]
+        text = self.text[self.bounds[row] : self.bounds[row + 1] - 1]
         return text.decode(*CODEC).removesuffix("\r")
 
     def word(self, token: int) -> str:
         return self.text[self.starts[token] : self.stops[token]].decode(*CODEC)
+
+    def field(self, field: int, rows: Integers | slice = slice(None)) -> tuple[Integers, Integers]:
+        """The tokens that some rows have in a field, end to end, and their bounds in that array."""
+        return spread(self.firsts[field, rows], self.firsts[field + 1, rows])
 
     def hashes(self, tokens: Integers) -> Hashes:
         """The tokens' `word_hashes`, in the shape of `tokens`."""

@@ -33,7 +33,7 @@ def _pack(path: StrPath, options: ReadOptions, order: int | None, _: NewFile) ->
             if ngrams.words.shape[1] <= len(counts):
                 builder.add(ngrams)
             counter.update(len(ngrams.words))
-    _skip_idle_states(builder.model, builder.matters)
+    _skip_needless_states(builder.model, builder.matters)
     return {"vocabulary": reader.vocabulary, **builder.model._asdict()}
 
 
@@ -106,7 +106,7 @@ def _move_arcs(old: Records, new: Records) -> None:
 
 
 @entry_point
-def _skip_idle_states(model: Automaton, matters: Mask) -> None:
+def _skip_needless_states(model: Automaton, matters: Mask) -> None:
     """Redirect arcs and back-offs so that they skip the states that do not matter."""
     for state in model.states:
         if not matters[state.shorter]:

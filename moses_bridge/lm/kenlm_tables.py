@@ -121,13 +121,13 @@ def _find_in_trie(
     low_word, high_word = 0, max(levels[0].size, word + 1)
     while low < high:
         entry = min(low + int((word - low_word) / (high_word - low_word) * (high - low)), high - 1)
-        found = _field(data, level, entry, 0, level.key_bits)
-        if found == word:
+        entry_word = _field(data, level, entry, 0, level.key_bits)
+        if entry_word == word:
             return entry
-        if found < word:
-            low, low_word = entry + 1, found
+        if entry_word < word:
+            low, low_word = entry + 1, entry_word
         else:
-            high, high_word = entry, found
+            high, high_word = entry, entry_word
     return _MISSING
 
 

@@ -31,7 +31,7 @@ class PathSpace(NamedTuple):
     """One thread's memory for listing paths."""
 
     status: Records  # one element
-    found: Records  # the result: each path's score and its range in `steps`
+    paths: Records  # the result: each path's score and its range in `steps`
     steps: NDArray[np.int64]  # the hypotheses of each path, last first
     detours: Records
     waiting: Records  # a heap of the detours not yet taken
@@ -42,7 +42,7 @@ def new_path_space(size: int) -> PathSpace:
     """Allocate arrays for about `size` paths. `size` must be a power of two."""
     return PathSpace(
         status=np.zeros(1, _STATUS),
-        found=np.zeros(size, _PATH),
+        paths=np.zeros(size, _PATH),
         steps=np.zeros(16 * size, np.int64),
         detours=np.zeros(4 * size, _DETOUR),
         waiting=np.zeros(4 * size, HEAP_SLOT),
@@ -71,10 +71,10 @@ def find_paths(
         attempts -= 1
         best, status.waiting = pop(space.waiting, status.waiting)
         stop = _follow(space, hypotheses, space.detours[best], first)
-        check_room(space.found, count)
+        check_room(space.paths, count)
         code = _hash_words(model, hypotheses, space.steps[first:stop])
         if not distinct or add_to_set(space.seen, status.stamp, code):
-            path = space.found[count]
+            path = space.paths[count]
             path.score, path.first, path.stop = space.detours[best].score, first, stop
             count += 1
         first = stop

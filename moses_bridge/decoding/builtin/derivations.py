@@ -1,6 +1,6 @@
 """Turning the paths that a search found into phrase pairs and feature values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -43,6 +43,21 @@ class Derivation(NamedTuple):
     @property
     def unknown_words(self) -> list[str]:
         return [pair.source[0] for pair in self.pairs if pair.is_unknown]
+
+    def placed_pairs(self) -> Iterator[tuple[PhrasePair, int]]:
+        """Each pair, with the position of its first target word."""
+        target_start = 0
+        for pair in self.pairs:
+            yield pair, target_start
+            target_start += len(pair.target)
+
+    def links(self) -> list[Link]:
+        """The table's word links, at their positions in the sentence and in its translation."""
+        return [
+            (pair.start + source, target_start + target)
+            for pair, target_start in self.placed_pairs()
+            for source, target in pair.links()
+        ]
 
 
 class SentenceOptions(NamedTuple):
@@ -113,7 +128,8 @@ def _add_lm_scores(
 def _phrase_pairs(
     models: LoadedModels, options: SentenceOptions, used: Integers
 ) -> dict[int, PhrasePair]:
-    words, pairs, found = options.sentence.words, options.scored.pairs.take(used), {}
+    words, pairs = options.sentence.words, options.scored.pairs.take(used)
+    by_option = {}
     listed = {
         number: iter(table.phrases.targets(pairs["row"][pairs["table"] == number]))
         for number, table in models.tables.items()
@@ -122,10 +138,10 @@ def _phrase_pairs(
         start, stop, number, row, first_word, stop_word, *_ = pair
         source = words[start:stop]
         if number == GIVEN:
-            found[option] = PhrasePair(start, source, options.sentence.given[row].target)
+            by_option[option] = PhrasePair(start, source, options.sentence.given[row].target)
         elif number == COPIED:
-            found[option] = PhrasePair(start, source, source[: stop_word - first_word], True)
+            by_option[option] = PhrasePair(start, source, source[: stop_word - first_word], True)
         else:
             table = models.tables[number].phrases
-            found[option] = PhrasePair(start, source, next(listed[number]), False, table, row)
-    return found
+            by_option[option] = PhrasePair(start, source, next(listed[number]), False, table, row)
+    return by_option

@@ -1,9 +1,9 @@
 """Formatting derivations as Moses's output: translations, n-best entries and alignments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from moses_bridge.core.words import SEPARATOR, Words
-from moses_bridge.decoding.builtin.derivations import Derivation, PhrasePair
+from moses_bridge.decoding.builtin.derivations import Derivation
 from moses_bridge.decoding.builtin.switches import DecoderSettings
 from moses_bridge.decoding.builtin.system import System
 from moses_bridge.formats.alignment import format_links
@@ -44,19 +44,15 @@ class Reporter:
 
     def nbest_lines(self, sentence: int, derivations: Sequence[Derivation]) -> str:
         spans = self._settings.report_segmentation
-        entries = (self.hypothesis(sentence, each, spans=spans) for each in derivations)
+        entries = (self.hypothesis(sentence, derivation, spans=spans) for derivation in derivations)
         return "".join(f"{format_hypothesis(entry)}\n" for entry in entries)
 
     def links_line(self, sentence: int, derivations: Sequence[Derivation]) -> str:
         return "".join(map(self._alignment, derivations[:1])) + "\n"
 
     def _alignment(self, derivation: Derivation) -> str:
-        """The table's word links at their sentence positions, each followed by a space."""
-        links = [
-            (source_start + source, target_start + target)
-            for pair, source_start, target_start in _placed(derivation)
-            for source, target in pair.links()
-        ]
+        """The word links, each followed by a space."""
+        links = derivation.links()
         return f"{format_links(links)} " if links else ""
 
     def _words(self, derivation: Derivation, spans: bool) -> Words:
@@ -72,17 +68,9 @@ class Reporter:
 
     def _segmentation(self, derivation: Derivation) -> str:
         return " ".join(
-            f"{_span(source_start, pair.source)}={_span(target_start, pair.target)}"
-            for pair, source_start, target_start in _placed(derivation)
+            f"{_span(pair.start, pair.source)}={_span(target_start, pair.target)}"
+            for pair, target_start in derivation.placed_pairs()
         )
-
-
-def _placed(derivation: Derivation) -> Iterator[tuple[PhrasePair, int, int]]:
-    """Each pair, with the positions of its first source word and its first target word."""
-    target_start = 0
-    for pair in derivation.pairs:
-        yield pair, pair.start, target_start
-        target_start += len(pair.target)
 
 
 def _span(start: int, words: Words) -> str:

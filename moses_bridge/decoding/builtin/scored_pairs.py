@@ -72,27 +72,27 @@ class OptionScorer:
         """The caller fills in the source spans."""
         table = self._models.tables[number]
         words, bounds = table.phrases.target_words(rows)
-        found = self._scored(
+        scored = self._scored(
             table.codes(words), bounds, table.columns, table.phrases.log_scores(rows)
         )
-        found.pairs["table"], found.pairs["row"] = number, rows
-        return found
+        scored.pairs["table"], scored.pairs["row"] = number, rows
+        return scored
 
     def from_input(self, given: Sequence[GivenTranslation]) -> ScoredPairs:
         """As in Moses, the first table's columns share the log probability equally."""
         starts, stops, targets, probabilities = zip(*given, strict=True)
         columns = self._columns[TEXT_TABLE]
         shares = floored_logs(np.array(probabilities))[:, None] / (columns.stop - columns.start)
-        found = self._from_words(targets, columns, shares)
-        found.pairs["start"], found.pairs["stop"] = starts, stops
-        found.pairs["table"], found.pairs["row"] = GIVEN, np.arange(len(given))
-        return found
+        scored = self._from_words(targets, columns, shares)
+        scored.pairs["start"], scored.pairs["stop"] = starts, stops
+        scored.pairs["table"], scored.pairs["row"] = GIVEN, np.arange(len(given))
+        return scored
 
     def for_unknown_words(self, positions: Integers, targets: Sequence[Words]) -> ScoredPairs:
-        found = self._from_words(targets, self._columns[UNKNOWN_PENALTY], UNKNOWN_WORD_SCORE)
-        found.pairs["start"], found.pairs["stop"] = positions, positions + 1
-        found.pairs["table"] = COPIED
-        return found
+        scored = self._from_words(targets, self._columns[UNKNOWN_PENALTY], UNKNOWN_WORD_SCORE)
+        scored.pairs["start"], scored.pairs["stop"] = positions, positions + 1
+        scored.pairs["table"] = COPIED
+        return scored
 
     def _from_words(
         self, targets: Sequence[Words], columns: slice, values: Matrix | float

@@ -51,13 +51,13 @@ def _slot(work: Scratch, new: Record) -> Record:
         slot = work.stack_slots[code & (len(work.stack_slots) - 1)]
         if slot.stamp != work.status[0].stamp:
             return slot
-        if _have_one_future(work.hypotheses[work.stack[slot.position]], new):
+        if _can_recombine(work.hypotheses[work.stack[slot.position]], new):
             return slot
         code += 1
 
 
 @inlined
-def _have_one_future(first: Record, second: Record) -> bool:
+def _can_recombine(first: Record, second: Record) -> bool:
     return (
         (first.lm_state == second.lm_state)
         & (first.reordering_state == second.reordering_state)

@@ -122,7 +122,7 @@ class WeightedSearch:
                     break
                 except OutOfRoom:
                     arrays.grow()
-            paths = space.found[:count]
+            paths = space.paths[:count]
             return derivations_of(self.models, options, work.hypotheses, space.steps, paths)
 
     def _options(self, marked: MarkedSentence, mode: str) -> SentenceOptions:

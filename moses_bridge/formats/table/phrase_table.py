@@ -23,7 +23,7 @@ LOG_FLOOR = -100.0
 
 SCORES = re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\r?\Z))+\r?")
 _NONTERMINAL = re.compile(r"\[[A-Z][^\[\]]*\]")
-_MOST_FIELDS = 7  # Moses writes no more fields than this in a table or an n-best list
+MOST_FIELDS = 7  # Moses writes no more fields than this in a table or an n-best list
 _BINARISED = (".minphr", ".binphr.idx")
 _GIVE_TEXT = "Give the text table that it was built from (usually phrase-table.gz)."
 
@@ -131,7 +131,7 @@ def can_be_in_table(phrase: Words) -> bool:
 
 def refuse_joined_lines(fields: Sequence[str], path: StrPath, line: int) -> None:
     """Refuse a file with CR line ends, whose later entries would be read as optional fields."""
-    if len(fields) > _MOST_FIELDS and any("\r" in field for field in fields[2:-1]):
+    if len(fields) > MOST_FIELDS and any("\r" in field for field in fields[2:-1]):
         cause = "this line holds several entries, divided by lone carriage returns"
         raise InputError(cause, path, line, "End each line with LF.")
 

@@ -13,19 +13,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.errors import USE_MOSES, InputError, StrPath
-from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.hashing import Hashes, first_occurrences, phrase_hashes, slice_hashes
-from moses_bridge.core.ragged import Integers, Mask, Reals, spread
+from moses_bridge.core.ragged import Integers, Mask, spread
 from moses_bridge.formats.table.packed_tables import HAS_SPARSE_FEATURES, pair_keys
 from moses_bridge.formats.table.phrase_table import EntryParser, open_table, refuse_unusable_scores
 from moses_bridge.formats.table.reordering_table import reordering_scores
+from moses_bridge.formats.table.table_rows import (
+    SCORES,
+    SOURCE,
+    TARGET,
+    may_be_no_phrase_pair,
+    usual_scores,
+)
 from moses_bridge.formats.tokens import Tokens, tokenised
 from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.index_files import NewFile, Packing, Parts
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, read_blocks, warn_of_blank_lines
 
-_SOURCE, _TARGET, _SCORES, _ALIGNMENT, _COUNTS, _SPARSE, _PROPERTIES = range(7)
+_ALIGNMENT, _COUNTS, _SPARSE, _PROPERTIES = range(SCORES + 1, 7)
 _MOST_LINES = 2**32 - 1
 
 
@@ -48,12 +54,8 @@ class _Entries(NamedTuple):
     rows: Integers
     scores: NDArray[np.float32]
 
-    def field(self, field: int) -> tuple[Integers, Integers]:
-        """Each row's first token in a field, and the one after its last."""
-        return self.tokens.firsts[field, self.rows], self.tokens.firsts[field + 1, self.rows]
-
     def phrases(self, field: int) -> Hashes:
-        words, bounds = spread(*self.field(field))
+        words, bounds = self.tokens.field(field, self.rows)
         return phrase_hashes(self.tokens.hashes(words), bounds[:-1], bounds[1:])
 
 
@@ -85,17 +87,17 @@ class _StringNumbers:
 def _pack_phrases(path: StrPath, options: ReadOptions, new_file: NewFile) -> Parts:
     first, blocks = open_table(path, options)
     parser = EntryParser(path, options, first)
-    layout = _LineLayout(_SCORES, parser.columns, _unusual_phrases, partial(_phrase_scores, parser))
+    layout = _LineLayout(SCORES, parser.columns, _unusual_phrases, partial(_phrase_scores, parser))
     files = {name: new_file() for name in ("scores", "words", "bounds", "alignments", "lines")}
     words, alignments, keys, run_bounds = _StringNumbers(), _StringNumbers(), array("q"), array("I")
     rows, longest = 0, np.zeros(2, np.int64)
     files["bounds"].write(np.int64(0).tobytes())
     for entries in _entries(tokenised(blocks, _PROPERTIES), layout, path, options):
-        tokens, sources = entries.tokens, entries.phrases(_SOURCE)
+        tokens, sources = entries.tokens, entries.phrases(SOURCE)
         changes = np.flatnonzero(np.diff(sources, prepend=~sources[:1]))
         keys.frombytes(sources[changes].tobytes())
         run_bounds.frombytes((rows + changes).astype(np.uint32).tobytes())
-        targets, bounds = spread(*entries.field(_TARGET))
+        targets, bounds = tokens.field(TARGET, entries.rows)
         files["bounds"].write((files["words"].tell() // 4 + bounds[1:]).data)
         files["words"].write(
             words.of(tokens.text, tokens.starts[targets], tokens.stops[targets]).data
@@ -104,7 +106,7 @@ def _pack_phrases(path: StrPath, options: ReadOptions, new_file: NewFile) -> Par
         files["alignments"].write(alignments.of(tokens.text, *_alignment_text(entries)).data)
         files["lines"].write(tokens.lines[entries.rows].astype(np.uint32).data)
         rows += len(entries.rows)
-        longest = np.maximum(longest, tokens.lengths[:_SCORES].max(axis=1))
+        longest = np.maximum(longest, tokens.lengths[:SCORES].max(axis=1))
     run_bounds.append(rows)
     order = np.argsort(keys, kind="stable")
     runs = np.column_stack([np.asarray(run_bounds)[shift:][order] for shift in (0, 1)])
@@ -119,17 +121,13 @@ def _pack_phrases(path: StrPath, options: ReadOptions, new_file: NewFile) -> Par
 
 
 def _alignment_text(entries: _Entries) -> tuple[Integers, Integers]:
-    first, stop = entries.field(_ALIGNMENT)
+    first, stop = entries.tokens.firsts[_ALIGNMENT : _ALIGNMENT + 2, entries.rows]
     stops = entries.tokens.stops[stop - 1]  # with no links, the end of the last score
     return np.where(first < stop, entries.tokens.starts[np.minimum(first, stop - 1)], stops), stops
 
 
 def _unusual_phrases(tokens: Tokens) -> Mask:
-    """Lines that may be syntax rules, hold sparse features, or be several joined by CRs."""
-    unusual = (tokens.lengths[_SPARSE] > 0) | (tokens.field_counts > _PROPERTIES + 1)
-    rows = np.flatnonzero(tokens.lengths[_SOURCE])
-    unusual[rows] |= tokens.data[tokens.stops[tokens.firsts[_TARGET, rows] - 1] - 1] == ord("]")
-    return unusual
+    return may_be_no_phrase_pair(tokens) | (tokens.lengths[_SPARSE] > 0)
 
 
 def _phrase_scores(parser: EntryParser, line: NumberedLine) -> list[float] | None:
@@ -151,8 +149,8 @@ def _pack_reordering(
     fields, keys, scores = 2 + has_targets, array("q"), new_file()
     layout = _LineLayout(fields - 1, columns, lambda tokens: tokens.field_counts != fields, parse)
     for entries in _entries(tokenised(read_blocks(path, options), fields), layout, path, options):
-        targets = entries.phrases(_TARGET) if has_targets else None
-        keys.frombytes(pair_keys(entries.phrases(_SOURCE), targets).tobytes())
+        targets = entries.phrases(TARGET) if has_targets else None
+        keys.frombytes(pair_keys(entries.phrases(SOURCE), targets).tobytes())
         scores.write(entries.scores.tobytes())
     rows = np.argsort(keys, kind="stable").astype(np.uint32)
     return {"keys": np.asarray(keys)[rows], "rows": rows, "scores": scores}
@@ -174,7 +172,11 @@ def _entries(
         for tokens in blocks:
             if (lines := int(tokens.lines[-1])) > _MOST_LINES:
                 raise InputError(f"the table has over {_MOST_LINES:,} lines", path, cure=USE_MOSES)
-            is_entry, scores = _usual_scores(tokens, layout, options.max_words)
+            is_entry, scores = usual_scores(
+                tokens, layout.score_field, layout.columns, options.max_words
+            )
+            is_plain = ~layout.unusual(tokens)
+            is_entry, scores = is_entry & is_plain, scores[is_plain[is_entry]]
             by_row = {}
             for row in np.flatnonzero(~is_entry).tolist():
                 number = int(tokens.lines[row])
@@ -194,14 +196,3 @@ def _entries(
     if blanks == lines:
         raise InputError("the file is empty but for blank lines", path, 1)
     warn_of_blank_lines(path, blanks, first_blank, options)
-
-
-def _usual_scores(tokens: Tokens, layout: _LineLayout, max_words: int) -> tuple[Mask, Reals]:
-    """Which rows need no closer look, and the scores of those."""
-    field = layout.score_field
-    is_usual = (tokens.lengths[field] == layout.columns) & ~layout.unusual(tokens)
-    is_usual &= tokens.lengths[:field].max(axis=0) <= max_words
-    scores = tokens.numbers(tokens.firsts[field, is_usual, None] + np.arange(layout.columns))
-    are_usable = ((scores >= 0) & (scores <= LARGEST_NUMBER)).all(axis=1)
-    is_usual[is_usual.copy()] = are_usable
-    return is_usual, scores[are_usable]
