@@ -41,10 +41,26 @@ class Glossary:
     An empty translation leaves the term as it is.
     """
 
-    def __init__(self, terms: Mapping[str, str], pipeline: TextPipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(
+        self, terms: Mapping[str, str], pipeline: TextPipeline, path: StrPath | None = None
+    ) -> None:
+        self._pipeline, self.path = pipeline, path
         self._anywhere: dict[Words, _TermTarget] = {}
         self._at_start: dict[Words, _TermTarget] = {}
+        self._add(terms)
+
+    def with_terms(self, terms: Mapping[str, str]) -> Self:
+        """A copy with further terms, which overrule its own."""
+        if not all(split_words(_one_line(term)) for term in terms):
+            raise InputError("a term is empty")
+        copied = copy(self)
+        copied._anywhere, copied._at_start = dict(self._anywhere), dict(self._at_start)
+        copied._add({_one_line(term): _one_line(text) for term, text in terms.items()})
+        return copied
+
+    def _add(self, terms: Mapping[str, str]) -> None:
+        if terms and self._pipeline.kind == "characters":
+            raise InputError(_NOT_FOR_CHARACTERS)
         for term, translation in terms.items():
             self._anywhere[self._key(term)] = self._translation(term, translation)
             if term == term.lower():

@@ -18,6 +18,7 @@ class SearchOptions:
     replace_unknown: bool = True
     dictionary: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Translations for unknown words, which add to those of the model."""
+    seed: int = 1  # for sampling
 
     def __post_init__(self) -> None:
         check_range("beam", self.size, 1, MAX_BEAM)
