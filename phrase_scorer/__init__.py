@@ -19,10 +19,8 @@ if TYPE_CHECKING:
     from moses_bridge.core.features import Weights as Weights
     from moses_bridge.core.scoring import Scorer as Scorer
     from moses_bridge.decoding.builtin.decoder import BuiltinDecoder as BuiltinDecoder
-    from moses_bridge.io.reading import ReadOptions as ReadOptions
     from moses_bridge.lm.ngram_scorer import LanguageModelScorer as LanguageModelScorer
     from moses_bridge.text.tokenise import tokenise as tokenise
-    from moses_bridge.tuning.optimiser import Optimiser as Optimiser
     from moses_bridge.tuning.tune_lists import tune_lists as tune_lists
     from moses_bridge.tuning.tune_system import tune_system as tune_system
     from phrase_scorer.experiment.run_experiment import run_experiment as run_experiment
@@ -45,8 +43,6 @@ _MODULES = {
     "Candidate": "phrase_scorer.translators.translator",
     "InputError": "moses_bridge.core.errors",
     "LanguageModelScorer": "moses_bridge.lm.ngram_scorer",
-    "Optimiser": "moses_bridge.tuning.optimiser",
-    "ReadOptions": "moses_bridge.io.reading",
     "RunError": "moses_bridge.core.errors",
     "Scorer": "moses_bridge.core.scoring",
     "Translator": "phrase_scorer.translators.translator",

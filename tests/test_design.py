@@ -65,15 +65,6 @@ def test_every_option_is_a_keyword_of_the_public_call(command):
     assert missing <= {"quiet", "version", "json", "strict"}
 
 
-def test_an_options_name_and_the_older_keyword_mean_the_same(sample):
-    best, reference = sample / "dev.best", sample / "dev.fr"
-    by_option = phrase_scorer.evaluate(best, ref=reference, metric="bleu")
-    assert by_option == phrase_scorer.evaluate([best], [reference], metrics=["bleu"])
-    assert by_option.systems[0].scores["BLEU"].score == pytest.approx(43.3, abs=0.05)
-    with pytest.raises(TypeError, match="not both"):
-        phrase_scorer.evaluate(best, ref=reference, references=[reference])
-
-
 def test_no_help_loads_a_heavy_library():
     program = "".join(f"import phrase_scorer.cli.{command}; " for command in CALLS)
     program += "import sys; print(sorted({'torch', 'numba', 'sacrebleu'} & sys.modules.keys()))"

@@ -13,7 +13,7 @@ from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.scoring import WORRYING_RATE, Scores, Seen, Tally, usual_cause
 from moses_bridge.core.words import Pair, canonical, escape
 from moses_bridge.io.fingerprint import check_unchanged, fingerprint
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
+from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.writing import is_stream
 from moses_bridge.lm.arpa import UNKNOWN
 from moses_bridge.lm.ngram_loader import KenlmModel, load_ngram_model
@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 class LanguageModelScorer:
     """ln p(target) under an ARPA file or a KenLM binary: the value of Moses's KENLM feature."""
 
-    def __init__(self, path: StrPath, name: str, options: ReadOptions = DEFAULT_READING) -> None:
+    def __init__(self, path: StrPath, name: str, *, encoding: str = "utf-8") -> None:
         self.names: tuple[str, ...] = (name,)
         self._path = path
-        self._file, self._options = Path(path).absolute(), options
+        self._file, self._options = Path(path).absolute(), ReadOptions(encoding)
         self._stamp = _stamp(path)
-        self._open(path, options)
+        self._open(path, self._options)
 
     def _open(self, path: StrPath, options: ReadOptions) -> None:
         self._model = self._load(path, options)

@@ -1,25 +1,23 @@
 """Outputs written shard by shard, which a rerun continues after a kill or a full disk."""
 
-import os
+import logging
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from moses_bridge.core.errors import StrPath
-from moses_bridge.io.json_files import read_json
 from moses_bridge.io.streams import is_stream
 from moses_bridge.io.work_folder import (
-    RECORD,
     WorkFolder,
-    WorkRecord,
     locked_until_done,
     partial_folder,
 )
 from moses_bridge.io.writing import atomic_binary, naming_failures, write_bytes
+
+log = logging.getLogger(__name__)
 
 Span = tuple[int, int]
 """A shard's first line, and the line after its last."""
@@ -82,8 +80,10 @@ def open_shard_writer(outputs: Sequence[StrPath], fingerprint: str | None) -> It
     with locked_until_done(partial_folder(first), first) as folder, naming_failures(first):
         with suppress(OSError):
             folder.chmod(0o700)  # the files in it may be about to replace private ones
-        work = WorkFolder(folder, fingerprint, _read_old_journal(folder, names))
+        work = WorkFolder(folder, fingerprint)
         if not all(map(work.rewind, names)):
+            if (folder / names[0]).exists():
+                log.info(f"The unfinished {first} cannot be continued, so it is made anew.")
             work.restart()
         work.append(dict.fromkeys(names, b""))
         yield ShardWriter(work, lambda parts: work.append(dict(zip(names, parts, strict=True))))
@@ -103,17 +103,3 @@ def _streaming(outputs: Sequence[StrPath]) -> Iterator[ShardWriter]:
                     stream.flush()
 
         yield ShardWriter(WorkFolder(Path(folder), None), write)
-
-
-def _read_old_journal(folder: Path, names: Sequence[str]) -> WorkRecord | None:
-    """Convert the first release's `journal.json`, and cut the outputs to its sizes."""
-    if (folder / RECORD).exists():
-        return None
-    with suppress(ValueError, KeyError, OSError):
-        journal = read_json(folder / "journal.json", dict[str, Any])
-        for name, size in zip(names, [journal["size"], *journal["further_sizes"]], strict=True):
-            if (folder / name).stat().st_size < size:
-                return None
-            os.truncate(folder / name, size)
-        return WorkRecord(journal["fingerprint"], counts=journal["counts"])
-    return None

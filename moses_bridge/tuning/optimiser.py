@@ -29,12 +29,16 @@ _HOPELESS = UNKNOWN_WORD_SCORE / 2
 
 @dataclass(frozen=True)
 class Optimiser:
-    """How to tune. `frozen` holds names, patterns such as `TM_*`, or columns such as `LM0:1`."""
+    """How to tune. `frozen` holds names, patterns such as `TM_*`, or columns such as `LM0:1`.
+
+    With `shrink`, tuning keeps only as much of the change as held-out sentences support.
+    """
 
     method: Method = "mira"
     frozen: Sequence[str] = ()
     restarts: int = 20
     threads: int = 1
+    shrink: bool = True
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))
@@ -65,12 +69,12 @@ class Optimiser:
         if not problem.free.any():
             return start
         if self.method == "mert":
-            found = mert(problem.candidates, problem.start, random, self.threads, self.restarts)
+            optimised = mert(problem.candidates, problem.start, random, self.threads, self.restarts)
         else:
             method = mira if self.method == "mira" else pro
-            found = method(problem.candidates, problem.start, random)
+            optimised = method(problem.candidates, problem.start, random)
         return max(
-            (start, problem.restored(found, start)),
+            (start, problem.restored(optimised, start)),
             key=lambda weights: candidates.quality(candidates.scores(weights) + hidden),
         )
 
@@ -103,20 +107,20 @@ def _below_highest(candidates: Candidates, hidden: Vector) -> Vector:
 
 def _columns(pattern: str, layout: FeatureLayout) -> list[int]:
     everything = range(layout.width)
-    if found := [
+    if matching := [
         column
         for name, columns in layout.columns.items()
         if name == pattern or fnmatchcase(name, pattern)
         for column in everything[columns]
     ]:
-        return found
+        return matching
     name, _, position = pattern.rpartition(":")
-    own = everything[layout.columns.get(name, slice(0))]
-    if not set(position.split(",")) <= set(map(str, range(len(own)))):
+    feature_columns = everything[layout.columns.get(name, slice(0))]
+    if not set(position.split(",")) <= set(map(str, range(len(feature_columns)))):
         shown = FeatureLayout(layout.features[:20])
         cure = "Give a name, a pattern, or NAME:COLUMN with columns counted from 0."
         raise InputError(f"cannot freeze {pattern}: the features are {shown}", cure=cure)
-    return [own[int(each)] for each in position.split(",")]
+    return [feature_columns[int(number)] for number in position.split(",")]
 
 
 @dataclass(frozen=True)
@@ -155,17 +159,17 @@ class _Problem:
         inner = replace(candidates, dense=dense, sparse=_kept(candidates.sparse, free[width:]))
         return cls(inner, inner_start * scales, free, scales, has_fixed_column)
 
-    def restored(self, found: Vector, start: Vector) -> Vector:
-        """Map `found` back to the original features, L1-normalised unless some are fixed."""
+    def restored(self, optimised: Vector, start: Vector) -> Vector:
+        """Map `optimised` back to the original features, L1-normalised unless some are fixed."""
         weights = start.copy()
-        if not found.any():
+        if not optimised.any():
             return weights
         if self.has_fixed_column:
             # The optimiser may give the fixed column a weight of 0 or less; keep it positive.
-            share = max(found[0], _LEAST_FIXED_SHARE * float(np.linalg.norm(found)))
-            weights[self.free] = (found / self.scales)[1:] * self.scales[0] / share
+            share = max(optimised[0], _LEAST_FIXED_SHARE * float(np.linalg.norm(optimised)))
+            weights[self.free] = (optimised / self.scales)[1:] * self.scales[0] / share
             return weights
-        tuned = found / self.scales
+        tuned = optimised / self.scales
         size = np.abs(start[self.free]).sum() or 1.0
         weights[self.free] = tuned * size / np.abs(tuned).sum()
         return weights / np.abs(weights).sum()

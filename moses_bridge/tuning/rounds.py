@@ -2,10 +2,10 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +14,16 @@ import numpy as np
 from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.features import FeatureLayout, Vector, Weights
 from moses_bridge.core.words import Words
-from moses_bridge.decoding.choice import Decoder
-from moses_bridge.evaluation.objectives import FOR_BLEU, Objective
+from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
+from moses_bridge.decoding.flags import absorb_model_flags
+from moses_bridge.decoding.moses import find_moses
+from moses_bridge.evaluation.objectives import Objective
+from moses_bridge.formats.ini.ini_paths import system_files
 from moses_bridge.formats.ini.ini_weights import list_weights, with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import format_number, write_nbest
-from moses_bridge.io.fingerprint import short_digest
-from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.fingerprint import fingerprint, short_digest
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.held_out import (
@@ -32,11 +35,12 @@ from moses_bridge.tuning.held_out import (
 from moses_bridge.tuning.optimiser import Optimiser
 from moses_bridge.tuning.pool import HypothesisPool
 from moses_bridge.tuning.pool_tuner import PoolTuner
-from moses_bridge.tuning.seeds import Tuned
+from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
 log = logging.getLogger(__name__)
 
 MOST_ROUNDS = 1000
+_DECODER_REVISION = "0.1.0"  # change it when a code change alters the built-in decoder's lists
 _PATIENCE = 4  # rounds without a new best
 _FIRST_STEP = 0.6  # as `PoolTuner.distance` measures it
 _BARS_ADDED_PAIRS = 10.0  # as the weight of the last column in context
@@ -50,25 +54,43 @@ class _Round(NamedTuple):
     new: int  # hypotheses that the pool lacked
 
 
-@dataclass
 class TuningLoop:
-    """Tunes one system. N-best lists are kept in `work`, so a rerun need not decode them again.
+    """Tunes one system in at most `rounds` rounds, each with lists of `size` translations.
 
-    The decoder is made when it is first needed.
+    The decoder is opened when it is first needed, which a rerun with all its lists never does.
     """
 
-    ini: MosesIni
-    make_decoder: Callable[[], Decoder]
-    sentences: Sequence[Words]
-    references: References
-    work: WorkFolder
-    optimiser: Optimiser
-    rounds: int
-    size: int
-    shrink: bool = True
-    objective: Objective = FOR_BLEU
+    def __init__(
+        self,
+        ini: MosesIni,
+        sentences: Sequence[Words],
+        references: References,
+        objective: Objective,
+        choice: DecoderChoice,
+        optimiser: Optimiser,
+        rounds: int,
+        size: int,
+        options: ReadOptions = DEFAULT_READING,
+    ) -> None:
+        self.ini, flags = absorb_model_flags(ini, choice.flags)
+        moses = find_moses(choice.moses) if choice.moses else None
+        self.choice = DecoderChoice(moses, flags, choice.threads)
+        self.sentences, self.references, self.objective = sentences, references, objective
+        self.optimiser, self.rounds, self.size, self.options = optimiser, rounds, size, options
 
-    def run(self, seed: int) -> Tuned:
+    @cached_property
+    def key(self) -> str:
+        """A digest of all that decides the lists, apart from the weights and the lists' size."""
+        contents = fingerprint([*system_files(self.ini), *filter(None, [self.choice.moses])], None)
+        settings = (self.ini.lines, self.choice.flags, self.options.encoding, _DECODER_REVISION)
+        return short_digest(settings, self.sentences, contents)
+
+    def tune(self, work: WorkFolder, seed: int, runs: int = 1) -> Tuned:
+        """The lists are kept in `work`, so a rerun with the same `key` need not decode them."""
+        self._work = work
+        return best_of_runs(self._run, seed, runs, self.objective)
+
+    def _run(self, seed: int) -> Tuned:
         """Return the weights of the round of the best quality. Round 1 uses the ini's weights."""
         pool = HypothesisPool(self.references, self.objective)
         first = best = latest = self._round(1, Weights(), pool)
@@ -83,22 +105,22 @@ class TuningLoop:
             if not share:
                 break
             latest = self._round(latest.number + 1, weights, pool)
-            best, tuner = max(best, latest, key=lambda each: each.quality), self._tuner(pool)
+            best, tuner = max(best, latest, key=attrgetter("quality")), self._tuner(pool)
             if not latest.new and share == 1:
                 break
             if not latest.new:  # the pool foresaw this round, so it can be trusted further
                 step *= 2
-        if self.shrink and self.rounds > 1:
-            start, found = (each.weights.vector(pool.layout) for each in (first, best))
-            supported = supported_weights(tuner, start, found, seed)
-            if not np.array_equal(supported, found):
+        if self.optimiser.shrink and self.rounds > 1:
+            start, tuned = first.weights.vector(pool.layout), best.weights.vector(pool.layout)
+            supported = supported_weights(tuner, start, tuned, seed)
+            if not np.array_equal(supported, tuned):
                 weights = _as_weights(supported, first.weights, pool.layout)
                 latest = self._round(latest.number + 1, weights, pool)
                 best = latest if latest.quality >= first.quality else first
             if plain := self._without_context(tuner, start, first.weights):
                 latest = self._round(latest.number + 1, plain, pool)
-                ours, own = (each.weights.vector(pool.layout) for each in (best, latest))
-                if not beats_plain_system(self._tuner(pool), ours, own):
+                tuned, without = best.weights.vector(pool.layout), plain.vector(pool.layout)
+                if not beats_plain_system(self._tuner(pool), tuned, without):
                     first = best = latest
         log.info(f"Keeping the weights of round {best.number}.")
         return Tuned(best.weights, first.quality, best.quality)
@@ -134,7 +156,7 @@ class TuningLoop:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return self.make_decoder()
+        return open_decoder(self.ini, self.sentences, self._work, self.choice, self.options)
 
     @property
     def _longest_translation(self) -> int:
@@ -142,13 +164,13 @@ class TuningLoop:
 
     def _decoded(self, weights: Weights) -> Path:
         name = f"nbest-{short_digest(self.size, dict(weights))}.gz"
-        if self.work.has(name):
+        if self._work.has(name):
             log.info("Reusing the list of an earlier run with the same system and weights.")
         else:
             lists = self._decoder.decode(self.sentences, weights, self.size)
-            with self.work.making(name) as file:
+            with self._work.making(name) as file:
                 write_nbest(file, chain.from_iterable(lists))
-        return self.work.path / name
+        return self._work.path / name
 
 
 def _stepped(
@@ -160,11 +182,11 @@ def _stepped(
     the decoder will find.
     """
     start = weights.vector(tuner.layout)
-    found = tuner.optimise(start, random)
-    if np.array_equal(found, start):
+    tuned = tuner.optimise(start, random)
+    if np.array_equal(tuned, start):
         return weights, 0.0
-    share = step / max(tuner.distance(start, found), step)
-    return _as_weights(tuner.between(start, found, share), weights, tuner.layout), share
+    share = step / max(tuner.distance(start, tuned), step)
+    return _as_weights(tuner.between(start, tuned, share), weights, tuner.layout), share
 
 
 def _as_weights(vector: Vector, earlier: Weights, layout: FeatureLayout) -> Weights:

@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from moses_bridge.core.arguments import Paths, as_list, option_names, overridden
+from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout, Weights
 from moses_bridge.evaluation.objectives import Objective, objective_for
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.ini_weights import list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE, Totals
+from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import check_outputs
@@ -30,80 +31,88 @@ log = logging.getLogger(__name__)
 _PRINTED_PRECISION = 1e-5  # Moses prints six significant digits
 
 
-@option_names(nbest="lists", ref="references", weights="start")
 def tune_lists(
-    lists: Paths,
-    references: Paths,
+    nbest: Paths,
+    ref: Paths,
     *,
     output: StrPath | None = None,
     ini: StrPath | None = None,
-    start: StrPath | None = None,
-    optimiser: Optimiser | None = None,
-    seed: int = 1,
-    runs: int = 1,
-    options: ReadOptions = DEFAULT_READING,
-    method: Method | None = None,
-    freeze: Sequence[str] | None = None,
-    restarts: int | None = None,
-    threads: int | None = None,
-    encoding: str | None = None,
-    max_words: int | None = None,
-    allow_no_choice: bool = False,
+    weights: StrPath | None = None,
+    method: Method = "mira",
+    metric: str = "bleu",
+    freeze: Sequence[str] = (),
     shrink: bool = True,
-    metric: str | Objective = "bleu",
+    restarts: int = 20,
+    runs: int = 1,
+    seed: int = 1,
+    threads: int = 1,
+    encoding: str = "utf-8",
+    max_words: int = 1000,
 ) -> Tuned:
     """Tune weights on n-best lists of one development set, and write them to any `output`.
 
-    The search starts from the weights file `start`, else from the ini's weights, else from those
-    that the last list's totals reveal. Features that these lack start at 0. Unless weights are
-    frozen, the result is never worse than the lists' own order. Lists that leave nothing to choose
-    between are refused; with `allow_no_choice` the starting weights are returned for them.
+    The search starts from the file `weights`, else from the ini's weights, else from those that
+    the last list's totals reveal. Lists that leave nothing to choose between are refused.
     """
-    if not (lists := as_list(lists)):
+    lists, references = as_list(nbest), as_list(ref)
+    if not lists:
         raise InputError("tuning needs at least one n-best list")
-    optimiser = overridden(optimiser or Optimiser(), method=method, frozen=freeze)
-    optimiser = overridden(optimiser, restarts=restarts, threads=threads)
-    options = overridden(options, encoding=encoding, max_words=max_words)
-    references = as_list(references)
+    optimiser = Optimiser(method, freeze, restarts, threads, shrink)
+    options = ReadOptions(encoding, max_words)
     system = MosesIni.read(ini, options) if ini else None
-    check_outputs([output], [*lists, *references, ini, start, *located_files(system)])
-    pool = HypothesisPool(References.read(references, options), objective_for(metric))
-    for path in lists:
-        totals = pool.add(path, system, options.strict()).totals
-    dense = pool.dense_layout
-    given = read_weights(start, options, layout=dense) if start else Weights()
-    check_weights(given, dense, start, pool.layout.names)
-    weights = (list_weights(system, dense) if system else totals.weights).updated(given)
-    if not (system or start or totals.is_sum):
-        log.info(f"The totals are no sum of the features, so they are tuned as {LIST_SCORE}.")
-        weights = Weights({LIST_SCORE: [1]})
-    elif missing := [name for name in dense.names if name not in weights]:
-        log.info(f"No starting weight for {', '.join(missing)}, so it starts at 0.")
-    search = _ListSearch(pool, totals, optimiser, shrink)
-    if not allow_no_choice:
-        search.refuse_no_choice(lists[0])
-    tuned = best_of_runs(lambda seed: search.run(weights, seed), seed, runs, pool.objective)
-    tuned = replace(tuned, weights=Weights(tuned.weights, pool.origins))
-    if not any(map(any, tuned.weights.values())):
-        log.warning("Nothing beats the lists' own order, which these weights of 0 keep.")
+    check_outputs([output], [*lists, *references, ini, weights, *located_files(system)])
+    objective = objective_for(metric)
+    truth = References.read(references, options)
+    tuner = ListTuner(lists, truth, objective, optimiser, system, options)
+    start = tuner.read_start(weights, options) if weights else None
+    tuner.refuse_no_choice(lists[0])
+    tuned = tuner.tune(start, seed, runs)
     if output:
-        scores = f"{tuned.before:.2f} before, {tuned.after:.2f} after"
-        summary = f"{optimiser.method}: {pool.objective.name} {scores}"
+        summary = f"{method}: {objective.name} {tuned.before:.2f} before, {tuned.after:.2f} after"
         write_weights(output, tuned.weights, [summary], options.output_encoding)
     return tuned
 
 
-class _ListSearch:
-    """Tunes on a pool, with `LIST_SCORE` as one more feature if the starting weights name it."""
+class ListTuner:
+    """Tunes on the pooled hypotheses of some lists. `ini` is the system that made them, if known.
+
+    `LIST_SCORE` is one more feature if the starting weights name it.
+    """
 
     def __init__(
-        self, pool: HypothesisPool, totals: Totals, optimiser: Optimiser, shrink: bool
+        self,
+        lists: Sequence[StrPath],
+        references: References,
+        objective: Objective,
+        optimiser: Optimiser,
+        ini: MosesIni | None = None,
+        options: ReadOptions = DEFAULT_READING,
     ) -> None:
-        self._pool, self._totals, self._optimiser, self._shrink = pool, totals, optimiser, shrink
+        self._optimiser, self._ini = optimiser, ini
+        self._pool = pool = HypothesisPool(references, objective)
+        for path in lists:
+            self._totals = pool.add(path, ini, options.strict()).totals
         self._candidates, self._hidden = pool.candidates()
         self._own_scores = pool.own_scores()
         log.info(f"{len(self._hidden):,} distinct hypotheses, {pool.layout.width:,} weights.")
         optimiser.warn_of_untuned_features(pool.layout, pool.dense_layout.width)
+
+    def tune(self, start: Weights | None, seed: int, runs: int = 1) -> Tuned:
+        """Unless weights are frozen, the result is never worse than the lists' own order.
+
+        If the lists leave nothing to choose between, it has the starting weights.
+        """
+        weights = self._completed(start)
+        tuned = best_of_runs(partial(self._run, weights), seed, runs, self._pool.objective)
+        if not any(map(any, tuned.weights.values())):
+            log.warning("Nothing beats the lists' own order, which these weights of 0 keep.")
+        return replace(tuned, weights=Weights(tuned.weights, self._pool.origins))
+
+    def read_start(self, path: StrPath, options: ReadOptions) -> Weights:
+        """Read starting weights, and refuse those that are not for the lists' features."""
+        weights = read_weights(path, options, layout=self._pool.dense_layout)
+        check_weights(weights, self._pool.dense_layout, path, self._pool.layout.names)
+        return weights
 
     def refuse_no_choice(self, path: StrPath) -> None:
         candidates = self._candidates
@@ -118,7 +127,18 @@ class _ListSearch:
             return
         raise InputError(f"there is nothing to tune: {cause}", path, cure=cure)
 
-    def run(self, start: Weights, seed: int) -> Tuned:
+    def _completed(self, start: Weights | None) -> Weights:
+        """Take what `start` lacks from the ini, or else from the totals. The rest starts at 0."""
+        ini, dense = self._ini, self._pool.dense_layout
+        if ini is None and start is None and not self._totals.is_sum:
+            log.info(f"The totals are no sum of the features, so they are tuned as {LIST_SCORE}.")
+            return Weights({LIST_SCORE: [1]})
+        weights = (list_weights(ini, dense) if ini else self._totals.weights).updated(start or {})
+        if missing := [name for name in dense.names if name not in weights]:
+            log.info(f"No starting weight for {', '.join(missing)}, so it starts at 0.")
+        return weights
+
+    def _run(self, start: Weights, seed: int) -> Tuned:
         """Search from `start`, and again from the lists' own order if that is still better."""
         tuned = self._search(start, seed)
         # Where the totals do not follow the order, only weights of 0 keep it.
@@ -140,11 +160,11 @@ class _ListSearch:
     def _search(self, start: Weights, seed: int) -> Tuned:
         tuner = self._tuner(start)
         initial = start.vector(tuner.layout)
-        found = tuner.optimise(initial, np.random.default_rng(seed))
-        if self._shrink:
-            found = max(supported_weights(tuner, initial, found, seed), initial, key=tuner.quality)
-        weights = Weights.from_vector(tuner.layout, found)
-        return Tuned(weights, tuner.quality(initial), tuner.quality(found))
+        best = tuner.optimise(initial, np.random.default_rng(seed))
+        if self._optimiser.shrink:
+            best = max(supported_weights(tuner, initial, best, seed), initial, key=tuner.quality)
+        weights = Weights.from_vector(tuner.layout, best)
+        return Tuned(weights, tuner.quality(initial), tuner.quality(best))
 
     def _quality(self, weights: Weights) -> float:
         tuner = self._tuner(weights)

@@ -12,9 +12,7 @@ from phrase_scorer.cli import running, shared
 
 @click.command("evaluate", cls=running.Command, short_help="Score translations against references.")
 @click.argument("translations", nargs=-1, metavar="[TRANSLATION]...")
-@click.option(
-    "--ref", "references", multiple=True, required=True, metavar="F", help="Reference; repeatable."
-)
+@click.option("--ref", multiple=True, required=True, metavar="F", help="Reference; repeatable.")
 @click.option("--baseline", metavar="F", help="Test significance against this translation.")
 @click.option("--nbest", metavar="F", help="Also score this n-best list's 1-best and oracle.")
 @click.option("--source", metavar="F", help="The source text; adds BLEU by sentence length.")
@@ -24,7 +22,6 @@ from phrase_scorer.cli import running, shared
 )
 @click.option(
     "--metric",
-    "metrics",
     type=click.Choice(METRICS),
     multiple=True,
     default=DEFAULT_METRICS,

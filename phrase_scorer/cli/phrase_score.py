@@ -12,7 +12,7 @@ from phrase_scorer.cli import running, shared
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
 if TYPE_CHECKING:
-    from phrase_scorer.tables.table_files import TableSummary
+    from phrase_scorer.tables.model_columns import TableSummary
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,6 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option("-o", "--output", metavar="OUT", help="The new table.  [default: TABLE.scored.gz]")
 @click.option(
     "--model",
-    "models",
     multiple=True,
     metavar="DIR",
     help="Score with this model instead of training one. Each adds a column.",
@@ -56,9 +55,7 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--weight", default=DEFAULT_COLUMN_WEIGHT, metavar="W", help="Each new column's ini weight."
 )
-@click.option(
-    "--filter", "filter_source", metavar="SOURCE", help="Keep only the lines this text can use."
-)
+@click.option("--filter", metavar="SOURCE", help="Keep only the lines this text can use.")
 @click.option(
     "--keep",
     type=float,
@@ -98,8 +95,8 @@ def main(table: str, output: str | None, **options: Any) -> None:
         f"Scores at Moses's floor: {summary.at_floor:,}."
     )
     for path, kept, lines in summary.pruned:
-        place = "" if str(path) == "-" else f" in {path}"
-        log.info(f"Kept {kept:,} of {lines:,} lines ({kept / lines:.1%}){place}.")
+        where = "" if str(path) == "-" else f" in {path}"
+        log.info(f"Kept {kept:,} of {lines:,} lines ({kept / lines:.1%}){where}.")
     if summary.marked:
         log.info(_next_steps_in_context(summary))
     elif not is_stream(summary.output):

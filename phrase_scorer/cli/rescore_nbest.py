@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 @click.option("--source", required=True, metavar="F", help="The text that the list translates.")
 @click.option(
     "--model",
-    "models",
     multiple=True,
     metavar="[NAME=]DIR",
     help="Add a neural model's log-probability, as Neural0 and so on; repeatable.",
@@ -30,7 +29,6 @@ log = logging.getLogger(__name__)
 )
 @click.option(
     "--feature",
-    "features",
     multiple=True,
     metavar="[NAME=]KIND[:PATH]",
     help=f"Add a feature of any kind ({', '.join(SCORER_KINDS)}); repeatable.",
@@ -75,7 +73,7 @@ def main(**options: Any) -> None:
     options["output"] = options["output"] or (None if options["best"] else "-")
     if all(is_standard_output(options[name] or "") for name in ("output", "best")):
         raise click.UsageError("The list and --best cannot both go to standard output.")
-    adds_features = options["models"] or options["lm"] or options["features"]
+    adds_features = options["model"] or options["lm"] or options["feature"]
     if adds_features and options["best"] and not (options["weights"] or options["average"]):
         log.info("No --weights, so the decoder and the models count half each.")
         options["average"] = True

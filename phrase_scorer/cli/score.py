@@ -8,9 +8,7 @@ from phrase_scorer.cli import running, shared
 
 
 @click.command("score", cls=running.Command)
-@click.option(
-    "--model", "models", multiple=True, required=True, metavar="DIR", help="Model(s) to score by."
-)
+@click.option("--model", multiple=True, required=True, metavar="DIR", help="Model(s) to score by.")
 @click.option("--source", metavar="F", help="The source text. A language model needs none.")
 @click.option("--target", metavar="F", required=True, help="The translations to score.")
 @click.option("-o", "--output", default="-", metavar="F", help="Where to write the scores.")

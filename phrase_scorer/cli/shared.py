@@ -113,7 +113,6 @@ _preset_option = click.option(
 )
 _settings_option = click.option(
     "--set",
-    "settings",
     multiple=True,
     callback=_parse_settings,
     metavar="NAME=VALUE",

@@ -8,7 +8,7 @@ from moses_bridge.core.parallel import thread_count
 from moses_bridge.evaluation.metrics import TuningMetric
 from phrase_scorer.cli import running, shared
 
-_LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work", "overwrite")
+_LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work_dir", "overwrite")
 
 
 @click.command("tune-weights", cls=running.Command, many=["--nbest", "--ref"])
@@ -45,7 +45,6 @@ _LOOP_ONLY = ("source", "moses", "decoder_flags", "rounds", "nbest_size", "work"
 @shared.count_option("--nbest-size", 100, "Translations to decode per sentence in each round.")
 @click.option(
     "--work-dir",
-    "work",
     metavar="DIR",
     help="Keep the rounds' lists here.  [default: OUTPUT.work, removed at the end]",
 )

@@ -4,14 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 
-from moses_bridge.core.arguments import (
-    Paths,
-    as_list,
-    check_choice,
-    check_range,
-    option_names,
-    overridden,
-)
+from moses_bridge.core.arguments import Paths, as_list, check_choice, check_range
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.evaluation.comparable import usual_tokeniser
@@ -29,47 +22,45 @@ from moses_bridge.evaluation.subsets import (
 )
 from moses_bridge.formats.corpus import read_parallel, read_sentences
 from moses_bridge.formats.nbest.nbest_groups import read_groups
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.io.reading import ReadOptions
 
 log = logging.getLogger(__name__)
 
 
-@option_names(ref="references", metric="metrics")
 def evaluate(
     translations: Paths,
-    references: Paths,
+    ref: Paths,
     *,
     baseline: StrPath | None = None,
     nbest: StrPath | None = None,
     source: StrPath | None = None,
-    is_known: Callable[[Pair], bool] | None = None,
-    metrics: str | Sequence[str] = DEFAULT_METRICS,
+    metric: str | Sequence[str] = DEFAULT_METRICS,
     tokenize: str = "auto",
     lowercase: bool = False,
     length_step: int = 10,
     samples: int = 1000,
     seed: int = 1,
-    options: ReadOptions = DEFAULT_READING,
     model: StrPath | None = None,
     train_source: StrPath | None = None,
-    encoding: str | None = None,
-    max_words: int | None = None,
+    encoding: str = "utf-8",
+    max_words: int = 1000,
     max_ter_words: int = MAX_TER_WORDS,
 ) -> Evaluation:
-    """Score each file of translations, and the 1-best and the oracle of the list `nbest`.
+    """Score result file of translations, and the 1-best and the oracle of the list `nbest`.
 
-    `baseline` adds a paired bootstrap test, and `source` BLEU by length. `model`, `train_source` or
-    `is_known`, a test of (source, reference) pairs, adds BLEU on sentences without unknown words.
+    `baseline` adds a paired bootstrap test, and `source` BLEU by length. `model` or `train_source`
+    adds BLEU on sentences without unknown words.
     """
-    options = overridden(options, encoding=encoding, max_words=max_words).strict()
-    references = as_list(references)
+    options = ReadOptions(encoding, max_words).strict()
+    references, metrics = as_list(ref), as_list(metric)
     if not references or not (translations or nbest):
         raise InputError("give a reference, and translations or an n-best list to evaluate")
-    _check_settings(as_list(metrics), samples, seed, length_step, max_ter_words)
+    _check_settings(metrics, samples, seed, length_step, max_ter_words)
     if model and train_source:
         raise InputError("give --model or --train-source, not both")
-    if (is_known or model or train_source) and not source:
+    if (model or train_source) and not source:
         raise InputError("--model and --train-source need --source")
+    is_known = None
     if model:
         is_known = _known_to_model(model)
     elif train_source:
@@ -83,16 +74,16 @@ def evaluate(
         systems += _from_list(nbest, references[0], truth, options)
     subsets = _subsets(texts[-1], truth, length_step, is_known) if source else {}
 
-    keys = [*(["bleu"] if subsets else []), *as_list(metrics)]
+    keys = [*(["bleu"] if subsets else []), *metrics]
     if tokenize == "auto":
         tokenize = usual_tokeniser(truth, [text for _, text in systems])
     metric_options = MetricOptions(tokenize, lowercase, max_ter_words)
     measured = measure(truth, (text for _, text in systems), keys, metric_options)
     scores = {
-        each.metric.name: each.tested([0], samples, seed)[0]
+        result.metric.name: result.tested([0], samples, seed)[0]
         if baseline
-        else list(map(Score, each.scores()))
-        for each in measured.values()
+        else list(map(Score, result.scores()))
+        for result in measured.values()
     }
     parts = {name: measured["bleu"].scores(mask) for name, mask in subsets.items()}
     results = [
@@ -102,7 +93,9 @@ def evaluate(
         for row, (name, _) in enumerate(systems)
     ]
     test = f"|bs:{samples}|seed:{seed}" if baseline else ""
-    signatures = {each.metric.name: each.metric.signature + test for each in measured.values()}
+    signatures = {
+        result.metric.name: result.metric.signature + test for result in measured.values()
+    }
     sizes = {name: int(mask.sum()) for name, mask in subsets.items()}
     return Evaluation(len(truth[0]), results, signatures, sizes)
 
@@ -137,7 +130,7 @@ def _subsets(
 ) -> Subsets:
     subsets = by_length(sources, step)
     if is_known:
-        reference = [present(found)[0] for found in zip(*truth, strict=True)]
+        reference = [present(choices)[0] for choices in zip(*truth, strict=True)]
         known = without_unknown_words(sources, reference, is_known)
         if not known:
             log.warning("Every sentence has an unknown word. Is the model one of this text?")

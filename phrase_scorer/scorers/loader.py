@@ -97,4 +97,4 @@ def load_scorer(
 def load_ngram_scorer(path: StrPath, name: str, options: ScorerOptions) -> Scorer:
     from moses_bridge.lm.ngram_scorer import LanguageModelScorer
 
-    return LanguageModelScorer(path, name, options.reading)
+    return LanguageModelScorer(path, name, encoding=options.reading.encoding)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from moses_bridge.core.arguments import Paths, option_names, overridden
+from moses_bridge.core.arguments import Paths
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import TUNEABLE_LABEL, Weights
 from moses_bridge.core.scoring import Scorer, feature_names
@@ -22,7 +22,7 @@ from moses_bridge.formats.nbest.nbest_lines import (
 )
 from moses_bridge.formats.nbest.nbest_totals import LIST_SCORE
 from moses_bridge.io.progress import progress
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, rereadable
+from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import check_outputs
 from moses_bridge.scoring.list_work import ListWork, list_shards
@@ -45,7 +45,6 @@ class Rescored:
     changed: int
 
 
-@option_names(model="models", feature="features")
 def rescore_nbest(
     nbest: StrPath,
     source: StrPath,
@@ -59,43 +58,44 @@ def rescore_nbest(
     threads: int | None = 1,
     workers: int | None = None,
     scheduler: "DaskCluster | None" = None,
-    options: ReadOptions = DEFAULT_READING,
-    models: Paths = (),
+    model: Paths = (),
     lm: Paths = (),
-    features: Paths = (),
+    feature: Paths = (),
     unknown_count: bool = False,
     normalize: bool = False,
     fast: bool = False,
     device: str = "cpu",
-    encoding: str | None = None,
-    max_words: int | None = None,
+    encoding: str = "utf-8",
+    max_words: int = 1000,
     source_lang: str | None = None,
     target_lang: str | None = None,
 ) -> Rescored:
     """Append features to a list, writing it to `output` and its best translations to `best`.
 
-    `scorers` come before the features that `models`, `lm` and `features` name. `weights` and `ini`
+    `scorers` come before the features that `model`, `lm` and `feature` name. `weights` and `ini`
     give new totals and a new order. So does `average`: True, or the names of the added features
     whose mean is to count as much as the decoder's score. See docs/rescoring.md.
     """
-    options = overridden(options, encoding=encoding, max_words=max_words)
-    requests = parse_requests(models, lm, features, languages=(source_lang, target_lang))
+    options = ReadOptions(encoding, max_words)
+    requests = parse_requests(model, lm, feature, languages=(source_lang, target_lang))
     resources = Resources(threads, device, workers, scheduler)
     is_neural = any(request.kind == "model" for request in requests)
     if (unknown_count or fast) and not is_neural:
         raise InputError(f"{'--fast' if fast else '--unknown-count'} needs --model")
     system = MosesIni.read(ini, options) if ini else None
     inputs = [nbest, source, ini, None if isinstance(weights, Weights) else weights]
-    inputs += (file for each in requests if each.path for file in visible_files(Path(each.path)))
+    for request in requests:
+        inputs += visible_files(Path(request.path)) if request.path else []
     check_outputs([output, best], [*inputs, *located_files(system)])
-    loaded = [each.load(ScorerOptions(resources, options, normalize, fast)) for each in requests]
+    scoring = ScorerOptions(resources, options, normalize, fast)
+    loaded = [request.load(scoring) for request in requests]
     scorers = [*scorers, *loaded]
     if average is True and not scorers:
         raise InputError("--average needs --model or --lm")
     averaged = feature_names(scorers) if average is True else list(average or ())
     if unknown_count:
-        neural = (each for each in loaded if hasattr(each, "unknown_counter"))
-        scorers += (each.unknown_counter(f"{each.names[0]}Unknown") for each in neural)
+        neural = (scorer for scorer in loaded if hasattr(scorer, "unknown_counter"))
+        scorers += (scorer.unknown_counter(f"{scorer.names[0]}Unknown") for scorer in neural)
     names = feature_names(scorers)
     with ExitStack() as stack:
         if is_neural:
@@ -140,9 +140,9 @@ def _check_names(
         if name == LIST_SCORE:
             raise InputError(f"{name} stands for the list's totals", cure="Give another NAME=.")
         if name in names[:position]:
-            raise InputError(f"two features are named {name}", cure="Give each its own NAME=.")
+            raise InputError(f"two features are named {name}", cure="Give scorer its own NAME=.")
         if name in layout.columns:
             cure = "Give the new one another NAME=."
             raise InputError(f"the list already has a feature {name}", path, first.line, cure)
-    if strangers := sorted(set(average) - set(names)):
-        raise InputError(f"cannot average {', '.join(strangers)}: no scorer adds it")
+    if absent := sorted(set(average) - set(names)):
+        raise InputError(f"cannot average {', '.join(absent)}: no scorer adds it")

@@ -4,7 +4,7 @@ import logging
 import math
 from dataclasses import dataclass
 
-from moses_bridge.core.arguments import Paths, as_list, option_names
+from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks, ordered_map
 from moses_bridge.io.progress import counted
@@ -37,9 +37,8 @@ class TextScores:
         return math.exp(min(-mean, 700))
 
 
-@option_names(model="models")
 def score_text(
-    models: Paths,
+    model: Paths,
     *,
     source: StrPath | None = None,
     target: StrPath,
@@ -54,13 +53,13 @@ def score_text(
 ) -> TextScores:
     """Score parallel text with one model or an ensemble. An inverse model predicts the source."""
     reading = ReadOptions(encoding, max_words).strict()
-    folders = [with_languages(model, (source_lang, target_lang)) for model in as_list(models)]
+    folders = [with_languages(path, (source_lang, target_lang)) for path in as_list(model)]
     check_outputs([output], [source, target, *files_of_models(folders)])
-    model = open_models(folders, device)
-    if not source and not model.is_language_model:
-        raise InputError("a translation model needs --source")
-    sources, targets = model.system_pipeline.read_parallel(source, [target], reading)
-    scorer = model.scorer("Neural0", ScorerOptions())
+    ensemble = open_models(folders, device)
+    if not source and not ensemble.is_language_model:
+        raise InputError("a translation ensemble needs --source")
+    sources, targets = ensemble.system_pipeline.read_parallel(source, [target], reading)
+    scorer = ensemble.scorer("Neural0", ScorerOptions())
     for line, pair in enumerate(zip(sources, targets, strict=True), 1):
         scorer.check_length(pair[0], source or target, line, is_source=True)
         scorer.check_length(pair[1], target, line, is_source=False)

@@ -153,7 +153,7 @@ def test_a_file_of_blank_references_changes_no_test_or_subset():
     write("base", ["a b c d", "f g h i", "j"])
 
     def systems(*references):
-        options = {"source": "ref", "is_known": lambda pair: "f" not in pair[1], "samples": 50}
+        options = {"source": "ref", "train_source": "output", "samples": 50}
         return phrase_scorer.evaluate("output", references, baseline="base", **options).systems
 
     assert systems("blank", "ref") == systems("ref")

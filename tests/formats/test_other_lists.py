@@ -234,7 +234,7 @@ def test_the_weights_of_moses_tuners_give_the_bleu_that_they_report(tuner):
     output = best("list", "--weights=theirs", source="ref").splitlines()
     ours = BLEU(tokenize="none").corpus_score(output, [["a b c d e f g h"] * 30]).score
     assert ours == pytest.approx(100 * score, abs=1e-3)
-    assert phrase_scorer.tune_lists("list", "ref", start="theirs").before == pytest.approx(ours)
+    assert phrase_scorer.tune_lists("list", "ref", weights="theirs").before == pytest.approx(ours)
 
 
 def test_kbmira_gives_sparse_weights_by_name():

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.formats.pairs.pair_files import PairFiles
-from phrase_scorer import InputError, ReadOptions
+from moses_bridge.io.reading import ReadOptions
+from phrase_scorer import InputError
 from tests.pairs import WRITERS, sentences
 
 PAIRS = [("Yes, sir.", "Oui, monsieur."), ('"No," he said.', "« Non », dit-il."), ("Go", "Va")]

@@ -1,4 +1,4 @@
-"""Work that a release left behind is continued by every later one, and not done again.
+"""Later releases keep the work that a release finished, and continue or redo the rest.
 
 Each archive was made by running release 0.1.0 (a580bf5) with the command that its test gives, and
 sending it SIGKILL just before a chosen file was renamed into place. It holds the inputs, all that
@@ -28,11 +28,6 @@ def hidden_work(folder="."):
     return [path.name for path in Path(folder).glob(".*") if path.is_dir()]
 
 
-def mark(path):
-    """Respell kept text at the same length, so that the result shows what was taken from it."""
-    Path(path).write_bytes(Path(path).read_bytes().replace(b"ch", b"CH"))
-
-
 def test_tuning_decodes_only_the_round_that_has_no_list():
     """Killed as it stored the third list. The system was built from 60 lines of the sample."""
     unpack("tuning-work-2")
@@ -59,38 +54,24 @@ def test_a_build_keeps_its_tables():
     assert not hidden_work("system")
 
 
-def test_scoring_a_table_keeps_the_shards_that_were_written_or_finished_early():
-    """Run on two threads, and killed as it was about to enter the second shard in the journal.
-
-    So the output holds that shard past the journal's size, and the last two are in `early`.
-    """
+def test_a_half_scored_table_of_the_first_release_is_scored_anew():
+    """Run on two threads, and killed after the first shard."""
     unpack("partial-table-1")
-    for file in (".scored.partial/output", *Path(".scored.partial/early").iterdir()):
-        mark(file)
     result = run("phrase-score", "table", "--model", "model", "-o", "scored", "--threads", 1)
-    assert "Resuming after line 258." in result.stderr
-    assert "Scored 9,599 pairs" in result.stderr
-    lines, second = text_of("expected/scored").splitlines(keepends=True), slice(258, 9337)
-    marked = [line.replace("ch", "CH") for line in lines]
-    marked[second] = lines[second]
-    assert_alike(text_of("scored"), "".join(marked))
+    assert "cannot be continued" in result.stderr
+    assert_as_expected("scored")
     assert not hidden_work()
 
 
-def test_rescoring_goes_on_with_both_outputs():
-    """Killed as it was about to enter the second of three shards in the journal."""
+def test_a_half_rescored_list_of_the_first_release_is_rescored_anew():
+    """Killed after the first of three shards."""
     unpack("partial-list-1")
-    mark(".rescored.gz.partial/output1")
     inputs = ["nbest", "--source", "source", "--model", "model", "--weights", "weights"]
     result = run("rescore-nbest", *inputs, "-o", "rescored.gz", "--best", "best", "--threads", 1)
-    assert "Resuming after line 40." in result.stderr
-    assert "9,000 hypotheses of 90 sentences" in result.stderr
-    without_origins = re.sub(r" Neural0@\w+=", "", text_of("rescored.gz"))
+    assert "cannot be continued" in result.stderr
+    without_origins = re.sub(r" Neural0@\w+=0?", "", text_of("rescored.gz"))
     assert_alike(without_origins, text_of("expected/rescored.gz"))
-    best = text_of("expected/best").splitlines()
-    marked = [line.replace("ch", "CH") for line in best[:40]]
-    assert marked != best[:40]
-    assert text_of("best").splitlines() == marked + best[40:]
+    assert_as_expected("best")
     assert not hidden_work()
 
 

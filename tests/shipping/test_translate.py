@@ -134,7 +134,7 @@ def test_attention_fills_in_unknown_words_and_gives_alignments():
 def test_any_model_can_fill_a_table_column(trained):
     Path("table").write_text(f"{SOURCE} ||| {TARGET} ||| 1\n")
     models = [trained("seq2seq"), trained("deep-ed"), trained("rnnsearch", "--inverse")]
-    phrase_scorer.score_table("table", "out", models=models)
+    phrase_scorer.score_table("table", "out", model=models)
     assert all(0.2 < float(score) < 1 for score in Path("out").read_text().split()[-3:])
 
 

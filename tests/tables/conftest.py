@@ -9,5 +9,5 @@ def phrase_model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("phrase-model")
     (folder / "table").write_text("".join(f"{line}\n" for line in LINES))
     settings = TINY | {"epochs": 60, "learning_rate": 0.03}
-    score_table(folder / "table", folder / "out", save_model=folder / "model", settings=settings)
+    score_table(folder / "table", folder / "out", save_model=folder / "model", set=settings)
     return folder / "model"

@@ -137,12 +137,12 @@ def test_extreme_scores_and_counts_are_ranked():
 
 def test_several_models_count_per_word_whatever_the_columns_hold(phrase_model):
     models = [phrase_model, "inverse"]
-    score_table(write("table", TABLE), "whole", models=phrase_model, inverse=True,
-                save_model="inverse", settings=TINY)  # fmt: skip
+    score_table(write("table", TABLE), "whole", model=phrase_model, inverse=True,
+                save_model="inverse", set=TINY)  # fmt: skip
     expected = best_lines(lines_of("whole"), 16, inverse=(False, True))
-    summary = score_table("table", "out", models=models, keep=0.4)
+    summary = score_table("table", "out", model=models, keep=0.4)
     assert (lines_of("out"), summary.pruned) == (expected, ((Path("out"), 16, 40),))
-    score_table("table", "out", models=models, keep=0.4, normalize=True, unknown_count=True)
+    score_table("table", "out", model=models, keep=0.4, normalize=True, unknown_count=True)
     assert pairs_of(lines_of("out")) == pairs_of(expected)
 
 

@@ -71,7 +71,7 @@ def test_the_column_is_the_papers_probability():
 def test_training_prefers_true_pairs_and_scores_do_not_depend_on_company(sample):
     table = sample / "phrase-table.gz"
     sizes = {"embedding": 32, "hidden": 32, "maxout": 32, "updates": 250, "learning_rate": 0.02}
-    summary = phrase_scorer.score_table(table, settings=sizes | {"sampled_words": 100}, threads=1)
+    summary = phrase_scorer.score_table(table, set=sizes | {"sampled_words": 100}, threads=1)
     assert (summary.pairs, summary.columns) == (41_304, 5)
     chosen = random.Random(0).sample(list(read_table(summary.output)), 300)
     pairs = [(entry.source, entry.target) for entry in chosen]

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 from moses_bridge.core.words import canonical, escape, split_words
 from moses_bridge.formats.pairs.pair_list import PairList
+from moses_bridge.io.reading import ReadOptions
 from moses_bridge.text.pair_cleaning import clean
 from moses_bridge.text.placeholders import MASKS, Placeholders, with_masks_of
 from moses_bridge.text.splitting import overlap, split_off
 from moses_bridge.text.text_kind import length_of
 from moses_bridge.text.text_pipeline import TextPipeline
-from phrase_scorer import InputError, ReadOptions, tokenise
+from phrase_scorer import InputError, tokenise
 from tests.pairs import sentences
 from tests.promises.support import FROZEN
 

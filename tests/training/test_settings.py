@@ -69,7 +69,7 @@ def train(architecture, settings, folder="model", **options):
 def train_on_table(settings, folder="model", **options):
     settings = small_settings("cho", 4) | BASE | {"class_size": 0} | settings
     options |= {"output": f"{folder}.table", "save_model": folder, "threads": 1}
-    return phrase_scorer.score_table("table", settings=settings, **options).models[0]
+    return phrase_scorer.score_table("table", set=settings, **options).models[0]
 
 
 def assert_effects(recipe, names, training):
@@ -149,7 +149,7 @@ def test_a_setting_that_cannot_apply_is_refused(architecture, settings, need):
 def test_options_that_cannot_apply_are_refused():
     model = FROZEN / "models-1" / "phrase"
     with pytest.raises(InputError, match="for training, not for a --model"):
-        phrase_scorer.score_table("table", models=model, settings={"hidden": 8})
+        phrase_scorer.score_table("table", model=model, set={"hidden": 8})
     with pytest.raises(InputError, match="--fast needs a self-normalised"):
         train_on_table({"self_normalised": "false"}, fast=True)
     with pytest.raises(InputError, match="no effect without --sample"):

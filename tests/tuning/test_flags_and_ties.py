@@ -72,6 +72,6 @@ def test_moses_is_run_in_a_folder_with_a_space_without_links(monkeypatch, start,
 
 def test_totals_that_tie_as_printed_keep_the_features():
     shutil.copytree(FOLDER, ".", dirs_exist_ok=True)
-    tuned = tune_lists("tie.nbest", "tie.ref", start="tie.weights", threads=1)
+    tuned = tune_lists("tie.nbest", "tie.ref", weights="tie.weights", threads=1)
     assert tuned.weights.keys() == {"LM0", "TM0"}
     assert min(tuned.weights["LM0"] + tuned.weights["TM0"]) > 0

@@ -29,7 +29,7 @@ def tune(sentences=120, start="LM0= 1\n", seed=0, **keywords):
     Path("list").write_text("".join(lines))
     Path("ref").write_text(f"{' '.join(REFERENCE)}\n" * sentences)
     Path("start").write_text(start)
-    return tune_lists("list", "ref", start="start", restarts=4, **keywords)
+    return tune_lists("list", "ref", weights="start", restarts=4, **keywords)
 
 
 @pytest.mark.parametrize("method", ["mira", "mert", "pro"])

@@ -7,9 +7,12 @@ import pytest
 from sacrebleu.metrics import BLEU
 
 from moses_bridge.core.errors import InputError
+from moses_bridge.core.features import Weights
+from moses_bridge.evaluation.objectives import FOR_BLEU
 from moses_bridge.formats.weights_file import read_weights
+from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.optimiser import Optimiser
-from moses_bridge.tuning.tune_lists import tune_lists
+from moses_bridge.tuning.tune_lists import ListTuner, tune_lists
 from tests.support import ROOT, run
 
 METHODS = ["mira", "mert", "pro"]
@@ -30,7 +33,7 @@ def write_task(feature, name="list", sentences=30):
 
 
 def tune(method="mira", frozen=(), lists=("list",), **keywords):
-    return tune_lists(lists, ["ref"], optimiser=Optimiser(method, frozen, restarts=2), **keywords)
+    return tune_lists(lists, ["ref"], method=method, freeze=frozen, restarts=2, **keywords)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -77,7 +80,7 @@ def test_mert_says_that_it_leaves_sparse_features(caplog):
 def test_frozen_weights_keep_their_values(method):
     write_task(lambda errors: f"Neural0= {-errors} a_1= {errors % 2} a_2= {errors % 3}")
     Path("start").write_text("TM0= 3 0.5\na_1= 0.25\n")
-    tuned = tune(method, ["TM0:0,0", "a_*"], start="start")
+    tuned = tune(method, ["TM0:0,0", "a_*"], weights="start")
     assert (tuned.weights["TM0"][0], tuned.weights["a_1"], tuned.weights["a_2"]) == (
         3,
         (0.25,),
@@ -90,7 +93,7 @@ def test_frozen_weights_keep_their_values(method):
 def test_a_start_that_cannot_be_beaten_is_returned(method):
     write_task(lambda errors: f"Neural0= {-errors}")
     Path("start").write_text("TM0= 0 0\nNeural0= 7\n")
-    assert tune(method, start="start").weights == {"TM0": (0, 0), "Neural0": (7,)}
+    assert tune(method, weights="start").weights == {"TM0": (0, 0), "Neural0": (7,)}
 
 
 def test_a_worse_result_is_dropped(monkeypatch):
@@ -171,7 +174,7 @@ def test_bad_usage(arguments, message):
 
 def test_a_list_with_old_labels(shared):
     nbest, reference = (shared / f"wild/colon-labels.{end}" for end in ("nbest.gz", "ref"))
-    tuned = tune_lists([nbest], [reference], optimiser=Optimiser("mert", restarts=2))
+    tuned = tune_lists([nbest], [reference], method="mert", restarts=2)
     assert {name: len(row) for name, row in tuned.weights.items()} == {
         "d": 7,
         "lm": 2,
@@ -236,7 +239,9 @@ def test_tuning_is_never_worse_than_the_lists_own_order(method, form, start):
     }
     Path("list").write_text(forms[form])
     Path("start").write_text("F0= 1\n")
-    tuned = tune_lists("list", reference, output="weights", method=method, restarts=2, start=start)
+    tuned = tune_lists(
+        "list", reference, output="weights", method=method, restarts=2, weights=start
+    )
     assert tuned.after == 100
     assert reranked_bleu("list", source, reference) == pytest.approx(100)
 
@@ -282,8 +287,8 @@ def test_lists_without_a_choice_are_refused(text, cause):
 def test_a_caller_may_ask_for_the_start_where_there_is_no_choice():
     Path("list").write_text("0 ||| a ||| F= 1 G= 1 ||| 1\n")
     Path("ref").write_text("a\n")
-    Path("start").write_text("F= 3\n")
-    assert tune(start="start", allow_no_choice=True).weights == {"F": (3,), "G": (0,)}
+    tuner = ListTuner(["list"], References.read(["ref"]), FOR_BLEU, Optimiser())
+    assert tuner.tune(Weights({"F": [3]}), seed=1).weights == {"F": (3,), "G": (0,)}
 
 
 def test_a_blank_reference_does_not_reward_short_translations():

@@ -129,11 +129,11 @@ def test_a_rerun_resumes_and_ends_alike(toy):
     ],
 )
 def test_lists_of_another_system_are_never_reused(toy, file, old, new, keywords):
-    tune(rounds=1, work="work")
-    tune(rounds=1, work="work")
+    tune(rounds=1, work_dir="work")
+    tune(rounds=1, work_dir="work")
     assert toy.calls == 1
     Path(file).write_text(Path(file).read_text().replace(old, new))
-    tune(rounds=1, work="work", **keywords)
+    tune(rounds=1, work_dir="work", **keywords)
     assert toy.calls == 2
 
 
@@ -144,17 +144,17 @@ def test_runs_share_the_first_round(toy):
 
 def test_work_folders_of_others_are_left_alone(toy):
     with pytest.raises(InputError, match="not a work folder"):
-        tune(work=".")
+        tune(work_dir=".")
     with locked(Path("busy"), "busy"), pytest.raises(InputError, match="another run"):
-        tune(work="busy")
+        tune(work_dir="busy")
 
 
 def test_a_work_folder_of_format_1_opens_and_a_later_one_does_not(toy):
     shutil.copytree(ROOT / "tests/frozen/tuning-work-1", "work")
-    assert tune(rounds=1, work="work").after > 0
+    assert tune(rounds=1, work_dir="work").after > 0
     Path("work/tuning.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="later release"):
-        tune(work="work")
+        tune(work_dir="work")
 
 
 def tune_around(script, *arguments, status):
