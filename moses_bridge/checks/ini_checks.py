@@ -30,8 +30,8 @@ _LIMITS = ("distortion-limit", "stack", "beam-threshold", "cube-pruning-pop-limi
 
 def check_settings(ini: MosesIni, findings: Findings) -> None:
     """Run the checks that do not need to open the ini's models."""
-    new_checks = (_features, _weights, _alternate_weights, _mapping)
-    for check in (_sections, *((_old_weights,) if ini.is_old_format else new_checks)):
+    new_checks = [_sections, _features, _weights, _alternate_weights, _mapping]
+    for check in [_sections, _old_weights] if ini.is_old_format else new_checks:
         with findings.catching():
             check(ini, findings)
     if all(finding.severity != "error" for finding in findings):
@@ -48,7 +48,8 @@ def _values(ini: MosesIni, findings: Findings) -> None:
     try:
         System(ini).model_paths()
     except InputError as error:  # the checks of the files report those that are missing
-        needs_moses += [error] if USE_MOSES in error.cure else []
+        if USE_MOSES in error.cure:
+            needs_moses.append(error)
     for switch in section_switches(ini):
         try:
             fields_for(switch)
@@ -57,7 +58,8 @@ def _values(ini: MosesIni, findings: Findings) -> None:
                 needs_moses.append(error)
             else:
                 findings.refusal(error)
-    for reason in needs_moses[:1]:
+    if needs_moses:
+        reason = needs_moses[0]
         findings.note(reason.line, f"{reason.cause}. {reason.cure}")
 
 
@@ -107,10 +109,10 @@ def _features(ini: MosesIni, findings: Findings) -> None:
 
 def _keys(ini: MosesIni, feature: Feature, findings: Findings) -> None:
     """KENLM and LexicalReordering read their own keys only from their own lines."""
-    own = {"name", "num-features", *OWN_KEYS[feature.kind]}
-    first, later = own | set(COMMON_KEYS), own | set(COMMON_KEYS)
+    accepted = {"name", "num-features", *OWN_KEYS[feature.kind]}
+    first, later = accepted | set(COMMON_KEYS), accepted | set(COMMON_KEYS)
     if feature.kind == REORDERING:
-        first = own | {key for key in feature.arguments if key.startswith("sparse-")}
+        first = accepted | {key for key in feature.arguments if key.startswith("sparse-")}
         later = set(COMMON_KEYS)
     elif feature.kind == KENLM:
         later = {"oov-feature", *COMMON_KEYS}
@@ -142,13 +144,15 @@ def _weights(ini: MosesIni, findings: Findings) -> None:
     stated, names = stated_weights(ini), {feature.name for feature in ini.features}
     for feature in ini.features:
         with findings.catching():
-            size, own = feature.size, stated.get(feature.name)
-            if own is None and size and feature.kind != UNKNOWN_PENALTY:
+            size, weights = feature.size, stated.get(feature.name)
+            if weights is None and size and feature.kind != UNKNOWN_PENALTY:
                 message = f"{feature.name} has no weights, so Moses silently uses 1"
                 findings.error(feature.line, message)
-            elif own and size not in (None, len(own.values)):
-                message = f"{len(own.values)} weight(s), but {feature.name} has {size} column(s)"
-                findings.error(own.origin.line, message)
+            elif weights and size not in (None, len(weights.values)):
+                message = (
+                    f"{len(weights.values)} weight(s), but {feature.name} has {size} column(s)"
+                )
+                findings.error(weights.origin.line, message)
     for line, words in (*ini.settings("weight-add"), *ini.settings("weight")):
         name = words[0][:-1]
         if (last := stated[name].origin).line != line and last.name != "weight-overwrite":

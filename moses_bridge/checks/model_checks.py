@@ -53,8 +53,8 @@ def _exact_file(ini: MosesIni, path: str, line: int, findings: Findings) -> Path
     """The file of exactly this name. Report one that exists only with a suffix such as `.gz`."""
     file = locate(ini, path)
     if file and not file.exists():
-        found = min(p.name for p in file.parent.iterdir() if p.name.startswith(f"{file.name}."))
-        findings.error(line, f"Moses opens exactly the name {path}, but there is only {found}")
+        other = min(p.name for p in file.parent.iterdir() if p.name.startswith(f"{file.name}."))
+        findings.error(line, f"Moses opens exactly the name {path}, but there is only {other}")
         return None
     return file
 
@@ -105,8 +105,8 @@ def _check_table(table: TableCheck, feature: Feature, findings: Findings, is_old
         table.as_reordering_table(3 if feature.reordering_type.has_targets else 2)
         declared = feature.reordering_type.table_columns
     if table.columns not in (0, declared):
-        found = f"{Path(table.path).name} has {table.columns} scores"
-        findings.error(feature.line, f"{declared} features are declared, but {found}")
+        fact = f"{Path(table.path).name} has {table.columns} scores"
+        findings.error(feature.line, f"{declared} features are declared, but {fact}")
 
 
 def _table_to_check(ini: MosesIni, feature: Feature, findings: Findings) -> Path | None:

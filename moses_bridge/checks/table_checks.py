@@ -132,9 +132,9 @@ class TableCheck:
             if text.count("|") == (needed - 1) * len(words):
                 continue
             terminals = (word for word in words if (word[0], word[-1]) != ("[", "]"))
-            if found := next((w for w in terminals if w.count("|") != needed - 1), None):
-                message = f"{found[:40]!r} has {found.count('|') + 1} factor(s), not {needed}"
-                if found.count("|") < needed:
+            if misfit := next((w for w in terminals if w.count("|") != needed - 1), None):
+                message = f"{misfit[:40]!r} has {misfit.count('|') + 1} factor(s), not {needed}"
+                if misfit.count("|") < needed:
                     self.findings.error(line, message, "few factors")
                 else:
                     cure = "Moses drops the rest; a literal | is written &#124;."

@@ -93,7 +93,7 @@ class PairBatch(Sequence[Pair]):
 
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):
-            return [self[each] for each in range(len(self))[row]]
+            return [self[index] for index in range(len(self))[row]]
         return self.sources[row], self.targets[row]
 
     def __iter__(self) -> Iterator[Pair]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.errors import InputError
+from moses_bridge.core.words import NUMBER
 
 Vector = NDArray[np.float64]
 
@@ -27,6 +28,11 @@ MOST_DENSE_VALUES = 10_000
 
 TUNEABLE_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 """The dense labels that all of Moses's tuning programs accept."""
+
+
+def is_finite_number(text: str) -> bool:
+    """Whether Moses reads the text as a number that its float32 can hold."""
+    return NUMBER.fullmatch(text) is not None and abs(float(text)) <= LARGEST_NUMBER
 
 
 def is_sparse(name: str, size: int = 1) -> bool:

@@ -19,7 +19,7 @@ from moses_bridge.io.work_folder import WorkFolder
 
 log = logging.getLogger(__name__)
 
-_OWN_WEIGHTS = ("weight-setting=", "<weight-overwrite")
+_WEIGHT_MARKUP = ("weight-setting=", "<weight-overwrite")
 
 
 class Decoder(Protocol):
@@ -57,7 +57,7 @@ def open_decoder(
     ServedText(ini).check_all(sentences, "the source")
     if ini.settings("alternate-weight-setting"):
         threads = 1  # Moses refuses more with this section
-    if any(word.startswith(_OWN_WEIGHTS) for sentence in sentences for word in sentence):
+    if any(word.startswith(_WEIGHT_MARKUP) for sentence in sentences for word in sentence):
         log.warning("The source's markup chooses weights of its own, which are not tuned.")
     filtered = filtered_system(ini, sentences, work, options, flags)
     return MosesDecoder(moses, filtered, flags, threads, options)

@@ -39,7 +39,7 @@ def parse_switches(arguments: Sequence[str]) -> dict[str, Switch]:
 
 def with_switches(ini: MosesIni, flags: Sequence[str], names: Collection[str]) -> MosesIni:
     """The ini as Moses sees it under those of the `flags` that have one of the long `names`."""
-    for switch in parse_switches(_divided(flags, names)[0]).values():
+    for switch in parse_switches(divide_flags(flags, names)[0]).values():
         ini = ini.with_switch(switch)
     return ini
 
@@ -49,7 +49,7 @@ def absorb_model_flags(ini: MosesIni, flags: Sequence[str]) -> tuple[MosesIni, S
 
     Left on the command line, they would overrule every weight and path that tuning writes.
     """
-    absorbed, others = _divided(flags, _MODEL_SWITCHES)
+    absorbed, others = divide_flags(flags, _MODEL_SWITCHES)
     return (with_switches(ini, absorbed, _MODEL_SWITCHES), others) if absorbed else (ini, flags)
 
 
@@ -65,7 +65,7 @@ def with_flags(ini: MosesIni, flags: Sequence[str]) -> MosesIni:
     return ini
 
 
-def _divided(flags: Sequence[str], names: Collection[str]) -> tuple[list[str], list[str]]:
+def divide_flags(flags: Sequence[str], names: Collection[str]) -> tuple[list[str], list[str]]:
     """The arguments that belong to the switches with these long names, and the others."""
     named: list[str] = []
     others: list[str] = []

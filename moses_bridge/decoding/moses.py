@@ -25,11 +25,11 @@ _QUOTED_LINES = 8
 
 def find_moses(program: StrPath) -> str:
     """The executable that a path, or a name on PATH, stands for."""
-    found = shutil.which(program)
-    if found is None:
+    path = shutil.which(program)
+    if path is None:
         cure = "Give the decoder itself, usually mosesdecoder/bin/moses."
         raise InputError("this is not an executable file", program, cure=cure)
-    return str(Path(found).absolute())
+    return str(Path(path).absolute())
 
 
 class MosesDecoder:

@@ -42,8 +42,8 @@ def bleu_statistics(hypotheses: Sequence[Words], references: Sequence[Words]) ->
     counts = np.zeros(len(lengths) * len(limits), dtype=np.int64)
     for shift in range(min(ORDER, len(ids))):
         taken = nodes[: len(ids) - shift] * (len(vocabulary) + 1) + ids[shift:]
-        found = np.searchsorted(steps, taken, side="right") - 1
-        nodes = np.where(steps[found] == taken, found, _NOWHERE)
+        places = np.searchsorted(steps, taken, side="right") - 1
+        nodes = np.where(steps[places] == taken, places, _NOWHERE)
         counts += np.bincount(offsets[: len(nodes)] + nodes, minlength=len(counts))
     clipped = np.minimum(counts.reshape(len(lengths), len(limits)), limits)
     matches = clipped @ (orders[:, None] == np.arange(1, ORDER + 1))

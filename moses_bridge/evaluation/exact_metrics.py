@@ -17,8 +17,8 @@ class _Rate:
     def __init__(self, references: ReferenceLines, options: MetricOptions) -> None:
         self._fold = str.lower if options.lowercase else str
         self._references = [
-            [self._fold(line) for line in own if line is not None]
-            for own in zip(*references, strict=True)
+            [self._fold(line) for line in sentence if line is not None]
+            for sentence in zip(*references, strict=True)
         ]
         self.signature = f"nrefs:{len(references)}|case:{'lc' if options.lowercase else 'mixed'}"
 
@@ -51,4 +51,6 @@ class Cer(_Rate):
 
     @staticmethod
     def counts(line: str, references: Sequence[str]) -> tuple[int, int]:
-        return min((Levenshtein.distance(line, each), len(each)) for each in references)
+        return min(
+            (Levenshtein.distance(line, reference), len(reference)) for reference in references
+        )

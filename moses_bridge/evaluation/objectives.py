@@ -82,9 +82,11 @@ class _ForChrf(Objective):
     key, formula = "chrf", BY_CHRF
 
     def score(self, statistics: Statistics | Vector) -> Vector:
-        own, wanted, matches = (statistics[..., part::3] for part in range(3))
-        orders = np.maximum(((own > 0) & (wanted > 0)).sum(axis=-1), 1)
-        precision, recall = ((matches / np.maximum(n, 1)).sum(-1) / orders for n in (own, wanted))
+        produced, wanted, matches = (statistics[..., part::3] for part in range(3))
+        orders = np.maximum(((produced > 0) & (wanted > 0)).sum(axis=-1), 1)
+        precision, recall = (
+            (matches / np.maximum(n, 1)).sum(-1) / orders for n in (produced, wanted)
+        )
         weighted = np.maximum(CHRF_BETA**2 * precision + recall, 1e-300)
         return 100 * (1 + CHRF_BETA**2) * precision * recall / weighted
 

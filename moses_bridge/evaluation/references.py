@@ -31,7 +31,7 @@ def check_references(
     paths: Sequence[StrPath], texts: Sequence[Sequence[Words]], options: ReadOptions
 ) -> None:
     """Warn of sentences that are blank in every file, and refuse references that have no other."""
-    blank = [line for line, found in enumerate(zip(*texts, strict=True), 1) if not any(found)]
+    blank = [line for line, sentence in enumerate(zip(*texts, strict=True), 1) if not any(sentence)]
     if len(blank) == len(texts[0]):
         raise InputError("every reference is blank", paths[0])
     if blank and options.warn:

@@ -120,9 +120,8 @@ def labels_of_one_variety(
 
 def _of_tag(tag: str) -> Language:
     code, *subtags = re.split("[-_@]", re.sub(r"\.[\w-]+", "", tag).casefold())
-    code, *implied = (_ALIASES.get(code) or get_global("language_aliases").get(code, code)).split(
-        "_"
-    )
+    usual_tag = _ALIASES.get(code) or get_global("language_aliases").get(code, code)
+    code, *implied = usual_tag.split("_")
     script = region = variant = ""
     for subtag in (*implied, *subtags):
         subtag = _names("en")[1].get(subtag, subtag) if len(subtag) > 4 else subtag  # @latin

@@ -106,23 +106,22 @@ def _pieces(text: str, brackets: tuple[str, str]) -> Iterator[tuple[str, bool]]:
             raise InputError(f"{text[start : start + 40]!r} lacks its {right}", cure=_ESCAPE)
         yield text[at:start], False
         at = end + len(right)
-        yield (
-            (text[inside:end], True)
-            if _TAG_START.match(text, inside, end)
-            else (text[start:at], False)
-        )
+        if _TAG_START.match(text, inside, end):
+            yield text[inside:end], True
+        else:
+            yield text[start:at], False
     yield text[at:], False
 
 
 def _attribute(element: _Element, key: str) -> str | None:
     """Only the attributes that mean something here must be well formed."""
-    found = next((m for m in _ATTRIBUTE.finditer(element.attributes) if m[1] == key), None)
-    if found and found[2] is None:
+    match = next((m for m in _ATTRIBUTE.finditer(element.attributes) if m[1] == key), None)
+    if match and match[2] is None:
         cause = f'<{element.name[:40]}> needs {key}="...", in double quotes and without spaces at ='
         raise InputError(cause, cure="Within the quotes, write > as &gt;.")
-    if found and not found[2] and '"' not in element.attributes[found.end() :]:
+    if match and not match[2] and '"' not in element.attributes[match.end() :]:
         return None  # Moses takes an empty last attribute for a missing one
-    return found[2] if found else None
+    return match[2] if match else None
 
 
 def _with_span(element: _Element, length: int) -> _Element:

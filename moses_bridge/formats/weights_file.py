@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import LARGEST_NUMBER, FeatureLayout, Weights, is_sparse
+from moses_bridge.core.features import FeatureLayout, Weights, is_finite_number, is_sparse
 from moses_bridge.core.words import NUMBER, split_words
 from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
@@ -148,6 +148,6 @@ def _misfit(fact: str, layout: FeatureLayout, path: StrPath, line: int | None) -
 
 
 def _weight(word: str, path: StrPath, line: int) -> float:
-    if not NUMBER.fullmatch(word) or abs(float(word)) > LARGEST_NUMBER:
+    if not is_finite_number(word):
         raise InputError(f"the weight {word[:40]!r} is not a finite number", path, line)
     return float(word)

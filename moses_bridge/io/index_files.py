@@ -2,8 +2,8 @@
 
 The file holds `_PREFIX`, a JSON header, and then the arrays' bytes, each padded to 64. Numbers are
 little-endian. Reading all of a large index and its source would undo the quick start, so a checked
-index is dated two seconds before its source's last change of status, a time that no program can set
-back. Writing to either file breaks that seal, and then both are compared with the header's digests.
+index is stamped: dated two seconds before its source's last change of status, which no program can
+set back. After a write to either file the dates differ, and both are compared with their digests.
 """
 
 import errno
@@ -36,7 +36,7 @@ _MAGIC, _VERSION = b"phrase-scorer index\n", 1
 _PREFIX = struct.Struct("<20sIII")  # the magic, the version, and the header's size and CRC-32
 _CHECKSUM = struct.Struct("<I")  # ends the file: the CRC-32 of all before it
 _ALIGNMENT, _CHUNK, _LONGEST_HEADER = 64, 1 << 20, 1 << 16
-_SEAL_NS = 2 * 10**9
+_STAMP_NS = 2 * 10**9
 _LARGE = 64 << 20  # a smaller index is checked whenever it is opened, which takes moments
 _RELEASED = 256 << 20  # a smaller index keeps the pages that were read
 
@@ -76,7 +76,7 @@ class Packed:
             raise self.damage()
 
     def damage(self) -> InputError:
-        """The error for an index that a faulty disk has changed under its seal."""
+        """The error for an index that a faulty disk has changed since it was checked."""
         return InputError("this index is damaged", self._path, cure="Delete it.")
 
     def release_after(self, name: str) -> None:
@@ -128,7 +128,7 @@ def write_index(path: Path, packing: Packing) -> Packed:
             output.write(chunk)
             checksum = zlib.crc32(chunk, checksum)
         output.write(_CHECKSUM.pack(checksum))
-    _seal(path, source)
+    _stamp(path, source)
     with path.open("rb") as file:
         return _MappedIndex(path, file, _places(_header_size(header), header)[0])
 
@@ -136,7 +136,7 @@ def write_index(path: Path, packing: Packing) -> Packed:
 def open_index(path: Path, packing: Packing) -> Packed | None:
     """The index, or None if it is missing, damaged, or of another version, source or settings.
 
-    An index that had to be checked, as after copying, is sealed again.
+    An index that had to be checked, as after copying, is stamped again.
     """
     with suppress(OSError, ValueError, struct.error, msgspec.DecodeError), path.open("rb") as file:
         magic, version, size, checksum = _PREFIX.unpack(file.read(_PREFIX.size))
@@ -145,16 +145,16 @@ def open_index(path: Path, packing: Packing) -> Packed | None:
             return None
         header = msgspec.json.decode(text, type=_IndexHeader)
         places, end = _places(file.tell(), header)
-        own, source = os.fstat(file.fileno()), Path(packing.source).stat()
-        expected = packing.settings, source.st_size, own.st_size - _CHECKSUM.size
+        index, source = os.fstat(file.fileno()), Path(packing.source).stat()
+        expected = packing.settings, source.st_size, index.st_size - _CHECKSUM.size
         if (header.settings, header.source_size, end) != expected:
             return None
-        is_sealed = own.st_mtime_ns == _sealed_date(source)
-        if not is_sealed or end <= _LARGE:
+        is_stamped = index.st_mtime_ns == _stamp_date(source)
+        if not is_stamped or end <= _LARGE:
             if header.source_digest != fingerprint([packing.source], None) or not _is_whole(file):
                 return None
-            if not is_sealed:
-                _seal(path, source)
+            if not is_stamped:
+                _stamp(path, source)
         return _MappedIndex(path, file, places)
     return None
 
@@ -194,11 +194,11 @@ def _is_whole(file: IO[bytes]) -> bool:
     return file.read() == _CHECKSUM.pack(checksum)
 
 
-def _seal(path: Path, source: os.stat_result) -> None:
-    with suppress(OSError):  # an index without a seal is only slower to open
-        os.utime(path, ns=(source.st_atime_ns, _sealed_date(source)))
+def _stamp(path: Path, source: os.stat_result) -> None:
+    with suppress(OSError):  # an index without a stamp is only slower to open
+        os.utime(path, ns=(source.st_atime_ns, _stamp_date(source)))
 
 
-def _sealed_date(source: os.stat_result) -> int:
+def _stamp_date(source: os.stat_result) -> int:
     changed = source.st_mtime_ns if sys.platform == "win32" else source.st_ctime_ns
-    return changed - _SEAL_NS
+    return changed - _STAMP_NS

@@ -41,11 +41,13 @@ class Indexing:
             if packed := open_index(place, packing):
                 return packed
         is_outdated = any(map(os.path.exists, places))
-        if self.mode == "always" or (self.mode == "auto" and (is_outdated or _is_worth(packing))):
+        if self.mode == "always" or (
+            self.mode == "auto" and (is_outdated or _is_worth_indexing(packing))
+        ):
             return self._write(places, packing)
         if is_outdated:
             log.warning(f"{packing.source}: its index is out of date or damaged, and is not used.")
-        elif _is_worth(packing):
+        elif _is_worth_indexing(packing):
             cure = "`hybrid-decoder -f moses.ini < /dev/null` makes one"
             log.info(f"{packing.source} has no index, so it is read whole. {cure}.")
         return pack_in_memory(packing)
@@ -54,7 +56,7 @@ class Indexing:
         for place in places:
             try:
                 place.parent.mkdir(0o777 if self.folder else 0o700, parents=True, exist_ok=True)
-                return _write_aloud(place, packing)
+                return _log_and_write(place, packing)
             except OSError as error:
                 if self.mode == "always" and place == places[-1]:
                     raise
@@ -81,11 +83,11 @@ def is_index(file: Path) -> bool:
 def index_beside(packing: Packing) -> Path:
     """See that a valid index lies beside the source, and return its path."""
     if not open_index(place := _beside(packing), packing):
-        _write_aloud(place, packing)
+        _log_and_write(place, packing)
     return place
 
 
-def _write_aloud(place: Path, packing: Packing) -> Packed:
+def _log_and_write(place: Path, packing: Packing) -> Packed:
     log.info(f"Indexing {packing.source} in {place}")
     return write_index(place, packing)
 
@@ -94,7 +96,7 @@ def _beside(packing: Packing) -> Path:
     return Path(f"{os.fspath(packing.source)}{packing.variant}{_SUFFIX}")
 
 
-def _is_worth(packing: Packing) -> bool:
+def _is_worth_indexing(packing: Packing) -> bool:
     """Moses's filter script leaves `info` beside its tables, which serve only one text."""
     source = Path(packing.source)
     is_filtered = all(source.with_name(name).is_file() for name in ("info", "moses.ini"))

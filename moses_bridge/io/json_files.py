@@ -32,9 +32,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 def paths_in(settings: msgspec.Struct) -> list[Path]:
     """Every path among the fields, however deep."""
-    found: list[Path] = []
-    msgspec.to_builtins(settings, enc_hook=found.append)
-    return found
+    paths: list[Path] = []
+    msgspec.to_builtins(settings, enc_hook=paths.append)
+    return paths
 
 
 def write_json(file: Path, value: object) -> None:
@@ -60,6 +60,6 @@ def holds_json(file: Path) -> bool:
 
 def check_format(file: Path, readable: int) -> None:
     """Refuse a stored manifest whose `format` is not from 1 up to `readable`."""
-    if (found := read_json(file, dict[str, Any]).get("format")) not in range(1, readable + 1):
-        cause = f"this has format {found}, from a later release; this one reads format {readable}"
+    if (version := read_json(file, dict[str, Any]).get("format")) not in range(1, readable + 1):
+        cause = f"this has format {version}, from a later release; this one reads format {readable}"
         raise InputError(cause, file, cure="Upgrade phrase-scorer.")

@@ -78,6 +78,6 @@ def logging_to(handlers: list[logging.Handler], level: int) -> Iterator[None]:
     try:
         yield
     finally:
-        for logger, own in zip(loggers, earlier, strict=True):
-            logger.setLevel(own)
+        for logger, earlier_level in zip(loggers, earlier, strict=True):
+            logger.setLevel(earlier_level)
             logger.handlers = [other for other in logger.handlers if other not in handlers]

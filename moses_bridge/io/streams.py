@@ -22,8 +22,8 @@ def is_stream(path: StrPath) -> bool:
 
 def own_descriptor(path: StrPath) -> int | None:
     """The descriptor of this process that a path such as `/dev/fd/3`, or a link to one, names."""
-    found = _as_descriptor(Path(path))
-    return int(found["number"]) if found and found["process"] in (None, str(os.getpid())) else None
+    match = _as_descriptor(Path(path))
+    return int(match["number"]) if match and match["process"] in (None, str(os.getpid())) else None
 
 
 def is_standard_output(path: StrPath) -> bool:
@@ -34,7 +34,7 @@ def _as_descriptor(path: Path) -> re.Match[str] | None:
     """Follow links one at a time, since `resolve` would go on to the file that is open."""
     for _ in range(_MOST_LINKS):
         path = Path(os.path.realpath(path.parent), path.name)
-        if (found := _DESCRIPTOR.fullmatch(str(path))) or not path.is_symlink():
-            return found
+        if (match := _DESCRIPTOR.fullmatch(str(path))) or not path.is_symlink():
+            return match
         path = path.parent / path.readlink()
     return None

@@ -61,9 +61,9 @@ def check_output_folder(folder: Path, contents: str, marker: str = "") -> None:
     With a `marker`, also refuse a folder that holds visible files but none of that name.
     """
     if is_stream(folder) or folder.is_file():
-        found = "standard output" if folder == Path("-") else "a file"
+        kind = "standard output" if folder == Path("-") else "a file"
         cure = f"{contents.capitalize()} needs a folder of its own."
-        raise InputError(f"{folder}: this is {found}, but the output must be a folder", cure=cure)
+        raise InputError(f"{folder}: this is {kind}, but the output must be a folder", cure=cure)
     if marker and not (folder / marker).exists() and any(folder.glob("[!.]*")):
         cause = f"this is not {contents}: the folder holds files but no {marker}"
         raise InputError(cause, folder, cure="Give a new or empty folder.")

@@ -110,10 +110,8 @@ class KenlmLayout:
     def _trie(self, counts: tuple[int, ...], kind: int) -> list[KenlmLevel]:
         (hashes,) = self._read("<Q")
         self._expect(hashes <= counts[0], "number of words")
-        self.vocabulary, self.word_count = (
-            KenlmLevel(self._skip(8 * counts[0]), hashes, 64),
-            hashes + 1,
-        )
+        self.vocabulary = KenlmLevel(self._skip(8 * counts[0]), hashes, 64)
+        self.word_count = hashes + 1
         scores = self._score_fields(len(counts), kind in (_QUANTISED, _QUANTISED_COMPRESSED))
         start = self._skip(16 * (counts[0] + 2))
         levels = [

@@ -1,16 +1,20 @@
-"""Interpolated modified Kneser-Ney (Chen and Goodman 1998), estimated as KenLM's `lmplz` does."""
+"""Interpolated modified Kneser-Ney (Chen and Goodman 1998), estimated as KenLM's `lmplz` does.
+
+The n-grams are counted and sorted on disk.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import StrPath
-from moses_bridge.core.ragged import Integers, Reals
+from moses_bridge.core.ragged import Integers, Ragged, Reals, spread
 from moses_bridge.io.disk_sort import (
     DEFAULT_SORT_MEMORY,
     RecordFile,
@@ -22,21 +26,36 @@ from moses_bridge.io.disk_sort import (
 )
 from moses_bridge.io.progress import progress
 from moses_bridge.io.writing import atomic_text, is_stream
-from moses_bridge.lm.ngram_counts import (
-    BEGIN_ID,
-    BLOCK,
-    END_ID,
-    SYMBOLS,
-    UNKNOWN_ID,
-    CountedNgrams,
-    count_ngrams,
-    word_ids,
-)
+from moses_bridge.lm.arpa import BEGIN, END, UNKNOWN
 
 log = logging.getLogger(__name__)
 
 _FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)  # those of `lmplz --discount_fallback`
 _BY_ROW = np.dtype([("row", ">i8"), ("probability", np.float64)])
+
+
+SYMBOLS = (UNKNOWN, BEGIN, END)
+"""The first words of the vocabulary. The text holds none of them."""
+UNKNOWN_ID, BEGIN_ID, END_ID = range(3)
+BLOCK = 1 << 14
+
+_BATCH_WORDS = 1 << 17
+_EXTENSION = np.dtype([("row", np.int64), ("suffix", np.int64)])
+
+
+class CountedNgrams(NamedTuple):
+    """The distinct n-grams of one order."""
+
+    length: int
+    ngrams: RecordFile
+    """Sorted records of `context`, `word` and `counts`.
+
+    Below the highest order, a count is the number of distinct words seen before the n-gram. Nothing
+    precedes `<s>`, so the n-grams that begin with it keep their own counts. `<s>` itself is never
+    predicted and has none.
+    """
+    extensions: RecordFile
+    """Each `row` of the order above, and the row here of its `suffix`, sorted by the latter."""
 
 
 def possible_order(text: EncodedText, order: int) -> int:
@@ -62,14 +81,14 @@ def write_language_model(
         SortSpace(None if is_stream(path) else folder, sort_bytes) as scratch,
     ):
         orders = count_ngrams(text.ids, len(words), order, scratch)
-        total = sum(len(each.ngrams) for each in orders)
+        total = sum(len(counted.ngrams) for counted in orders)
         arpa.write("\\data\\\n")
-        for each in orders:
-            arpa.write(f"ngram {each.length}={len(each.ngrams)}\n")
+        for counted in orders:
+            arpa.write(f"ngram {counted.length}={len(counted.ngrams)}\n")
         with progress("Language model", "n-grams", total) as bar:
-            for each, estimates in zip(orders, _estimate(orders, scratch), strict=True):
-                arpa.write(f"\n\\{each.length}-grams:\n")
-                for lines in _lines(words, each.ngrams, *estimates):
+            for counted, estimates in zip(orders, _estimate(orders, scratch), strict=True):
+                arpa.write(f"\n\\{counted.length}-grams:\n")
+                for lines in _lines(words, counted.ngrams, *estimates):
                     arpa.write("".join(lines))
                     bar.update(len(lines))
         arpa.write("\n\\end\\\n")
@@ -85,8 +104,13 @@ def _lines(
 ) -> Iterator[list[str]]:
     line = "%.8g\t%s\n" if backoffs is None else "%.8g\t%s\t%.8g\n"
     contexts = 0  # how many of the back-off weights have been written
-    for block, own in zip(ngrams.blocks(BLOCK), probabilities.blocks(BLOCK), strict=True):
-        columns = [np.log10(own).tolist(), map(" ".join, words[word_ids(block)].tolist())]
+    for block, block_probabilities in zip(
+        ngrams.blocks(BLOCK), probabilities.blocks(BLOCK), strict=True
+    ):
+        columns = [
+            np.log10(block_probabilities).tolist(),
+            map(" ".join, words[word_ids(block)].tolist()),
+        ]
         if backoffs is not None:
             is_context = (block["word"] != END_ID) & (block["word"] != UNKNOWN_ID)
             weights, count = np.ones(len(block)), int(is_context.sum())
@@ -116,8 +140,8 @@ def _estimate(
             sizes = group_sizes(group_starts(block, "context"), len(block))
             contexts = np.repeat(np.arange(len(sizes)), sizes)
             below = of_suffixes.read(len(probabilities), len(block))
-            own, weights = _interpolate(block["counts"], contexts, discounts, below)
-            probabilities.append(own)
+            interpolated, weights = _interpolate(block["counts"], contexts, discounts, below)
+            probabilities.append(interpolated)
             backoffs.append(weights)
         yield lower, backoffs
         lower = probabilities
@@ -127,8 +151,8 @@ def _estimate(
 def _suffix_probabilities(extensions: RecordFile, lower: RecordFile) -> Iterator[SortRecords]:
     for block in extensions.blocks(BLOCK):
         first = int(block["suffix"][0])
-        found = lower.read(first, len(block))[block["suffix"] - first]
-        yield np.rec.fromarrays([block["row"], found], _BY_ROW)
+        probabilities = lower.read(first, len(block))[block["suffix"] - first]
+        yield np.rec.fromarrays([block["row"], probabilities], _BY_ROW)
 
 
 def _interpolate(
@@ -141,8 +165,8 @@ def _interpolate(
     """
     taken, totals = discounts[np.minimum(counts, 3)], np.bincount(contexts, counts)
     backoffs = np.bincount(contexts, taken) / totals
-    own = (counts - taken) / totals[contexts]
-    return np.minimum(own + backoffs[contexts] * lower, 1), backoffs
+    discounted = (counts - taken) / totals[contexts]
+    return np.minimum(discounted + backoffs[contexts] * lower, 1), backoffs
 
 
 def _discounts(order: CountedNgrams) -> Reals:
@@ -163,3 +187,68 @@ def _discounts(order: CountedNgrams) -> Reals:
         "using 0.5, 1 and 1.5.",
     )
     return np.array(_FALLBACK_DISCOUNTS)
+
+
+def count_ngrams(text: Ragged, words: int, order: int, scratch: SortSpace) -> list[CountedNgrams]:
+    """The orders from 1 up. Each but the highest is counted from the one above it."""
+    orders: list[CountedNgrams] = []
+    id_type = np.min_scalar_type(words).newbyteorder(">")
+    for length in range(order, 0, -1):
+        if length == 1:
+            ngrams = scratch.file([_records(np.array([[UNKNOWN_ID], [BEGIN_ID]]), id_type, 0)])
+        else:
+            batches = (
+                _occurrences(part, length, length < order) for part in text.parts(_BATCH_WORDS)
+            )
+            ngrams = scratch.file(
+                scratch.sort((_records(ids, id_type, 1) for ids in batches), "word")
+            )
+        orders.append(CountedNgrams(length, ngrams, scratch.file()))
+        if length < order:
+            _add_suffixes(orders[-1], orders[-2].ngrams, id_type, scratch)
+    return orders[::-1]
+
+
+def word_ids(ngrams: SortRecords) -> Integers:
+    """[n-grams, length]"""
+    return np.column_stack([ngrams["context"], ngrams["word"]])
+
+
+def _occurrences(sentences: Ragged, length: int, only_first: bool) -> Integers:
+    """[occurrences, length]: the n-grams of sentences with their two ends, or each one's first."""
+    boundaries = np.repeat(sentences.starts, 2)[1:-1]
+    tokens = np.insert(sentences.values, boundaries, np.tile([BEGIN_ID, END_ID], len(sentences)))
+    padded = Ragged(tokens, sentences.lengths + 2)
+    counts = np.clip(padded.lengths - length + 1, 0, 1 if only_first else None)
+    firsts, _ = spread(padded.starts[:-1], padded.starts[:-1] + counts)
+    return tokens[firsts[:, None] + np.arange(length)]
+
+
+def _add_suffixes(
+    order: CountedNgrams, longer: RecordFile, id_type: np.dtype[np.generic], scratch: SortSpace
+) -> None:
+    """Append the suffixes of `longer`. They sort after the n-grams that begin with `<s>`."""
+
+    def suffixes() -> Iterator[SortRecords]:
+        for number, block in enumerate(longer.blocks(BLOCK)):
+            rows = number * BLOCK + np.arange(len(block))
+            yield _records(word_ids(block)[:, 1:], id_type, rows, ("row", np.int64))
+
+    for block in whole_groups(scratch.sort(suffixes(), "word"), "word", BLOCK):
+        starts = group_starts(block, "word")
+        sizes = group_sizes(starts, len(block))
+        suffix_rows = np.repeat(len(order.ngrams) + np.arange(len(starts)), sizes)
+        order.extensions.append(np.rec.fromarrays([block["row"], suffix_rows], _EXTENSION))
+        order.ngrams.append(_records(word_ids(block)[starts], id_type, sizes))
+
+
+def _records(
+    ids: Integers,
+    id_type: np.dtype[np.generic],
+    values: Integers | int,
+    field: tuple[str, type] = ("counts", np.uint32),
+) -> SortRecords:
+    fields = [("context", id_type, (ids.shape[1] - 1,)), ("word", id_type), field]
+    records = np.empty(len(ids), fields)
+    records["context"], records["word"], records[field[0]] = ids[:, :-1], ids[:, -1], values
+    return records

@@ -6,7 +6,7 @@ import click
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.builtin.switches import SYSTEM_SWITCHES, DecoderSettings
-from moses_bridge.decoding.flags import parse_switches, with_switches
+from moses_bridge.decoding.flags import divide_flags, parse_switches, with_switches
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from phrase_scorer.cli.running import reporting
@@ -67,7 +67,8 @@ Output:
   -version                         Show the version and exit.
   -h, -help                        Show this message and exit."""
 
-_OWN_SWITCHES = ("config", "encoding", "index", "index-dir", "max-words", "quiet", "show-weights")
+# The switches that the command reads itself. The others go to the decoder.
+_FOR_COMMAND = ("config", "encoding", "index", "index-dir", "max-words", "quiet", "show-weights")
 
 
 class _MosesCommand(click.Command):
@@ -91,15 +92,15 @@ def main(arguments: list[str]) -> None:
             return click.echo(f"hybrid-decoder, version {version('phrase-scorer')}")
         if "config" not in switches:
             raise InputError("no moses.ini is given", cure="Give -f FILE, or see --help.")
-        own = {name: switches.pop(name) for name in _OWN_SWITCHES if name in switches}
-        options = _read_options(own)
-        ini = MosesIni.read(own["config"].text(), options)
+        given = {name: switches.pop(name) for name in _FOR_COMMAND if name in switches}
+        options = _read_options(given)
+        ini = MosesIni.read(given["config"].text(), options)
         settings = DecoderSettings.of(ini, switches)
-        quiet = _is_set(own, "quiet") or not settings.verbose
-        flags = [word for switch in switches.values() for word in _spelled(switch)]
-        show_weights = _is_set(own, "show-weights") or bool(ini.settings("show-weights"))
-        index = own["index"].text() if "index" in own else "auto"
-        index_dir = own["index-dir"].text() if "index-dir" in own else None
+        quiet = _is_set(given, "quiet") or not settings.verbose
+        _, flags = divide_flags(arguments, _FOR_COMMAND)
+        show_weights = _is_set(given, "show-weights") or bool(ini.settings("show-weights"))
+        index = given["index"].text() if "index" in given else "auto"
+        index_dir = given["index-dir"].text() if "index-dir" in given else None
     with reporting(quiet):
         if show_weights:
             from moses_bridge.decoding.builtin.system import System
@@ -113,11 +114,6 @@ def main(arguments: list[str]) -> None:
             ini, flags=flags, options=options, index=index, index_dir=index_dir
         )
         return decoder.translate_file()
-
-
-def _spelled(switch: Switch) -> list[str]:
-    """The first value is joined on by `=`, or one such as `-UNK` would be taken for a switch."""
-    return ["=".join([f"-{switch.name}", *switch.values[:1]]), *switch.values[1:]]
 
 
 def _is_set(switches: dict[str, Switch], name: str) -> bool:

@@ -16,6 +16,6 @@ def main(**options: Any) -> None:
 
     Use this when a system was copied from another folder or machine, and INI has the old paths.
     """
-    from moses_bridge.formats.ini.relocation import relocate_ini
+    from moses_bridge.formats.ini.ini_paths import relocate_ini
 
     relocate_ini(**options)

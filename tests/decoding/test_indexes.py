@@ -88,7 +88,7 @@ def test_indexes_go_along_when_the_folder_is_copied(large, packed, monkeypatch):
     packed.clear()
     assert translate("copy", index="existing") == expected
     assert packed == []
-    if not large:  # they are sealed again, so nothing needs to be compared
+    if not large:  # they are stamped again, so nothing needs to be compared
         monkeypatch.delattr(index_files, "fingerprint")
         assert translate("copy") == expected
 
@@ -107,11 +107,13 @@ def test_a_changed_model_is_indexed_again(large, packed, monkeypatch, caplog):
     assert packed == ["table"]
 
 
-def test_an_index_of_other_settings_or_another_version_is_not_used(packed, monkeypatch):
+def test_an_index_of_other_settings_or_another_version_is_not_used(packed):
     translate(index="always")
     packed.clear()
     translate(encoding="latin-1")
-    monkeypatch.setattr(index_files, "_VERSION", 2)
+    for name in INDEXES:
+        file = Path("system", name)
+        overwrite(file, file.read_bytes().replace(b" index\n\x01", b" index\n\x02", 1))
     translate(encoding="latin-1")
     assert packed == ["lm", "table", "reordering"] * 2
 
@@ -141,7 +143,7 @@ def test_a_damaged_index_is_made_again(name):
 
 
 @pytest.mark.parametrize("name", INDEXES)
-def test_damage_under_a_large_indexs_seal_gives_a_result_or_a_refusal(name, monkeypatch):
+def test_damage_to_a_stamped_large_index_gives_a_result_or_a_refusal(name, monkeypatch):
     monkeypatch.setattr(index_files, "_LARGE", 0)
     translate(index="always")
     rng, file = random.Random(2), Path("system", name)

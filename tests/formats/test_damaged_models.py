@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from moses_bridge.checks.check_file import check_file
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.formats.ini.ini_paths import relocate_ini
 from moses_bridge.formats.ini.ini_weights import unknown_word_cost, with_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.ini.relocation import relocate_ini
 from moses_bridge.formats.table.packed_tables import PackedPhrases, floored_logs
 from moses_bridge.formats.table.phrase_table import read_table
 from moses_bridge.formats.table.table_packing import phrase_table_packing

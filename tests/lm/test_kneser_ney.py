@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.core.encoded_text import EncodedText
-from moses_bridge.lm import kneser_ney, ngram_counts
+from moses_bridge.lm import kneser_ney
 from moses_bridge.lm.kneser_ney import possible_order, write_language_model
 from tests.building.builds import read_arpa
 from tests.moses import moses_answer, run_moses
@@ -77,8 +77,7 @@ def test_the_file_does_not_depend_on_the_memory_for_sorting(sample, monkeypatch)
         line.split() for line in (sample / "dev.fr").read_text("utf-8").splitlines()
     )
     write_language_model(text, "roomy", order=4, encoding="utf-8")
-    monkeypatch.setattr(ngram_counts, "_BATCH_WORDS", 100)
-    for module in (ngram_counts, kneser_ney):
-        monkeypatch.setattr(module, "BLOCK", 37)
+    monkeypatch.setattr(kneser_ney, "_BATCH_WORDS", 100)
+    monkeypatch.setattr(kneser_ney, "BLOCK", 37)
     write_language_model(text, "tight", order=4, encoding="utf-8", sort_bytes=20_000)
     assert Path("tight").read_bytes() == Path("roomy").read_bytes()

@@ -53,10 +53,10 @@ def with_forced(words: Sequence[str], forced: Sequence[GivenTranslation]) -> Mar
             raise InputError(f"{start} up to {stop} is no span of these {len(words)} words")
         if not 0 <= probability <= LARGEST_NUMBER:
             raise InputError(f"{probability} is not a probability")
-    for first, second in pairwise(sorted({(each.start, each.stop) for each in forced})):
+    for first, second in pairwise(sorted({(term.start, term.stop) for term in forced})):
         if first[1] > second[0]:
             raise InputError(f"the forced spans {first} and {second} overlap")
-    given = [each._replace(target=tuple(each.target)) for each in forced]
+    given = [term._replace(target=tuple(term.target)) for term in forced]
     return MarkedSentence(tuple(words), given)
 
 

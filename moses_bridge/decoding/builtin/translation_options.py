@@ -51,10 +51,12 @@ class OptionCollector:
         spans = self._spans(hashes, is_marked if mode == EXCLUSIVE else None)
         parts = [self._scorer.from_input(sentence.given)] if sentence.given else []
         reserves: list[ScoredPairs] = []
-        for found, is_reserve in self._from_paths(spans):
+        for offered, is_reserve in self._from_paths(spans):
             if sentence.given and mode in (CONSTRAINT, FORCED):
-                found = found.where(_respect(found, sentence.given, only_first=mode == CONSTRAINT))
-            (reserves if is_reserve else parts).append(found)
+                offered = offered.where(
+                    _agree_with_markup(offered, sentence.given, only_first=mode == CONSTRAINT)
+                )
+            (reserves if is_reserve else parts).append(offered)
         is_known = is_marked & (mode == FORCED)
         for part in parts:
             is_known[_single_words(part)] = True
@@ -89,33 +91,33 @@ class OptionCollector:
             steps: list[ScoredPairs] = []
             for number in tables:
                 table = self._models.tables[number]
-                is_found = table.phrases.holds(spans.phrases)
+                is_in_table = table.phrases.holds(spans.phrases)
                 if backoff:
-                    is_found &= ~is_listed & (lengths <= (1 if is_reserve else backoff))
-                is_listed |= is_found
-                found = self._from_table(number, spans.where(is_found))
-                steps.append(_in_both(steps[-1], found, table.columns) if steps else found)
+                    is_in_table &= ~is_listed & (lengths <= (1 if is_reserve else backoff))
+                is_listed |= is_in_table
+                scored = self._from_table(number, spans.where(is_in_table))
+                steps.append(_in_both(steps[-1], scored, table.columns) if steps else scored)
                 table.phrases.release()
             yield steps[-1], is_reserve
 
     def _from_table(self, number: int, spans: _SourceSpans) -> ScoredPairs:
         rows = [self._best_rows(number, phrase) for phrase in spans.phrases.tolist()]
-        found = self._scorer.from_table(number, np.concatenate([spans.starts[:0], *rows]))
+        scored = self._scorer.from_table(number, np.concatenate([spans.starts[:0], *rows]))
         counts = list(map(len, rows))
-        found.pairs["start"] = spans.starts.repeat(counts)
-        found.pairs["stop"] = spans.stops.repeat(counts)
-        return found
+        scored.pairs["start"] = spans.starts.repeat(counts)
+        scored.pairs["stop"] = spans.stops.repeat(counts)
+        return scored
 
     def _copy(self, word: str) -> Words:
         return () if self._settings.drop_unknown and not _DIGIT.search(word) else (word,)
 
-    def _ranked(self, found: ScoredPairs) -> ScoredPairs:
-        spans = found.pairs["start"] << 32 | found.pairs["stop"]
-        order = np.lexsort((-found.pairs["estimate"], spans))
+    def _ranked(self, scored: ScoredPairs) -> ScoredPairs:
+        spans = scored.pairs["start"] << 32 | scored.pairs["stop"]
+        order = np.lexsort((-scored.pairs["estimate"], spans))
         if 0 < (limit := self._settings.max_trans_opt_per_coverage) < len(order):
             spans = spans[order]
             order = order[np.arange(len(order)) - spans.searchsorted(spans) < limit]
-        return found.take(order)
+        return scored.take(order)
 
 
 def _best_rows(models: LoadedModels, scorer: OptionScorer, number: int, phrase: int) -> Integers:
@@ -144,24 +146,26 @@ def _in_both(first: ScoredPairs, second: ScoredPairs, columns: slice) -> ScoredP
         if not is_empty[row]
         for partner in partners[pair]
     ]
-    own, other = np.array(matches, np.int64).reshape(-1, 2).T
-    both = first.take(np.concatenate([own, np.flatnonzero(is_empty)]))
-    both.features[: len(own), columns] = second.features[other, columns]
-    both.pairs["estimate"][: len(own)] += second.pairs["estimate"][other]
+    first_rows, second_rows = np.array(matches, np.int64).reshape(-1, 2).T
+    both = first.take(np.concatenate([first_rows, np.flatnonzero(is_empty)]))
+    both.features[: len(first_rows), columns] = second.features[second_rows, columns]
+    both.pairs["estimate"][: len(first_rows)] += second.pairs["estimate"][second_rows]
     return both
 
 
-def _single_words(found: ScoredPairs) -> Integers:
-    starts = found.pairs["start"]
-    return starts[found.pairs["stop"] == starts + 1]
+def _single_words(scored: ScoredPairs) -> Integers:
+    starts = scored.pairs["start"]
+    return starts[scored.pairs["stop"] == starts + 1]
 
 
-def _respect(found: ScoredPairs, given: Sequence[GivenTranslation], only_first: bool) -> Mask:
+def _agree_with_markup(
+    scored: ScoredPairs, given: Sequence[GivenTranslation], only_first: bool
+) -> Mask:
     """Which pairs may stay: one that overlaps a marked span must hold it all, and its translation.
 
     Moses compares only the first translation that a pair overlaps, and so may lose a second one.
     """
-    starts, stops = found.pairs["start"], found.pairs["stop"]
+    starts, stops = scored.pairs["start"], scored.pairs["stop"]
     is_allowed, is_judged = np.ones(len(starts), np.bool_), np.zeros(len(starts), np.bool_)
     needed: Counter[tuple[int, Words]] = Counter()
     for start, stop, target, _ in given:
@@ -169,8 +173,8 @@ def _respect(found: ScoredPairs, given: Sequence[GivenTranslation], only_first: 
         is_allowed &= ~overlaps | ((starts <= start) & (stops >= stop))
         wanted = word_hashes(target).tolist()
         for row in np.flatnonzero(overlaps & is_allowed).tolist():
-            pair = found.pairs[row]
-            words = found.words[0, pair["first_word"] : pair["stop_word"]].tolist()
+            pair = scored.pairs[row]
+            words = scored.words[0, pair["first_word"] : pair["stop_word"]].tolist()
             needed[row, target] += 1
             is_allowed[row] = occurrences(wanted, words) >= needed[row, target]
         is_judged |= overlaps & only_first

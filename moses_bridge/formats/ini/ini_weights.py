@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import (
-    LARGEST_NUMBER,
     UNKNOWN_WORD_SCORE,
     FeatureLayout,
     Weights,
+    is_finite_number,
     is_sparse,
 )
-from moses_bridge.core.words import NUMBER
 from moses_bridge.formats.ini.ini_features import UNKNOWN_PENALTY, Feature
 from moses_bridge.formats.ini.ini_paths import find_file, ini_spelling
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch
@@ -75,7 +74,7 @@ def _assignments(origin: Switch) -> list[tuple[str, list[str]]]:
 
 
 def _weight(name: str, word: str, origin: Switch) -> float:
-    if not NUMBER.fullmatch(word) or abs(float(word)) > LARGEST_NUMBER:
+    if not is_finite_number(word):
         raise origin.error(f"gives {name} the weight {word!r}, which is no finite number")
     return float(word)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.features import LARGEST_NUMBER
-from moses_bridge.core.words import NUMBER, Words, split_words
+from moses_bridge.core.features import is_finite_number
+from moses_bridge.core.words import Words, split_words
 from moses_bridge.formats.ini.ini_features import FALSE, TRUE, Feature
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines
 from moses_bridge.io.writing import write_lines
@@ -179,7 +179,7 @@ class MosesIni:
         ]
 
     def number(self, word: str, line: int) -> float:
-        if not NUMBER.fullmatch(word) or abs(float(word)) > LARGEST_NUMBER:
+        if not is_finite_number(word):
             raise InputError(f"{word!r} is not a finite number", self.path, line)
         return float(word)
 
@@ -193,7 +193,9 @@ class MosesIni:
         indent, content, comment = _split_comment(self.lines[line - 1])
         gaps = _WORD.split(content)[:-1] or [""]
         gaps += [" "] * (len(words) - len(gaps))
-        text = indent + "".join(map(str.__add__, gaps, words)) + comment
+        text = (
+            indent + "".join(gap + word for gap, word in zip(gaps, words, strict=False)) + comment
+        )
         return replace(self, lines=(*self.lines[: line - 1], text, *self.lines[line:]))
 
     def with_lines_after(self, line: int, texts: Sequence[str]) -> Self:
@@ -213,8 +215,8 @@ class MosesIni:
             keys = [key for key in self.keys(line) if key in words]
             ini = ini.with_words(line, [feature.name, *(words[k] for k in keys)] if keys else [])
             only_later |= set(keys) - set(self.keys(feature.line))
-        own = [word for key, word in words.items() if key not in only_later]
-        return ini.with_words(feature.line, [feature.kind, *own])
+        on_its_line = [word for key, word in words.items() if key not in only_later]
+        return ini.with_words(feature.line, [feature.kind, *on_its_line])
 
     def _with_new_kinds(self) -> Self:
         """Carry out `[feature-name-overwrite]` on the features' own lines, and empty it."""

@@ -28,21 +28,21 @@ _MODEL_KINDS = {"0": "SRILM", "1": "IRSTLM", "8": "KENLM", "9": "KENLM"}
 
 def old_features(ini: MosesIni) -> list[Feature]:
     """The models as today's Moses converts them, in the order in which they take their weights."""
-    found = [(1, WORD_PENALTY, {}), (1, DISTORTION, dict[str, str]())]
+    models = [(1, WORD_PENALTY, {}), (1, DISTORTION, dict[str, str]())]
     for line, fields in _described(ini, "distortion-file", "factors type num-features path"):
-        found.append((line, REORDERING, fields))
+        models.append((line, REORDERING, fields))
     for line, fields in _described(ini, "lmodel-file", "type factor order path"):
         size = "2" if ini.settings("lmodel-oov-feature") else "1"
         fields |= {"num-features": size, "oov-feature": str(size == "2")}
-        found.append((line, _MODEL_KINDS.get(fields["type"], "LM"), fields))
+        models.append((line, _MODEL_KINDS.get(fields["type"], "LM"), fields))
     for line, fields in _described(ini, "ttable-file", "type input output num-features path"):
-        found.append((line, "PhraseDictionary" + _TABLE_KINDS.get(fields["type"], ""), fields))
+        models.append((line, "PhraseDictionary" + _TABLE_KINDS.get(fields["type"], ""), fields))
     for line, fields in _described(ini, "generation-file", "input output num-features path"):
-        found.append((line, "Generation", fields))
-    kinds = [kind for _, kind, _ in found]
+        models.append((line, "Generation", fields))
+    kinds = [kind for _, kind, _ in models]
     return [
         Feature(ini.path, line, kind, f"{kind}{kinds[:position].count(kind)}", fields)
-        for position, (line, kind, fields) in enumerate(found)
+        for position, (line, kind, fields) in enumerate(models)
     ]
 
 

@@ -96,10 +96,10 @@ def _sockeye_entries(record: Any) -> list[list[str]]:
             continue
         if math.isinf(cost) and not text:  # the answer to an empty input
             cost = 0
-        own = {
+        details = {
             key: value[position] if isinstance(value, list) and len(value) == len(texts) else value
             for key, value in others.items()
         } | ({"factor_scores": factor_costs} if factor_costs else {})
-        extra = [json.dumps(own).replace("|", "\\u007c")] if own else []
+        extra = [json.dumps(details).replace("|", "\\u007c")] if details else []
         entries.append([text, f"{_LABEL}= {cost}", str(cost), *extra])
     return entries

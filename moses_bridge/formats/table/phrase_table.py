@@ -156,12 +156,16 @@ def refuse_unusable_scores(scores: Sequence[float], path: StrPath, line: int) ->
 def _count_scores(text: str, path: StrPath, line: int) -> int:
     if SCORES.fullmatch(text):
         return len(text.split())
-    for token in split_words(text.removesuffix("\r")):
+    refuse_non_numbers(text.removesuffix("\r"), path, line)
+    raise InputError("the third field holds no scores", path, line)
+
+
+def refuse_non_numbers(scores: str, path: StrPath, line: int) -> None:
+    for token in split_words(scores):
         if not NUMBER.fullmatch(token):
             is_nbest = token.endswith(("=", ":"))
             cure = "This looks like an n-best list; see rescore-nbest." if is_nbest else ""
             raise InputError(f"the score {token[:40]!r} is not a number", path, line, cure)
-    raise InputError("the third field holds no scores", path, line)
 
 
 def _refuse_rule(entry: Entry, path: StrPath, is_first: bool) -> None:

@@ -1,15 +1,17 @@
 """Lexicalised reordering tables: `source ||| target ||| scores`, or `source ||| scores`."""
 
-import re
 from collections.abc import Container, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import NUMBER, SEPARATOR, Words, split_words
+from moses_bridge.core.words import SEPARATOR, Words, split_words
+from moses_bridge.formats.table.phrase_table import SCORES, refuse_non_numbers
 from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, without_blank_lines
+
+_CHECK_FEATURE = "Check path= and type= of the LexicalReordering feature."
 
 
 class ReorderingEntry(NamedTuple):
@@ -30,14 +32,9 @@ def read_reordering_table(
     has_targets: bool = True,
 ) -> Iterator[ReorderingEntry]:
     """Check every line, and yield those for `sources`."""
-    are_scores = lru_cache(1 << 12)(
-        _scores(columns).fullmatch
-    )  # most lines repeat a few distributions
     source_text, source, wanted = None, split_words(""), False
     for number, line in without_blank_lines(read_lines(path, options), path, options):
-        fields = line.split(SEPARATOR)
-        if len(fields) != 2 + has_targets or not are_scores(fields[-1]):
-            _refuse(fields, columns, has_targets, path, number)
+        fields = reordering_fields((number, line), columns, has_targets, path)
         if fields[0] != source_text:
             source_text, source = fields[0], options.words(fields[0], path, number)
             wanted = source in sources
@@ -46,37 +43,26 @@ def read_reordering_table(
             yield ReorderingEntry(number, source, target, list(map(float, fields[-1].split())))
 
 
-def reordering_scores(
-    line: NumberedLine, columns: int, has_targets: bool, path: StrPath, options: ReadOptions
-) -> list[float] | None:
-    """The probabilities on one line, after checking all of it. None if it is blank."""
+def reordering_fields(
+    line: NumberedLine, columns: int, has_targets: bool, path: StrPath
+) -> list[str]:
+    """A line's fields, of which the last must hold `columns` numbers."""
     number, text = line
-    if not text.strip(" \t\r"):
-        return None
-    *sides, scores = fields = text.split(SEPARATOR)
-    if len(fields) != 2 + has_targets or not _scores(columns).fullmatch(scores):
-        _refuse(fields, columns, has_targets, path, number)
-    for side in sides:
-        options.words(side, path, number)
-    return list(map(float, scores.split()))
-
-
-def _scores(columns: int) -> re.Pattern[str]:
-    return re.compile(rf"[ \t]*(?:{NUMBER.pattern}(?:[ \t]+|\Z)){{{columns}}}")
-
-
-def _refuse(
-    fields: list[str], columns: int, has_targets: bool, path: StrPath, line: int
-) -> NoReturn:
-    cure = "Check path= and type= of the LexicalReordering feature."
+    fields = text.split(SEPARATOR)
     if len(fields) != 2 + has_targets:
         layout = "source ||| target ||| scores" if has_targets else "source ||| scores"
-        raise InputError(f"{len(fields)} field(s), not '{layout}'", path, line, cure)
-    tokens = split_words(fields[-1])
-    for token in tokens:
-        if not NUMBER.fullmatch(token):
-            raise InputError(f"the score {token[:40]!r} is not a number", path, line)
-    raise InputError(f"{len(tokens)} scores, but this type has {columns}", path, line, cure)
+        raise InputError(f"{len(fields)} field(s), not '{layout}'", path, number, _CHECK_FEATURE)
+    if _count_numbers(fields[-1]) != columns:
+        refuse_non_numbers(fields[-1], path, number)
+        cause = f"{len(split_words(fields[-1]))} scores, but this type has {columns}"
+        raise InputError(cause, path, number, _CHECK_FEATURE)
+    return fields
+
+
+@lru_cache(1 << 12)  # most lines repeat a few distributions
+def _count_numbers(text: str) -> int:
+    """0 if the text holds anything else."""
+    return len(text.split()) if SCORES.fullmatch(text) and "\r" not in text else 0
 
 
 def reordering_beside(table: StrPath, position: int) -> Path:

@@ -39,10 +39,10 @@ class SourceFilter:
 
     def contains(self, phrases: EncodedText) -> Mask:
         """Test many phrases at once, first ruling out those with a word that the text lacks."""
-        found = phrases.total(lambda word: (word,) not in self) == 0
-        for row in np.flatnonzero(found).tolist():
-            found[row] = phrases[row] in self
-        return found
+        occurs = phrases.total(lambda word: (word,) not in self) == 0
+        for row in np.flatnonzero(occurs).tolist():
+            occurs[row] = phrases[row] in self
+        return occurs
 
 
 def unusable_table(table: StrPath) -> InputError:

@@ -17,7 +17,7 @@ from moses_bridge.core.hashing import Hashes, first_occurrences, phrase_hashes, 
 from moses_bridge.core.ragged import Integers, Mask, spread
 from moses_bridge.formats.table.packed_tables import HAS_SPARSE_FEATURES, pair_keys
 from moses_bridge.formats.table.phrase_table import EntryParser, open_table, refuse_unusable_scores
-from moses_bridge.formats.table.reordering_table import reordering_scores
+from moses_bridge.formats.table.reordering_table import reordering_fields
 from moses_bridge.formats.table.table_rows import (
     SCORES,
     SOURCE,
@@ -142,8 +142,14 @@ def _pack_reordering(
     path: StrPath, options: ReadOptions, columns: int, has_targets: bool, new_file: NewFile
 ) -> Parts:
     def parse(line: NumberedLine) -> list[float] | None:
-        values = reordering_scores(line, columns, has_targets, path, options)
-        refuse_unusable_scores(values or (), path, line[0])
+        number, text = line
+        if not text.strip(" \t\r"):
+            return None
+        *phrases, numbers = reordering_fields(line, columns, has_targets, path)
+        for phrase in phrases:
+            options.words(phrase, path, number)
+        values = list(map(float, numbers.split()))
+        refuse_unusable_scores(values, path, number)
         return values
 
     fields, keys, scores = 2 + has_targets, array("q"), new_file()

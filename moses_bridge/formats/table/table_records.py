@@ -88,7 +88,8 @@ class ServedText:
         self.limits: list[TableRecord] = []
         for line, record in records.items():
             if record.digest in digests:
-                self.limits += [] if record.sentences is None else [record]
+                if record.sentences is not None:
+                    self.limits.append(record)
             elif any(record.describes(f) and text_table(ini, f) for f in ini.features):
                 cause = f"{record.file} has changed since this ini's weights were set for it"
                 cure = "Use the ini that was written with it. If you edited it, delete this line."
