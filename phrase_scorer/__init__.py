@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from moses_bridge.building.build_from_pairs import build_from_pairs as build_from_pairs
     from moses_bridge.building.build_language_model import (
         build_language_model as build_language_model,
     )
+    from moses_bridge.building.build_system import build_from_pairs as build_from_pairs
     from moses_bridge.building.build_system import build_system as build_system
     from moses_bridge.checks.check_file import check_file as check_file
     from moses_bridge.core.errors import InputError as InputError
@@ -47,7 +47,7 @@ _MODULES = {
     "Scorer": "moses_bridge.core.scoring",
     "Translator": "phrase_scorer.translators.translator",
     "Weights": "moses_bridge.core.features",
-    "build_from_pairs": "moses_bridge.building.build_from_pairs",
+    "build_from_pairs": "moses_bridge.building.build_system",
     "build_language_model": "moses_bridge.building.build_language_model",
     "build_system": "moses_bridge.building.build_system",
     "check_file": "moses_bridge.checks.check_file",

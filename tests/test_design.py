@@ -59,8 +59,11 @@ def test_only_models_spell_out_an_architecture():
 def test_every_option_is_a_keyword_of_the_public_call(command):
     options = import_module(f"phrase_scorer.cli.{command}").main.params
     flags = {flag for option in options for flag in option.opts if flag.startswith("--")}
-    calls = (getattr(phrase_scorer, name) for name in CALLS[command])
+    calls = [getattr(phrase_scorer, name) for name in CALLS[command]]
     keywords = {name for call in calls for name in inspect.signature(call).parameters}
+    for call in calls:
+        if inspect.getfullargspec(call).varkw:  # its docstring names the further keywords
+            keywords.update(re.findall(r"`(\w+)`", call.__doc__ or ""))
     missing = {flag[2:].replace("-", "_") for flag in flags} - keywords
     assert missing <= {"quiet", "version", "json", "strict"}
 

@@ -2,14 +2,14 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress
 
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.ragged import Integers, Mask, Ragged
-from moses_bridge.core.words import Pair, Words, split_words
+from moses_bridge.core.words import Pair, split_words
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.io.reading import ReadOptions, read_lines, rereadable
 
@@ -50,19 +50,19 @@ def parse_links(text: str, pair: Pair, path: StrPath, line: int) -> list[Link]:
 
 
 def read_alignment(
-    path: StrPath, sides: Sequence[Collection[Words]], source: StrPath, options: ReadOptions
+    path: StrPath, pairs: Iterable[Pair], kept: Mask, source: StrPath, options: ReadOptions
 ) -> Iterator[list[Link]]:
-    """Read the links of each pair of `sides`. `source` names the source file in messages."""
+    """The links of `pairs`, whose lines `kept` marks. `source` names their file in messages."""
     with rereadable(path) as file:  # a wrong number of lines is the likelier cause of a bad link
-        check_parallel([source, path], [sides[0], range(sum(1 for _ in read_lines(file, options)))])
-        lines = read_lines(file, options.silent())
-        for (number, text), pair in zip(lines, zip(*sides, strict=True), strict=True):
+        check_parallel([source, path], [kept, range(sum(1 for _ in read_lines(file, options)))])
+        lines = compress(read_lines(file, options.silent()), kept)
+        for (number, text), pair in zip(lines, pairs, strict=True):
             yield parse_links(text, pair, path, number) if all(pair) else []
 
 
-def check_linked(counts: Integers, used: Mask, path: StrPath) -> None:
-    """Warn of the used pairs whose count of links is 0, and refuse the file if that is most."""
-    pairs, unlinked = int(used.sum()), (np.flatnonzero(used & (counts == 0)) + 1).tolist()
+def check_linked(counts: Integers, lines: Integers, path: StrPath) -> None:
+    """Warn of the `lines` whose count of links is 0, and refuse the file if that is most."""
+    pairs, unlinked = len(lines), lines[counts == 0].tolist()
     if unlinked and len(unlinked) == pairs:
         cause = f"all {pairs:,} pair(s) are without links: their lines are blank"
         raise InputError(cause, path, cure="Check that the aligner finished.")

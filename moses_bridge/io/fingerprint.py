@@ -10,10 +10,16 @@ import msgspec
 from moses_bridge.core.errors import InputError, StrPath
 
 
-def fingerprint(files: Iterable[StrPath], settings: object) -> str:
-    """A digest of the files' contents, not their names or dates, and of JSON-like settings."""
+def fingerprint(files: Iterable[StrPath | bytes], settings: object) -> str:
+    """A digest of the files' contents, not their names or dates, and of JSON-like settings.
+
+    Text that is held in memory is given by its SHA-256 digest.
+    """
     digest = hashlib.sha256(json.dumps(msgspec.to_builtins(settings), sort_keys=True).encode())
     for file in files:
+        if isinstance(file, bytes):
+            digest.update(file)
+            continue
         try:
             with Path(file).open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())

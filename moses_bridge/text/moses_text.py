@@ -1,18 +1,14 @@
 """The first scheme for raw text: Moses's normaliser, tokeniser and truecaser, by sacremoses.
 
-Its fixed rules cannot restore every text, so only models that were begun with it still use it.
+Its fixed rules cannot restore every text, so only stored models still use it.
 """
 
-import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from moses_bridge.core.words import Words
-
-log = logging.getLogger(__name__)
 
 
 class Casing(msgspec.Struct, frozen=True):
@@ -34,28 +30,12 @@ class MosesText:
         self._truecaser = sacremoses.MosesTruecaser()
         self._truecaser.model = {"best": casing.best, "known": set(casing.known)}
 
-    @classmethod
-    def learn(cls, language: str, lines: Iterable[str]) -> Casing:
-        from sacremoses.corpus import NonbreakingPrefixes
-
-        if language not in NonbreakingPrefixes().available_langs:
-            log.warning(f"sacremoses does not know the language {language!r}; using English rules.")
-        untrained = cls(Casing(language, {}, []))
-        sentences = [untrained._tokenise(line) for line in lines]
-        model = untrained._truecaser.train(sentences, possibly_use_first_token=True)
-        return Casing(language, model["best"], sorted(model["known"]))
-
     def prepare(self, line: str) -> Words:
-        return self._truecase(self._tokenise(line))
+        normalised = self._normaliser.normalize(unicodedata.normalize("NFC", line))
+        tokens = self._tokeniser.tokenize(normalised)
+        return tuple(self._truecaser.truecase(" ".join(tokens), use_known=True))
 
     def restore(self, words: Words) -> str:
         """Capitalise, join and unescape."""
         text = self._detokeniser.detokenize(self._detruecaser.detruecase(" ".join(words)))
         return re.sub(" +", " ", text)
-
-    def _tokenise(self, line: str) -> list[str]:
-        normalised = self._normaliser.normalize(unicodedata.normalize("NFC", line))
-        return self._tokeniser.tokenize(normalised)
-
-    def _truecase(self, tokens: Sequence[str]) -> Words:
-        return tuple(self._truecaser.truecase(" ".join(tokens), use_known=True))

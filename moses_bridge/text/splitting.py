@@ -42,10 +42,10 @@ def split_off(
         raise InputError(cause, pairs.name, cure="Add pairs, or give --dev and --test.")
     size = size or min(len(sources) // 10, max(200, len(sources) // 20), _LARGEST_SET)
     random, stretches = np.random.default_rng(seed), np.array_split(np.arange(len(sources)), size)
-    drawn = np.array([random.choice(each, count, replace=False) for each in stretches]).T.tolist()
-    taken = {sources[at] for own in drawn for at in own}
+    drawn = np.array([random.choice(stretch, count, replace=False) for stretch in stretches]).T
+    taken = {sources[at] for rows in drawn for at in rows}
     pairs.pairs = [pair for key, pair in zip(keys, pairs.pairs, strict=True) if key not in taken]
-    return [[_example(groups[sources[at]]) for at in own] for own in drawn]
+    return [[_example(groups[sources[at]]) for at in rows] for rows in drawn]
 
 
 def overlap(sources: Iterable[str], training: Iterable[str], kind: TextKind) -> int:

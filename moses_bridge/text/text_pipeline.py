@@ -15,7 +15,6 @@ from moses_bridge.text.placeholders import Placeholders, with_masks_of
 from moses_bridge.text.reversible_text import NO_CAPITAL
 from moses_bridge.text.text_kind import TextKind
 from moses_bridge.text.tokeniser import (
-    TEXT_VERSION,
     Characters,
     Prose,
     Scheme,
@@ -60,18 +59,15 @@ class TextPipeline:
 
     @classmethod
     def learn(
-        cls,
-        kind: TextKind,
-        languages: Sequence[str | None],
-        pairs: Iterable[tuple[str, str]],
-        version: int = TEXT_VERSION,
+        cls, kind: TextKind, languages: Sequence[str | None], pairs: Iterable[tuple[str, str]]
     ) -> Self:
         """A language model's pairs have empty sources."""
         if kind != "raw":
             return cls(Characters(), Characters()) if kind == "characters" else cls()
-        masked = map(_masked, pairs) if version == TEXT_VERSION else pairs
-        sides = zip(languages, zip(*masked, strict=True), strict=True)
-        return cls(*(learn_scheme(n, s, version) if n and any(s) else None for n, s in sides))
+        sides = zip(languages, zip(*map(_masked, pairs), strict=True), strict=True)
+        return cls(
+            *(learn_scheme(code, lines) if code and any(lines) else None for code, lines in sides)
+        )
 
     @classmethod
     def read(cls, file: StrPath | None) -> Self:
@@ -150,7 +146,7 @@ class TextPipeline:
                 tokens = self.reference(line, sentences[number - 1] if sentences else None)
                 yield options.words(" ".join(tokens), path, number)
 
-        sources = [each.words for each in sentences or [SourceSentence(())] * len(texts[0])]
+        sources = [sentence.words for sentence in sentences or [SourceSentence(())] * len(texts[0])]
         return [sources, *map(list, map(references, targets, texts))]
 
 

@@ -24,14 +24,14 @@ def tokenise(
     if target and restore:
         raise InputError("give either --target or --restore, not both")
     check_outputs([output], [pipeline, source, target, restore])
-    own, options = TextPipeline.read(pipeline), ReadOptions(encoding, max_words).strict()
+    text_pipeline, options = TextPipeline.read(pipeline), ReadOptions(encoding, max_words).strict()
     if restore:
-        sentences = own.read_sources(source, options)
+        sentences = text_pipeline.read_sources(source, options)
         translations = list(read_sentences(restore, options))
         check_parallel([source, restore], [sentences, translations])
-        lines = list(map(own.restore, translations, sentences))
+        lines = list(map(text_pipeline.restore, translations, sentences))
     else:
-        texts = own.read_parallel(source, [target] if target else [], options)
+        texts = text_pipeline.read_parallel(source, [target] if target else [], options)
         lines = list(map(" ".join, texts[-1]))
     write_lines(output, lines, options.output_encoding)
     return len(lines)

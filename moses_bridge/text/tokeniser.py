@@ -13,7 +13,7 @@ TEXT_VERSION = 3
 
 
 class Prose(Config, frozen=True, tag_field="kind", tag="prose"):
-    """Raw text, whose typography is normalised and whose literals are masked."""
+    """Raw text, whose typography is normalised and whose placeholders are masked."""
 
     conventions: Conventions
     typography: Typography
@@ -27,10 +27,7 @@ Scheme = Prose | Characters | Conventions | Casing | None
 """None is tokenised text. `Conventions` and `Casing` are raw text of versions 2 and 1."""
 
 
-def learn_scheme(language: str, lines: Sequence[str], version: int) -> Scheme:
-    """The scheme of raw text. An earlier version is for training that was begun with it."""
-    if version < TEXT_VERSION:
-        return (MosesText if version == 1 else ReversibleText).learn(language, lines)
+def learn_scheme(language: str, lines: Sequence[str]) -> Prose:
     conventions = ReversibleText.learn(language, map(normalised, lines), is_fine=True)
     return Prose(conventions, Typography.learn(lines))
 

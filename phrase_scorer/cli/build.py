@@ -57,8 +57,7 @@ def main(**options: Any) -> None:
     Writes phrase-table.gz, reordering-table.gz, lm.arpa.gz and an untuned moses.ini, for Moses or
     hybrid-decoder; and alignment.gz, unless --alignment is given.
     """
-    from moses_bridge.building.build_from_pairs import build_from_pairs
-    from moses_bridge.building.build_system import build_system
+    from moses_bridge.building.build_system import build_from_pairs, build_system
 
     given = {name: options[name] for name in running.stated_options()}
     if options["source"] and options["target"] and not given.keys() & _FOR_PAIRS:

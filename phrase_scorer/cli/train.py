@@ -10,9 +10,7 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 
 
 @click.command("train", cls=running.Command, many=["--train", "--dev"])
-@click.option(
-    "--arch", "architecture", type=click.Choice(ARCHITECTURES), required=True, help="The network."
-)
+@click.option("--arch", type=click.Choice(ARCHITECTURES), required=True, help="The network.")
 @shared.pairs_option("--train", "The training text")
 @shared.pairs_option("--dev", "Text for early stopping")
 @click.option("--source", metavar="F", help="Instead of --train: the source side, if there is one.")
@@ -56,5 +54,5 @@ def main(**options: Any) -> None:
     """
     from phrase_scorer.training.train import train
 
-    in_team = "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
-    train(distributed=in_team, **options)
+    under_torchrun = "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+    train(distributed=under_torchrun, **options)

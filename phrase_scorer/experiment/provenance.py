@@ -2,15 +2,16 @@
 
 import logging
 import platform
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from moses_bridge.core.words import split_words
-from moses_bridge.formats.pairs.pair_files import PairFiles
+import numpy as np
+
 from moses_bridge.io.reading import read_lines
-from moses_bridge.text.pair_cleaning import drop_unfit
+from moses_bridge.text.pair_cleaning import unfit_pairs
 from moses_bridge.text.splitting import overlap
 from moses_bridge.text.text_kind import LONGEST_LINE
 from phrase_scorer.experiment.engine.plan import Plan
@@ -20,8 +21,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     DATA,
     MODEL,
-    SOURCE,
-    TARGET,
+    corpus_of,
     read_data,
     references_of,
 )
@@ -42,13 +42,14 @@ def describe_sets(plan: Plan, settings: Experiment, keys: Iterable[str]) -> list
     described, training = [], []
     for key in (TRAIN, *keys):
         text = plan.output(f"text.{key}")
-        pairs = PairFiles.of_sides(text / SOURCE, text / TARGET).read((), CHECKED)
+        pairs = corpus_of(text).pairs
+        lengths, unfit = (pairs.sources.lengths, pairs.targets.lengths), {}
         originals = [line for _, line in read_lines(original_of(text), CHECKED)]
         if key == TRAIN:
             training = originals
         if key == TRAIN and CORPUS not in plan.stages:  # as the stage that builds the system does
             is_aligned = settings.phrase_based.alignment or settings.phrase_based.ini
-            drop_unfit(pairs, "tokens", None if is_aligned else LONGEST_LINE["tokens"])
+            unfit = unfit_pairs(*lengths, None if is_aligned else LONGEST_LINE["tokens"])
         seen = 0 if key == TRAIN else overlap(originals, training, settings.kind)
         if seen:
             log.warning(
@@ -59,14 +60,11 @@ def describe_sets(plan: Plan, settings: Experiment, keys: Iterable[str]) -> list
             {
                 "name": name_of(key),
                 "role": key if key in (TRAIN, DEV) else "test",
-                "pairs": len(pairs.pairs),
-                "tokens": [
-                    sum(len(split_words(pair.source)) for pair in pairs.pairs),
-                    sum(len(split_words(pair.target)) for pair in pairs.pairs),
-                ],
+                "pairs": len(pairs) - len(unfit),
+                "tokens": [int(np.delete(side, list(unfit)).sum()) for side in lengths],
                 "references": len(references_of(text)),
                 "split_off": bool(dropped) and key not in dropped,
-                "dropped": dropped.get(key, dict(pairs.dropped)),
+                "dropped": dropped.get(key, dict(Counter(unfit.values()))),
                 "in_training": seen,
             }
         )
@@ -84,11 +82,11 @@ def seeds(plan: Plan, settings: Experiment) -> dict[str, list[int]]:
 
 
 def versions(plan: Plan, settings: Experiment) -> dict[str, str]:
-    found = {"Python": platform.python_version()}
-    for name in (*_LIBRARIES, *(["transformers"] if settings.partners else [])):
+    numbers = {"Python": platform.python_version()}
+    for name in (*_LIBRARIES, *(["transformers"] if settings.pretrained else [])):
         with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    for name in settings.partners:
+            numbers[name] = version(name)
+    for name in settings.pretrained:
         copy = read_pretrained_manifest(plan.output(f"model.{name}", MODEL))
-        found[PREFIX + copy.name] = copy.revision or "from a folder"
-    return found
+        numbers[PREFIX + copy.name] = copy.revision or "from a folder"
+    return numbers

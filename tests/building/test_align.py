@@ -36,7 +36,7 @@ def test_finds_a_known_alignment_and_keeps_a_line_for_each_dropped_pair():
     source = texts["source"] + "\n" + "a " * 81 + "\na\n"
     target = texts["target"] + "A\n" + "A " * 81 + "\n" + "A " * 10 + "\n"
     result = build(source=source, target=target, links=None)
-    assert "Dropped 3 of 103 pairs: 1 with an empty side (first on line 101)" in result.stderr
+    assert "dropped 3 of 103 pairs: 1 with an empty side (first on line 101)" in result.stderr
     assert links_in("system/alignment.gz") == [*truth, set(), set(), set()]
     again = ("--alignment", "system/alignment.gz", "--max-length", 80)
     build(*again, source=source, target=target, links=None, output="again")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.building import build_system as system
+from moses_bridge.building import system_writer as system
 from moses_bridge.io.work_folder import locked
 from tests.building.builds import (
     LINKS,
@@ -98,15 +98,15 @@ def test_words_that_moses_would_misread_are_escaped(word, escaped):
 
 def test_pairs_with_an_empty_side_are_dropped_and_counted(clean):
     result = build(source=f"\nlost\n{SOURCE}", target=f"perdu\n \n{TARGET}", links=f"\n\n{LINKS}")
-    assert "Dropped 2 of 5 pairs: 2 with an empty side (first on line 1)" in result.stderr
+    assert "dropped 2 of 5 pairs: 2 with an empty side (first on line 1)" in result.stderr
     assert models_in("system") == clean
 
 
 def test_a_given_alignment_keeps_long_pairs_unless_asked(clean):
     texts = {"source": SOURCE + "x " * 90, "target": TARGET + "y " * 90, "links": LINKS + "0-0"}
-    assert "Dropped" not in build(**texts).stderr
+    assert "dropped" not in build(**texts).stderr
     result = build("--max-length", 80, "--overwrite", **texts)
-    assert "1 over --max-length 80 (first on line 4)" in result.stderr
+    assert "1 of over 80 words (first on line 4)" in result.stderr
     assert models_in("system") == clean
 
 
@@ -119,7 +119,7 @@ def test_language_model_text_replaces_the_target_side():
     Path("one").write_text("x y\n\n")
     Path("two").write_text("z\n")
     result = build("--lm-text", "one", "--lm-text", "two")
-    assert "Dropped 1 empty line(s)" in result.stderr
+    assert "one: skipped 1 blank line(s)" in result.stderr
     model = read_arpa("system/lm.arpa.gz")
     assert {ngram[-1] for ngram in model} == {"<unk>", "<s>", "</s>", "x", "y", "z"}
     assert "order=4" in Path("system/moses.ini").read_text()  # the text has no 5-gram
@@ -128,6 +128,11 @@ def test_language_model_text_replaces_the_target_side():
 def test_one_input_may_be_standard_input(clean):
     build("--source", "-", source=None, stdin=SOURCE)
     assert models_in("system") == clean
+
+
+def test_two_inputs_cannot_both_be_standard_input():
+    result = build("--lm-text", "-", "--lm-text", "-", stdin=TARGET, status=2)
+    assert "standard input is given twice" in result.stderr
 
 
 def test_a_folder_that_an_ini_cannot_name_gets_relative_paths():
@@ -147,12 +152,11 @@ def test_a_folder_that_an_ini_cannot_name_gets_relative_paths():
         ((), dict.fromkeys(("source", "target"), "a ||| b\n" * 3), "most lines hold |||"),
         (("--sort-memory", 10**9), {}, "--sort-memory must be from 1 to 1,048,576"),
         ((), {"source": ""}, "source:1: the file is empty"),
-        ((), {"source": "\n\n\n"}, "no sentence pair is left to train on: 3 with an empty side"),
+        ((), {"source": "\n\n\n"}, "no pair is left to train on: 3 with an empty side"),
         ((), {"source": gzip.compress(SOURCE.encode())[:-12]}, "truncated"),
         ((), {"source": "a " * 1001}, "source:1: 1,001 words"),
         ((), {"source": "a" * (2**20 + 1)}, "source:1: the line is longer than 1 MiB"),
         (("--lm-text", "absent"), {}, "absent: cannot be read"),
-        (("--lm-text", "-", "--lm-text", "-"), {}, "only one input"),
         (("--order", 1), {}, "--order must be from 2 to 20"),
         (("--max-phrase-length", 0), {}, "--max-phrase-length must be from 1 to 20"),
         (("-o", "source"), {}, "the output must be a folder"),

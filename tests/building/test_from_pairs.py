@@ -3,12 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-import kenlm
 import pytest
 
 import phrase_scorer
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.reading import read_lines
+from tests.building.builds import read_arpa
 from tests.moses import moses_answer, run_moses
 from tests.pairs import WRITERS, sentences, spellings, write_tsv
 from tests.support import run
@@ -70,7 +70,7 @@ def test_a_system_of_characters_is_monotone_and_moses_agrees():
     run("hybrid-mt", "build", "--train", "pairs.tsv", *options, "-o", "out")
     kinds = [feature.kind for feature in MosesIni.read("out/moses.ini").features]
     assert kinds[3:] == ["PhraseDictionaryMemory", "KENLM", "KENLM"]
-    assert kenlm.Model("out/lm1.arpa.gz").order == 6
+    assert max(map(len, read_arpa("out/lm1.arpa.gz"))) == 6
     old, new = ["kosh|e\u0301oh", "_nash ü"], ["koš|e\u0301o", "_naš ü"]
     assert phrase_scorer.load("out/moses.ini").translate(old) == new
     Path("old").write_text("\n".join(old))
@@ -87,7 +87,7 @@ def test_a_system_of_characters_is_monotone_and_moses_agrees():
 def test_a_language_model_alone(system):
     Path("text").write_text("Anna voit 12 livres.\n\nLe chat aime l'homme ?\n")
     run("hybrid-mt", "lm", "text", "--pipeline", system / "text-pipeline.json", "-o", "words.arpa")
-    assert all(word in kenlm.Model("words.arpa") for word in ("①", "le", "l&apos;", "?"))
+    assert all((word,) in read_arpa("words.arpa") for word in ("①", "le", "l&apos;", "?"))
     run("hybrid-mt", "lm", "text", "--units", "characters", "-o", "letters.arpa.gz")
     assert "\\10-grams:" in (line for _, line in read_lines("letters.arpa.gz"))
     scorer = phrase_scorer.LanguageModelScorer("letters.arpa.gz", "LM0")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.formats.training_corpus import TrainingFile, check_sides
+from moses_bridge.formats.pairs.sides import read_sides
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.io.writing import write_lines
 from tests.support import SAMPLE, run
@@ -96,12 +96,9 @@ def test_totals_that_the_features_do_not_explain_are_not_reranked_blindly():
 
 
 def check(sources, targets):
-    files = []
-    for name, lines in {"source": sources, "target": targets}.items():
-        write_lines(name, lines)
-        files.append(TrainingFile(name, DEFAULT_READING))
-        assert len(list(files[-1])) == len(lines)
-    check_sides(files, None)
+    write_lines("source", sources)
+    write_lines("target", targets)
+    assert len(list(read_sides("source", "target", DEFAULT_READING))) == len(sources)
 
 
 def test_training_text_with_a_lost_line_is_refused():

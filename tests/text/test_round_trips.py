@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moses_bridge.core.words import canonical, escape, split_words
-from moses_bridge.io.reading import ReadOptions
+from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextOptions
 from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, ReversibleText
 from phrase_scorer.models.architectures import sentence_recipe
 from phrase_scorer.models.storage import (
@@ -19,7 +20,7 @@ from phrase_scorer.models.storage import (
     save_tensors,
 )
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
-from phrase_scorer.training.training_text import TextSide, TrainingText
+from phrase_scorer.training.training_text import model_for
 from tests.support import ROOT
 
 FAULTS = ROOT / "tests" / "faults"
@@ -37,9 +38,10 @@ SCRIPTS = {
 def stored(target, language=None, **sizes):
     """An untrained model of this text, after it has been written and read."""
     recipe = sentence_recipe("cho", "default", {"hidden": 2, "embedding": 2, "maxout": 2, **sizes})
-    side = TextSide(target, None, language)
-    text = TrainingText(side, side, None, ReadOptions(), "raw" if language else "tokens")
-    model = text.prepare(ModelManifest(recipe=recipe, unit="sentence"))[0]
+    options = TextOptions(kind="raw" if language else "tokens", languages=(language, language))
+    pairs = [(line, line) for _, line in read_lines(target)]
+    corpus = ParallelCorpus.learn(ParallelText(pairs, (target, target)), options)
+    model = model_for(corpus, ModelManifest(recipe=recipe, unit="sentence"))
     save_description(model, Path())
     save_tensors(dict(model.network.named_parameters()), Path(WEIGHTS))
     return load_model(".")
@@ -69,7 +71,6 @@ def test_a_stored_model_can_spell_its_training_text(folder, suffix, language):
     model = stored(FAULTS / folder / f"train.{suffix}", language)
     wanted = (FAULTS / folder / f"want.{suffix}").read_text().splitlines()
     assert [round_trip(model, line) for line in wanted] == wanted
-    assert model.manifest.text_version == (3 if language else 2)
 
 
 @pytest.mark.parametrize("subwords", [0, 50])
@@ -77,13 +78,6 @@ def test_a_stored_model_can_spell_its_training_text(folder, suffix, language):
 def test_marks_joiners_quotes_and_odd_spaces_come_back(language, line, subwords):
     Path("text").write_text(line)
     assert round_trip(stored("text", language, subwords=subwords), line) == line
-
-
-def test_plain_text_needs_nothing_of_the_second_version():
-    Path("text").write_text("a < b")
-    stored("text")
-    assert "text_version" not in Path("model.json").read_text()
-    assert "stand_ins" not in Path("target.json").read_text()
 
 
 AWKWARD = f"你ก①aAiIİ\u0131ßǅǆა1.,!'\u2019\"-(&;| \t\xa0\u0301\u200d\u037e{JOIN}{SPACE}{NO_CAPITAL}"

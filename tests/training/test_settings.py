@@ -7,10 +7,13 @@ import torch
 
 import phrase_scorer
 from moses_bridge.io.writing import write_lines
+from moses_bridge.text.parallel_corpus import TextFiles, TextOptions
 from phrase_scorer import InputError
 from phrase_scorer.experiment.settings import read_settings
 from phrase_scorer.models.architectures import ARCHITECTURES, phrase_recipe, sentence_recipe
-from phrase_scorer.models.storage import WEIGHTS, load_model, load_tensors
+from phrase_scorer.models.storage import WEIGHTS, ModelManifest, load_model, load_tensors
+from phrase_scorer.training.sentence_training import SentenceTraining, TrainingFiles
+from phrase_scorer.training.trainer import TrainingRun
 from tests.promises.support import FROZEN
 from tests.training.commands import small_settings
 
@@ -63,7 +66,7 @@ def _text():
 def train(architecture, settings, folder="model", **options):
     settings = small_settings(architecture, 4) | BASE | settings
     files = {"source": "source", "target": "target"} | options
-    return phrase_scorer.train(architecture, folder, **files, settings=settings, threads=1)
+    return phrase_scorer.train(architecture, folder, **files, set=settings, threads=1)
 
 
 def train_on_table(settings, folder="model", **options):
@@ -172,5 +175,7 @@ def test_an_experiment_refuses_the_users_idle_settings_but_not_those_of_its_pres
 def test_a_stored_model_with_an_idle_setting_opens_and_its_command_is_repeated():
     idle = {"frequent_words": 5}
     recipe = sentence_recipe("cho", "default", small_settings("cho", 4) | BASE | idle)
-    phrase_scorer.train("cho", "model", source="source", target="target", preset=recipe)
+    manifest = ModelManifest(recipe=recipe, unit="sentence")
+    files = TrainingFiles(TextFiles((), "source", "target"), TextFiles(), TextOptions())
+    SentenceTraining(Path("model"), manifest, TrainingRun()).train_on_files(files)
     assert load_model(train("cho", idle)).manifest.recipe.model.frequent_words == 5

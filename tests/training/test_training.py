@@ -134,7 +134,8 @@ def test_empty_and_overlong_pairs_are_dropped_and_counted():
     result = run(
         "hybrid-mt", "train", *small("cho"), "--source=source", "--target=target", "-o", "m"
     )
-    assert "dropped 2 pair(s) with an empty side and 1 of over 100 words, of 4" in result.stderr
+    reasons = "2 with an empty side (first on line 2), 1 of over 100 words (first on line 4)"
+    assert f"dropped 3 of 4 pairs: {reasons}" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,8 @@ class PairFiles(NamedTuple):
             return cls.of_sides(*sides)
         if [_suffix(Path(name)) for name in names] == [f".{code}".lower() for code in languages]:
             return cls.of_sides(*names)
-        found = [each for name in names for each in _files(Path(name))]
-        return cls(*map(list, zip(*found, strict=True)))
+        files = [file for name in names for file in _files(Path(name))]
+        return cls(*map(list, zip(*files, strict=True)))
 
     @classmethod
     def of_sides(cls, source: StrPath, target: StrPath) -> Self:
@@ -107,10 +107,10 @@ def _sides(prefix: StrPath, languages: Sequence[str]) -> list[Path] | None:
 
 def _files(path: Path) -> list[tuple[Path, str]]:
     if path.is_dir():
-        found = [file for file in sorted(path.rglob("*")) if _suffix(file) == ".po"]
-        if not found:
+        catalogues = [file for file in sorted(path.rglob("*")) if _suffix(file) == ".po"]
+        if not catalogues:
             raise InputError("a folder of pairs must hold PO files, and this has none", path)
-        return [(file, "catalogues") for file in found]
+        return [(file, "catalogues") for file in catalogues]
     for suffixes, (kind, cure) in _OTHER_FORMATS.items():
         if _suffix(path) in suffixes:
             raise InputError(f"this is {kind}", path, cure=cure)

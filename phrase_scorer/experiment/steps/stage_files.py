@@ -2,23 +2,18 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-from moses_bridge.building.cleaning import TOKENISE_FIRST
 from moses_bridge.core.words import Words
 from moses_bridge.evaluation.objectives import Objective, objective_for
-from moses_bridge.formats import training_corpus
-from moses_bridge.formats.corpus import check_parallel, read_sentences, refuse_separators
+from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.nbest.nbest_groups import read_groups
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
-from moses_bridge.formats.training_corpus import TrainingFile, check_sides
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.io.writing import write_lines
+from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextOptions
 from moses_bridge.text.text_pipeline import PIPELINE, TextPipeline
-from phrase_scorer.experiment.engine.plan import Step
 
 SOURCE, TARGET = "source.txt", "target.txt"
 ORIGINAL, REFERENCE = "original.txt", "reference.txt"
@@ -30,38 +25,10 @@ CHECKED = ReadOptions(max_words=1_000_000, warn=False)
 """How stages read each other's files. The user's length limit applies only to the input texts."""
 
 
-class CopyTexts(Step, frozen=True):
-    files: dict[str, Path]
-    encoding: str
-    max_words: int
-    is_decoded: bool
-
-    def read(self, strict: bool = False) -> list[list[Words]]:
-        """Only `run` refuses undecodable bytes, so that a folder with nothing to redo opens."""
-        paths = list(self.files.values())
-        options = ReadOptions(self.encoding, self.max_words, refuse_undecodable=strict)
-        files = [TrainingFile(path, options) for path in paths]
-        texts = [list(file) for file in files]
-        check_parallel(paths, texts)
-        if TARGET in self.files:
-            check_sides(files, TOKENISE_FIRST)
-        if self.is_decoded:
-            refuse_separators(texts[0], self.files[SOURCE])
-        return texts
-
-    def run(self, folder: Path, device: str) -> None:
-        for name, sentences in zip(self.files, self.read(strict=True), strict=True):
-            write_lines(folder / name, map(" ".join, sentences))
-
-
-@contextmanager
-def reading_copies() -> Iterator[None]:
-    """Do not repeat, for the copy of a text, the warnings that `CopyTexts` gave for the text."""
-    training_corpus.log.disabled = True
-    try:
-        yield
-    finally:
-        training_corpus.log.disabled = False
+def corpus_of(text: Path) -> ParallelCorpus:
+    """The pairs in a text's stage, which are in tokens already."""
+    lines = ParallelText.of_sides(text / SOURCE, text / TARGET, TextOptions(CHECKED))
+    return ParallelCorpus.of(lines, TextPipeline())
 
 
 def sentences_of(path: Path) -> list[Words]:

@@ -1,16 +1,22 @@
 """Building the phrase-based system, training the networks, and copying pretrained ones."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from moses_bridge.building.align import LONGEST_SENTENCE
-from moses_bridge.building.build_system import build_system
+from moses_bridge.building.build_language_model import read_lm_text
+from moses_bridge.building.build_system import fit_for_building
+from moses_bridge.building.system_writer import BuildOptions, write_system
 from moses_bridge.core.errors import InputError
+from moses_bridge.formats.alignment import link_rows
 from moses_bridge.formats.ini.ini_paths import named_files, with_path
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.factors import Factors
 from moses_bridge.sharding.placement import Resources
+from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
+from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.settings import ModelSettings
 from phrase_scorer.experiment.steps.stage_files import (
@@ -19,19 +25,27 @@ from phrase_scorer.experiment.steps.stage_files import (
     MODEL,
     SOURCE,
     TARGET,
+    corpus_of,
     pipeline_of,
-    reading_copies,
     sentences_of,
 )
-from phrase_scorer.models.architectures import phrase_recipes
+from phrase_scorer.models.architectures import phrase_recipe, phrase_recipes
+from phrase_scorer.models.storage import ModelManifest, check_size
 from phrase_scorer.pretrained.copies import styles_of, write_copy
 from phrase_scorer.training.checkpoint import read_curve
 from phrase_scorer.training.phrase_training import PhraseTraining
-from phrase_scorer.training.train import train
+from phrase_scorer.training.sentence_training import SentenceTraining, TrainingFiles
 from phrase_scorer.training.trainer import TrainingRun
+from phrase_scorer.training.training_text import as_network_sees
 
 
-class BuildSystem(Step, frozen=True):
+class TrainingStep(Step, frozen=True):
+    def check(self, corpus: ParallelCorpus) -> None:
+        """Quickly raise what `run` would raise, given the training corpus or a sample of it."""
+        raise NotImplementedError
+
+
+class BuildSystem(TrainingStep, frozen=True):
     text: Path
     alignment: Path | None
     lm_text: list[Path]
@@ -42,67 +56,85 @@ class BuildSystem(Step, frozen=True):
     reordering: bool = True
     is_clean: bool = False  # long pairs have been dropped already, by the user's units
 
-    @reading_copies()
+    def check(self, corpus: ParallelCorpus) -> None:
+        self._fit(corpus)
+
     def run(self, folder: Path, device: str) -> None:
-        built = build_system(
-            self.text / SOURCE,
-            self.text / TARGET,
-            folder,
-            alignment=self.alignment,
-            lm_text=self.lm_text,
-            extra_text=self.extra_text or (),
-            order=self.order,
-            max_phrase_length=self.max_phrase_length,
-            max_length=LONGEST_SENTENCE if self.is_clean else None,
-            reordering=self.reordering,
-            seed=self.seed,
-            max_words=CHECKED.max_words,
-            overwrite=True,
-        )
-        ini = MosesIni.read(built)
+        corpus, lm_text = self._fit(corpus_of(self.text)), read_lm_text(self.lm_text, CHECKED)
+        extras = [read_lm_text([path], CHECKED, corpus.pipeline) for path in self.extra_text or ()]
+        ini = MosesIni.read(write_system(corpus, folder, self._options, lm_text, extras))
         for named in list(named_files(ini)):  # relative paths, so that the folder can be moved
             ini = with_path(ini, named, Path(named.path).name)
         ini.write(folder / INI)
 
+    def build_tiny(self, folder: Path) -> Path:
+        """The ini of a system of one pair with the same features and order, to try a decoder on."""
+        line = " ".join("a" * self.order)
+        corpus = ParallelCorpus.of(ParallelText([(line, line)], (SOURCE, TARGET)), TextPipeline())
+        corpus = replace(corpus, links=link_rows([[(0, 0)]]))
+        extras = [corpus.pairs.targets for _ in self.extra_text or ()]
+        return write_system(corpus, folder, self._options, extra_texts=extras)
 
-class _Training(Step, frozen=True):
+    @property
+    def _options(self) -> BuildOptions:
+        return BuildOptions(
+            order=self.order,
+            max_phrase_length=self.max_phrase_length,
+            reordering=self.reordering,
+            seed=self.seed,
+            overwrite=True,
+        )
+
+    def _fit(self, corpus: ParallelCorpus) -> ParallelCorpus:
+        max_length = LONGEST_SENTENCE if self.is_clean else None
+        return fit_for_building(corpus, max_length, self.alignment, CHECKED)
+
+
+class _TrainNetwork(TrainingStep, frozen=True):
     def earlier_seconds(self, folder: Path) -> float:
         with suppress(InputError, ValueError, IndexError):  # a missing or damaged curve
             return read_curve(folder / MODEL)[-1].seconds
         return 0.0
 
 
-class TrainOnText(_Training, frozen=True):
+class TrainOnText(_TrainNetwork, frozen=True):
     model: ModelSettings
     text: Path
     dev: Path
     seed: int
 
-    @reading_copies()
+    def check(self, corpus: ParallelCorpus) -> None:
+        recipe, limits = self.model.recipe, self.model.recipe.vocabulary
+        pairs = as_network_sees(corpus, self._manifest, recipe.training.max_length).pairs
+        source_words = min(len(pairs.sources.words), limits.subwords or limits.source_words)
+        target_words = min(len(pairs.targets.words), limits.subwords or limits.target_words)
+        check_size(recipe.model, source_words, target_words)
+
     def run(self, folder: Path, device: str) -> None:
-        train(
-            output=folder / MODEL,
-            source=self.text / SOURCE,
-            target=self.text / TARGET,
-            dev_source=self.dev / SOURCE,
-            dev_target=self.dev / TARGET,
-            seed=self.seed,
-            overwrite=True,
-            device=device,
-            max_words=CHECKED.max_words,
-            architecture=self.model.architecture,
-            preset=self.model.recipe,  # the user's part of its settings has been checked
+        train, dev = (TextFiles((), text / SOURCE, text / TARGET) for text in (self.text, self.dev))
+        run = TrainingRun(self.seed, self.model.max_minutes, Resources(device=device))
+        training = SentenceTraining(folder / MODEL, self._manifest, run, overwrite=True)
+        training.train_on_files(TrainingFiles(train, dev, TextOptions(CHECKED)))
+
+    @property
+    def _manifest(self) -> ModelManifest:
+        return ModelManifest(
+            recipe=self.model.recipe,
+            unit="sentence",
             inverse=self.model.inverse,
             right_to_left=self.model.right_to_left,
             max_minutes=self.model.max_minutes,
         )
 
 
-class TrainOnTable(_Training, frozen=True):
+class TrainOnTable(_TrainNetwork, frozen=True):
     table: Path
     preset: str
     settings: dict[str, Any]
     seed: int
+
+    def check(self, corpus: ParallelCorpus) -> None:
+        check_size(phrase_recipe(self.preset, self.settings).model, 1, 1)
 
     def run(self, folder: Path, device: str) -> None:
         recipes = phrase_recipes(self.preset, self.settings)

@@ -1,16 +1,18 @@
-"""Reading training text, and noticing files that are not what training expects."""
+"""Reading the two sides of a training text, and noticing those that are not what they should be."""
 
-import hashlib
 import logging
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.features import Vector
-from moses_bridge.core.words import SEPARATOR, UNTOKENISED, Words, looks_raw
+from moses_bridge.core.words import SEPARATOR, UNTOKENISED, looks_raw
+from moses_bridge.formats.corpus import check_parallel
+from moses_bridge.formats.pairs.pair_list import PairList
 from moses_bridge.io.reading import ReadOptions, read_lines
 
 log = logging.getLogger(__name__)
@@ -20,27 +22,25 @@ _TWO_TEXTS = re.compile(r"\w \w.*\t.*\w \w")
 _STRETCH_LINES, _LARGEST_SHIFT = 200, 10
 
 
-class TrainingFile:
-    """The sentences of a file, to be read once. It keeps what `check_sides` needs to know."""
+class _Side:
+    """What the checks need to know of a side: its first lines, and the lengths of all."""
 
-    def __init__(self, path: StrPath, options: ReadOptions) -> None:
+    def __init__(self, path: StrPath) -> None:
         self.path = path
         self.sample: list[str] = []
-        self.digest = hashlib.sha256()
         self.lengths = array("I")
-        self._options = options
 
-    def __iter__(self) -> Iterator[Words]:
-        return (words for _, words in self.lines())
+    def add(self, line: str) -> None:
+        self.lengths.append(len(line))
+        if line and len(self.sample) < _SAMPLE_LINES:
+            self.sample.append(line)
 
-    def lines(self) -> Iterator[tuple[str, Words]]:
-        for number, line in read_lines(self.path, self._options):
-            words = self._options.words(line, self.path, number)
-            self.digest.update(f"{' '.join(words)}\n".encode("utf-8", "surrogatepass"))
-            self.lengths.append(len(line))
-            if words and len(self.sample) < _SAMPLE_LINES:
-                self.sample.append(line.strip(" \t"))
-            yield line, words
+    def read(self, options: ReadOptions) -> Iterator[str]:
+        for number, line in read_lines(self.path, options):
+            if len(line) > options.max_words:  # a shorter line cannot have too many words
+                options.words(line, self.path, number)
+            self.add(line := line.strip(" \t"))
+            yield line
 
     def mostly_holds(self, text: str) -> bool:
         return 2 * sum(text in line for line in self.sample) > len(self.sample)
@@ -52,15 +52,37 @@ class TrainingFile:
         return has_columns and 2 * len(list(with_texts)) > len(self.sample) > 5
 
 
-def check_sides(sides: Sequence[TrainingFile], raw_cure: str | None) -> None:
-    """Check a source and a target file, or one file alone, after they have been read.
+def read_sides(
+    source: StrPath | None, target: StrPath, options: ReadOptions, is_tokenised: bool = True
+) -> Iterator[tuple[str, str]]:
+    """Yield the lines of two files, and then check them. Without `source`, the sources are empty.
 
-    `raw_cure` ends the warning about untokenised text. It is None if such text is welcome.
+    Silent `options` are for a text that has been checked before.
     """
-    if len(sides) == 2 and sides[0].sample and sides[0].digest.digest() == sides[1].digest.digest():
-        _report_same_text(*sides)
+    sides = [_Side(path) for path in (source, target) if path]
+    sources: Iterable[str] = sides[0].read(options) if source else ()
+    yield from zip_longest(sources, sides[-1].read(options), fillvalue="")
+    check_parallel([side.path for side in sides], [side.lengths for side in sides])
+    if options.warn:
+        _check(sides, is_tokenised)
+
+
+def check_pairs(pairs: PairList, side_files: Sequence[StrPath], is_tokenised: bool) -> None:
+    """Check pairs in memory. `side_files` is empty unless they come from two files."""
+    names = side_files or [f"{display_name(pairs.name)} ({side})" for side in ("source", "target")]
+    source, target = map(_Side, names)
+    for pair in pairs.pairs:
+        source.add(pair.source)
+        target.add(pair.target)
+    _check([source, target], is_tokenised)
+
+
+def _check(sides: Sequence[_Side], is_tokenised: bool) -> None:
     if len(sides) == 2:
-        _refuse_shifted_lines(*sides)
+        source, target = sides
+        if source.sample and source.sample == target.sample and source.lengths == target.lengths:
+            _report_same_text(source, target)
+        _refuse_shifted_lines(source, target)
     for side in sides:
         name = display_name(side.path)
         if side.holds_two_texts():
@@ -71,11 +93,11 @@ def check_sides(sides: Sequence[TrainingFile], raw_cure: str | None) -> None:
                 f"{name}: most lines hold a tab, which is read as a space. If this is a TSV file, "
                 "give only one of its columns."
             )
-        if raw_cure and looks_raw(side.sample):
-            log.warning(f"{name}: {UNTOKENISED} {raw_cure}")
+        if is_tokenised and looks_raw(side.sample):
+            log.warning(f"{name}: {UNTOKENISED} For raw text, give --raw.")
 
 
-def _refuse_shifted_lines(source: TrainingFile, target: TrainingFile) -> None:
+def _refuse_shifted_lines(source: _Side, target: _Side) -> None:
     """Refuse files in which, over a tenth of the text, lengths agree only after a shift of lines.
 
     The lengths of sentences and their translations correlate closely (Gale and Church 1993).
@@ -104,7 +126,7 @@ def _refuse_shifted_lines(source: TrainingFile, target: TrainingFile) -> None:
         raise InputError(cause, target.path, int(shifted[0]) * _STRETCH_LINES + 1, cure)
 
 
-def _report_same_text(source: TrainingFile, target: TrainingFile) -> None:
+def _report_same_text(source: _Side, target: _Side) -> None:
     """Refuse a file that holds both languages. Other equal texts may be meant as a copying task."""
     cause = f"the target is the same text as the source, {display_name(source.path)}"
     for separator, name in (("\t", "a tab, as in a TSV file"), (f" {SEPARATOR} ", SEPARATOR)):

@@ -1,0 +1,156 @@
+"""The one way from the user's pairs to training text, for phrase-based systems and networks alike.
+
+`TextFiles` names files. `ParallelText` is lines, from files or from memory. A `TextPipeline` turns
+those into a `ParallelCorpus`, which is what building and training take.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from moses_bridge.core.arguments import Paths, as_list
+from moses_bridge.core.encoded_text import EncodedText, PairBatch
+from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.ragged import Mask, Ragged
+from moses_bridge.formats.alignment import Link, check_linked, link_rows, read_alignment
+from moses_bridge.formats.pairs.pair_files import PairFiles
+from moses_bridge.formats.pairs.pair_list import DroppedPairs, PairList
+from moses_bridge.formats.pairs.sides import check_pairs, read_sides
+from moses_bridge.formats.sheet_columns import Columns
+from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.text.pair_cleaning import MAX_RATIO, clean, unfit_pairs
+from moses_bridge.text.text_kind import TextKind
+from moses_bridge.text.text_pipeline import TextPipeline
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """What kind of text the user's pairs are, and how to read them."""
+
+    reading: ReadOptions = DEFAULT_READING
+    kind: TextKind = "tokens"
+    languages: tuple[str | None, ...] = (None, None)
+    columns: Columns = None
+
+    def read_pairs(self, files: PairFiles) -> PairList:
+        """All the pairs of the files, once they have passed the checks of their two sides."""
+        pairs = files.read(list(filter(None, self.languages)), self.reading, self.columns)
+        check_pairs(pairs, files.paths if files.are_sides else (), self.kind == "tokens")
+        return pairs
+
+
+class TextFiles(NamedTuple):
+    """Files of pairs in any format, or else a source and a target file."""
+
+    pairs: Paths = ()
+    source: StrPath | None = None
+    target: StrPath | None = None
+
+    def clean_pairs(self, options: TextOptions, longest: int | None = None) -> PairList:
+        codes = list(filter(None, options.languages))
+        if len(codes) == 1 or (options.kind == "raw" and not codes):
+            raise InputError("give both --source-lang and --target-lang")
+        if self.pairs and not (self.source or self.target):
+            files = PairFiles.find(as_list(self.pairs), codes)
+        elif self.source and self.target and not self.pairs:
+            files = PairFiles.of_sides(self.source, self.target)
+        else:
+            raise InputError("give either --train, or --source and --target")
+        pairs = options.read_pairs(files)
+        clean(pairs, options.kind, longest)
+        return pairs
+
+
+class ParallelText(NamedTuple):
+    """Pairs of lines, to be read once. `names` stand for the two sides in messages."""
+
+    lines: Iterable[tuple[str, str]]
+    names: tuple[StrPath, StrPath]
+
+    @classmethod
+    def of_sides(cls, source: StrPath | None, target: StrPath, options: TextOptions) -> Self:
+        """The files are read as the lines are needed. Without `source`, the sources are empty."""
+        lines = read_sides(source, target, options.reading, options.kind == "tokens")
+        return cls(lines, (source or target, target))
+
+    @classmethod
+    def of_pairs(cls, pairs: PairList) -> Self:
+        return cls(((pair.source, pair.target) for pair in pairs.pairs), (pairs.name, pairs.name))
+
+
+@dataclass(frozen=True)
+class ParallelCorpus:
+    """Pairs in the tokens that `pipeline` made, as arrays of word numbers."""
+
+    pairs: PairBatch
+    pipeline: TextPipeline
+    names: tuple[StrPath, StrPath]
+    kept: Mask
+    """For each line of the text, whether its pair is still here."""
+    links: Ragged | None = None
+    """The word alignment, if there is one, as `link_rows`."""
+
+    @classmethod
+    def of(cls, text: ParallelText, pipeline: TextPipeline) -> Self:
+        """Tokenise a stream of lines, without ever holding all their words as strings."""
+        numbers = [defaultdict[str, int](count().__next__) for _ in range(2)]
+        both = Ragged.of(
+            map(side.__getitem__, words)
+            for pair in text.lines
+            for side, words in zip(numbers, pipeline.training_pair(pair), strict=True)
+        )
+        is_source = np.arange(len(both)) % 2 == 0
+        sources = EncodedText(list(numbers[0]), both.select(is_source))
+        targets = EncodedText(list(numbers[1]), both.select(~is_source))
+        return cls(PairBatch(sources, targets), pipeline, text.names, np.ones(len(targets), bool))
+
+    @classmethod
+    def learn(cls, text: ParallelText, options: TextOptions) -> Self:
+        """Tokenise a text by a pipeline that is learned from it."""
+        if options.kind == "raw":  # the only kind whose pipeline reads the lines too
+            text = text._replace(lines=list(text.lines))
+        return cls.of(text, TextPipeline.learn(options.kind, options.languages, text.lines))
+
+    def cleaned(
+        self, longest: int | None, max_ratio: int | None = MAX_RATIO, needs_source: bool = True
+    ) -> Self:
+        """Drop the `unfit_pairs`, with a warning that counts them."""
+        sources = self.pairs.sources if needs_source else self.pairs.targets
+        unfit = unfit_pairs(sources.lengths, self.pairs.targets.lengths, longest, max_ratio)
+        dropped, lines = DroppedPairs(str(self.names[1])), np.flatnonzero(self.kept) + 1
+        for row, reason in unfit.items():
+            dropped.drop(reason, dropped.name, lines[row])
+        dropped.report(len(self.pairs) - len(unfit))
+        return self.select(~np.isin(np.arange(len(self.pairs)), list(unfit))) if unfit else self
+
+    def with_alignment(
+        self,
+        path: StrPath,
+        reading: ReadOptions,
+        encode: Callable[[Iterable[list[Link]]], Ragged] = link_rows,
+    ) -> Self:
+        """Add the links in a file that has a line for each line of the text, dropped or not."""
+        links = encode(read_alignment(path, self.pairs, self.kept, self.names[0], reading))
+        is_whole = (self.pairs.sources.lengths > 0) & (self.pairs.targets.lengths > 0)
+        check_linked(links.lengths[is_whole], np.flatnonzero(self.kept)[is_whole] + 1, path)
+        return replace(self, links=links)
+
+    def select(self, rows: Mask) -> Self:
+        kept = self.kept.copy()
+        kept[self.kept] = rows
+        links = self.links and self.links.select(rows)
+        return replace(self, pairs=self.pairs.select(rows), kept=kept, links=links)
+
+    def inverted(self) -> Self:
+        """The same pairs, from the target language to the source language."""
+        return replace(
+            self,
+            pairs=PairBatch(self.pairs.targets, self.pairs.sources),
+            pipeline=TextPipeline(*reversed(self.pipeline.schemes)),
+            names=self.names[::-1],
+            links=self.links and Ragged(self.links.values[:, ::-1], self.links.lengths),
+        )

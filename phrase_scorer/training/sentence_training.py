@@ -1,0 +1,162 @@
+"""Starting, resuming or replacing the training of a model on sentences."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from moses_bridge.core.errors import StrPath
+from moses_bridge.io.fingerprint import fingerprint
+from moses_bridge.io.reading import rereadable
+from moses_bridge.io.work_folder import locked
+from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
+from phrase_scorer.models.storage import MANIFEST, Model, ModelManifest
+from phrase_scorer.training.batching import Corpus
+from phrase_scorer.training.gradients import Gradients
+from phrase_scorer.training.trainer import TrainingRun, fit
+from phrase_scorer.training.training_folder import (
+    check_model_folder,
+    discard_aside,
+    has_ended,
+    holds_run,
+    is_trained,
+    run_aside,
+    train_aside,
+    train_in_place,
+    with_fingerprint,
+)
+from phrase_scorer.training.training_text import (
+    as_network_sees,
+    check_dev_words,
+    damped,
+    encoded,
+    model_for,
+)
+
+log = logging.getLogger(__name__)
+
+Corpora = tuple[ParallelCorpus, ParallelCorpus | None]
+"""The training corpus, and the dev corpus if there is one."""
+
+
+class TrainingFiles(NamedTuple):
+    train: TextFiles
+    dev: TextFiles
+    options: TextOptions
+    alignment: StrPath | None = None
+
+
+@dataclass(frozen=True)
+class SentenceTraining:
+    """Trains the model that `manifest` describes into `folder`."""
+
+    folder: Path
+    manifest: ModelManifest
+    run: TrainingRun
+    overwrite: bool = False
+    gradients: type[Gradients] = Gradients
+
+    def train_on_files(self, files: TrainingFiles) -> None:
+        options, translates = files.options, not self.manifest.is_language_model
+        with ExitStack() as stack:
+            text, (source, target) = _open(files.train, options, translates, stack)
+            dev, (dev_source, dev_target) = _open(files.dev, options, translates, stack)
+            alignment = None
+            if files.alignment and translates:
+                alignment = stack.enter_context(rereadable(files.alignment))
+
+            def read() -> Corpora:
+                assert text
+                corpus = ParallelCorpus.learn(text, options)
+                if alignment:
+                    corpus = corpus.with_alignment(alignment, options.reading)
+                return corpus, ParallelCorpus.of(dev, corpus.pipeline) if dev else None
+
+            contents = [source, dev_source, target, dev_target, alignment]
+            fingerprint_of = partial(self._fingerprint, contents, options)
+            self.train(read, fingerprint_of, options.reading.max_words)
+
+    def train(
+        self, read: Callable[[], Corpora], fingerprint_of: Callable[[object], str], longest_dev: int
+    ) -> None:
+        """Train on the corpora of `read`, which is not called if the folder holds the result.
+
+        `fingerprint_of` hashes a recipe with the data, so that the run can be recognised.
+        """
+        started, folder, run = time.monotonic(), self.folder, self.run
+        aside = folder / ".replacement"
+        manifest = with_fingerprint(self.manifest, fingerprint_of, [run_aside(aside), folder])
+        check_model_folder(folder, manifest, self.overwrite)
+        if is_trained(folder, manifest):
+            log.info(f"{folder} is already trained on these files with these settings.")
+            discard_aside(aside)
+            return
+        is_resumed = holds_run(folder, manifest) and not has_ended(folder)
+        replaces = (folder / MANIFEST).exists() and not is_resumed
+        model, data, dev = _prepare(manifest, read, longest_dev)
+        if run.max_minutes:  # preparing the text counts too
+            minutes_left = run.max_minutes - (time.monotonic() - started) / 60
+            run = replace(run, max_minutes=max(minutes_left, 1e-9))
+        fitting = partial(fit, model, data, dev, run, gradients=self.gradients)
+        with locked(folder, folder):
+            if replaces:
+                train_aside(folder, manifest, fitting, aside)
+            else:
+                train_in_place(folder, manifest, fitting)
+
+    def _fingerprint(
+        self, contents: list[StrPath | bytes | None], options: TextOptions, recipe: object
+    ) -> str:
+        """Stored models are recognised by this, so what goes into it must stay the same."""
+        model = recipe, self.manifest.inverse, self.manifest.right_to_left
+        languages = (None, None) if options.kind == "tokens" else options.languages
+        choices = *model, *languages, options.reading.encoding, self.run.seed
+        by_characters = [options.kind] if options.kind == "characters" else []
+        settings = [choices, list(map(bool, contents)), *by_characters]
+        return fingerprint(filter(None, contents), settings)
+
+
+def _open(
+    files: TextFiles, options: TextOptions, translates: bool, stack: ExitStack
+) -> tuple[ParallelText | None, tuple[StrPath | bytes | None, ...]]:
+    """The text, if one is given, and what stands for each of its sides in a `fingerprint`."""
+    if files.pairs:
+        pairs = files.clean_pairs(options)
+        source_digest = _digest(pair.source for pair in pairs.pairs) if translates else None
+        text = ParallelText.of_pairs(pairs)
+        if not translates:
+            text = text._replace(lines=(("", target) for _, target in text.lines))
+        return text, (source_digest, _digest(pair.target for pair in pairs.pairs))
+    if not files.target:
+        return None, (None, None)
+    source = stack.enter_context(rereadable(files.source)) if files.source and translates else None
+    target = stack.enter_context(rereadable(files.target))
+    return ParallelText.of_sides(source, target, options), (source, target)
+
+
+def _digest(lines: Iterable[str]) -> bytes:
+    """That of a UTF-8 file of the lines with a byte order mark, as in stored fingerprints."""
+    digest = hashlib.sha256("\ufeff".encode())
+    for line in lines:
+        digest.update(f"{line}\n".encode())
+    return digest.digest()
+
+
+def _prepare(
+    manifest: ModelManifest, read: Callable[[], Corpora], longest_dev: int
+) -> tuple[Model, Corpus, Corpus | None]:
+    """The untrained model and its data. The corpora are freed before training begins."""
+    corpus, dev = read()
+    corpus = as_network_sees(corpus, manifest, manifest.recipe.training.max_length)
+    if manifest.recipe.training.damp_repeats:
+        corpus = damped(corpus)
+    dev = dev and as_network_sees(dev, manifest, longest_dev)
+    model = model_for(corpus, manifest)
+    if dev:
+        check_dev_words(dev, model)
+    return model, encoded(corpus, model), encoded(dev, model) if dev else None
