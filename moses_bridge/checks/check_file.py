@@ -9,7 +9,6 @@ from moses_bridge.checks.ini_checks import check_settings
 from moses_bridge.checks.list_checks import check_list
 from moses_bridge.checks.model_checks import check_language_models, check_paths, check_tables
 from moses_bridge.checks.table_checks import TableCheck
-from moses_bridge.core.arguments import overridden
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import NUMBER, SEPARATOR, split_words
 from moses_bridge.formats.corpus import read_sentences
@@ -17,27 +16,27 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_costs import is_sockeye, nematus_costs
 from moses_bridge.formats.nbest.nbest_lines import features_place, sentence_id
 from moses_bridge.formats.table.phrase_table import ReorderingTableError, read_table
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, rereadable
+from moses_bridge.io.reading import ReadOptions, read_lines, rereadable
 
 
 def check_file(
     path: StrPath,
     *,
     source: StrPath | None = None,
-    options: ReadOptions = DEFAULT_READING,
-    encoding: str | None = None,
-    max_words: int | None = None,
+    encoding: str = "utf-8",
+    max_words: int = 1000,
 ) -> list[Finding]:
     """The faults of a moses.ini and its tables, of one table, or of an n-best list.
 
     `source` is the text that a list translates.
     """
-    options = overridden(options, encoding=encoding, max_words=max_words)
+    options = ReadOptions(encoding, max_words)
     sentences = sum(1 for _ in read_sentences(source, options)) if source else None
-    found = [findings := Findings(path)]
+    findings = Findings(path)
+    by_file = [findings]
     with findings.catching(), rereadable(path) as path:
-        found += _check(path, sentences, options)
-    return list(dict.fromkeys(chain.from_iterable(found)))
+        by_file += _check(path, sentences, options)
+    return list(dict.fromkeys(chain.from_iterable(by_file)))
 
 
 def _check(path: StrPath, sentences: int | None, options: ReadOptions) -> Iterator[Findings]:

@@ -53,7 +53,13 @@ def open_decoder(
     moses, flags, threads = choice
     ini, flags = absorb_model_flags(ini, flags)
     if moses is None:
-        return BuiltinDecoder(ini, flags=flags, threads=threads, options=options)
+        return BuiltinDecoder(
+            ini,
+            flags=flags,
+            threads=threads,
+            encoding=options.encoding,
+            max_words=options.max_words,
+        )
     ServedText(ini).check_all(sentences, "the source")
     if ini.settings("alternate-weight-setting"):
         threads = 1  # Moses refuses more with this section

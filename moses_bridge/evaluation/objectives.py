@@ -1,7 +1,7 @@
-"""The metrics as tuning needs them: counts that add up, for many hypotheses of one sentence."""
+"""The metrics as tuning needs them, as counts that add up, and the best that a list can score."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -119,8 +119,31 @@ _OBJECTIVES = {kind.key: kind for kind in (_ForBleu, _ForChrf, _ForAccuracy, _Fo
 FOR_BLEU: Objective = _ForBleu()
 
 
-def objective_for(metric: str | Objective, spell: Spelling | None = None) -> Objective:
-    if isinstance(metric, Objective):
-        return metric
+def objective_for(metric: str, spell: Spelling | None = None) -> Objective:
     check_choice("metric", metric, _OBJECTIVES)
     return _OBJECTIVES[metric](spell or _joined)
+
+
+def oracle(
+    lists: Iterable[Sequence[Words]],
+    references: Iterable[Sequence[Words]],
+    objective: Objective = FOR_BLEU,
+) -> list[Words]:
+    """One hypothesis of each sentence, such that no single change betters the whole text's score.
+
+    The search starts from the best of each sentence. An empty list gives an empty translation.
+    """
+    groups = [hypotheses or [()] for hypotheses in lists]
+    statistics = [objective.statistics(*pair) for pair in zip(groups, references, strict=True)]
+    chosen = [int(objective.sentence_scores(rows).argmax()) for rows in statistics]
+    total = np.sum([rows[row] for rows, row in zip(statistics, chosen, strict=True)], axis=0)
+    has_changed = True
+    while has_changed:
+        has_changed = False
+        for sentence, rows in enumerate(statistics):
+            totals = total - rows[chosen[sentence]] + rows
+            scores = objective.score(totals)
+            if scores.max() > scores[chosen[sentence]] + 1e-9:
+                chosen[sentence], has_changed = int(scores.argmax()), True
+                total = totals[chosen[sentence]]
+    return [group[row] for group, row in zip(groups, chosen, strict=True)]

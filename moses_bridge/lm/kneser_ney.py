@@ -25,7 +25,8 @@ from moses_bridge.io.disk_sort import (
     whole_groups,
 )
 from moses_bridge.io.progress import progress
-from moses_bridge.io.writing import atomic_text, is_stream
+from moses_bridge.io.streams import is_stream
+from moses_bridge.io.writing import atomic_text
 from moses_bridge.lm.arpa import BEGIN, END, UNKNOWN
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from moses_bridge.core.scoring import WORRYING_RATE, Scores, Seen, Tally, usual_
 from moses_bridge.core.words import Pair, canonical, escape
 from moses_bridge.io.fingerprint import check_unchanged, fingerprint
 from moses_bridge.io.reading import ReadOptions, rereadable
-from moses_bridge.io.writing import is_stream
+from moses_bridge.io.streams import is_stream
 from moses_bridge.lm.arpa import UNKNOWN
 from moses_bridge.lm.ngram_loader import KenlmModel, load_ngram_model
 

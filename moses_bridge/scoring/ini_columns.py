@@ -14,7 +14,8 @@ from moses_bridge.formats.ini.mapping import used_tables
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.old_ini import all_features
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES, ReadOptions, read_lines
-from moses_bridge.io.writing import is_stream, same_file
+from moses_bridge.io.streams import is_stream
+from moses_bridge.io.writing import same_file
 
 log = logging.getLogger(__name__)
 

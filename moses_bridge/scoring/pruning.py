@@ -21,8 +21,9 @@ from moses_bridge.core.words import Words
 from moses_bridge.io.blocks import Block
 from moses_bridge.io.progress import counted
 from moses_bridge.io.reading import ReadOptions, read_lines
+from moses_bridge.io.streams import is_stream
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
-from moses_bridge.io.writing import is_stream, naming_failures, write_lines
+from moses_bridge.io.writing import naming_failures, write_lines
 from moses_bridge.scoring.line_merit import Evidence, ScoredColumns, merit, read_evidence
 from moses_bridge.scoring.reordering_cuts import ReorderingCut
 from moses_bridge.scoring.table_columns import ColumnWork, TableCounts, append_columns

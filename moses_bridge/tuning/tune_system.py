@@ -21,8 +21,9 @@ from moses_bridge.io.fingerprint import short_digest
 from moses_bridge.io.json_files import check_format, holds_json, write_json
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.io.replacing import check_replaceable, replacing
+from moses_bridge.io.streams import is_stream
 from moses_bridge.io.work_folder import LOCK, WorkFolder, keyed_work_folder, locked
-from moses_bridge.io.writing import check_output_folder, check_outputs, is_stream
+from moses_bridge.io.writing import check_output_folder, check_outputs
 from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from moses_bridge.tuning.development_set import read_development_set
 from moses_bridge.tuning.optimiser import Method, Optimiser

@@ -111,7 +111,12 @@ def main(arguments: list[str]) -> None:
         from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 
         decoder = BuiltinDecoder(
-            ini, flags=flags, options=options, index=index, index_dir=index_dir
+            ini,
+            flags=flags,
+            encoding=options.encoding,
+            max_words=options.max_words,
+            index=index,
+            index_dir=index_dir,
         )
         return decoder.translate_file()
 

@@ -9,7 +9,7 @@ from moses_bridge.core.features import Vector
 from moses_bridge.core.words import Words, split_words
 from moses_bridge.evaluation.measurement import Measurement, measure
 from moses_bridge.evaluation.metrics import MetricOptions
-from moses_bridge.evaluation.oracle import oracle
+from moses_bridge.evaluation.objectives import oracle
 from moses_bridge.formats.languages import short_code
 from moses_bridge.text.tokeniser import Prose
 from phrase_scorer.experiment.steps.stage_files import (

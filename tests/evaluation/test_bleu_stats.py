@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 
 from moses_bridge.evaluation.bleu_stats import bleu, bleu_statistics
-from moses_bridge.evaluation.oracle import oracle
+from moses_bridge.evaluation.objectives import oracle
 
 sentences = st.lists(st.sampled_from("abc"), max_size=9).map(tuple)
 several = st.lists(sentences, min_size=1, max_size=3)

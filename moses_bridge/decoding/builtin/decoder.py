@@ -123,7 +123,7 @@ class BuiltinDecoder:
         marked = [read_marked(words, self._settings, "the source", n) for n, words in numbered]
         self.served_text.check_all([sentence.words for sentence in marked], "the source")
         results = self._derivations([marked], len(marked), "the source", weights, size, True)
-        return (self.hypotheses(found, number) for number, found in enumerate(results))
+        return (self.hypotheses(derivations, number) for number, derivations in enumerate(results))
 
     def decode_sentence(
         self,
@@ -149,7 +149,9 @@ class BuiltinDecoder:
         return self._search(weights).translate(with_forced(words, forced), FORCED, size, True)
 
     def hypotheses(self, derivations: Sequence[Derivation], number: int = 0) -> list[Hypothesis]:
-        return [self._reporter.hypothesis(number, found, spans=False) for found in derivations]
+        return [
+            self._reporter.hypothesis(number, derivation, spans=False) for derivation in derivations
+        ]
 
     def translate_file(self, source: StrPath | None = None, output: StrPath = "-") -> None:
         """Do as Moses does: translate `source`, or else `-input-file`, or else standard input.
