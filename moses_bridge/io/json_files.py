@@ -24,10 +24,7 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A group of settings: immutable, and strict about their names and values.
-
-    A setting whose default is UNSET stays out of files and fingerprints until it is given.
-    """
+    """A group of settings: immutable, and strict about their names and values."""
 
 
 def paths_in(settings: msgspec.Struct) -> list[Path]:

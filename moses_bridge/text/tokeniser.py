@@ -9,8 +9,6 @@ from moses_bridge.text.moses_text import Casing, MosesText
 from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, Conventions, ReversibleText
 from moses_bridge.text.typography import Typography, normalised
 
-TEXT_VERSION = 3
-
 
 class Prose(Config, frozen=True, tag_field="kind", tag="prose"):
     """Raw text, whose typography is normalised and whose placeholders are masked."""

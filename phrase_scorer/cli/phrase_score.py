@@ -36,7 +36,7 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--save-model",
     metavar="DIR",
-    help="Where to save the model.  [default: TABLE.model, or TABLE.fast.model]",
+    help="Where to save the model.  [default: TABLE.model]",
 )
 @click.option("--inverse", is_flag=True, help="Also train p(source | target) and add its column.")
 @click.option(

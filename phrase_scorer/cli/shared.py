@@ -25,7 +25,7 @@ overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace files that another job or a person made."
 )
 fast_option = click.option(
-    "--fast", is_flag=True, help="Score without the softmax, with a self-normalised model."
+    "--fast", is_flag=True, help="Multiply in int8 where that is faster. Scores change slightly."
 )
 workers_option = count_option(
     "--workers",

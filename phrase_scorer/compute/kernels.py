@@ -87,13 +87,13 @@ def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
     """Round each row to int8. Also returns each row's scale, which restores its values."""
     rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), np.float32)
     for row in range(len(values)):
-        own, bits = values[row], np.int32(1 << 23)
-        for unit in range(len(own)):  # magnitudes are ordered as their bits, which vectorises
-            bits = max(bits, np.int32(np.float32(own[unit]).view(np.int32) & 0x7FFFFFFF))
+        line, bits = values[row], np.int32(1 << 23)
+        for unit in range(len(line)):  # magnitudes are ordered as their bits, which vectorises
+            bits = max(bits, np.int32(np.float32(line[unit]).view(np.int32) & 0x7FFFFFFF))
         largest = max(np.int32(bits).view(np.float32), np.float32(1e-30))
         scales[row], factor = largest / _INT8_MAX, _INT8_MAX / largest
-        for unit in range(len(own)):
-            rounded[row, unit] = np.int32(np.rint(own[unit] * factor))
+        for unit in range(len(line)):
+            rounded[row, unit] = np.int32(np.rint(line[unit] * factor))
     return rounded, scales
 
 
@@ -101,10 +101,10 @@ def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
 def restore(sums: Floats, row_scales: Floats, column_scales: Floats, bias: Floats) -> None:
     """In place, turn the bits of an int32 product into its float32 values, and add `bias`."""
     for row in range(len(sums)):
-        own, scale = sums[row], row_scales[row]
-        for unit in range(len(own)):
-            whole = np.float32(own[unit]).view(np.int32)
-            own[unit] = np.float32(whole) * scale * column_scales[unit] + bias[unit]
+        line, scale = sums[row], row_scales[row]
+        for unit in range(len(line)):
+            whole = np.float32(line[unit]).view(np.int32)
+            line[unit] = np.float32(whole) * scale * column_scales[unit] + bias[unit]
 
 
 @kernel
@@ -134,10 +134,10 @@ def finish_reset_before(
     size = states.shape[1]
     for row in range(len(words)):
         x_z, x_n = inputs[words[row], size:], inputs[words[row], 2 * size :]
-        g_z, h, own = gates[parents[row], size:], states[parents[row]], candidates[row]
+        g_z, h, candidate = gates[parents[row], size:], states[parents[row]], candidates[row]
         for unit in range(size):
-            new = _tanh(x_n[unit] + own[unit])
-            own[unit] = new + sigmoid(x_z[unit] + g_z[unit]) * (h[unit] - new)
+            new = _tanh(x_n[unit] + candidate[unit])
+            candidate[unit] = new + sigmoid(x_z[unit] + g_z[unit]) * (h[unit] - new)
 
 
 @kernel
@@ -157,11 +157,11 @@ def step_reset_after(
         x, u, c = inputs[words[row]], held[parents[row]], context[origins[row]]
         x_z, u_z, c_z = x[size:], u[size:], c[size:]
         x_n, u_n, c_n = x[2 * size :], u[2 * size :], c[2 * size :]
-        h, own = states[parents[row]], result[row]
+        h, state = states[parents[row]], result[row]
         for unit in range(size):
             reset = sigmoid(x[unit] + u[unit] + c[unit])
             new = _tanh(x_n[unit] + reset * (u_n[unit] + c_n[unit]))
-            own[unit] = new + sigmoid(x_z[unit] + u_z[unit] + c_z[unit]) * (h[unit] - new)
+            state[unit] = new + sigmoid(x_z[unit] + u_z[unit] + c_z[unit]) * (h[unit] - new)
     return result
 
 
@@ -172,10 +172,10 @@ def maxout_of_sum(
     """`maxout(units + by_word[words] + by_source[origins])`."""
     result = np.empty((len(units), units.shape[1] // 2), np.float32)
     for row in range(len(units)):
-        a, b, c, own = units[row], by_word[words[row]], by_source[origins[row]], result[row]
-        for unit in range(len(own)):
+        a, b, c, maxima = units[row], by_word[words[row]], by_source[origins[row]], result[row]
+        for unit in range(len(maxima)):
             i, j = 2 * unit, 2 * unit + 1
-            own[unit] = max(a[i] + b[i] + c[i], a[j] + b[j] + c[j])
+            maxima[unit] = max(a[i] + b[i] + c[i], a[j] + b[j] + c[j])
     return result
 
 
@@ -186,18 +186,18 @@ def attend(
     """For each row, the softmax over its source's words of `sigmoid(key + query) @ vector`."""
     result = np.zeros((len(origins), keys.shape[1]), np.float32)
     for row in range(len(origins)):
-        query, own = queries[row], result[row, : lengths[origins[row]]]
+        query, weights = queries[row], result[row, : lengths[origins[row]]]
         peak, total = np.float32(-np.inf), np.float32(0)
-        for word in range(len(own)):
+        for word in range(len(weights)):
             key, energy = keys[origins[row], word], np.float32(0)
             for unit in range(len(vector)):
                 energy += sigmoid(key[unit] + query[unit]) * vector[unit]
-            own[word], peak = energy, max(peak, energy)
-        for word in range(len(own)):
-            own[word] = exp(own[word] - peak)
-            total += own[word]
-        for word in range(len(own)):
-            own[word] /= total
+            weights[word], peak = energy, max(peak, energy)
+        for word in range(len(weights)):
+            weights[word] = exp(weights[word] - peak)
+            total += weights[word]
+        for word in range(len(weights)):
+            weights[word] /= total
     return result
 
 
@@ -206,10 +206,10 @@ def weighted_sums(values: Floats, origins: Integers, weights: Floats) -> Floats:
     """`weights[row] @ values[origins[row]]` for each row."""
     result = np.zeros((len(origins), values.shape[2]), np.float32)
     for row in range(len(origins)):
-        own = result[row]
+        total = result[row]
         for word in range(weights.shape[1]):
             value, weight = values[origins[row], word], weights[row, word]
             if weight > _NEGLIGIBLE:
-                for unit in range(len(own)):
-                    own[unit] += weight * value[unit]
+                for unit in range(len(total)):
+                    total[unit] += weight * value[unit]
     return result

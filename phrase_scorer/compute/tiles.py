@@ -1,6 +1,6 @@
 """Matrix products in float32 on a CPU, a few rows and columns at a time in vector registers.
 
-Torch's BLAS reaches half of what some processors can do (see docs/speed.md), and any library writes
+Torch's BLAS reaches half of what some processors can do, and any library writes
 out every logit only for the softmax to read it back. Here each tile is summed while in cache.
 """
 
@@ -91,9 +91,9 @@ def multiply(rows: Floats, panels: Floats, bias: Floats) -> Floats:
             for first in range(block, min(block + _BLOCK, len(rows)), _HEIGHT):
                 _multiply_tile(rows[first:], panels[panel], tile)
                 for row in range(min(_HEIGHT, len(rows) - first)):
-                    own, sums = result[first + row, start:], tile[row]
+                    outputs, sums = result[first + row, start:], tile[row]
                     for column in range(len(shifts)):
-                        own[column] = sums[column] + shifts[column]
+                        outputs[column] = sums[column] + shifts[column]
     return result
 
 
@@ -115,13 +115,13 @@ def sum_outputs(
             for first in range(block, min(block + _BLOCK, len(weight)), _HEIGHT):
                 _multiply_tile(weight[first:], panels[panel], tile)
                 for word in range(min(_HEIGHT, len(weight) - first)):
-                    own, shift = tile[word], bias[first + word]
+                    logits, shift = tile[word], bias[first + word]
                     if sigmoids:
-                        for row in range(len(own)):
-                            partial[row] += sigmoid(own[row] + shift)
+                        for row in range(len(logits)):
+                            partial[row] += sigmoid(logits[row] + shift)
                     else:
-                        for row in range(len(own)):
-                            partial[row] += exp(own[row] + shift)
+                        for row in range(len(logits)):
+                            partial[row] += exp(logits[row] + shift)
             for row in range(_WIDTH):
                 sums[panel, row] += partial[row]
     return sums.ravel()

@@ -15,7 +15,7 @@ from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute import kernels
 from phrase_scorer.compute.kernels import Floats
 from phrase_scorer.compute.products import Int8Product, Product
-from phrase_scorer.inference.trie import Engine, Level, distinct_words, levels_of
+from phrase_scorer.inference.trie import Engine, Level, decoder_steps, distinct_words, levels_of
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import END
@@ -53,20 +53,15 @@ class ChoEngine(Engine):
         embedded = cho.target_embedding(words, words != END).numpy()
         inputs, by_word = self._decoder_input(embedded), self._output_word(embedded)
 
-        parents = origins = np.arange(len(sources))
-        previous = np.full(len(sources), local[END])
         units = []
-        for level in levels:
+        for branching, parents, previous, origins in decoder_steps(levels, local):
+            states = states[branching]
             held = self._decoder(states)
             states = kernels.step_reset_after(
                 inputs, previous, held, states, parents, context, origins
             )
             outputs = self._output_state(states)
             units.append(kernels.maxout_of_sum(outputs, by_word, previous, by_source, origins))
-            inner = level.words != END
-            origins, previous = origins[level.parents[inner]], local[level.words[inner]]
-            branching, parents = np.unique(level.parents[inner], return_inverse=True)
-            states = states[branching]
         return cho.output_norm(torch.from_numpy(self._low_rank(np.concatenate(units))))
 
     def _encode(self, sources: Integers) -> Floats:

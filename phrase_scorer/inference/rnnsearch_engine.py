@@ -14,7 +14,7 @@ from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute import kernels
 from phrase_scorer.compute.kernels import Floats
 from phrase_scorer.compute.products import Product
-from phrase_scorer.inference.trie import Engine, Level, distinct_words
+from phrase_scorer.inference.trie import Engine, Level, decoder_steps, distinct_words
 from phrase_scorer.models.cells import ResetBeforeGRU
 from phrase_scorer.models.rnnsearch import RnnSearch
 from phrase_scorer.text.vocabulary import END
@@ -63,10 +63,9 @@ class RnnSearchEngine(Engine):
         embedded = network.target_embedding(words, words != END).numpy()
         inputs, by_word = self._word_cell.project(embedded), self._output_word(embedded)
 
-        parents = origins = np.arange(len(sources))
-        previous = np.full(len(sources), local[END])
         units = []
-        for level in levels:
+        for branching, parents, previous, origins in decoder_steps(levels, local):
+            states = states[branching]
             rows = np.arange(len(origins))
             states = self._word_cell.step(inputs, previous, states, parents)
             weights = kernels.attend(keys, lengths, origins, self._query(states), self._vector)
@@ -75,8 +74,4 @@ class RnnSearchEngine(Engine):
             context = kernels.weighted_sums(to_output, origins, weights)
             outputs = self._output_state(states)
             units.append(kernels.maxout_of_sum(outputs, by_word, previous, context, rows))
-            inner = level.words != END
-            origins, previous = origins[level.parents[inner]], local[level.words[inner]]
-            branching, parents = np.unique(level.parents[inner], return_inverse=True)
-            states = states[branching]
         return network.output_norm(network.bottleneck(torch.from_numpy(np.concatenate(units))))

@@ -44,6 +44,20 @@ def distinct_words(levels: list[Level]) -> tuple[Tensor, Integers]:
     return torch.from_numpy(np.flatnonzero(occurs)), np.cumsum(occurs) - 1
 
 
+def decoder_steps(levels: list[Level], local: Integers) -> Iterator[tuple[Integers, ...]]:
+    """For each depth: the states before it that have children, and three arrays over its nodes.
+
+    Those hold each node's parent among those states, the `local` index of its word, and its source.
+    """
+    branching = parents = origins = np.arange(levels[0].parents[-1] + 1)
+    previous = np.full(len(origins), local[END])
+    for level in levels:
+        yield branching, parents, previous, origins
+        inner = level.words != END
+        origins, previous = origins[level.parents[inner]], local[level.words[inner]]
+        branching, parents = np.unique(level.parents[inner], return_inverse=True)
+
+
 class Engine:
     """Scores batches with any model on any device."""
 

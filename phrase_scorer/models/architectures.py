@@ -46,27 +46,19 @@ def sentence_recipe(
     return (presets[preset] or network.default_recipe).updated(settings)
 
 
-def phrase_recipe(preset: str, settings: Mapping[str, object], fast: bool = False) -> Recipe:
-    """The recipe of the model that `phrase-score` trains on a table."""
-    return phrase_recipes(preset, settings, fast)[0]
-
-
-def phrase_recipes(preset: str, settings: Mapping[str, object], fast: bool = False) -> list[Recipe]:
-    """`phrase_recipe`, and then what the same options meant to earlier releases, if different."""
+def phrase_recipes(preset: str, settings: Mapping[str, object]) -> list[Recipe]:
+    """The recipe that `phrase-score` trains by, then any other that a stored model may have."""
     from phrase_scorer.models.cho import FULL_SOFTMAX_RECIPE, PHRASE_RECIPES
 
     check_choice("preset", preset, PHRASE_RECIPES)
     base = FULL_SOFTMAX_RECIPE if preset == "default" else PHRASE_RECIPES[preset]
-    if fast:  # a self-normalised model learns more slowly
-        if not base.updated({"self_normalised": True, **settings}).model.self_normalised:
-            raise InputError("--fast needs a self-normalised model")
-        longer = {"updates": 2 * base.training.updates, "epochs": 2 * base.training.epochs}
-        settings = {**longer, **settings, "self_normalised": True}
     full = base.updated(settings)
     if full.vocabulary.posunk:
         raise InputError("PosUnk is for translating sentences; see hybrid-mt train --posunk")
-    # Classes and quickly learned embeddings suit none of these.
-    unsuited = full.model.self_normalised, full.model.tied, full.training.r_drop
-    if preset != "default" or any(unsuited) or full.vocabulary.subwords:
-        return [full]
+    if preset != "default" or full.model.tied or full.vocabulary.subwords:
+        return [full]  # classes and quickly learned embeddings do not suit these
     return [PHRASE_RECIPES[preset].updated(settings), full]
+
+
+def phrase_recipe(preset: str, settings: Mapping[str, object]) -> Recipe:
+    return phrase_recipes(preset, settings)[0]

@@ -21,7 +21,7 @@ _ON_PHRASES = Recipe(ChoConfig(embedding=100, hidden=256, maxout=128), SHORTLIST
 _SHORT_RUN = {"max_length": 30, "epochs": 4, "updates": 3000, "sampled_words": 768}
 _UNREGULARISED = {"weight_decay": 0.01, "label_smoothing": 0.0, "averaging": 0.0}
 FULL_SOFTMAX_RECIPE = _ON_PHRASES.updated({**_SHORT_RUN, **_UNREGULARISED, "precision": "float32"})
-"""The first release's default. It remains so for the settings that today's does not suit."""
+"""For the settings that classes do not suit."""
 _SMALL = {"embedding": 96, "hidden": 128, "maxout": 64, "class_size": 16}
 _QUICK = {"updates": 3400, "batch_words": 1200, "learning_rate": 0.004, "embedding_rate_factor": 12}
 PHRASE_RECIPES = {

@@ -27,7 +27,7 @@ class Dropout(nn.Module):
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self._rate, self._is_quick = config.dropout, config.quick_dropout is True
+        self._rate, self._is_quick = config.dropout, config.quick_dropout
 
     def forward(self, units: Tensor) -> Tensor:
         if not (self._is_quick and self._rate and self.training and units.is_cpu):

@@ -25,24 +25,26 @@ class Ensemble(StepModel):
         return [member.encode(source) for member in self.members]
 
     def start(self, memory: list[Memory]) -> State:
-        return State(tuple(m.start(own) for m, own in zip(self.members, memory, strict=True)))
+        members = zip(self.members, memory, strict=True)
+        return State(tuple(member.start(encoded) for member, encoded in members))
 
     def step(self, memory: list[Memory], state: State, previous: Tensor) -> tuple[Tensor, State]:
-        each = zip(self.members, memory, state.parts, strict=True)
-        features, states = zip(*(m.step(own, part, previous) for m, own, part in each), strict=True)
-        looks = [part.attention for part in states if part.attention is not None]
-        attention = torch.stack(looks).mean(0) if looks else None
+        members = zip(self.members, memory, state.parts, strict=True)
+        steps = [member.step(encoded, part, previous) for member, encoded, part in members]
+        features, states = zip(*steps, strict=True)
+        weights = [part.attention for part in states if part.attention is not None]
+        attention = torch.stack(weights).mean(0) if weights else None
         return torch.cat(features, -1), State(states, attention=attention)
 
     def select(self, state: State, rows: Tensor) -> State:
-        each = zip(self.members, state.parts, strict=True)
-        return State(tuple(member.select(own, rows) for member, own in each))
+        members = zip(self.members, state.parts, strict=True)
+        return State(tuple(member.select(part, rows) for member, part in members))
 
     def log_probs(self, features: Tensor) -> Tensor:
-        return _log_mean([member.log_probs(own) for member, own in self._split(features)])
+        return _log_mean([member.log_probs(part) for member, part in self._split(features)])
 
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
-        return _log_mean([member.pick(own, rows, words) for member, own in self._split(features)])
+        return _log_mean([member.pick(part, rows, words) for member, part in self._split(features)])
 
     def _split(self, features: Tensor) -> Iterator[tuple[NetworkModel, Tensor]]:
         return zip(self.members, features.split(self._widths, -1), strict=True)

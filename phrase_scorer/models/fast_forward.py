@@ -67,7 +67,7 @@ class _Column(nn.Module):
         self.cells: Any = nn.ModuleList(PeepholeLSTM(config.hidden) for _ in range(layers))
         self.dropout = Dropout(config)
 
-    def lift(self, depth: int, f: Tensor, h: Tensor) -> Tensor:
+    def gate_input(self, depth: int, f: Tensor, h: Tensor) -> Tensor:
         """f^k = W_f^k [Half(f^(k-1)), Dropout(h^(k-1))]."""
         return self.links[depth - 1](torch.cat([f[..., : self._linked], self.dropout(h)], -1))
 
@@ -77,7 +77,7 @@ class _Column(nn.Module):
         f = self.first(reverse(embedded, lengths) if backward else embedded)
         h = self.cells[0].run(f)[0]
         for depth in range(1, len(self.cells)):
-            f = self.lift(depth, f, h)
+            f = self.gate_input(depth, f, h)
             if self._interleave:
                 f, backward = reverse(f, lengths), not backward
             h = self.cells[depth].run(f)[0]
@@ -110,12 +110,12 @@ class _DeepModel(NetworkModel):
     def project(self, embedded: Tensor) -> Tensor:
         return self.decoder.first(embedded)
 
-    def climb(self, f: Tensor, state: State) -> tuple[Tensor, ...]:
+    def step_decoder(self, f: Tensor, state: State) -> tuple[Tensor, ...]:
         """Step every decoder layer, given the first one's f. Returns each one's output and cell."""
         parts: list[Tensor] = []
         for depth, cell in enumerate(self.decoder.cells):
             if depth:
-                f = self.decoder.lift(depth, f, parts[-2])
+                f = self.decoder.gate_input(depth, f, parts[-2])
             parts += cell(f, *state.parts[2 * depth : 2 * depth + 2])
         return tuple(parts)
 
@@ -144,7 +144,7 @@ class DeepEd(_DeepModel):
         return self.zero_state(memory)
 
     def recur(self, memory: Tensor, state: State, inputs: Tensor) -> tuple[Tensor, State]:
-        parts = self.climb(inputs + state.gather(memory), state)
+        parts = self.step_decoder(inputs + state.gather(memory), state)
         return parts[-2], State(parts, state.origins)
 
 
@@ -191,7 +191,7 @@ class DeepAtt(_DeepModel):
             f, word = inputs.tensor_split([4 * self._hidden], -1)
             query = torch.cat([query, word], -1)
         context, weights = self.attention(memory, state, query)
-        parts = self.climb(f + self.decoder_context(context), state)
+        parts = self.step_decoder(f + self.decoder_context(context), state)
         outputs = torch.cat([parts[-2], context], -1) if self._shortcuts else parts[-2]
         return outputs, State(parts, state.origins, weights)
 

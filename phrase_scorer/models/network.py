@@ -15,8 +15,6 @@ from phrase_scorer.models.step_model import Memory, State, StepModel
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END
 
-_FREQUENT_WORDS = 2560  # stored models depend on it
-
 
 class Embedding(nn.Module):
     def __init__(self, words: int, config: NetworkConfig) -> None:
@@ -59,9 +57,9 @@ class NetworkModel(StepModel):
         if not config.tied:
             weight = nn.Parameter(torch.zeros(target_words, width))
         self.softmax = (
-            ClassSoftmax(weight, config.class_size, config.frequent_words or _FREQUENT_WORDS)
+            ClassSoftmax(weight, config.class_size, config.frequent_words)
             if config.class_size
-            else Softmax(weight, bool(config.self_normalised))
+            else Softmax(weight, config.self_normalised)
         )
 
     @abstractmethod

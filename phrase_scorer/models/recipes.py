@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, cast
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import Meta
 from typing_extensions import TypeVar
 
 from moses_bridge.core.errors import InputError
@@ -29,7 +29,7 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     embedding: Width
     hidden: Width
     dropout: Share = 0.0
-    quick_dropout: bool | UnsetType = UNSET
+    quick_dropout: bool = False
     """Draw dropout's masks in a cheaper way, which gives other masks for the same seed."""
     word_dropout: Share = 0.0
     """The share of whole input embeddings that training blanks out."""
@@ -37,12 +37,12 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     """Use the target embeddings as the output matrix, and scale embeddings by sqrt(width)."""
     layer_norm: bool = False
     """Apply layer normalisation to the encoder's output and to the softmax's input."""
-    self_normalised: bool | UnsetType = UNSET
-    """Give each word a sigmoid and train their sum to be 1, as the fast mode needs."""
-    class_size: Annotated[int, Meta(ge=0, le=1000)] | UnsetType = UNSET
+    self_normalised: bool = False
+    """Each word has a sigmoid. Such models can be used, but no longer trained."""
+    class_size: Annotated[int, Meta(ge=0, le=1000)] = 0
     """Predict a class of this many words, and then the word; 0 for a full softmax."""
-    frequent_words: Size | UnsetType = UNSET
-    """With `class_size`, how many words are classes of their own; 2,560 if unset."""
+    frequent_words: Size = 2560
+    """With `class_size`, how many words are classes of their own."""
 
     @property
     def architecture(self) -> str:
@@ -52,7 +52,6 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
         return {
             "frequent_words": ("class_size", self.class_size),
             "quick_dropout": ("dropout", self.dropout),
-            "r_drop": ("dropout or word_dropout", self.dropout or self.word_dropout),
             "recurrent_rate_factor": ("a recurrent architecture", self.has_recurrent_weights),
         }
 
@@ -61,7 +60,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     optimiser: Literal["adam", "soap", "adadelta", "sgd"]
     learning_rate: Positive
     recurrent_rate_factor: Positive = 1.0
-    embedding_rate_factor: Positive | UnsetType = UNSET
+    embedding_rate_factor: Positive = 1.0
     """Multiplies the embeddings' rate. In a short run, a rare word gets only a few updates."""
     max_axis: Annotated[int, Meta(ge=0, le=65_536)] = 400
     """SOAP rotates the axes of a matrix that are no longer than this."""
@@ -73,8 +72,6 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     """The largest gradient norm; 0 for no limit."""
     loss_per: Literal["word", "pair"] = "word"
     label_smoothing: Share = 0.0
-    r_drop: NonNegative | UnsetType = UNSET
-    """Pass each batch twice, and add this many times the two predictions' divergence."""
     sampled_words: Annotated[int, Meta(ge=0, le=10_000_000)] = 0
     """Estimate the softmax from about this many words beyond a batch's own; 0 uses them all."""
     averaging: Share = 0.0
@@ -87,7 +84,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     sorted_batches: Annotated[int, Meta(ge=1, le=1_000_000)] = 100
     """How many batches are drawn together and sorted by length."""
     max_length: Size = 100
-    damp_repeats: bool | UnsetType = UNSET
+    damp_repeats: bool = False
     """Train on a pair that occurs n times only sqrt(n) times, as lists of running words need."""
     epochs: Annotated[float, Meta(gt=0, le=1_000_000)]
     updates: Count = 0
@@ -117,13 +114,6 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
     training: TrainingConfig
 
     def __post_init__(self) -> None:
-        losses = {
-            "r_drop": self.training.r_drop,
-            "class_size": self.model.class_size,
-            "self_normalised": self.model.self_normalised,
-        }
-        if len(chosen := [name for name in losses if losses[name]]) > 1:
-            raise ValueError(f"{chosen[0]} cannot go with {chosen[1]}")
         if self.model.class_size and self.vocabulary.subwords:  # they are not in order of frequency
             raise ValueError("class_size needs whole words: set subwords=0")
 
@@ -143,6 +133,7 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
             name: groups[group]
             for group in groups
             for name in getattr(self, group).__struct_fields__
+            if name != "self_normalised"
         }
         for name, value in settings.items():
             if name not in owners:

@@ -42,20 +42,14 @@ def pick_log_probs(
     words: Tensor,
     sigmoids: bool = False,
 ) -> Tensor:
-    normalisers = _tiled_normalisers if tiles.accepts(features) else _normalisers
-    logits = _pick_logits(weight, bias, features, rows, words, sigmoids)
-    return logits - normalisers(weight, bias, features, sigmoids)[rows]
-
-
-def _pick_logits(
-    weight: Tensor, bias: Tensor, features: Tensor, rows: Tensor, words: Tensor, sigmoids: bool
-) -> Tensor:
     if tiles.accepts(features):
         tensors = (features, rows, weight, bias, words)
         linear = torch.from_numpy(kernels.pick(*(t.contiguous().numpy() for t in tensors)))
+        normalisers = _tiled_normalisers(weight, bias, features, sigmoids)
     else:
         linear = torch.linalg.vecdot(features[rows], weight[words]) + bias[words]
-    return functional.logsigmoid(linear) if sigmoids else linear
+        normalisers = _normalisers(weight, bias, features, sigmoids)
+    return (functional.logsigmoid(linear) if sigmoids else linear) - normalisers[rows]
 
 
 def _logits(weight: Tensor, bias: Tensor, features: Tensor, sigmoids: bool) -> Tensor:

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, cast
 
 import safetensors.torch
 import torch
-from msgspec import UNSET, UnsetType
-from msgspec.structs import replace
 from torch import Tensor
 
 from moses_bridge.core.errors import InputError, StrPath
@@ -21,7 +19,7 @@ from moses_bridge.io.writing import write_bytes
 from moses_bridge.text.moses_text import Casing
 from moses_bridge.text.reversible_text import Conventions
 from moses_bridge.text.text_pipeline import TextPipeline
-from moses_bridge.text.tokeniser import TEXT_VERSION, Characters, Prose, Scheme
+from moses_bridge.text.tokeniser import Characters, Prose, Scheme
 from phrase_scorer.compute.devices import move_to
 from phrase_scorer.models.architectures import ARCHITECTURES, network_class
 from phrase_scorer.models.ensemble import Ensemble
@@ -29,8 +27,8 @@ from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import ArchitectureConfig, NetworkConfig, Recipe
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.text.vocabulary import SubwordVocabulary, Vocabulary
+from phrase_scorer.upgrades import MODEL_FORMAT, read_upgraded, upgrade_model
 
-FORMAT = 1
 MAX_WEIGHTS = 2_000_000_000
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -46,7 +44,7 @@ FILES = (
 
 
 class ModelManifest(Config, Generic[ArchitectureConfig], frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = MODEL_FORMAT
     recipe: Recipe[ArchitectureConfig]
     unit: Literal["phrase", "sentence"]
     inverse: bool = False
@@ -56,23 +54,23 @@ class ModelManifest(Config, Generic[ArchitectureConfig], frozen=True, kw_only=Tr
     """Whether translations spell Moses's special characters as entities."""
     fingerprint: str = ""
     """A hash of the training data and settings."""
+    fingerprinted_recipe: dict[str, Any] | None = None
+    """The recipe as it went into the fingerprint, if an earlier format spelt it."""
     max_minutes: float | None = None
-    text_version: int | UnsetType = UNSET
-    """Unset for 1. Version 2 adds stand-ins and `Conventions`; 3 adds `Prose` and `Characters`."""
 
     @property
     def is_language_model(self) -> bool:
         return not network_class(self.recipe.model.architecture).reads_source
 
 
-class _SideFile(Config, frozen=True):
+class _SideFile(Config, frozen=True, omit_defaults=True):
     words: list[str]
     subwords: bool
     positional_unknowns: bool
     casing: Casing | None
-    conventions: Conventions | UnsetType = UNSET
-    stand_ins: bool | UnsetType = UNSET
-    scheme: Prose | Characters | UnsetType = UNSET
+    conventions: Conventions | None = None
+    stand_ins: bool = False
+    scheme: Prose | Characters | None = None
 
 
 @dataclass(frozen=True)
@@ -122,11 +120,7 @@ class Model:
 
 
 def new_model(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> Model:
-    """An untrained model, whose manifest names the version that its text needs."""
-    if isinstance(target.scheme, Prose | Characters):
-        manifest = replace(manifest, text_version=TEXT_VERSION)
-    elif any(s.vocabulary.stand_ins or isinstance(s.scheme, Conventions) for s in (source, target)):
-        manifest = replace(manifest, text_version=2)
+    """An untrained model."""
     return Model(manifest, source, target, new_network(manifest, source, target))
 
 
@@ -168,9 +162,9 @@ def save_description(model: Model, folder: Path) -> None:
             bool(vocabulary.pieces),
             vocabulary.positional_unknowns,
             side.scheme if isinstance(side.scheme, Casing) else None,
-            side.scheme if isinstance(side.scheme, Conventions) else UNSET,
-            vocabulary.stand_ins or UNSET,
-            side.scheme if isinstance(side.scheme, Prose | Characters) else UNSET,
+            side.scheme if isinstance(side.scheme, Conventions) else None,
+            vocabulary.stand_ins,
+            side.scheme if isinstance(side.scheme, Prose | Characters) else None,
         )
         write_json(folder / f"{name}.json", stored)
     write_json(folder / DICTIONARY, dict(model.dictionary))
@@ -205,9 +199,9 @@ def _load_network(file: Path, manifest: ModelManifest, *sides: ModelSide) -> Net
     expected = _shapes(manifest.recipe.model, *(len(side.vocabulary) for side in sides))
     with _open_tensors(file) as stored:
         names = stored.keys()
-        found = {name: stored.get_slice(name).get_shape() for name in names}
-        for name in sorted(expected.keys() | found.keys()):
-            if found.get(name) != expected.get(name):
+        shapes = {name: stored.get_slice(name).get_shape() for name in names}
+        for name in sorted(expected.keys() | shapes.keys()):
+            if shapes.get(name) != expected.get(name):
                 cause = f"{name} does not fit the settings in {MANIFEST} and the vocabularies"
                 raise InputError(cause, file)
         network = new_network(manifest, *sides)
@@ -224,17 +218,14 @@ def read_manifest(folder: StrPath) -> ModelManifest:
         if Path(folder, "config.json").exists():
             cure = "For a Transformers model, put hf: before the folder."
         raise InputError(f"not a model: there is no {MANIFEST} in it", folder, cure=cure)
-    check_format(file, FORMAT)
+    check_format(file, MODEL_FORMAT)
     config = NetworkConfig
     match read_json(file, dict[str, Any]):
-        case {"text_version": int(version)} if version > TEXT_VERSION:
-            cause = f"its text has version {version}, from a later release"
-            raise InputError(cause, file, cure="Upgrade phrase-scorer.")
         case {"recipe": {"model": {"architecture": str(name)}}}:
             if name not in ARCHITECTURES:
                 raise InputError(f"this release has no architecture {name!r}", file)
             config = type(network_class(name).default_recipe.model)
-    return read_json(file, cast(Any, ModelManifest)[config])
+    return read_upgraded(file, cast(Any, ModelManifest)[config], upgrade_model)
 
 
 def model_files(folder: StrPath) -> list[Path]:
@@ -276,28 +267,38 @@ def load_ensemble(folders: Sequence[StrPath], device: str = "cpu") -> Model:
     models = [load_model(folder, device) for folder in folders]
     if len(models) == 1:
         return models[0]
-    lead = min(models, key=lambda model: model.manifest.is_language_model)
+    first = min(models, key=lambda model: model.manifest.is_language_model)
     for folder, model in zip(folders, models, strict=True):
-        if difference := _difference(model, lead):
-            cause = f"cannot join an ensemble with {folders[models.index(lead)]}: {difference}"
+        if difference := _difference(model, first):
+            cause = f"cannot join an ensemble with {folders[models.index(first)]}: {difference}"
             raise InputError(cause, folder, cure="Train members on the same text and options.")
     dictionary = next((model.dictionary for model in models if model.dictionary), {})
     network = Ensemble([model.network for model in models])  # type: ignore[misc]
-    return Model(lead.manifest, lead.source, lead.target, network, dictionary, folders[0])
+    return Model(first.manifest, first.source, first.target, network, dictionary, folders[0])
 
 
-def _difference(model: Model, lead: Model) -> str:
-    if model.manifest.right_to_left != lead.manifest.right_to_left:
+def _difference(model: Model, first: Model) -> str:
+    if model.manifest.right_to_left != first.manifest.right_to_left:
         return "only one of them is right-to-left"
-    if not model.target.vocabulary.matches(lead.target.vocabulary):
+    if not model.target.vocabulary.matches(first.target.vocabulary):
         return "their target vocabularies differ"
     if model.manifest.is_language_model:
         return ""
-    if model.manifest.inverse != lead.manifest.inverse:
+    if model.manifest.inverse != first.manifest.inverse:
         return "only one of them is inverse"
-    if not model.source.vocabulary.matches(lead.source.vocabulary):
+    if not model.source.vocabulary.matches(first.source.vocabulary):
         return "their source vocabularies differ"
     return ""
+
+
+def has_other_sides(folder: Path, model: Model) -> bool:
+    """Whether the folder describes a model that turns text into other ids than `model` does."""
+    for name, side in zip(_SIDES, (model.source, model.target), strict=True):
+        with suppress(InputError):  # a missing or damaged file tells nothing
+            stored = _load_side(folder, name)
+            if stored.scheme != side.scheme or not stored.vocabulary.matches(side.vocabulary):
+                return True
+    return False
 
 
 def _load_side(folder: Path, name: str) -> ModelSide:
@@ -308,6 +309,6 @@ def _load_side(folder: Path, name: str) -> ModelSide:
     file = folder / f"{name}.spm"
     try:
         pieces = file.read_bytes()
-        return ModelSide(SubwordVocabulary(stored.words, pieces, bool(stored.stand_ins)), scheme)
+        return ModelSide(SubwordVocabulary(stored.words, pieces, stored.stand_ins), scheme)
     except (OSError, RuntimeError):
         raise InputError("missing or damaged", file) from None

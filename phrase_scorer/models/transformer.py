@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from msgspec import UNSET, UnsetType
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -18,9 +17,9 @@ from phrase_scorer.text.vocabulary import VocabularyConfig
 
 # For each of four heads: the offset of the word that it prefers, and its penalty per step from
 # there. Further heads repeat these. Stored models depend on them.
-_Leanings = Sequence[tuple[int, float]]
-_ENCODER_LEANINGS = ((-1, 1.5), (1, 1.5), (0, 0.4), (0, 0.0))
-_DECODER_LEANINGS = ((-1, 1.5), (0, 0.7), (0, 0.25), (0, 0.0))
+_HeadBiases = Sequence[tuple[int, float]]
+_ENCODER_BIASES = ((-1, 1.5), (1, 1.5), (0, 0.4), (0, 0.0))
+_DECODER_BIASES = ((-1, 1.5), (0, 0.7), (0, 0.25), (0, 0.0))
 
 
 class TransformerConfig(NetworkConfig, frozen=True, kw_only=True, tag="transformer"):
@@ -34,7 +33,7 @@ class TransformerConfig(NetworkConfig, frozen=True, kw_only=True, tag="transform
     heads: Width
     encoder_layers: Depth
     decoder_layers: Depth
-    local_bias: bool | UnsetType = UNSET
+    local_bias: bool = False
     """Make self-attention prefer near words, as ALiBi does (Press et al. 2022).
 
     Otherwise much of a short training goes into learning which words are neighbours.
@@ -66,11 +65,11 @@ class _Heads(nn.Module):
         both = self.key_and_value(vectors).unflatten(-1, (2, self._heads, -1))
         return both.permute(0, 2, 3, 1, 4).contiguous()
 
-    def forward(self, vectors: Tensor, prepared: Tensor, barred: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, vectors: Tensor, prepared: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The result, and the weights `[rows, heads, queries, keys]`."""
         keys, values = prepared.unbind(1)
         queries = self.query(vectors).unflatten(-1, (self._heads, -1)).transpose(1, 2)
-        weights = barred.add(queries @ keys.mT, alpha=keys.shape[-1] ** -0.5).softmax(-1)
+        weights = mask.add(queries @ keys.mT, alpha=keys.shape[-1] ** -0.5).softmax(-1)
         return self.output((weights @ values).transpose(1, 2).flatten(2)), weights
 
 
@@ -81,7 +80,7 @@ class _Layer(nn.Module):
         super().__init__()
         width = config.embedding
         self._norm_first = config.layer_norm
-        self.own = _Heads(config)
+        self.own = _Heads(config)  # self-attention; stored weights have this name
         self.source = _Heads(config) if is_decoder else None
         self.widen, self.narrow = nn.Linear(width, config.hidden), nn.Linear(config.hidden, width)
         self.norms: Any = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + is_decoder))
@@ -90,7 +89,7 @@ class _Layer(nn.Module):
     def forward(
         self,
         vectors: Tensor,
-        barred: Tensor,
+        mask: Tensor,
         earlier: Tensor | None = None,
         source: Sequence[Tensor] = (),
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -98,7 +97,7 @@ class _Layer(nn.Module):
         inputs, add = self._block(vectors, self.norms[0])
         prepared = self.own.prepare(inputs)
         prepared = prepared if earlier is None else torch.cat([earlier, prepared], 3)
-        change, weights = self.own(inputs, prepared, barred)
+        change, weights = self.own(inputs, prepared, mask)
         if self.source:
             inputs, add = self._block(add(change), self.norms[1])
             change, weights = self.source(inputs, *source)
@@ -147,7 +146,7 @@ class Transformer(NetworkModel):
 
     def __init__(self, config: TransformerConfig, source_words: int, target_words: int) -> None:
         super().__init__(config, target_words, width=config.embedding)
-        self._local_heads = config.heads if config.local_bias is True else 0
+        self._local_heads = config.heads if config.local_bias else 0
         self.source_embedding = Embedding(source_words, config)
         self.encoder = nn.ModuleList(_Layer(config, False) for _ in range(config.encoder_layers))
         self.encoder_norm = layer_norm(config, config.embedding)
@@ -156,11 +155,11 @@ class Transformer(NetworkModel):
         )
 
     def encode(self, source: Padded) -> _Source:
-        vectors = _placed(self.source_embedding(source.ids), 0)
+        vectors = _with_positions(self.source_embedding(source.ids), 0)
         padding = vectors.new_zeros(source.ids.shape).masked_fill_(~source.mask, -torch.inf)
-        barred = self._leaning(padding[:, None, None], vectors.shape[1], _ENCODER_LEANINGS)
+        mask = self._with_local_bias(padding[:, None, None], vectors.shape[1], _ENCODER_BIASES)
         for layer in self.encoder:
-            vectors = layer(vectors, barred)[0]
+            vectors = layer(vectors, mask)[0]
         vectors = self.encoder_norm(vectors)
         mean = (padding.softmax(-1)[..., None] * vectors.detach()).sum(1)
         prepared = [layer.source.prepare(vectors) for layer in self.decoder]
@@ -170,7 +169,7 @@ class Transformer(NetworkModel):
         return self.encode(source).mean
 
     def start(self, memory: _Source) -> State:
-        return State(tuple(each[:, :, :, :0] for each in memory.keys_and_values))
+        return State(tuple(prepared[:, :, :, :0] for prepared in memory.keys_and_values))
 
     def project(self, embedded: Tensor) -> Tensor:
         return embedded
@@ -186,28 +185,29 @@ class Transformer(NetworkModel):
     def _decode(self, memory: _Source, state: State, embedded: Tensor) -> tuple[Tensor, State]:
         """Read some more words, `[rows, length, width]`."""
         done, length = state.parts[0].shape[3], embedded.shape[1]
-        vectors, padding = _placed(embedded, done), state.gather(memory.padding)
+        vectors, padding = _with_positions(embedded, done), state.gather(memory.padding)
         future = vectors.new_full((length, done + length), -torch.inf).triu_(done + 1)
-        future = self._leaning(future, length, _DECODER_LEANINGS)
-        parts, looks = [], []
-        for layer, own, read in zip(self.decoder, state.parts, memory.keys_and_values, strict=True):
+        future = self._with_local_bias(future, length, _DECODER_BIASES)
+        parts, attention = [], []
+        layers = zip(self.decoder, state.parts, memory.keys_and_values, strict=True)
+        for layer, earlier, read in layers:
             source = state.gather(read), padding
-            vectors, prepared, weights = layer(vectors, future, own if done else None, source)
+            vectors, prepared, weights = layer(vectors, future, earlier if done else None, source)
             parts.append(prepared)
-            looks.append(weights[:, :, -1].detach())
-        return vectors, State(tuple(parts), state.origins, looks[-2:][0].mean(1))
+            attention.append(weights[:, :, -1].detach())
+        return vectors, State(tuple(parts), state.origins, attention[-2:][0].mean(1))
 
-    def _leaning(self, barred: Tensor, queries: int, leanings: _Leanings) -> Tensor:
+    def _with_local_bias(self, mask: Tensor, queries: int, biases: _HeadBiases) -> Tensor:
         """Add each head's penalty for distance. The queries are the last of the keys."""
         if not self._local_heads:
-            return barred
-        of_heads = [leanings[head % len(leanings)] for head in range(self._local_heads)]
-        offsets, slopes = barred.new_tensor(of_heads).T[..., None, None]
-        keys = torch.arange(barred.shape[-1], device=barred.device)
-        return barred - slopes * (keys - keys[-queries:, None] - offsets).abs()
+            return mask
+        of_heads = [biases[head % len(biases)] for head in range(self._local_heads)]
+        offsets, slopes = mask.new_tensor(of_heads).T[..., None, None]
+        keys = torch.arange(mask.shape[-1], device=mask.device)
+        return mask - slopes * (keys - keys[-queries:, None] - offsets).abs()
 
 
-def _placed(vectors: Tensor, first: int) -> Tensor:
+def _with_positions(vectors: Tensor, first: int) -> Tensor:
     """Add the sines and cosines of each position, counted from `first`."""
     _, length, width = vectors.shape
     units = torch.arange(width, device=vectors.device)

@@ -43,10 +43,10 @@ def styles_of(pipeline: TextPipeline, targets: Iterable[Words]) -> tuple[Style, 
 def find_pretrained(path: StrPath) -> tuple[Fetched, PretrainedManifest]:
     """The files of an `hf:` name or of a copy."""
     if is_hub_name(path):
-        found = fetch(name := PretrainedName.parse(path))
+        fetched = fetch(name := PretrainedName.parse(path))
         label = name.folder.name if name.folder else name.name
-        return found, PretrainedManifest(
-            name=label, revision=found.revision, languages=name.languages
+        return fetched, PretrainedManifest(
+            name=label, revision=fetched.revision, languages=name.languages
         )
     require_extra()
     manifest = read_pretrained_manifest(Path(path))
@@ -60,9 +60,9 @@ def read_pretrained_manifest(folder: Path) -> PretrainedManifest:
 
 
 def write_copy(path: StrPath, folder: Path, styles: tuple[Style, Style] | None = None) -> Path:
-    found, manifest = find_pretrained(path)
+    fetched, manifest = find_pretrained(path)
     folder.mkdir(parents=True, exist_ok=True)
-    for file in found.files:
+    for file in fetched.files:
         with naming_failures(folder / file.name):
             shutil.copyfile(file, folder / file.name)
     write_json(folder / MANIFEST, replace(manifest, styles=styles or manifest.styles))

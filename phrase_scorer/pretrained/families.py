@@ -57,7 +57,7 @@ class Family:
     @property
     def special_ids(self) -> list[int]:
         """The ids that no translation may hold."""
-        return [each for each in self._tokeniser.all_special_ids if each != self.end]
+        return [piece for piece in self._tokeniser.all_special_ids if piece != self.end]
 
     def source_ids(self, texts: Sequence[str]) -> list[list[int]]:
         return [self.source_opening + ids for ids in self._ids("text", texts)]
@@ -80,16 +80,13 @@ class Family:
         texts = list(map(self._normalisers.get(side, str), texts))
         texts = [text.replace(spelt, f"{spelt[0]} {spelt[1:]}") for text in texts]
         with self._lock:
-            found = self._tokeniser(**{side: texts}, add_special_tokens=False, verbose=False)
-        return [[each for each in ids if each != self.end] for ids in found["input_ids"]]
+            encoded = self._tokeniser(**{side: texts}, add_special_tokens=False, verbose=False)
+        return [[piece for piece in ids if piece != self.end] for ids in encoded["input_ids"]]
 
     def _pair(self) -> Sequence[str]:
         if not self._languages:
-            cause, cure = (
-                "this model has several languages",
-                "Give --source-lang and --target-lang.",
-            )
-            raise InputError(cause, self._label, cure=cure)
+            cure = "Give --source-lang and --target-lang."
+            raise InputError("this model has several languages", self._label, cure=cure)
         return self._languages
 
     def _tag(self, code: str, tags: Iterable[str]) -> str:

@@ -48,9 +48,9 @@ def require_extra() -> None:
 def fetch(name: PretrainedName) -> Fetched:
     """Download what Hugging Face's cache lacks."""
     require_extra()
-    found = Fetched(name.folder, "") if name.folder else _download(name.name, name.revision)
-    check_files(found.folder, str(name))
-    return found
+    fetched = Fetched(name.folder, "") if name.folder else _download(name.name, name.revision)
+    check_files(fetched.folder, str(name))
+    return fetched
 
 
 def check_files(folder: Path, label: str) -> None:
@@ -61,7 +61,9 @@ def check_files(folder: Path, label: str) -> None:
     if (folder / index).is_file():
         weights += read_json(folder / index, _WeightIndex).weight_map.values()
     weights = weights or ["model.safetensors"]
-    if not all(str(own).endswith(".safetensors") and (folder / own).is_file() for own in weights):
+    if not all(
+        str(name).endswith(".safetensors") and (folder / name).is_file() for name in weights
+    ):
         cause = "it has no safetensors weights, and pickled ones are never loaded"
         cure = (
             "If you trust it, load it with Transformers, and give hf: its save_pretrained folder."

@@ -12,13 +12,43 @@ from moses_bridge.core.words import Words, canonical, escape, split_words, unesc
 from moses_bridge.formats.languages import short_code
 from moses_bridge.io.json_files import Config
 from moses_bridge.text.placeholders import MASKS
+from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE
 from moses_bridge.text.tokeniser import Characters, Prose, Tokeniser
-from phrase_scorer.pretrained.detokenising import detokenised
 
 _STAND_INS = regex.compile(r"(?<!\d)(?:\d\d)+(?!\d)")
 _APOSTROPHE = regex.compile(r"(?<=\p{L})['\u2019](?=\p{L})")
 _MASKS = frozenset(MASKS)
 _QUOTES = frozenset("«»“”„")
+
+_MARK = "['\u2019]"
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u3001-\u303f\uff01-\uff60]"
+_ELIDED = r"[cdjlmnst]|\p{L}*(?:qu|ll)|un|aujourd|quest"  # in French, Italian and Catalan
+_JOINS = [
+    (rf" ?{JOIN} |(?<!\S)[{NO_CAPITAL}{SPACE}] ", ""),
+    (r" @(\S)@ ", r"\1"),
+    (rf"(?<=\p{{L}}) ({_MARK}) (?=\p{{L}})", r"\1"),
+    (rf"(?i)(?<=(?<![\p{{L}}'])(?:{_ELIDED}){_MARK}) (?=\p{{L}})", ""),
+    (rf"(?i)(?<=\w) (?=(?:{_MARK}(?:s|t|d|m|re|ve|ll)|n{_MARK}t)\b)", ""),
+    (r'(?<!\S)" (.+?) "(?!\S)', r'"\1"'),
+    (r" (?=(?:[.,)\]}]|\.\.\.|…)[\"”]?(?!\S))|(?<=(?<!\S)[\"“]?[(\[{¿¡„]) ", ""),
+    (r"(?<=(?<!\d )(?<!\S)[$£]) (?=\d)", ""),
+    (rf"(?<={_UNSPACED}) (?={_UNSPACED})", ""),
+]
+_NOT_IN_FRENCH = (r" (?=[!?:;%][\"”]?(?!\S))", "")
+_FRENCH_RULES = [(regex.compile(pattern), joined) for pattern, joined in _JOINS]
+_RULES = [*_FRENCH_RULES, (regex.compile(_NOT_IN_FRENCH[0]), _NOT_IN_FRENCH[1])]
+_FIRST_WORD = regex.compile(r"^(\P{Alnum}*)(\p{Ll}[\p{Ll}\p{M}]*+)(?!\p{L})")
+
+
+def detokenised(words: Words, language: str) -> str:
+    """Join Moses's tokens, and capitalise a first word. Natural text otherwise stays as it is.
+
+    Moses's own detokeniser would change it: it joins `5 € par` and `un po' di`.
+    """
+    text = " ".join(map(unescape, words))
+    for pattern, joined in _FRENCH_RULES if language == "fr" else _RULES:
+        text = pattern.sub(joined, text)
+    return _FIRST_WORD.sub(lambda match: match[1] + match[2].capitalize(), text)
 
 
 class TokenStyle(Config, frozen=True, tag_field="kind", tag="tokens"):
@@ -54,7 +84,7 @@ class TokenStyle(Config, frozen=True, tag_field="kind", tag="tokens"):
             apostrophe="\u2019" if having("\u2019") > having("'") else "'",
             lone_apostrophes=having("^['\u2019]$") > having(r"\p{L}['\u2019]|['\u2019]\p{L}"),
             split_hyphens="@-@" in counts,
-            plain_quotes=counts['"'] + counts["&quot;"] > sum(counts[each] for each in _QUOTES),
+            plain_quotes=counts['"'] + counts["&quot;"] > sum(counts[quote] for quote in _QUOTES),
         )
 
 
@@ -67,12 +97,16 @@ class NaturalText:
 
     def __init__(self, language: str, style: Style) -> None:
         self._language, self._style = short_code(language), style
-        self._format = Tokeniser(style) if isinstance(style, Prose | Characters) else None
+        self._system_tokeniser = Tokeniser(style) if isinstance(style, Prose | Characters) else None
         self._names = frozenset(style.names if isinstance(style, TokenStyle) else ())
 
     def text(self, words: Words, source: Words) -> str:
         """The text of `source` itself, or of a translation of it."""
-        text = self._format.text(words) if self._format else detokenised(words, self._language)
+        text = (
+            self._system_tokeniser.text(words)
+            if self._system_tokeniser
+            else detokenised(words, self._language)
+        )
         # Tokenisers take only valid text, so undecoded bytes become U+FFFD.
         text = text.encode(errors="surrogateescape").decode(errors="replace")
         return unicodedata.normalize("NFC", text).translate(str.maketrans(self._numbers(source)))
@@ -82,14 +116,14 @@ class NaturalText:
         masks = {number: mask for mask, number in self._numbers(source).items()}
 
         def masked(digits: Any) -> str:
-            found = [masks.get(digits[0][at : at + 2], "") for at in range(0, len(digits[0]), 2)]
-            return "".join(found) if all(found) else digits[0]
+            restored = [masks.get(digits[0][at : at + 2], "") for at in range(0, len(digits[0]), 2)]
+            return "".join(restored) if all(restored) else digits[0]
 
         text = _STAND_INS.sub(masked, text)
         if isinstance(self._style, TokenStyle):
             return self._tokenised(text, self._style)
-        if self._format:
-            return self._format.tokens(text)
+        if self._system_tokeniser:
+            return self._system_tokeniser.tokens(text)
         return split_words(text.replace("|||", escape("|||")))
 
     def _numbers(self, source: Words) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Loading a pretrained model, and turning a system's tokens into its ids."""
+"""Loading a pretrained model, turning a system's tokens into its ids, and searching with it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,12 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.ragged import Ragged
 from moses_bridge.core.scoring import Seen, Tally, usual_cause
 from moses_bridge.core.words import Pair, Words
+from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.compute.devices import find_device, move_to
+from phrase_scorer.inference.batcher import BatchSize
+from phrase_scorer.inference.beam import BeamEntry
+from phrase_scorer.inference.neural_search import BeamResult, SentenceSearch
+from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.families import Family, family_of
 from phrase_scorer.pretrained.naming import PREFIX
@@ -22,6 +28,7 @@ from phrase_scorer.text.sequences import IdSequences
 
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _WORRYING_RATE = 0.01
+_CACHE_BYTES = 50 << 20  # for a batch's sources; the targets' are up to three times as large
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,8 @@ class PretrainedText:
     def source_ids(self, sentences: Sequence[Words]) -> list[list[int]]:
         distinct = list(dict.fromkeys(sentences))
         texts = [self.source.text(words, words) for words in distinct]
-        found = dict(zip(distinct, self.family.source_ids(texts), strict=True))
-        return [self._checked(found[words], 1, words) for words in sentences]
+        ids = dict(zip(distinct, self.family.source_ids(texts), strict=True))
+        return [self._checked(ids[words], 1, words) for words in sentences]
 
     def target_ids(self, pairs: Sequence[Pair]) -> list[list[int]]:
         """Whether the model can take them is for `check_target` to say."""
@@ -103,18 +110,63 @@ class PretrainedModel:
         return 0 if unknown is None else ids.count(unknown)
 
 
+class PretrainedSearch(SentenceSearch):
+    """Translates a system's sentences into that system's tokens."""
+
+    def __init__(self, model: PretrainedModel, options: SearchOptions) -> None:
+        super().__init__(model.network, options)
+        if options.dictionary:
+            cause = "a pretrained model writes no <unk> for --dictionary to replace"
+            raise InputError(cause, model.text.label)
+        self._model, self._text = model, model.text
+        self._longest = model.text.longest_target
+        cpu_area = max(_CACHE_BYTES // model.cache_bytes, 1000)
+        self._batches = BatchSize(model.network, cpu_area, 4 * model.cache_bytes)
+
+    def check_length(self, words: Words, options: ReadOptions) -> None:
+        self._text.source_ids([words])
+
+    def unknown_words(self, words: Words) -> Seen:
+        return self._model.unknown_pieces(self._text.source_ids([words]))
+
+    def new_tally(self) -> Tally:
+        return self._model.new_tally()
+
+    def _sources(self, sentences: Sequence[Words]) -> IdSequences:
+        return self._model.sequences(self._text.source_ids(sentences))
+
+    def _limits(self, lengths: Tensor) -> Tensor:
+        return super()._limits(lengths).clamp(max=self._longest)
+
+    def _rank(self, source: Words, hypotheses: list[BeamEntry]) -> list[BeamResult]:
+        length = torch.tensor(len(self._text.source_ids([source])[0]) + 1)
+        limit, results = int(self._limits(length)), super()._rank(source, hypotheses)
+        if len(max(hypotheses, key=self._ranking_score).ids) == limit:
+            warning = (
+                f"{self._text.label} had not finished translating {' '.join(source)[:40]!r} after "
+                f"{limit:,} pieces, so it was stopped there."
+            )
+            results[0] = results[0]._replace(warnings=(warning,))
+        return results
+
+    def _spell(self, source: Words, hypothesis: BeamEntry) -> BeamResult:
+        ids = self._model.network.swapped(torch.tensor(hypothesis.ids)).tolist()
+        words = self._text.target.words(self._text.family.texts([ids])[0], source)
+        return BeamResult(words, hypothesis.log_prob, self._ranking_score(hypothesis))
+
+
 def load_text(path: StrPath, styles: tuple[Style, Style] | None = None) -> PretrainedText:
     """`styles` overrules those of a copy."""
-    found, manifest = find_pretrained(path)
+    fetched, manifest = find_pretrained(path)
     label, languages = PREFIX + manifest.name, manifest.languages
     with _transformers(label) as library:
-        config = library.AutoConfig.from_pretrained(found.folder, **_SAFELY)
+        config = library.AutoConfig.from_pretrained(fetched.folder, **_SAFELY)
         family = family_of(config, label)
-        tokeniser = library.AutoTokenizer.from_pretrained(found.folder, **_SAFELY)
+        tokeniser = library.AutoTokenizer.from_pretrained(fetched.folder, **_SAFELY)
     if len(tokeniser) <= len(tokeniser.all_special_ids) + 1:
         raise InputError("it has no vocabulary: the tokeniser's files are missing", label)
-    own = (getattr(tokeniser, side, None) or "" for side in ("source_lang", "target_lang"))
-    sides = map(NaturalText, languages or own, styles or manifest.styles)
+    stated = (getattr(tokeniser, side, None) or "" for side in ("source_lang", "target_lang"))
+    sides = map(NaturalText, languages or stated, styles or manifest.styles)
     return PretrainedText(
         label, family(config, tokeniser, languages, label, manifest.format), *sides
     )

@@ -47,7 +47,7 @@ class PretrainedNetwork(StepModel):
         self.requires_grad_(False)
         if not self.softmax.log_probs(self._probe()).allclose(before.log_softmax(-1), atol=1e-3):
             raise InputError("models that cap or reshape their logits are not supported", label)
-        self._barred = [each for each in family.special_ids if each < len(head.weight)]
+        self._special_ids = [piece for piece in family.special_ids if piece < len(head.weight)]
 
     def swapped(self, ids: Tensor) -> Tensor:
         """From the model's ids to ours, or back."""
@@ -86,7 +86,7 @@ class PretrainedNetwork(StepModel):
     def log_probs(self, features: Tensor) -> Tensor:
         """For search: the unknown piece and other special ones cannot be chosen."""
         log_probs, end = self.softmax.log_probs(features), self._family.end
-        log_probs[..., self._barred] = -torch.inf
+        log_probs[..., self._special_ids] = -torch.inf
         log_probs[..., [END, end]] = log_probs[..., [end, END]]
         return log_probs
 

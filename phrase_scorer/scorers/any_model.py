@@ -20,8 +20,11 @@ from phrase_scorer.models.storage import load_ensemble, model_files
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.naming import PretrainedName, is_hub_name, is_pretrained
 from phrase_scorer.pretrained.natural_text import Style
-from phrase_scorer.pretrained.pretrained_model import PretrainedModel, load_pretrained
-from phrase_scorer.pretrained.pretrained_search import PretrainedSearch
+from phrase_scorer.pretrained.pretrained_model import (
+    PretrainedModel,
+    PretrainedSearch,
+    load_pretrained,
+)
 from phrase_scorer.scorers.loader import ScorerOptions
 from phrase_scorer.scorers.model_scorer import ModelScorer
 from phrase_scorer.scorers.neural_scorer import NeuralScorer

@@ -83,9 +83,8 @@ def score_table(
         raise InputError("--ini-out needs --ini")
     stem, label, names = _stem(table), "context" if context else "scored", DefaultNames()
     given = [Path(with_languages(path, (source_lang, target_lang))) for path in as_list(model)]
-    model_name = f"{stem}.fast.model" if fast else f"{stem}.model"
     to_train = _to_train(
-        given, save_model, inverse, lambda end: names.choose(model_name + end, table)
+        given, save_model, inverse, lambda end: names.choose(f"{stem}.model{end}", table)
     )
     if not to_train and (set or preset != "default" or max_minutes):
         raise InputError("--set, --preset and --max-minutes are for training, not for a --model")
@@ -107,7 +106,7 @@ def score_table(
         return _score_in_context(files, context, marked, weight, options)
     if context_out:
         raise InputError("--context-out needs --context")
-    recipes = phrase_recipes(preset, set or {}, fast)
+    recipes = phrase_recipes(preset, set or {})
     if not any(partial_folder(folder).exists() for folder in to_train):  # or it is resumed
         recipes[0].check_effects(set or {}, ON_A_TABLE)
     run = TrainingRun(seed, max_minutes, resources)

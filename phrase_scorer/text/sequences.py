@@ -42,11 +42,11 @@ class IdSequences(Ragged):
         for part in text.ids.parts(_PART_WORDS):
             places, bounds = spread(pieces.starts[part.values], pieces.starts[part.values + 1])
             ids, ends = pieces.values[places], bounds[part.starts[1:]]
-            own = np.diff(ends, prepend=0)
+            sizes = np.diff(ends, prepend=0)
             if backwards:
-                ids = ids[np.repeat(2 * ends - own - 1, own) - np.arange(len(ids))]
+                ids = ids[np.repeat(2 * ends - sizes - 1, sizes) - np.arange(len(ids))]
             values.append(np.insert(ids, ends, END))
-            lengths.append(own + 1)
+            lengths.append(sizes + 1)
         return cls(np.concatenate(values), np.concatenate(lengths))
 
     def alphabetical(self) -> Integers:

@@ -134,10 +134,7 @@ class SubwordVocabulary(Vocabulary):
 
 
 def learn_vocabularies(
-    sources: Iterable[Words],
-    targets: Iterable[Words],
-    config: VocabularyConfig,
-    allow_stand_ins: bool = True,
+    sources: Iterable[Words], targets: Iterable[Words], config: VocabularyConfig
 ) -> tuple[Vocabulary, Vocabulary]:
     """Each side's most frequent words, and byte-pair pieces if asked. No seed is involved."""
 
@@ -149,7 +146,7 @@ def learn_vocabularies(
         words = [word for word, count in ranked[:size] if count >= config.min_count]
         if not config.subwords or not counts:
             return Vocabulary(words, positional_unknowns)
-        stand_ins = allow_stand_ins and any(map(_would_be_lost, counts))
+        stand_ins = any(map(_would_be_lost, counts))
         if stand_ins:
             ranked = [(part, n) for word, n in ranked for part in _parts(_with_stand_ins(word))]
         return SubwordVocabulary(words, _learn_pieces(ranked, config.subwords), stand_ins)

@@ -10,8 +10,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.models.storage import CHECKPOINT as CHECKPOINT
-from phrase_scorer.models.storage import load_tensors, save_tensors
+from phrase_scorer.models.storage import CHECKPOINT, load_tensors, save_tensors
 
 CURVE = "learning-curve.tsv"
 _FORMAT = "1"

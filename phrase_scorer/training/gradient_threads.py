@@ -35,19 +35,19 @@ class GradientThreads:
             for number, item in waiting:
                 results[number] = function(item)
 
-        helpers = [self._pool.submit(work) for _ in range(1, self.size)] if self._pool else []
+        futures = [self._pool.submit(work) for _ in range(1, self.size)] if self._pool else []
         work()
-        for helper in helpers:
-            helper.result()
+        for future in futures:
+            future.result()
         return [results[number] for number in range(len(results))]
 
 
-ALONE = GradientThreads()
+ONE_THREAD = GradientThreads()
 
 
 @contextmanager
-def crew_of(threads: int | None, shared: bool) -> Iterator[GradientThreads]:
-    """Spend `threads` on the largest crew that divides them, or, unless `shared`, all on torch."""
+def gradient_threads(threads: int | None, shared: bool) -> Iterator[GradientThreads]:
+    """Spend `threads` on as many of these as divide them, or, unless `shared`, all on torch."""
     threads = thread_count(threads)
     size = max(n for n in range(1, _LARGEST + 1) if threads % n == 0) if shared else 1
     if size > 1:

@@ -17,14 +17,14 @@ from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.training.batching import Corpus
-from phrase_scorer.training.gradient_threads import ALONE, GradientThreads
+from phrase_scorer.training.gradient_threads import ONE_THREAD, GradientThreads
 from phrase_scorer.training.losses import output_loss, target_features
 
 
 class Gradients:
     """Computes the gradient of a batch's mean loss, and leaves it in the weights' `grad`."""
 
-    takes_crew: ClassVar[bool] = True
+    uses_threads: ClassVar[bool] = True
 
     def __init__(
         self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
@@ -35,28 +35,35 @@ class Gradients:
         self.data = data
         self._seed = seed
 
-    def find(self, update: int, rows: Integers, crew: GradientThreads = ALONE) -> float:
+    def compute(self, update: int, rows: Integers, threads: GradientThreads = ONE_THREAD) -> float:
         """Backpropagate the batch `rows` of update number `update`, and return its summed loss."""
-        return self.find_shares(update, rows, range(crew.size), crew.size, crew)
+        return self.compute_shares(update, rows, range(threads.size), threads.size, threads)
 
-    def find_shares(
-        self, update: int, rows: Integers, own: range, shares: int, crew: GradientThreads = ALONE
+    def compute_shares(
+        self,
+        update: int,
+        rows: Integers,
+        wanted: range,
+        shares: int,
+        threads: GradientThreads = ONE_THREAD,
     ) -> float:
-        """Like `find`, on some shares. Share i has every `shares`-th row from row i."""
+        """Like `compute`, on some shares. Share i has every `shares`-th row from row i."""
         self._working.network.train()
-        crew.map(_take_weight, self._working.copies)
-        filled = [share for share in own if share < len(rows)]
-        found = crew.map(partial(self._of_share, update, rows, shares), filled)
-        crew.map(_add_up, zip(self.network.parameters(), *(each for _, each in found), strict=True))
-        return sum(loss for loss, _ in found)
+        threads.map(_take_weight, self._working.copies)
+        filled = [share for share in wanted if share < len(rows)]
+        results = threads.map(partial(self._of_share, update, rows, shares), filled)
+        gradients = [of_share for _, of_share in results]
+        threads.map(_add_up, zip(self.network.parameters(), *gradients, strict=True))
+        return sum(loss for loss, _ in results)
 
     def _of_share(
         self, update: int, rows: Integers, shares: int, share: int
     ) -> tuple[float, Sequence[Tensor | None]]:
-        own, network = rows[share::shares], self._working.network
-        own = np.tile(own, 2) if self.config.r_drop else own
+        share_rows, network = rows[share::shares], self._working.network
         with _seeded(network.device, self._seed, update, share):
-            features, words = target_features(network, *self.data.padded(own, network.device))
+            features, words = target_features(
+                network, *self.data.padded(share_rows, network.device)
+            )
             loss = output_loss(network.softmax, features, words, self.config)
         mean = loss / (self.data.words(rows) if self.config.loss_per == "word" else len(rows))
         return loss.item(), torch.autograd.grad(mean, list(network.parameters()), allow_unused=True)
@@ -64,8 +71,8 @@ class Gradients:
 
 def _add_up(weight_and_gradients: Sequence[Any]) -> None:
     weight, *gradients = weight_and_gradients
-    if found := [each.to(weight.dtype) for each in gradients if each is not None]:
-        weight.grad = reduce(Tensor.add_, found, torch.zeros_like(weight))  # some may be sparse
+    if parts := [part.to(weight.dtype) for part in gradients if part is not None]:
+        weight.grad = reduce(Tensor.add_, parts, torch.zeros_like(weight))  # some may be sparse
 
 
 @torch.no_grad()
@@ -88,8 +95,8 @@ def reseed(device: torch.device, *numbers: int) -> None:
 def _seeded(device: torch.device, *numbers: int) -> Iterator[None]:
     """On a CPU, give this thread a generator of its own."""
     reseed(device, *numbers)  # for a GPU, and for any layer that uses torch's own dropout
-    own = torch.Generator().manual_seed(_seed_of(*numbers))
-    before = GENERATOR.set(own if device.type == "cpu" else None)
+    generator = torch.Generator().manual_seed(_seed_of(*numbers))
+    before = GENERATOR.set(generator if device.type == "cpu" else None)
     try:
         yield
     finally:

@@ -1,7 +1,5 @@
 """Starting weights: each paper's scheme, and a scaled one for the default presets."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -34,8 +32,6 @@ def initialise(model: NetworkModel, config: TrainingConfig) -> None:
                 weight.normal_(0, 0 if is_recurrent(name) or "bias" in name else scale)
             case "scaled":
                 _scaled(name, weight, model.target_embedding.scale)
-    if model.softmax.self_normalised:  # start with a sum near 1
-        model.softmax.bias.fill_(-math.log(len(model.softmax.bias)))
 
 
 def _gaussian(name: str, weight: Tensor, scale: float) -> None:

@@ -1,15 +1,18 @@
 """Training Cho's model on the distinct pairs of a phrase table."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
+from hashlib import blake2b
+from itertools import chain, compress
 from pathlib import Path
+
+import numpy as np
 
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import Words, canonical, split_words
 from moses_bridge.formats.table.factors import Factors
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.fingerprint import fingerprint
@@ -17,27 +20,66 @@ from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder, partial_folder
 from phrase_scorer.models.recipes import Recipe
-from phrase_scorer.models.storage import (
-    ModelManifest,
-    ModelSide,
-    new_model,
-    read_manifest,
-)
+from phrase_scorer.models.storage import ModelManifest, ModelSide, new_model
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
-from phrase_scorer.training.table_sample import MAX_PAIRS, PairSample
-from phrase_scorer.training.trainer import TrainingRun, fit, text_version_for
+from phrase_scorer.training.trainer import TrainingRun, fit
 from phrase_scorer.training.training_folder import (
     check_model_folder,
     discard_aside,
-    holds_run,
     is_trained,
     run_aside,
     train_aside,
+    with_fingerprint,
 )
 
 log = logging.getLogger(__name__)
+
+
+MAX_PAIRS = 1_000_000
+
+
+class PairSample:
+    """The distinct pairs of a table or, if they are too many, those with the least seeded hashes.
+
+    Equal pairs hash alike, so counts play no part (Cho et al., section 3.1), and neither does the
+    order of the lines. Memory is bounded by `size`.
+    """
+
+    def __init__(
+        self, batches: Iterable[PairBatch], seed: int, max_length: int, size: int = MAX_PAIRS
+    ) -> None:
+        self.lines = 0
+        salt, threshold = seed.to_bytes(8), b"\xff" * 9
+        kept: dict[bytes, bytes] = {}
+        for data in chain.from_iterable(self._spelt(batch, max_length) for batch in batches):
+            key = blake2b(data, digest_size=8, salt=salt).digest()
+            if key < threshold:
+                kept[key] = data
+                if len(kept) > size * 1.25:
+                    threshold = sorted(kept)[size]
+                    kept = {key: data for key, data in kept.items() if key < threshold}
+        self._pairs = [kept[key] for key in sorted(kept)[:size]]
+
+    def _spelt(self, batch: PairBatch, max_length: int) -> Iterator[bytes]:
+        """Yield each pair of a trainable length as bytes, with its escapes normalised."""
+        self.lines += len(batch)
+        sides = (batch.sources, batch.targets)
+        texts = (s.respelled(lambda w: canonical(w).replace("&", "&amp;")).texts() for s in sides)
+        shorter = np.minimum(batch.sources.lengths, batch.targets.lengths)
+        longer = np.maximum(batch.sources.lengths, batch.targets.lengths)
+        fit = (shorter > 0) & (longer <= max_length)
+        for source, target in compress(zip(*texts, strict=True), fit.tolist()):
+            yield f"{source}\t{target}".encode("utf-8", "surrogatepass")
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def side(self, index: int) -> Iterator[Words]:
+        """The sources (0) or targets (1), spelt so that `canonical` gives the table's words."""
+        for data in self._pairs:
+            yield split_words(data.decode("utf-8", "surrogatepass").split("\t")[index])
 
 
 @dataclass
@@ -51,7 +93,7 @@ class PhraseTraining:
     """New runs follow the first. A run that was begun with another is kept, and finished."""
     run: TrainingRun
     overwrite: bool = False
-    _fingerprints: dict[Recipe, str] = field(default_factory=dict)
+    _fingerprints: dict[str, str] = field(default_factory=dict)
     _lines: int | None = None
     _data: tuple[list[ModelSide], list[IdSequences]] | None = None
 
@@ -78,26 +120,19 @@ class PhraseTraining:
         return {folder: self._manifest_for(folder, inverse) for folder, inverse in folders.items()}
 
     def _manifest_for(self, folder: Path, inverse: bool) -> ModelManifest:
-        for place, recipe in product((run_aside(partial_folder(folder)), folder), self.recipes[1:]):
-            with suppress(InputError):  # no model is there
-                is_alike = read_manifest(place).recipe == recipe
-                if is_alike and holds_run(place, manifest := self._manifest(recipe, inverse)):
-                    return manifest
-        return self._manifest(self.recipes[0], inverse)
+        def fingerprint_of(recipe: object) -> str:
+            if (key := repr(recipe)) not in self._fingerprints:  # hashing a table takes time
+                settings = [recipe, self.factors, self.reading.encoding, self.run.seed]
+                self._fingerprints[key] = fingerprint([self.table], settings)
+            return fingerprint([], [self._fingerprints[key], inverse])
 
-    def _manifest(self, recipe: Recipe, inverse: bool) -> ModelManifest:
-        if recipe not in self._fingerprints:
-            settings = [recipe, self.factors, self.reading.encoding, self.run.seed]
-            self._fingerprints[recipe] = fingerprint([self.table], settings)
-        return ModelManifest(
-            recipe=recipe,
-            unit="phrase",
-            inverse=inverse,
-            fingerprint=fingerprint([], [self._fingerprints[recipe], inverse]),
-            max_minutes=self.run.max_minutes,
+        manifest = ModelManifest(
+            recipe=self.recipes[0], unit="phrase", inverse=inverse, max_minutes=self.run.max_minutes
         )
+        folders = run_aside(partial_folder(folder)), folder
+        return with_fingerprint(manifest, fingerprint_of, folders, self.recipes[1:])
 
-    def _read(self, first_version: bool) -> tuple[list[ModelSide], list[IdSequences]]:
+    def _read(self) -> tuple[list[ModelSide], list[IdSequences]]:
         """The vocabularies and the encoded pairs, source side first. All the recipes share them."""
         longest, vocabulary = self.recipes[0].training.max_length, self.recipes[0].vocabulary
         sample = PairSample(self._batches(), self.run.seed, longest)
@@ -108,7 +143,7 @@ class PhraseTraining:
         which = "a sample of " if len(sample) == MAX_PAIRS else ""
         log.info(f"Training on {which}{len(sample):,} distinct pairs from {sample.lines:,} lines.")
         sides = EncodedText.of(sample.side(0)), EncodedText.of(sample.side(1))
-        vocabularies = learn_vocabularies(*sides, vocabulary, not first_version)
+        vocabularies = learn_vocabularies(*sides, vocabulary)
         encoded = list(map(IdSequences.encoding, sides, vocabularies))
         return [ModelSide(vocabulary) for vocabulary in vocabularies], encoded
 
@@ -119,7 +154,7 @@ class PhraseTraining:
                 bar.update(len(rows.lines))
 
     def _fit(self, manifest: ModelManifest, work: WorkFolder) -> None:
-        self._data = self._data or self._read(text_version_for(work.path, manifest) == 1)
+        self._data = self._data or self._read()
         sides, encoded = self._data
         if manifest.inverse:
             sides, encoded = sides[::-1], encoded[::-1]

@@ -24,9 +24,9 @@ from phrase_scorer.training.sentence_training import SentenceTraining, TrainingF
 from phrase_scorer.training.trainer import TrainingRun
 from phrase_scorer.training.training_processes import (
     TrainingProcesses,
-    follow,
-    is_leader,
-    joined_team,
+    is_rank_zero,
+    process_group,
+    work_for_rank_zero,
 )
 
 _SETTING_FLAGS = {"epochs", "subwords", "shortlist", "posunk", "layers", "reverse_source"}
@@ -88,10 +88,10 @@ def train(
     )
     _check_files(files, manifest)
     run = TrainingRun(seed, max_minutes, Resources(threads, device))
-    with joined_team(device) if distributed else nullcontext(find_device(device)) as torch_device:
-        if distributed and not is_leader():
+    with process_group(device) if distributed else nullcontext(find_device(device)) as torch_device:
+        if distributed and not is_rank_zero():
             with torch_threads(threads):
-                follow(torch_device)
+                work_for_rank_zero(torch_device)
             return folder
         check_output_folder(folder, "a model", MANIFEST)
         run = replace(run, resources=Resources(threads, str(torch_device)))

@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import cast
 
 import torch
@@ -15,21 +14,19 @@ from moses_bridge.core.ragged import Integers
 from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
-from moses_bridge.text.tokeniser import TEXT_VERSION
 from phrase_scorer.compute.devices import flushed_denormals, move_to
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import (
+    CHECKPOINT,
     WEIGHTS,
     Model,
-    ModelManifest,
-    read_manifest,
+    has_other_sides,
     save_description,
     save_tensors,
 )
 from phrase_scorer.text.sequences import split_by_area
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.checkpoint import (
-    CHECKPOINT,
     CURVE,
     Point,
     Position,
@@ -37,7 +34,7 @@ from phrase_scorer.training.checkpoint import (
     save_checkpoint,
     write_curve,
 )
-from phrase_scorer.training.gradient_threads import GradientThreads, crew_of
+from phrase_scorer.training.gradient_threads import GradientThreads, gradient_threads
 from phrase_scorer.training.gradients import Gradients, reseed
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import target_features
@@ -63,16 +60,6 @@ class TrainingRun:
             raise InputError(f"--max-minutes must be a positive number, not {self.max_minutes}")
 
 
-def text_version_for(folder: Path, manifest: ModelManifest) -> int:
-    """The latest, unless `folder` holds a checkpoint of this run, whose ids must stay the same."""
-    try:
-        stored = read_manifest(folder)
-    except InputError:
-        return TEXT_VERSION
-    is_resumed = stored.fingerprint == manifest.fingerprint and (folder / CHECKPOINT).exists()
-    return (stored.text_version or 1) if is_resumed else TEXT_VERSION
-
-
 def fit(
     model: Model,
     data: Corpus,
@@ -82,19 +69,22 @@ def fit(
     gradients: type[Gradients] = Gradients,
 ) -> None:
     """Train `model` in `work`, which holds the best weights so far and a checkpoint."""
+    if (work.path / CHECKPOINT).exists() and has_other_sides(work.path, model):
+        log.warning("Training begins again, as this release prepares the text in another way.")
+        work.restart([CHECKPOINT, CURVE, WEIGHTS])
     save_description(model, work.path)
     network = cast(NetworkModel, model.network)
     move_to(network, run.resources.device)
     config = model.manifest.recipe.training
-    shared = gradients.takes_crew and network.device.type == "cpu"
-    with crew_of(run.resources.threads, shared) as crew:
-        _Trainer(gradients(network, config, data, run.seed), dev, run, work, crew).train()
+    shared = gradients.uses_threads and network.device.type == "cpu"
+    with gradient_threads(run.resources.threads, shared) as threads:
+        _Trainer(gradients(network, config, data, run.seed), dev, run, work, threads).train()
 
 
 class _Trainer:
     """Runs the updates of one training run.
 
-    Batches and dropout depend only on the seed, the update's number and the size of the crew, so a
+    Batches and dropout depend only on the seed, the update's number and the number of threads, so a
     resumed run equals an uninterrupted one. With `max_minutes` the schedule also follows the clock,
     which varies.
     """
@@ -105,9 +95,9 @@ class _Trainer:
         dev: Corpus | None,
         run: TrainingRun,
         work: WorkFolder,
-        crew: GradientThreads,
+        threads: GradientThreads,
     ) -> None:
-        self._crew = crew
+        self._threads = threads
         self._gradients = gradients
         self._network = gradients.network
         self._config = config = gradients.config
@@ -191,8 +181,8 @@ class _Trainer:
         epoch = position.update / self._per_epoch
         factor = rate_factor(self._config, self._spent(), epoch, position.update + 1)
         position.update += 1
-        position.recent_loss += self._gradients.find(position.update, rows, self._crew)
-        updater.update(position.update, factor, self._crew)
+        position.recent_loss += self._gradients.compute(position.update, rows, self._threads)
+        updater.update(position.update, factor, self._threads)
         words = self._data.words(rows)
         position.words += words
         position.recent_words += words
@@ -228,4 +218,4 @@ class _Trainer:
 
         self._network.eval()
         batches = split_by_area(corpus.widths.argsort(kind="stable"), corpus.widths, 3000)
-        return sum(self._crew.map(of_batch, batches)) / int(corpus.target.lengths.sum())
+        return sum(self._threads.map(of_batch, batches)) / int(corpus.target.lengths.sum())

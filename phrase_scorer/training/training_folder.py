@@ -1,8 +1,10 @@
 """Starting, resuming and replacing the training run that a model's folder holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.io.replacing import check_finished_work, refusal
@@ -14,7 +16,9 @@ from moses_bridge.io.work_folder import (
     read_record,
 )
 from moses_bridge.io.writing import check_output_folder
+from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.models.storage import (
+    CHECKPOINT,
     FILES,
     MANIFEST,
     WEIGHTS,
@@ -22,10 +26,33 @@ from phrase_scorer.models.storage import (
     model_files,
     read_manifest,
 )
-from phrase_scorer.training.checkpoint import CHECKPOINT, CURVE
+from phrase_scorer.training.checkpoint import CURVE
 
 # In the order of deletion: the manifest, which marks the folder as a model's, goes last.
 _OWN_FILES = (CHECKPOINT, CURVE, *reversed(FILES))
+
+
+def with_fingerprint(
+    manifest: ModelManifest,
+    fingerprint_of: Callable[[object], str],
+    folders: Iterable[Path],
+    other_recipes: Sequence[Recipe] = (),
+) -> ModelManifest:
+    """The manifest with its fingerprint. `fingerprint_of` hashes a recipe with the run's data.
+
+    If a folder holds this run under another spelling of its recipe, or by one of `other_recipes`,
+    the run keeps that recipe and fingerprint.
+    """
+    for folder in folders:
+        with suppress(InputError):  # no model is there
+            stored = read_manifest(folder)
+            spelling = stored.fingerprinted_recipe
+            if spelling and stored.recipe in (manifest.recipe, *other_recipes):
+                kept = replace(manifest, recipe=stored.recipe, fingerprinted_recipe=spelling)
+                kept = replace(kept, fingerprint=fingerprint_of(spelling))
+                if holds_run(folder, kept):
+                    return kept
+    return replace(manifest, fingerprint=fingerprint_of(manifest.recipe))
 
 
 def check_model_folder(folder: Path, manifest: ModelManifest, overwrite: bool) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 from moses_bridge.core.errors import RunError
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.training.gradient_threads import ALONE, GradientThreads
+from phrase_scorer.training.gradient_threads import ONE_THREAD, GradientThreads
 from phrase_scorer.training.initialisation import is_embedding, is_recurrent
 from phrase_scorer.training.soap import Soap
 
@@ -46,14 +46,16 @@ class Updater:
             name: _optimiser(name, weight, config) for name, weight in self.weights.items()
         }
 
-    def update(self, number: int, factor: float, crew: GradientThreads = ALONE) -> None:
+    def update(self, number: int, factor: float, threads: GradientThreads = ONE_THREAD) -> None:
         gradients = [weight.grad for weight in self.weights.values() if weight.grad is not None]
-        norm = torch.linalg.vector_norm(torch.stack(crew.map(torch.linalg.vector_norm, gradients)))
+        norm = torch.linalg.vector_norm(
+            torch.stack(threads.map(torch.linalg.vector_norm, gradients))
+        )
         if not norm.isfinite():
             raise RunError(f"training diverged at update {number:,}. Lower learning_rate.")
         largest_first = sorted(self.weights, key=lambda name: -self.weights[name].numel())
         excess = norm if 0 < self._config.clip < norm else None
-        crew.map(partial(self._update_weight, number, factor, excess), largest_first)
+        threads.map(partial(self._update_weight, number, factor, excess), largest_first)
 
     @torch.no_grad()
     def _update_weight(self, number: int, factor: float, excess: Tensor | None, name: str) -> None:
@@ -72,14 +74,14 @@ class Updater:
     @contextmanager
     def using_average(self) -> Iterator[None]:
         """Give the network the averaged weights until the block ends."""
-        own = {name: weight.data for name, weight in self.weights.items()}
+        trained = {name: weight.data for name, weight in self.weights.items()}
         for name, weight in self.weights.items():
             weight.data = self.averaged[name].data
         try:
             yield
         finally:
             for name, weight in self.weights.items():
-                weight.data = own[name]
+                weight.data = trained[name]
 
     def state(self) -> dict[str, Tensor]:
         """The tensors needed to resume training, under keys of the form `kind/parameter`."""
@@ -110,7 +112,7 @@ def _optimiser(name: str, weight: Tensor, config: TrainingConfig) -> torch.optim
     """Each weight has its own, so that threads can update different weights at once."""
     is_per_word = is_embedding(name) or "softmax" in name
     rate = config.learning_rate * (config.recurrent_rate_factor if is_recurrent(name) else 1)
-    if is_embedding(name) and config.embedding_rate_factor:
+    if is_embedding(name):
         rate *= config.embedding_rate_factor
     decay = config.weight_decay if weight.dim() > 1 and not is_embedding(name) else 0.0
     groups = [{"params": [weight], "lr": rate, "full_rate": rate, "weight_decay": decay}]

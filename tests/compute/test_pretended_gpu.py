@@ -68,8 +68,7 @@ def test_it_fails_where_cuda_would(mistake):
     [
         *((name, {"quick_dropout": False}) for name in ARCHITECTURES),
         ("cho", {"class_size": 2, "frequent_words": 2, "sampled_words": 1, "optimiser": "adam"}),
-        ("cho", {"self_normalised": True, "optimiser": "adadelta", "initialisation": "gaussian"}),
-        ("cslm", {"r_drop": 1, "optimiser": "sgd"}),
+        ("cho", {"optimiser": "adadelta", "initialisation": "gaussian"}),
     ],
 )
 def test_training_scoring_and_search_agree_with_the_cpu(architecture, settings):

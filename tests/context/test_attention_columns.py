@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from moses_bridge.context.context_scorer import Option
-from phrase_scorer.inference.attention_blocks import attention_blocks
 from phrase_scorer.inference.neural_search import BeamResult
-from phrase_scorer.scorers.context_columns import AttentionScorer
+from phrase_scorer.scorers.context_columns import AttentionScorer, attention_blocks
 from tests.support import ROOT, SAMPLE, run
 
 MODELS = ROOT / "tests" / "frozen" / "models-1"

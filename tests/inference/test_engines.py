@@ -36,14 +36,13 @@ def scores_of(network, pairs, engine):
 
 
 @pytest.mark.parametrize("name", ["cho", "cho-self-normalised"])
-@given(PAIRS, st.booleans())
-def test_the_phrase_engine_follows_the_equations(name, pairs, normalised):
+@given(PAIRS)
+def test_the_phrase_engine_follows_the_equations(name, pairs):
     network = random_network(name)
-    normalised |= not CONFIGS[name].self_normalised
     weights = equations.weights_of(network)
-    expected = [equations.log_probability(weights, CONFIGS[name], *p, normalised) for p in pairs]
+    expected = [equations.log_probability(weights, CONFIGS[name], *p) for p in pairs]
     for engine in (ChoEngine, Engine):
-        scores = scores_of(network, pairs, partial(engine, normalised=normalised))
+        scores = scores_of(network, pairs, engine)
         assert scores == pytest.approx(expected, abs=1e-4)
 
 

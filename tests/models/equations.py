@@ -227,7 +227,7 @@ def cslm(w, config, source, target):
         yield affine(w, "softmax", np.maximum(affine(w, "second", hidden), 0))
 
 
-def log_probability(w, config, source, target, normalised=True):
+def log_probability(w, config, source, target):
     """`source` and `target` are without the end symbol, 0."""
     models = {"cho": cho, "seq2seq": seq2seq, "rnnsearch": rnnsearch, "cslm": cslm}
     models["transformer"] = transformer
@@ -235,7 +235,7 @@ def log_probability(w, config, source, target, normalised=True):
     logits = models.get(config.architecture, deep)(w, config, source, target)
     if config.self_normalised:
         logits = (-np.log1p(np.exp(-row)) for row in logits)
-    rows = map(log_softmax, logits) if normalised else logits
+    rows = map(log_softmax, logits)
     return sum(row[word] for row, word in zip(rows, target, strict=True))
 
 

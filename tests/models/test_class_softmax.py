@@ -82,16 +82,8 @@ def test_the_probabilities_of_all_the_targets_of_a_source_sum_to_one(engine):
 def test_the_default_has_classes_unless_a_setting_needs_the_whole_vocabulary():
     assert phrase_recipe("default", {}).model.class_size
     assert not phrase_recipe("paper", {}).model.class_size
-    assert not phrase_recipe("default", {}, fast=True).model.class_size
-    for settings in (
-        {"class_size": "0"},
-        {"self_normalised": "true"},
-        {"r_drop": "1"},
-        {"subwords": 9},
-    ):
+    for settings in ({"class_size": "0"}, {"subwords": 9}):
         assert not phrase_recipe("default", settings).model.class_size
-    with pytest.raises(InputError, match="class_size cannot go with self_normalised"):
-        phrase_recipe("default", {"class_size": 8}, fast=True)
     with pytest.raises(InputError, match="class_size needs whole words"):
         sentence_recipe("rnnsearch", "default", {"class_size": 8})
-    assert not phrase_recipe("default", {"tied": "true"}).training.embedding_rate_factor
+    assert phrase_recipe("default", {"tied": "true"}).training.embedding_rate_factor == 1

@@ -3,9 +3,8 @@ from sacremoses import MosesTokenizer
 
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.text.text_pipeline import TextPipeline
-from phrase_scorer.pretrained.detokenising import detokenised
 from phrase_scorer.pretrained.naming import PretrainedName
-from phrase_scorer.pretrained.natural_text import NaturalText, TokenStyle
+from phrase_scorer.pretrained.natural_text import NaturalText, TokenStyle, detokenised
 from tests.pairs import sentences
 
 

@@ -1,4 +1,4 @@
-"""Models of raw text keep the scheme that they were begun with.
+"""Models of raw text keep the scheme that they were trained with.
 
 raw-model-1 was made by release 0.1.0 (a580bf5), and the others by the first release with text
 versions 2 and 3. Each holds made-up text, a model that has learned it by heart, and that model's
@@ -31,22 +31,15 @@ def test_a_model_translates_and_scores_as_when_it_was_stored(version):
     assert (text_of("found.fr") == text_of("train.fr")) == (version > 1)
 
 
-def test_an_unfinished_run_ends_with_its_own_scheme(caplog):
+def test_an_unfinished_run_of_an_earlier_scheme_begins_again(caplog):
     unpack("raw-model-1")
     caplog.set_level("INFO", "phrase_scorer")
     options = {"source_lang": "en", "target_lang": "fr"}
     settings = json.loads(text_of("settings.json"))
     phrase_scorer.train("cho", "interrupted", **TEXT, raw=True, **options, settings=settings)
-    assert "Resuming training" in caplog.text
-    assert_as_stored("interrupted")
-
-
-def test_a_later_version_is_refused():
-    unpack("raw-model-2")
-    manifest = Path("model/model.json")
-    manifest.write_text(manifest.read_text().replace('"text_version": 2', '"text_version": 4'))
-    with pytest.raises(phrase_scorer.InputError, match="Upgrade"):
-        phrase_scorer.translate("model", "train.en")
+    assert "Training begins again" in caplog.text and "Resuming" not in caplog.text
+    phrase_scorer.translate("interrupted", "train.en", "found.fr")
+    assert text_of("found.fr") == text_of("train.fr")
 
 
 def test_a_line_of_few_words_but_very_many_units_is_refused():

@@ -9,19 +9,16 @@ from moses_bridge.core.encoded_text import PairBatch
 from moses_bridge.core.parallel import chunks
 from phrase_scorer.models.architectures import ARCHITECTURES, sentence_recipe
 from phrase_scorer.models.dropout import Dropout
-from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.initialisation import initialise
 from phrase_scorer.training.losses import (
     cross_entropy,
-    output_loss,
     sample_words,
-    self_normalising_loss,
 )
+from phrase_scorer.training.phrase_training import PairSample
 from phrase_scorer.training.soap import Soap
-from phrase_scorer.training.table_sample import PairSample
 from phrase_scorer.training.updater import rate_factor
 from tests.models.support import PAPER, build_network
 
@@ -40,25 +37,6 @@ def test_tiled_loss_and_gradients_equal_torchs(smoothing):
     torch.testing.assert_close(*(torch.autograd.grad(loss / 3, inputs) for loss in (ours, theirs)))
 
 
-@pytest.mark.parametrize("smoothing", [0, 0.1])
-def test_r_drops_loss_and_gradients_equal_the_papers_formula(smoothing):
-    torch.manual_seed(0)
-    features, layer = (
-        torch.randn(160, 5).double(),
-        Softmax(torch.nn.Parameter(torch.randn(9000, 5))),
-    )
-    inputs = [features.requires_grad_(), *layer.double().parameters()]
-    words = torch.randint(9000, (80,)).repeat(2)
-    config = sentence_recipe("cho", "default", {"r_drop": 5, "label_smoothing": smoothing}).training
-    ours = output_loss(layer, features, words, config)
-    logs = layer.log_probs(features)
-    divergences = functional.kl_div(logs, logs.roll(80, 0), reduction="sum", log_target=True)
-    entropies = functional.cross_entropy(logs, words, reduction="sum", label_smoothing=smoothing)
-    theirs = (entropies + 5 * divergences / 2) / 2
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(loss / 3, inputs) for loss in (ours, theirs)))
-
-
 @pytest.mark.parametrize("rate", [0.05, 0.3])
 def test_quick_dropout_drops_its_share_of_units_independently_and_keeps_the_mean(rate):
     torch.manual_seed(0)
@@ -68,16 +46,6 @@ def test_quick_dropout_drops_its_share_of_units_independently_and_keeps_the_mean
     assert (units == 0).float().mean(0) == pytest.approx([rate] * 5, abs=0.007)
     assert units.T.corrcoef().numpy() == pytest.approx(np.eye(5), abs=0.02)
     assert dropout.eval()(torch.ones(9)).all()
-
-
-def test_the_self_normalising_loss_is_cross_entropy_and_a_penalty():
-    torch.manual_seed(0)
-    linear, words = torch.randn(20, 6), torch.randint(5, (20,))
-    logits = torch.cat([linear, linear[:, 5:]], 1).sigmoid().log()  # the last column counts twice
-    expected = functional.cross_entropy(logits, words, reduction="sum", label_smoothing=0.1)
-    expected += 4 * logits.logsumexp(1).square().sum()
-    ours = self_normalising_loss(linear, torch.tensor([1, 1, 1, 1, 1, 2.0]), words, 0.1)
-    torch.testing.assert_close(ours, expected)
 
 
 def test_sampled_softmax_keeps_the_true_words_and_estimates_the_normaliser():
@@ -199,7 +167,7 @@ def test_bfloat16_gradients_point_the_way_of_float32_ones(architecture):
 
     def gradient(precision):
         config = recipe.updated({"precision": precision}).training
-        Gradients(master, config, data, seed=1).find(1, np.arange(8))
+        Gradients(master, config, data, seed=1).compute(1, np.arange(8))
         return torch.cat([weight.grad.flatten() for weight in master.parameters()])
 
     exact, rounded = gradient("float32"), gradient("bfloat16")

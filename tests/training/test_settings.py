@@ -47,12 +47,13 @@ OF_TRAINING = {
     "subwords": (30, {}),
     "patience": (1, {"updates": 0, "epochs": 6, "learning_rate": 3}),
     "damp_repeats": (True, {}),
-    **dict.fromkeys(("updates", "sampled_words", "r_drop"), (1, {})),
+    **dict.fromkeys(("updates", "sampled_words"), (1, {})),
     **dict.fromkeys(("max_length", "source_words", "target_words", "min_count"), (2, {})),
     **dict.fromkeys(("learning_rate", "recurrent_rate_factor", "embedding_rate_factor"), (0.5, {})),
     **dict.fromkeys(("weight_decay", "label_smoothing", "averaging"), (0.5, {})),
 }
 CHANGES = OF_NETWORKS | OF_TRAINING
+OF_THE_BASE_CLASS = ("quick_dropout", "word_dropout", "class_size", "frequent_words")
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +105,9 @@ def test_training_is_repeatable_so_that_a_difference_is_a_settings_effect():
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_each_setting_of_a_network_changes_its_weights(architecture):
     recipe = sentence_recipe(architecture, "default", {})
-    names = [*recipe.model.__struct_fields__]
+    names = [name for name in recipe.model.__struct_fields__ if name != "self_normalised"]
+    if architecture != "cho":  # these are read only by the base class, for every architecture alike
+        names = [name for name in names if name not in OF_THE_BASE_CLASS]
     names += ["recurrent_rate_factor"] if recipe.model.has_recurrent_weights else []
     assert_effects(recipe, names, lambda *arguments: train(architecture, *arguments))
 
@@ -118,8 +121,9 @@ def test_each_setting_of_training_and_of_the_vocabulary_has_an_effect():
 
 def test_each_setting_of_the_phrase_model_has_an_effect_or_is_refused():
     recipe, refused = phrase_recipe("default", {}), ("patience", "damp_repeats", "posunk")
-    groups = recipe.model, recipe.training, recipe.vocabulary
-    names = [name for group in groups for name in group.__struct_fields__ if name not in refused]
+    # The network and the trainer are those tested above. A table's pairs are read in another way.
+    names = ["hidden", "learning_rate", "max_length", *recipe.vocabulary.__struct_fields__]
+    names.remove("posunk")
     assert_effects(recipe, names, train_on_table)
     for name in refused:
         with pytest.raises(InputError, match=r"no effect|PosUnk is for"):
@@ -131,7 +135,6 @@ def test_each_setting_of_the_phrase_model_has_an_effect_or_is_refused():
     [
         ("rnnsearch", {"frequent_words": 5}, "class_size"),
         ("cho", {"quick_dropout": True, "dropout": 0}, "dropout"),
-        ("cho", {"r_drop": 5, "dropout": 0}, "dropout or word_dropout"),
         ("transformer", {"recurrent_rate_factor": 2}, "a recurrent architecture"),
         ("cslm", {"recurrent_rate_factor": 2}, "a recurrent architecture"),
         ("cslm", {"source_words": 5}, "a source"),
@@ -153,8 +156,8 @@ def test_options_that_cannot_apply_are_refused():
     model = FROZEN / "models-1" / "phrase"
     with pytest.raises(InputError, match="for training, not for a --model"):
         phrase_scorer.score_table("table", model=model, set={"hidden": 8})
-    with pytest.raises(InputError, match="--fast needs a self-normalised"):
-        train_on_table({"self_normalised": "false"}, fast=True)
+    with pytest.raises(InputError, match="has no setting 'self_normalised'"):
+        train_on_table({"self_normalised": "true"})
     with pytest.raises(InputError, match="no effect without --sample"):
         phrase_scorer.translate(model, "source", temperature=0.5)
     write_lines("dictionary", ["a b"])

@@ -1,0 +1,48 @@
+"""Upgrading what earlier releases stored, as it is opened.
+
+Each upgrade takes the JSON of one stored format, of any version so far, and returns that of the
+latest version. The files stay as they are, and no other module knows of the earlier versions.
+"""
+
+import copy
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from moses_bridge.core.errors import InputError
+from moses_bridge.io.json_files import read_json
+
+Json = dict[str, Any]
+Stored = TypeVar("Stored")
+
+MODEL_FORMAT = 2
+
+
+def read_upgraded(file: Path, kind: type[Stored], upgrade: Callable[[Json], Json]) -> Stored:
+    """Read a file whose format `check_format` has accepted."""
+    try:
+        return msgspec.convert(upgrade(read_json(file, Json)), kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"missing or damaged ({error})", file) from None
+
+
+def upgrade_model(stored: Json) -> Json:
+    """A model's `model.json`.
+
+    Format 1 left out some settings unless they were given, and could have a setting for R-Drop.
+    Its fingerprint is of the recipe in that spelling, which is therefore kept.
+    """
+    if stored["format"] == 1:
+        stored.pop("text_version", None)  # the files of the two sides tell their schemes
+        with suppress(KeyError, TypeError):  # what is damaged is reported when it is validated
+            stored["fingerprinted_recipe"] = copy.deepcopy(stored["recipe"])
+            del stored["recipe"]["training"]["r_drop"]
+    return stored | {"format": MODEL_FORMAT}
+
+
+def upgrade_recipe_settings(settings: Json) -> Json:
+    """The `settings` of a model in an experiment, less those of losses that no longer exist."""
+    return {name: settings[name] for name in settings if name not in ("r_drop", "self_normalised")}
