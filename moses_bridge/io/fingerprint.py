@@ -33,7 +33,7 @@ def short_digest(*values: object) -> str:
     return fingerprint([], values)[:16]
 
 
-def check_unchanged(path: StrPath, found: str | None, expected: str | None) -> None:
+def check_unchanged(path: StrPath, digest: str | None, expected: str | None) -> None:
     """Refuse a file whose digest in this worker differs from the one in the main process."""
-    if found != expected:
+    if digest != expected:
         raise InputError("this differs from what the run began with", path)

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def score(request, monkeypatch):
     if request.param == "kenlm":
         pytest.importorskip("kenlm")
     else:
-        monkeypatch.setattr("moses_bridge.lm.ngram_loader.find_spec", lambda name: None)
+        monkeypatch.setitem(sys.modules, "kenlm", None)  # as if it were not installed
 
     def score(model, *words):
         Path("lm").write_bytes((FOLDER / model).read_bytes() if isinstance(model, str) else model)
