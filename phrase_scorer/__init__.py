@@ -31,20 +31,23 @@ if TYPE_CHECKING:
     from phrase_scorer.scorers.score_text import score_text as score_text
     from phrase_scorer.shipping.export import export as export
     from phrase_scorer.shipping.loading import load as load
-    from phrase_scorer.shipping.loading import translate_hybrid as translate_hybrid
+    from phrase_scorer.shipping.loading import translate as translate
     from phrase_scorer.tables.score_table import score_table as score_table
     from phrase_scorer.training.train import train as train
-    from phrase_scorer.translators.translate import translate as translate
-    from phrase_scorer.translators.translator import Candidate as Candidate
+    from phrase_scorer.translators.requests import Candidate as Candidate
+    from phrase_scorer.translators.requests import Request as Request
+    from phrase_scorer.translators.requests import Translation as Translation
     from phrase_scorer.translators.translator import Translator as Translator
 
 _MODULES = {
     "BuiltinDecoder": "moses_bridge.decoding.builtin.decoder",
-    "Candidate": "phrase_scorer.translators.translator",
+    "Candidate": "phrase_scorer.translators.requests",
     "InputError": "moses_bridge.core.errors",
     "LanguageModelScorer": "moses_bridge.lm.ngram_scorer",
+    "Request": "phrase_scorer.translators.requests",
     "RunError": "moses_bridge.core.errors",
     "Scorer": "moses_bridge.core.scoring",
+    "Translation": "phrase_scorer.translators.requests",
     "Translator": "phrase_scorer.translators.translator",
     "Weights": "moses_bridge.core.features",
     "build_from_pairs": "moses_bridge.building.build_system",
@@ -62,8 +65,7 @@ _MODULES = {
     "score_text": "phrase_scorer.scorers.score_text",
     "tokenise": "moses_bridge.text.tokenise",
     "train": "phrase_scorer.training.train",
-    "translate": "phrase_scorer.translators.translate",
-    "translate_hybrid": "phrase_scorer.shipping.loading",
+    "translate": "phrase_scorer.shipping.loading",
     "tune_lists": "moses_bridge.tuning.tune_lists",
     "tune_system": "moses_bridge.tuning.tune_system",
 }

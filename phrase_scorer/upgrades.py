@@ -18,7 +18,7 @@ from moses_bridge.io.json_files import read_json
 Json = dict[str, Any]
 Stored = TypeVar("Stored")
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = EXPERIMENT_FORMAT = EXPORT_FORMAT = 2
 
 
 def read_upgraded(file: Path, kind: type[Stored], upgrade: Callable[[Json], Json]) -> Stored:
@@ -43,6 +43,29 @@ def upgrade_model(stored: Json) -> Json:
     return stored | {"format": MODEL_FORMAT}
 
 
-def upgrade_recipe_settings(settings: Json) -> Json:
-    """The `settings` of a model in an experiment, less those of losses that no longer exist."""
-    return {name: settings[name] for name in settings if name not in ("r_drop", "self_normalised")}
+def upgrade_experiment(stored: Json) -> Json:
+    """An `experiment.json`. It keeps its version, which tells how its stages were planned.
+
+    Format 1 had switches for the behaviour of still older folders, and settings of other losses.
+    """
+    if stored["format"] == 1:
+        with suppress(KeyError, TypeError, AttributeError):
+            settings = stored["settings"]
+            settings["tuning"].pop("from_baseline", None)
+            settings["hybrid"].pop("resident", None)
+            settings["hybrid"].pop("rescored_score", None)
+            for model in (settings["column"], *settings["models"].values()):
+                model["settings"].pop("r_drop", None)
+                model["settings"].pop("self_normalised", None)
+    return stored
+
+
+def upgrade_export(stored: Json) -> Json:
+    """A `translator.json`.
+
+    Format 1 said whether the pool has the feature Rescored0. Weights that lack it count it as 0.
+    """
+    if stored["format"] == 1 and isinstance(stored.get("blueprint"), dict):
+        stored["spec"] = stored.pop("blueprint")
+        stored["spec"].pop("rescored_score", None)
+    return stored | {"format": EXPORT_FORMAT}

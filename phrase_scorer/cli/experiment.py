@@ -57,7 +57,6 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
 )
 @click.option(
     "--arch",
-    "architectures",
     multiple=True,
     type=click.Choice(ARCHITECTURES),
     help="Compare these architectures instead of the preset's; repeatable.",
@@ -69,7 +68,6 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
 @click.option("--config", metavar="TOML", help="A file of settings. Options override it.")
 @click.option(
     "--set",
-    "settings",
     multiple=True,
     callback=_parse_settings,
     metavar="NAME=VALUE",

@@ -13,7 +13,6 @@ from phrase_scorer.cli import running, shared
 @click.option("--system", metavar="NAME", help="Such as hybrid or smt.  [default: the best on dev]")
 @click.option(
     "--model",
-    "models",
     multiple=True,
     metavar="DIR",
     help="A model to join a moses.ini with. Repeatable.",

@@ -1,22 +1,15 @@
 """`hybrid-mt translate`: translate text with neural models, or with a whole system."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from phrase_scorer.cli import running, shared
-from phrase_scorer.pretrained.naming import is_pretrained
-
-_ONLY_FOR_SYSTEMS = ("system", "glossary", "columns", "explain")
-_FOR_BOTH = ("source", "output", "nbest", "threads", "device", "encoding", "max_words")
-_FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
 
 
 @click.command("translate", cls=running.Command)
 @click.option(
     "--model",
-    "models",
     multiple=True,
     required=True,
     metavar="DIR",
@@ -28,7 +21,7 @@ _FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
 @click.option("--glossary", metavar="F", help="Terms and the translations that they must get.")
 @shared.columns_option
 @click.option("--explain", is_flag=True, help="Write why each translation won over the runner-up.")
-@shared.count_option("--beam", 5, "The beam's width.")
+@shared.count_option("--beam", None, "A network's beam width.  [default: 5]")
 @click.option(
     "--length-penalty",
     default=1.0,
@@ -38,7 +31,7 @@ _FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
 @shared.count_option("--nbest", None, "Write an N-best list in Moses's format.")
 @click.option("--sample", is_flag=True, help="Draw translations at random instead of searching.")
 @click.option("--temperature", default=1.0, metavar="T", help="Of --sample; lower is less random.")
-@click.option("--alignments", is_flag=True, help="Append ' ||| 0-0 1-2 ...' from the attention.")
+@click.option("--alignments", is_flag=True, help="Append ' ||| 0-0 1-2 ...', the word alignment.")
 @click.option(
     "--replace-unknown/--no-replace-unknown",
     default=True,
@@ -53,24 +46,6 @@ _FOR_SYSTEMS = (*_ONLY_FOR_SYSTEMS, *_FOR_BOTH)
 @shared.reading_options
 def main(**options: Any) -> None:
     """Translate with neural models or a whole system: one line out for each line in."""
-    first, *others = options["models"]
-    if not _is_system(Path(first)) and not any(map(options.get, _ONLY_FOR_SYSTEMS)):
-        from phrase_scorer.translators.translate import translate
+    from phrase_scorer.shipping.loading import translate
 
-        translate(**{k: value for k, value in options.items() if k not in _ONLY_FOR_SYSTEMS})
-        return
-    from phrase_scorer.shipping.loading import translate_hybrid
-
-    if others:
-        raise click.UsageError(
-            "Only bare models form an ensemble, and not with --system, --glossary or --explain."
-        )
-    for name, flag in running.stated_options().items():
-        if name not in ("models", *_FOR_SYSTEMS):
-            raise click.UsageError(f"{flag} is for neural models, not a whole system.")
-    translate_hybrid(first, **{name: options[name] for name in _FOR_SYSTEMS})
-
-
-def _is_system(path: Path) -> bool:
-    """What is missing counts as a model, whose loader then names the fault."""
-    return path.exists() and not (path / "model.json").exists() and not is_pretrained(path)
+    translate(**{name: options[name] for name in running.stated_options()})

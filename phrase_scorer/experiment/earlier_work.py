@@ -39,6 +39,11 @@ class EarlierWork:
             if all(map(self._is_whole, plan.needs(stage))):
                 self._check_model(stage)
 
+    def has_all_models(self) -> bool:
+        """Whether every text and model is there, and made of today's inputs."""
+        stages = (s for s in self._plan.stages if is_text(s) or _is_trained(s))
+        return all(self._is_whole(s) and not self._is_of_other_inputs(s) for s in stages)
+
     def check_stage(self, stage: str) -> None:
         """Refuse to start a stage if that deletes a trained model, or a file that it never made."""
         if not self._has_files(stage):
@@ -89,6 +94,10 @@ class EarlierWork:
     def _is_of_other_inputs(self, stage: str) -> bool:
         record = read_record(self._plan.record_file(stage))
         return bool(record and record.fingerprint != stage_key(self._plan.stages[stage].step, {}))
+
+
+def is_text(stage: str) -> bool:
+    return stage == CORPUS or stage.startswith("text.")
 
 
 def _is_trained(stage: str) -> bool:

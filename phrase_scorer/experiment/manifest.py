@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.json_files import Config, check_format, read_json, write_json
+from moses_bridge.io.json_files import Config, check_format, write_json
 from phrase_scorer.experiment.settings import Experiment
+from phrase_scorer.upgrades import EXPERIMENT_FORMAT, read_upgraded, upgrade_experiment
 
-FORMAT = 1
 MANIFEST, STAGES = "experiment.json", "stages"
 
 
 class ExperimentManifest(Config, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = EXPERIMENT_FORMAT
     finished: bool
     settings: Experiment
 
@@ -20,8 +20,8 @@ def read_manifest(folder: StrPath) -> ExperimentManifest:
     file = Path(folder, MANIFEST)
     if not file.is_file():
         raise InputError(f"not an experiment: there is no {MANIFEST} in it", folder)
-    check_format(file, FORMAT)
-    return read_json(file, ExperimentManifest)
+    check_format(file, EXPERIMENT_FORMAT)
+    return read_upgraded(file, ExperimentManifest, upgrade_experiment)
 
 
 def write_manifest(folder: Path, settings: Experiment, *, finished: bool) -> None:

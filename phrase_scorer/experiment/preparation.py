@@ -22,17 +22,17 @@ from moses_bridge.tuning.tune_system import read_tuneable_ini
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
-from phrase_scorer.experiment.steps.hybrid import RememberPairs
 from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectPhrases
 from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, first_table
-from phrase_scorer.experiment.steps.preparing import PrepareCorpus, TakeText
-from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET, CopyTexts
+from phrase_scorer.experiment.steps.preparing import CopyTexts, PrepareCorpus, TakeText
+from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET
 from phrase_scorer.experiment.steps.training import (
     BuildSystem,
     CopyPretrained,
     TrainOnTable,
     TrainOnText,
 )
+from phrase_scorer.experiment.steps.translating import RememberPairs
 from phrase_scorer.experiment.system_specs import CORPUS, MEMORY, SYSTEM
 from phrase_scorer.experiment.systems import URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
@@ -58,14 +58,13 @@ def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
         plan.add(MEMORY, RememberPairs(plan.output(f"text.{TRAIN}")))
     for request in settings.further_features():
         request.load(ScorerOptions())
-    if table and settings.column.context is True and (obstacle := _context_obstacle(settings)):
+    if table and settings.column.context and (obstacle := _context_obstacle(settings)):
         log.info(f"There is no system with columns in context: {obstacle}")
         settings = replace(settings, column=replace(settings.column, context=False))
     translations = {}
     for key in (key for key in texts if key != TRAIN):
         planner = SystemPlanner(plan, settings, key, table)
         planner.add_systems()
-        planner.add_comparison()
         translations[key] = planner.systems
     _add_analyses(plan, settings, table)
     return translations
@@ -100,7 +99,7 @@ def _add_texts(plan: Plan, settings: Experiment, texts: Mapping[str, PairFiles |
         cure = "Leave it out, or give --train, --dev and --test as prefixes of tokenised files."
         raise InputError("an alignment would not fit the cleaned pairs", given.alignment, cure=cure)
     splitting = settings.languages, settings.kind, settings.held_out, settings.seed
-    monolingual, columns = lm_texts | extra_texts, settings.columns or None
+    monolingual, columns = lm_texts | extra_texts, settings.columns
     plan.add(CORPUS, PrepareCorpus(dict(texts), monolingual, *splitting, *reading, columns))
     for key in (*texts, *lm_texts, *extra_texts):
         plan.add(f"text.{key}", TakeText(plan.output(CORPUS, key)))
@@ -155,10 +154,10 @@ def _add_models(plan: Plan, settings: Experiment, table: Path | None) -> None:
         earlier.add(fingerprint([], model))
         priority = _TRAINING + model.recipe.training.epochs
         plan.add(f"model.{name}", TrainOnText(model, *texts, seed), priority)
-    for name, partner in settings.partners.items():
-        own = PretrainedName.parse(partner.model)
-        files = fetch(own).files if own.folder else []
-        plan.add(f"model.{name}", CopyPretrained(partner.model, files, texts[0]), _TRAINING)
+    for name, spec in settings.pretrained.items():
+        parsed = PretrainedName.parse(spec.model)
+        files = fetch(parsed).files if parsed.folder else []
+        plan.add(f"model.{name}", CopyPretrained(spec.model, files, texts[0]), _TRAINING)
     if table and PHRASE_MODEL in column.models:
         step = TrainOnTable(table, column.preset, column.settings, settings.seed)
         plan.add(f"model.{PHRASE_MODEL}", step, _TRAINING)

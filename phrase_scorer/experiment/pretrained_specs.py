@@ -19,14 +19,14 @@ def find_pretrained_specs(
     earlier: Mapping[str, PretrainedSpec],
 ) -> dict[str, PretrainedSpec]:
     """Each under a name such as `t5-small`. Only those that are not `earlier` are fetched."""
-    known, partners = {each.model: each for each in earlier.values()}, dict[str, PretrainedSpec]()
-    for model in dict.fromkeys(str(with_languages(each, languages)) for each in given):
+    known, specs = {spec.model: spec for spec in earlier.values()}, dict[str, PretrainedSpec]()
+    for model in dict.fromkeys(str(with_languages(name, languages)) for name in given):
         words = re.findall("[a-z0-9]+", PretrainedName.parse(model).name.split("/")[-1].lower())
         name = "-".join(words)[:32].rstrip("-")
-        while not name[:1].isalpha() or name in taken or name in partners:
+        while not name[:1].isalpha() or name in taken or name in specs:
             name = f"hf-{name}".rstrip("-")
-        partners[name] = known.get(model) or PretrainedSpec(model, _translates(model))
-    return partners
+        specs[name] = known.get(model) or PretrainedSpec(model, _translates(model))
+    return specs
 
 
 def _translates(model: str) -> bool:

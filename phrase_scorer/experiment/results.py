@@ -10,7 +10,7 @@ from moses_bridge.io.replacing import OUTPUTS_RECORD, record_outputs, unchanged_
 from moses_bridge.io.work_folder import WorkRecord, checksum
 from moses_bridge.io.writing import write_bytes
 from phrase_scorer.experiment.engine.plan import Plan
-from phrase_scorer.experiment.manifest import FORMAT, MANIFEST, STAGES
+from phrase_scorer.experiment.manifest import MANIFEST, STAGES
 from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.preparation import Translations
 from phrase_scorer.experiment.provenance import seeds, versions
@@ -23,6 +23,7 @@ from phrase_scorer.training.checkpoint import read_curve
 
 Results = dict[str, Any]
 
+_FORMAT = 1
 RESULTS, _REPORT, _OUTPUTS = "results.json", "report.html", "outputs"
 RESULTS_JOB = "experiment"
 """Every run in a folder counts as one job for these files, which follow from its stages."""
@@ -66,7 +67,7 @@ def write_results(
     seconds = {name: read_json(plan.record_file(name), WorkRecord).seconds for name in plan.stages}
     costed = {**systems, "neural": systems[data("choose.neural")["chosen"]]}
     results = {
-        "format": FORMAT,
+        "format": _FORMAT,
         "settings": settings,
         "data": sets,
         "seeds": seeds(plan, settings),

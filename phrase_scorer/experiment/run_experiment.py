@@ -1,12 +1,13 @@
-"""The job behind `hybrid-mt experiment`."""
+"""`hybrid-mt experiment`: reading its settings, and running its stages."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from moses_bridge.core.arguments import Paths, as_list, option_names
+from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.errors import StrPath
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.json_files import holds_json
@@ -15,7 +16,7 @@ from moses_bridge.io.work_folder import locked, read_record
 from moses_bridge.io.writing import check_inputs_outside, check_output_folder
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import find_device
-from phrase_scorer.experiment.earlier_work import EarlierWork
+from phrase_scorer.experiment.earlier_work import EarlierWork, is_text
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.engine.runner import Runner
 from phrase_scorer.experiment.manifest import (
@@ -36,16 +37,18 @@ from phrase_scorer.experiment.results import (
     write_results,
 )
 from phrase_scorer.experiment.settings import Experiment, Tree, merged, read_settings
-from phrase_scorer.experiment.system_specs import CORPUS
+from phrase_scorer.experiment.steps.stage_files import read_data
+from phrase_scorer.upgrades import EXPERIMENT_FORMAT
+
+log = logging.getLogger(__name__)
 
 
-@option_names(arch="architectures", set="settings")
 def run_experiment(
     output: StrPath,
     *,
     config: StrPath | None = None,
-    settings: Mapping[str, Any] | None = None,
-    architectures: str | Sequence[str] = (),
+    set: Mapping[str, Any] | None = None,
+    arch: str | Sequence[str] = (),
     threads: int | None = None,
     device: str = "cpu",
     train: Paths | None = None,
@@ -70,7 +73,7 @@ def run_experiment(
 ) -> Results:
     """Compare all systems in the folder `output`, and return what `results.json` holds.
 
-    `settings` has the shape of the TOML file `config`; see docs/experiments.md. It overrules the
+    `set` has the shape of the TOML file `config`; see docs/experiments.md. It overrules the
     other keywords, which overrule the file.
     """
     given = _stated(
@@ -86,14 +89,14 @@ def run_experiment(
     given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)
     given["phrase_based"] |= _stated(extra_text=extra_text or None)
     earlier = read_manifest(output).settings if holds_json(Path(output, MANIFEST)) else None
-    given = merged(given, settings or {})
-    experiment = read_settings(config, given, as_list(architectures), earlier)
+    given = merged(given, set or {})
+    experiment = read_settings(config, given, as_list(arch), earlier)
     return _run(experiment, Path(output), Resources(threads, device), overwrite)
 
 
 def _one_or_more(paths: Paths | None) -> Paths | None:
-    found = as_list(paths or ())
-    return found[0] if len(found) == 1 else found or None
+    files = as_list(paths or ())
+    return files[0] if len(files) == 1 else files or None
 
 
 def _stated(**values: Any) -> Tree:
@@ -108,6 +111,13 @@ def _is_finished(folder: Path, overwrite: bool) -> bool:
     return (folder / RESULTS).exists()
 
 
+def _choices(settings: Experiment) -> object:
+    """What shapes the results besides the texts and the models, wherever the files lie."""
+    decoding = settings.phrase_based.decoder_flags, settings.phrase_based.nbest
+    names = settings.networks, settings.column.models, [Path(test).name for test in settings.test]
+    return settings.tuning, settings.hybrid, settings.metric, settings.metrics, decoding, names
+
+
 def _run(experiment: Experiment, folder: Path, resources: Resources, overwrite: bool) -> Results:
     find_device(resources.device)
     plan = Plan((folder.resolve() / STAGES).joinpath)
@@ -116,6 +126,17 @@ def _run(experiment: Experiment, folder: Path, resources: Resources, overwrite: 
     check_inputs_outside(folder, plan.inputs())
     is_finished = _is_finished(folder, overwrite)
     earlier = EarlierWork(plan, is_finished)
+    if (
+        holds_json(folder / MANIFEST)
+        and (stored := read_manifest(folder)).format < EXPERIMENT_FORMAT
+    ):
+        is_same = _choices(stored.settings) == _choices(experiment) and earlier.has_all_models()
+        if is_finished and is_same and holds_json(folder / RESULTS) and not overwrite:
+            log.info(
+                "An earlier release finished this experiment. --overwrite would tune it again."
+            )
+            return read_data(folder / RESULTS)
+        log.info("An earlier release began this experiment. Its models are kept, and tuned again.")
     needed_by_hybrid = plan.ancestry("tune.hybrid")
 
     # An experiment that has nothing left to do need not read its inputs again.
@@ -131,8 +152,8 @@ def _run(experiment: Experiment, folder: Path, resources: Resources, overwrite: 
             write_manifest(folder, experiment, finished=False)
 
     # The texts go first, so that their warnings come before any long work.
-    texts = [name for name in plan.stages if name == CORPUS or name.startswith("text.")]
-    texts += (f"model.{name}" for name in experiment.partners)
+    texts = [name for name in plan.stages if is_text(name)]
+    texts += (f"model.{name}" for name in experiment.pretrained)
     with locked(folder, folder), ExitStack() as stack:
         adopt_results(folder)
         for files, may_replace in [

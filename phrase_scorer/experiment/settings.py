@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import Meta
 
 from moses_bridge.core.arguments import check_choice, split_flags
 from moses_bridge.core.errors import InputError, StrPath
@@ -40,9 +40,9 @@ PHRASE_MODEL = "phrase"
 _MODEL_NAME = re.compile(r"[a-z][a-z0-9-]{0,39}")
 _RESERVED = ("smt", "rescored", "rescored-average", "neural", "ensemble", "hybrid", PHRASE_MODEL)
 _BUILT_IN_LABELS = (
-    *("WordPenalty0", "PhrasePenalty0", "Distortion0", "TranslationModel0", "LexicalReordering0"),
-    *("Ngram0", "UnknownCount0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0"),
-    *("Rescored0", "OwnFound0", "PretrainedConsensus0"),
+    *("PhrasePenalty0", "Distortion0", "TranslationModel0", "LexicalReordering0"),
+    *("WordPenalty0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0", "Rescored0"),
+    *("OwnFound0", "PretrainedConsensus0", "Ngram0", "UnknownCount0"),
     *("Memory0", "MemoryShare0", "MemoryCount0", "MemoryTarget0"),
 )
 _REQUIRED = ("train", "source_lang", "target_lang")
@@ -50,13 +50,6 @@ _PATHS = {"train", "dev", "test", "ini", "table", "alignment", "moses", "feature
 _PATHS |= {"lm_text", "extra_text", "pretrained"}
 _LISTS = {"test", "metrics", "pretrained", "column.models", "hybrid.features"}
 _LISTS |= {"phrase_based.lm_text", "phrase_based.extra_text"}
-# Folders of the first release lack these settings. Turning them on would redo finished stages.
-_ON_IN_NEW_FOLDERS = (
-    ("tuning", "from_baseline"),
-    ("column", "context"),
-    ("hybrid", "resident"),
-    ("hybrid", "rescored_score"),
-)
 
 Tree = dict[str, Any]
 
@@ -80,14 +73,13 @@ class Tuning(Config, frozen=True, kw_only=True):
     rounds: Annotated[int, Meta(ge=1, le=1000)] = 6
     runs: Annotated[int, Meta(ge=1, le=100)] = 1
     nbest: ListSize = 100
-    from_baseline: bool | UnsetType = UNSET
 
 
 class ColumnSettings(Config, frozen=True, kw_only=True):
     models: list[str] = msgspec.field(default_factory=lambda: [PHRASE_MODEL])
     preset: str = "default"
     settings: dict[str, Any] = {}
-    context: bool | UnsetType = UNSET
+    context: bool = True
 
 
 class ModelSettings(Config, frozen=True, kw_only=True):
@@ -118,11 +110,9 @@ class ModelSettings(Config, frozen=True, kw_only=True):
 class Hybrid(Config, frozen=True, kw_only=True):
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
     candidates: ListSize = 10
-    features: list[str] | UnsetType = UNSET
+    features: list[str] = []
     memory: bool = False
     rescore_beams: bool = False  # also build the pool without the decoder, as a neural system
-    resident: bool | UnsetType = UNSET  # a `Translator` translates the test sets
-    rescored_score: bool | UnsetType = UNSET  # the rescored list's scores are a feature
 
 
 class Experiment(Config, frozen=True, kw_only=True):
@@ -130,7 +120,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     dev: str | list[str] = []
     test: list[str] = []
     held_out: Size | None = None  # the size of each set that is split off
-    columns: str | list[str | int] | UnsetType = UNSET
+    columns: str | list[str | int] | None = None
     raw: bool = False
     units: Units = "words"
     metric: TuningMetric = "bleu"
@@ -144,9 +134,9 @@ class Experiment(Config, frozen=True, kw_only=True):
     tuning: Tuning
     column: ColumnSettings
     models: dict[str, ModelSettings]
-    pretrained: dict[str, PretrainedSpec] | UnsetType = UNSET
+    pretrained: dict[str, PretrainedSpec] = {}
     hybrid: Hybrid
-    metrics: list[str] | UnsetType = UNSET
+    metrics: list[str] = []
 
     @property
     def kind(self) -> TextKind:
@@ -157,13 +147,9 @@ class Experiment(Config, frozen=True, kw_only=True):
         return [self.source_lang, self.target_lang]
 
     @property
-    def partners(self) -> dict[str, PretrainedSpec]:
-        return self.pretrained or {}
-
-    @property
     def networks(self) -> list[str]:
         """The names of the models that score the hybrid's pool."""
-        return [*self.models, *self.partners]
+        return [*self.models, *self.pretrained]
 
     @property
     def extra_labels(self) -> list[str]:
@@ -172,13 +158,13 @@ class Experiment(Config, frozen=True, kw_only=True):
 
     def further_features(self) -> list[ScorerRequest]:
         taken = (*_BUILT_IN_LABELS, *map(label_of, self.networks), *self.extra_labels)
-        requests = parse_requests(features=self.hybrid.features or (), taken=taken)
+        requests = parse_requests(features=self.hybrid.features, taken=taken)
         names = [*taken, *(request.name for request in requests)]
         for name in names[len(taken) :]:
             if not TUNEABLE_LABEL.fullmatch(name) or names.count(name) > 1:
                 cure = "Use a letter, then letters or digits, and a name that no other feature has."
                 raise InputError(f"{name!r} cannot name one of hybrid.features", cure=cure)
-        return [each._replace(path=each.path and Path(each.path)) for each in requests]
+        return requests
 
 
 def read_settings(
@@ -196,9 +182,6 @@ def read_settings(
     preset = stated.setdefault("preset", "standard")
     check_choice("preset", preset, EXPERIMENT_PRESETS)
     tree = _read_preset(preset, stated.get("units"), architectures, stated.get("models"))
-    for section, name in _ON_IN_NEW_FOLDERS:
-        if not earlier or getattr(getattr(earlier, section), name) is not UNSET:
-            tree[section][name] = True
     tree = merged(tree, stated)
     if isinstance(tree["models"], dict):
         tree["models"] = {
@@ -216,15 +199,13 @@ def read_settings(
         raise InputError(f"bad setting: {error}", config) from None
     _check(experiment)
     _check_effects(experiment, stated, earlier)
-    taken, known = (*_RESERVED, *experiment.models), earlier.partners if earlier else {}
-    partners = find_pretrained_specs(pretrained, experiment.languages, taken, known)
-    experiment = msgspec.structs.replace(experiment, pretrained=partners or UNSET)
-    if len({*_BUILT_IN_LABELS, *map(label_of, experiment.networks)}) < len(_BUILT_IN_LABELS) + len(
-        experiment.networks
-    ):
-        raise InputError(
-            "a pretrained model's name is too like another's", cure="Rename its folder."
-        )
+    taken, known = (*_RESERVED, *experiment.models), earlier.pretrained if earlier else {}
+    specs = find_pretrained_specs(pretrained, experiment.languages, taken, known)
+    experiment = msgspec.structs.replace(experiment, pretrained=specs)
+    labels = [*_BUILT_IN_LABELS, *map(label_of, experiment.networks)]
+    if len(set(labels)) < len(labels):
+        cause = "a pretrained model's name is too like another's"
+        raise InputError(cause, cure="Rename its folder.")
     return experiment
 
 
@@ -341,7 +322,7 @@ def _check(experiment: Experiment) -> None:
     phrase_recipe(experiment.column.preset, experiment.column.settings)
     if strangers := set(experiment.column.models) - {PHRASE_MODEL, *experiment.models}:
         raise InputError(f"column.models names no model: {', '.join(sorted(strangers))}")
-    for metric in experiment.metrics or ():
+    for metric in experiment.metrics:
         check_choice("metric", metric, METRICS)
     system = experiment.phrase_based
     if system.nbest < 2:

@@ -1,17 +1,15 @@
-"""The blueprints of an experiment's systems, in terms of what its stages have made."""
+"""The `SystemSpec` of each of an experiment's systems, in terms of what its stages have made."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
-from moses_bridge.building.build_system import extra_model_name
-from moses_bridge.text.text_pipeline import PIPELINE
+from moses_bridge.building.system_writer import extra_model_name
 from phrase_scorer.experiment.model_roles import RESCORED_BEAMS, ModelRoles
 from phrase_scorer.experiment.settings import Experiment, label_of
 from phrase_scorer.experiment.steps.stage_files import INI, MODEL, PAIRS, WEIGHTS
-from phrase_scorer.scorers.loader import ScorerRequest
 from phrase_scorer.translators.system_spec import (
     DecoderSpec,
     FeatureSpec,
@@ -20,7 +18,8 @@ from phrase_scorer.translators.system_spec import (
 )
 
 CORPUS, SYSTEM, MEMORY = "corpus", "system", "memory"
-COLUMN_LIST_SIZE = 100
+IN_CONTEXT = "smt+context"
+_COLUMN_LIST_SIZE = 100
 
 
 def has_column(system: str) -> bool:
@@ -29,84 +28,95 @@ def has_column(system: str) -> bool:
 
 
 class SystemSpecs:
-    """`output` gives the path of a stage's file."""
+    """The systems translate tokens. `output` gives the path of a stage's file."""
 
-    def __init__(self, settings: Experiment, output: Callable[[str, str], Path]) -> None:
-        self._settings, self._output, self._roles = settings, output, ModelRoles(settings)
+    def __init__(
+        self, settings: Experiment, output: Callable[[str, str], Path], moses: Path | None = None
+    ) -> None:
+        self._settings, self._output, self._moses = settings, output, moses
 
-    def of(self, system: str, moses: Path | None = None) -> SystemSpec:
-        """For `smt+rnn` and the systems built on it, the ini still lacks the column."""
-        settings, roles = self._settings, self._roles
-        pipeline = UNSET if settings.kind == "tokens" else self._output(CORPUS, PIPELINE)
+    @cached_property
+    def roles(self) -> ModelRoles:
+        """Finding them imports torch, which `smt` does without."""
+        return ModelRoles(self._settings)
+
+    def of(self, system: str) -> SystemSpec:
+        """For a system with a column, the ini still lacks it."""
+        if system == "smt" or has_column(system) or system in ("rescored", "rescored-average"):
+            return self._phrase_based(system)
+        settings, roles = self._settings, self.roles
         if system in roles.neural_systems:
-            beams, beam = [self._members(system)], settings.hybrid.beam
-            return SystemSpec(system=system, beams=beams, beam=beam, pipeline=pipeline)
-        if system == RESCORED_BEAMS:
-            beams, beam = list(map(self._members, roles.rescored_beams)), settings.hybrid.beam
-            pool = RerankingSpec(
-                features=self._features(settings.models), weights=self._weights(system)
+            return SystemSpec(
+                system=system, beams=[self._members(system)], beam=settings.hybrid.beam
             )
-            return SystemSpec(system=system, beams=beams, beam=beam, pool=pool, pipeline=pipeline)
-        given = settings.phrase_based
-        decoder = DecoderSpec(
-            ini=self._output(SYSTEM, INI),
-            flags=given.decoder_flags,
-            weights=self._weights("smt+rnn" if has_column(system) else "smt"),
-            depth=min(given.nbest, COLUMN_LIST_SIZE) if has_column(system) else given.nbest,
-            moses=moses,
-        )
-        spec = SystemSpec(
-            system=system,
-            languages=settings.languages,
-            decoder=decoder,
-            rescoring=self._rescoring(system),
-            pipeline=pipeline,
-        )
-        if system != "hybrid":
-            return spec
-        further = (FeatureSpec(k, n, Path(p) if p else None) for k, n, p in self.further_features())
-        features = [*self._features(settings.networks), *further]
+        if system == RESCORED_BEAMS:
+            return SystemSpec(
+                system=system,
+                beams=list(map(self._members, roles.rescored_beams)),
+                beam=settings.hybrid.beam,
+                pool=RerankingSpec(
+                    features=self._features(settings.models), weights=self.weights(system)
+                ),
+            )
+        features = [*self._features(settings.networks), *self._further_features()]
         return replace(
-            spec,
+            self._phrase_based("rescored"),
+            system=system,
             beams=list(map(self._members, roles.proposers)),
-            pretrained=list(map(self.model, roles.pretrained)) or UNSET,
+            pretrained=list(map(self.model, roles.pretrained)),
             beam=settings.hybrid.beam,
-            pool=RerankingSpec(features=features, weights=self._weights(system), ngrams=True),
+            pool=RerankingSpec(features=features, weights=self.weights(system), ngrams=True),
             candidates=settings.hybrid.candidates,
-            rescored_score=settings.hybrid.rescored_score,
         )
-
-    def further_features(self) -> list[ScorerRequest]:
-        """The hybrid's features besides its networks and the first language model."""
-        extra = (
-            ScorerRequest("lm", label, self._output(SYSTEM, extra_model_name(number)))
-            for number, label in enumerate(self._settings.extra_labels, 1)
-        )
-        requests = [*self._settings.further_features(), *extra]
-        if self._settings.hybrid.memory:
-            requests.append(ScorerRequest("memory", "Memory0", self._output(MEMORY, PAIRS)))
-        return requests
 
     def model(self, name: str) -> Path:
         return self._output(f"model.{name}", MODEL)
 
+    def weights(self, system: str) -> Path:
+        return self._output(f"tune.{system}", WEIGHTS)
+
+    def _phrase_based(self, system: str) -> SystemSpec:
+        given = self._settings.phrase_based
+        decoder = DecoderSpec(
+            ini=self._output(SYSTEM, INI),
+            flags=given.decoder_flags,
+            weights=self.weights("smt+rnn" if has_column(system) else "smt"),
+            depth=min(given.nbest, _COLUMN_LIST_SIZE) if has_column(system) else given.nbest,
+            moses=self._moses,
+        )
+        languages, rescoring = self._settings.languages, self._rescoring(system)
+        return SystemSpec(system=system, languages=languages, decoder=decoder, rescoring=rescoring)
+
     def _rescoring(self, system: str) -> RerankingSpec | None:
-        lead, language_model = self._roles.lead, self._roles.language_model
-        if system in ("rescored", "hybrid"):
-            return RerankingSpec(features=self._features([lead]), weights=self._weights("rescored"))
+        if system == "rescored":
+            features = self._features([self.roles.lead])
+            return RerankingSpec(features=features, weights=self.weights(system))
         if system == "rescored-average":
-            features, weights = self._features([lead]), self._weights("smt")
-            return RerankingSpec(features=features, weights=weights, averaged=label_of(lead))
-        if language_model and system.startswith("smt+rnn+cslm"):
-            features, weights = self._features([language_model]), self._weights(system)
-            return RerankingSpec(features=features, weights=weights, unknown_count=True)
+            [lead] = self._features([self.roles.lead])
+            return RerankingSpec(features=[lead], weights=self.weights("smt"), averaged=lead.name)
+        if system.startswith("smt+rnn+cslm") and self.roles.language_model:
+            features = self._features([self.roles.language_model])
+            return RerankingSpec(
+                features=features, weights=self.weights(system), unknown_count=True
+            )
         return None
 
     def _members(self, system: str) -> list[Path]:
-        return list(map(self.model, self._roles.neural_systems[system]))
+        return list(map(self.model, self.roles.neural_systems[system]))
 
     def _features(self, models: Iterable[str]) -> list[FeatureSpec]:
         return [FeatureSpec("model", label_of(name), self.model(name)) for name in models]
 
-    def _weights(self, system: str) -> Path:
-        return self._output(f"tune.{system}", WEIGHTS)
+    def _further_features(self) -> list[FeatureSpec]:
+        """The hybrid's features besides its networks and the first language model."""
+        features = [
+            FeatureSpec(kind, name, Path(path) if path else None)
+            for kind, name, path in self._settings.further_features()
+        ]
+        for number, label in enumerate(self._settings.extra_labels, 1):
+            features.append(
+                FeatureSpec("lm", label, self._output(SYSTEM, extra_model_name(number)))
+            )
+        if self._settings.hybrid.memory:
+            features.append(FeatureSpec("memory", "Memory0", self._output(MEMORY, PAIRS)))
+        return features

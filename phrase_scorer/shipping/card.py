@@ -74,8 +74,8 @@ def _parts(spec: SystemSpec) -> str:
     parts = ["a phrase-based decoder"] if spec.decoder else []
     if spec.rescoring:
         parts.append(f"rescoring by {', '.join(f.name for f in spec.rescoring.features)}")
-    parts += (f"the beam of {' with '.join(m.name for m in own)}" for own in spec.beams)
-    parts += (f"the beam of {path.name}" for path in spec.pretrained or ())
+    parts += (f"the beam of {' with '.join(m.name for m in members)}" for members in spec.beams)
+    parts += (f"the beam of {path.name}" for path in spec.pretrained)
     if spec.pool:
         parts.append(f"a choice by {', '.join(f.name for f in spec.pool.features)}")
     return "; ".join(parts)

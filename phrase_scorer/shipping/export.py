@@ -1,4 +1,4 @@
-"""The job behind `hybrid-mt export`: one system in a folder that can be moved anywhere."""
+"""`hybrid-mt export`: one system in a folder that can be moved anywhere."""
 
 import logging
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from moses_bridge.core.arguments import Paths, as_list, option_names, split_flags
+from moses_bridge.core.arguments import Paths, as_list, split_flags
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.formats.ini.ini_paths import (
@@ -24,13 +24,14 @@ from moses_bridge.io.indexing import is_index
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
 from moses_bridge.io.writing import check_inputs_outside, is_stream
+from moses_bridge.sharding.placement import Resources
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE
 from phrase_scorer.experiment.system_specs import has_column
 from phrase_scorer.pretrained.copies import write_copy
 from phrase_scorer.pretrained.naming import is_hub_name, with_languages
 from phrase_scorer.scorers.any_model import files_of_models
-from phrase_scorer.scorers.loader import parse_requests
+from phrase_scorer.scorers.loader import ScorerOptions, parse_requests
 from phrase_scorer.shipping.card import pair_files, text_held, write_card
 from phrase_scorer.shipping.export_folder import (
     MANIFEST,
@@ -41,22 +42,21 @@ from phrase_scorer.shipping.export_folder import (
 )
 from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.shipping.loading import find_spec, is_experiment
-from phrase_scorer.shipping.own_system import DevelopmentSet, OwnSystem
+from phrase_scorer.shipping.own_system import OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
-from phrase_scorer.tables.score_table import score_table
+from phrase_scorer.tables.model_columns import ColumnJob
 from phrase_scorer.translators.components import ComponentLoader
-from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec, files_of
+from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
 
 log = logging.getLogger(__name__)
 
 
-@option_names(model="models")
 def export(
     source: StrPath,
     output: StrPath,
     *,
     system: str | None = None,
-    models: Paths = (),
+    model: Paths = (),
     dev_source: StrPath | None = None,
     dev_target: Paths = (),
     decoder_flags: str | Sequence[str] = (),
@@ -72,26 +72,26 @@ def export(
 ) -> Path:
     """Write a system of an experiment, a model or a moses.ini to the folder `output`.
 
-    With `models` and a development set, a moses.ini becomes a hybrid. See docs/shipping.md.
+    With `model` and a development set, a moses.ini becomes a hybrid. See docs/shipping.md.
     """
     languages, reading = (source_lang, target_lang), ReadOptions(encoding, max_words)
     path, folder = Path(with_languages(source, languages)), Path(output)
-    requests, references = parse_requests(models, languages=languages), as_list(dev_target)
-    flags = split_flags(decoder_flags)
+    requests, references = parse_requests(model, languages=languages), as_list(dev_target)
+    flags, resources = split_flags(decoder_flags), Resources(threads, device)
     if (path / MANIFEST).exists():
         raise InputError("this is an export already", path, cure="Copy the folder instead.")
     if (path.is_dir() or is_hub_name(path)) and (requests or dev_source or references or flags):
         raise InputError("--model, --decoder-flags and a dev set go only with a moses.ini", path)
     if len({bool(requests), bool(dev_source), bool(references)}) > 1:
         raise InputError("give --model, --dev-source and --dev-target together")
-    spec, facts = find_spec(path, None if requests else system, encoding), {}
+    spec, facts = find_spec([path], None if requests else system, encoding), {}
     if pair_files(spec) and not with_training_pairs:
         spec = _without_pairs(FinishedExperiment(path), spec, is_named=bool(system))
     if spec.decoder and flags:
         spec = replace(spec, decoder=replace(spec.decoder, flags=flags))
     named = [path, *(request.path for request in requests)]
     given = [dev_source, *references, *named, *files_of_models(list(filter(is_hub_name, named)))]
-    inputs = [*files_of(spec), *map(Path, filter(None, given))]
+    inputs = [*spec.files(), *map(Path, filter(None, given))]
     check_inputs_outside(folder, inputs)
     inputs += files_of_models([request.path for request in requests if request.path])
     files = [file for file in map(with_implied_gz, inputs) if file.is_file() and not is_index(file)]
@@ -109,15 +109,14 @@ def export(
             experiment = FinishedExperiment(path)
             facts = experiment.facts(spec.system)
             if part and has_column(spec.system):
-                part = _with_column(part, experiment, scratch, threads, device)
+                part = _with_column(part, experiment, scratch, resources)
                 spec = replace(spec, decoder=part)
         elif is_hub_name(path):
             spec = replace(spec, beams=[[write_copy(path, scratch / "model")]])
         elif part and dev_source:
-            text, *truth = (stack.enter_context(rereadable(f)) for f in (dev_source, *references))
-            dev = DevelopmentSet(text, truth, reading)
-            own = OwnSystem(spec, requests, dev, ComponentLoader(device), scratch)
-            spec, facts = own.tuned(system, seed, threads)
+            texts = [stack.enter_context(rereadable(file)) for file in (dev_source, *references)]
+            own_system = OwnSystem(spec, texts, reading, resources, seed, scratch)
+            spec, facts = own_system.joined(requests, system)
         publish_export(_built(aside / "export", spec, facts), folder, job, overwrite)
     log.info(f"Exported {spec.system} to {folder}. It holds {text_held(spec)}.")
     return folder
@@ -131,17 +130,15 @@ def _without_pairs(
     cure = "To ship them, give --with-training-pairs."
     if is_named:
         raise InputError(cause, pair_files(chosen)[0], cure=cure)
-    other = next(b for b in map(experiment.spec, experiment.ranking()) if not pair_files(b))
+    other = next(
+        spec for spec in map(experiment.spec, experiment.ranking()) if not pair_files(spec)
+    )
     log.warning(f"Exporting {other.system} instead of the best system on dev, as {cause}. {cure}")
     return other
 
 
 def _with_column(
-    part: DecoderSpec,
-    experiment: FinishedExperiment,
-    scratch: Path,
-    threads: int | None,
-    device: str,
+    part: DecoderSpec, experiment: FinishedExperiment, scratch: Path, resources: Resources
 ) -> DecoderSpec:
     """Score the whole table. The tuned weights already cover the new columns."""
     settings, ini = experiment.settings, part.read_ini()
@@ -150,18 +147,11 @@ def _with_column(
         if not can_be_in_ini(file):
             file = shutil.copyfile(file, scratch / f"{named.line}-{file.name}")
         ini = with_path(ini, named, str(file))
-    ini.write(scratch / "plain.ini")
     models = list(map(experiment.specs.model, settings.column.models))
     experiment.check_undamaged(models)
-    score_table(
-        settings.phrase_based.table or first_table(ini),
-        scratch / TABLE,
-        models=models,
-        ini=scratch / "plain.ini",
-        ini_out=scratch / INI,
-        threads=threads,
-        device=device,
-    )
+    table = settings.phrase_based.table or first_table(ini)
+    scored, _ = ColumnJob(table, scratch / TABLE, models, ini, ScorerOptions(resources)).run()
+    (scored or ini).write(scratch / INI)
     return replace(part, ini=scratch / INI)
 
 
@@ -171,6 +161,6 @@ def _built(place: Path, spec: SystemSpec, facts: Mapping[str, str]) -> WorkFolde
     work.restart()
     write_export_manifest(place, Packer(place).pack(spec))
     spec = read_export(place)
-    ComponentLoader("cpu", index="auto").lister(spec)
+    ComponentLoader("cpu", index="auto").source(spec)
     write_card(place, spec, facts)
     return work

@@ -9,7 +9,7 @@ import msgspec
 from moses_bridge.core.errors import InputError
 from moses_bridge.io.index_files import holds_index
 from moses_bridge.io.indexing import is_index
-from moses_bridge.io.json_files import Config, check_format, read_json, write_json
+from moses_bridge.io.json_files import Config, check_format, write_json
 from moses_bridge.io.replacing import check_replaceable, replacing
 from moses_bridge.io.work_folder import (
     Checksum,
@@ -19,17 +19,17 @@ from moses_bridge.io.work_folder import (
     visible_files,
 )
 from moses_bridge.io.writing import check_output_folder
-from phrase_scorer.translators.system_spec import SystemSpec, located, spelled
+from phrase_scorer.translators.system_spec import SystemSpec
+from phrase_scorer.upgrades import EXPORT_FORMAT, read_upgraded, upgrade_export
 
-FORMAT = 1
 MANIFEST, CARD = "translator.json", "README.txt"
 
 _COPY_AGAIN = "Copy the folder again, or export it again."
 
 
 class ExportManifest(Config, frozen=True, kw_only=True):
-    format: int = FORMAT
-    spec: dict[str, Any] = msgspec.field(name="blueprint")
+    format: int = EXPORT_FORMAT
+    spec: dict[str, Any]
     files: dict[str, Checksum]
     """All but the card, which may be edited, and the decoder's indexes, which verify themselves."""
 
@@ -39,12 +39,16 @@ def write_export_manifest(folder: Path, spec: SystemSpec) -> None:
         return path.relative_to(folder).as_posix()
 
     files = {name(file): checksum(file) for file in visible_files(folder)}
-    write_json(folder / MANIFEST, ExportManifest(spec=spelled(spec, name), files=files))
+    write_json(folder / MANIFEST, ExportManifest(spec=spec.to_json(name), files=files))
+
+
+def _read_manifest(folder: Path) -> ExportManifest:
+    check_format(folder / MANIFEST, EXPORT_FORMAT)
+    return read_upgraded(folder / MANIFEST, ExportManifest, upgrade_export)
 
 
 def listed_files(folder: Path) -> dict[str, Checksum]:
-    check_format(folder / MANIFEST, FORMAT)
-    files = read_json(folder / MANIFEST, ExportManifest).files
+    files = _read_manifest(folder).files
     for name in files:
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise InputError(f"{name} lies outside the folder", folder / MANIFEST)
@@ -95,7 +99,7 @@ def read_export(folder: Path) -> SystemSpec:
         return folder / name
 
     try:
-        spec = located(read_json(folder / MANIFEST, ExportManifest).spec, place)
+        spec = SystemSpec.from_json(_read_manifest(folder).spec, place)
     except msgspec.ValidationError as error:
         raise InputError(f"damaged ({error})", folder / MANIFEST, cure=_COPY_AGAIN) from None
     if spec.decoder and spec.decoder.moses:

@@ -14,14 +14,19 @@ from moses_bridge.io.json_files import paths_in, read_json
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.replacing import changed_result
 from moses_bridge.io.work_folder import read_record
+from moses_bridge.text.text_pipeline import PIPELINE
 from phrase_scorer.experiment.manifest import STAGES, read_manifest
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.stage_files import CHECKED, DATA, SOURCE
-from phrase_scorer.experiment.system_specs import SYSTEM, SystemSpecs, has_column
+from phrase_scorer.experiment.system_specs import (
+    CORPUS,
+    IN_CONTEXT,
+    SYSTEM,
+    SystemSpecs,
+    has_column,
+)
 from phrase_scorer.experiment.texts import DEV, TRAIN
 from phrase_scorer.translators.system_spec import SystemSpec
-
-_IN_CONTEXT = "smt+context"
 
 
 class FinishedExperiment:
@@ -38,16 +43,19 @@ class FinishedExperiment:
         scores = self._dev_scores() if system != "hybrid" else {"hybrid": 0.0}
         system = system or self.ranking()[0]
         check_choice("system", system, scores)
-        if system == _IN_CONTEXT:
+        if system == IN_CONTEXT:
             cure = "Use phrase-score --context with Moses, or choose another system."
             raise InputError(f"{system} needs new tables for each text", self._folder, cure=cure)
         if system == "neural":
             return replace(self.spec(self._data("choose.neural")["chosen"]), system=system)
-        moses = self.settings.phrase_based.moses
-        spec = self.specs.of(system, Path(find_moses(moses)) if moses and with_moses else None)
+        spec, moses = self.specs.of(system), self.settings.phrase_based.moses
+        if self.settings.kind != "tokens":
+            spec = replace(spec, pipeline=self._stages / CORPUS / PIPELINE)
         self.check_undamaged(paths_in(spec))
         if spec.decoder:
             check_adopted(self._stages / SYSTEM)
+            if moses and with_moses:
+                spec = replace(spec, decoder=replace(spec.decoder, moses=Path(find_moses(moses))))
         return spec
 
     def ranking(self) -> list[str]:
@@ -73,10 +81,10 @@ class FinishedExperiment:
             "Languages": f"{self.settings.source_lang} to {self.settings.target_lang}",
             "Training text": f"{pairs:,} pairs",
         }
-        tests = ((f"Test set {name}", each) for name, each in results["tests"].items())
+        tests = ((f"Test set {name}", measured) for name, measured in results["tests"].items())
         for name, measured in [("Development set", results["dev"]), *tests]:
             scores = measured["systems"][system].items()
-            shown = (f"{METRIC_NAMES.get(key, key)} {own['score']:.2f}" for key, own in scores)
+            shown = (f"{METRIC_NAMES.get(key, key)} {value['score']:.2f}" for key, value in scores)
             facts[name] = ", ".join([f"{measured['sentences']:,} sentences", *shown])
         metric = self.settings.metric
         return facts | {f"{METRIC_NAMES[metric]}'s signature": results["dev"]["signatures"][metric]}

@@ -1,81 +1,117 @@
-"""`load`, and the job behind `hybrid-mt translate` for anything but bare models."""
+"""`load`, and `translate`, which is the command: from whatever the user has to a `Translator`."""
 
 from pathlib import Path
+from typing import Any
 
-from msgspec import UNSET
+from msgspec.structs import replace
 
 from moses_bridge.context.context_ini import is_context_ini
-from moses_bridge.core.arguments import check_choice, option_names
+from moses_bridge.core.arguments import Paths, as_list, check_choice, check_range
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.formats.corpus import SourceText
+from moses_bridge.formats.corpus import SourceText, read_sentences
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import check_outputs
-from moses_bridge.text.text_pipeline import pipeline_file
+from moses_bridge.text.glossary import Glossary
+from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from phrase_scorer.experiment import manifest
 from phrase_scorer.experiment.system_specs import has_column
-from phrase_scorer.models import storage
-from phrase_scorer.pretrained.naming import is_pretrained, with_languages
+from phrase_scorer.inference.search_options import SearchOptions
+from phrase_scorer.inference.unknown_replacement import read_dictionary
+from phrase_scorer.models.recipes import MAX_BEAM
+from phrase_scorer.pretrained.copies import find_pretrained, styles_of
+from phrase_scorer.pretrained.naming import is_hub_name, is_pretrained, with_languages
 from phrase_scorer.shipping import export_folder
 from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.translators.components import ComponentLoader
-from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec, files_of
+from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
 from phrase_scorer.translators.translator import Translator
+
+_MODEL_MANIFEST = "model.json"
 
 
 def load(
-    path: StrPath,
+    path: Paths,
     system: str | None = None,
     *,
     glossary: StrPath | None = None,
     columns: Columns = None,
+    beam: int | None = None,
+    nbest: int | None = None,
+    dictionary: StrPath | None = None,
+    like: StrPath | None = None,
+    with_moses: bool = False,
     device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
     source_lang: str | None = None,
     target_lang: str | None = None,
+    **search: Any,
 ) -> Translator:
-    """Load an exported folder, an experiment, a model or a moses.ini; see docs/shipping.md.
+    """Load an export, an experiment, a moses.ini, a model, or a list of models as an ensemble.
 
-    `system` chooses among an experiment's systems. By default, that is the best on its dev set.
+    `system` chooses among an experiment's systems; by default, the best on its dev set.
+    `with_moses` lets real Moses decode if it did so in the experiment. For a network alone, `nbest`
+    widens the beam to give that many alternatives, and `search` may hold `length_penalty`,
+    `sample`, `temperature`, `replace_unknown` and `seed`.
     """
-    path = with_languages(path, (source_lang, target_lang))
-    spec = _loadable(Path(path), system, encoding, with_moses=False)
-    return Translator(
-        spec, ComponentLoader(device), ReadOptions(encoding, max_words), glossary, columns
-    )
+    paths = [Path(with_languages(name, (source_lang, target_lang))) for name in as_list(path)]
+    reading = ReadOptions(encoding, max_words)
+    spec = find_spec(paths, system, encoding, with_moses=with_moses)
+    if is_experiment(paths[0]) and has_column(spec.system):
+        cause = f"{spec.system} needs its whole table scored, which the experiment did not do"
+        cure = f"`hybrid-mt export --system {spec.system}` does that."
+        raise InputError(cause, paths[0], cure=cure)
+    if like and not all(map(is_hub_name, paths)):
+        raise InputError("--like is for a pretrained model, hf:NAME")
+    if columns and not glossary:
+        raise InputError("--columns is for a --glossary, and none is given")
+
+    entries = read_dictionary(dictionary, reading.strict()) if dictionary else {}
+    options = SearchOptions(dictionary=entries, **search)
+    if spec.is_one_beam:
+        spec = replace(spec, beam=_beam_size(spec, beam, nbest, options.sample))
+    elif beam is not None or options != SearchOptions():
+        option = "beam" if beam is not None else next(iter(search), "dictionary").replace("_", "-")
+        raise InputError(f"--{option} is for neural models, not a whole system")
+    styles = styles_of(TextPipeline(), read_sentences(like, reading.strict())) if like else None
+    loader, terms = ComponentLoader(device, options, styles=styles), None
+    if glossary:
+        terms = Glossary.read(glossary, loader.pipeline(spec), reading, spec.languages, columns)
+    return Translator(spec, loader, reading, terms)
 
 
-@option_names(model="experiment")
-def translate_hybrid(
-    experiment: StrPath,
+def translate(
+    model: Paths,
     source: StrPath = "-",
     output: StrPath = "-",
     *,
     system: str | None = None,
     nbest: int | None = None,
-    glossary: StrPath | None = None,
-    columns: Columns = None,
     explain: bool = False,
+    alignments: bool = False,
     threads: int | None = None,
-    device: str = "cpu",
     encoding: str = "utf-8",
     max_words: int = 1000,
+    **loading: Any,
 ) -> int:
     """Translate a file with whatever `load` takes, and return the number of lines.
 
-    Of an experiment, the default system is `hybrid`, and it decodes with Moses if it did so before.
+    `loading` holds further keywords of `load`. Of an experiment, the default system is `hybrid`,
+    and real Moses decodes if it did so before and can do what is asked.
     """
-    path, reading = Path(experiment), ReadOptions(encoding, max_words)
-    system = system or ("hybrid" if is_experiment(path) else None)
-    spec = _loadable(path, system, encoding, with_moses=not (glossary or explain))
-    own = [path / manifest.MANIFEST, path / export_folder.MANIFEST, *files_of(spec)]
-    own += visible_files(path / manifest.STAGES) if is_experiment(path) else ()
-    check_outputs([output], [source, glossary, *own])
-    text = SourceText.open(source, reading)
-    translator = Translator(spec, ComponentLoader(device), reading, glossary, columns)
-    return translator.translate_file(text, output, nbest=nbest, explain=explain, threads=threads)
+    paths = list(map(Path, as_list(model)))
+    inputs = [source, *map(loading.get, ("glossary", "dictionary", "like"))]
+    check_outputs([output], [*inputs, *(file for path in paths for file in _files_of(path))])
+    text = SourceText.open(source, ReadOptions(encoding, max_words))
+    if not system and any(map(is_experiment, paths)):
+        system = "hybrid"
+    loading.setdefault("with_moses", not (loading.get("glossary") or explain or alignments))
+    translator = load(paths, system, nbest=nbest, encoding=encoding, max_words=max_words, **loading)
+    return translator.translate_file(
+        text, output, nbest=nbest, explain=explain, alignments=alignments, threads=threads
+    )
 
 
 def is_experiment(path: Path) -> bool:
@@ -83,35 +119,44 @@ def is_experiment(path: Path) -> bool:
 
 
 def find_spec(
-    path: Path, system: str | None, encoding: str, *, with_moses: bool = False
+    paths: list[Path], system: str | None, encoding: str, *, with_moses: bool = False
 ) -> SystemSpec:
     """`encoding` is that of a bare moses.ini and its models. The other systems know theirs."""
-    if is_experiment(path):
+    if not paths:
+        raise InputError("no model was given")
+    path = paths[0]
+    if len(paths) > 1 or is_pretrained(path) or (path / _MODEL_MANIFEST).exists():
+        spec = SystemSpec(system="neural", beams=[paths])
+    elif is_experiment(path):
         return FinishedExperiment(path).spec(system, with_moses=with_moses)
-    if (path / export_folder.MANIFEST).exists():
+    elif (path / export_folder.MANIFEST).exists():
         spec = export_folder.read_export(path)
-    elif is_pretrained(path) or (path / storage.MANIFEST).exists():
-        spec = SystemSpec(system="neural", beams=[[path]])
     elif path.is_dir():
-        names = f"{export_folder.MANIFEST}, {manifest.MANIFEST} or {storage.MANIFEST}"
+        names = f"{export_folder.MANIFEST}, {manifest.MANIFEST} or {_MODEL_MANIFEST}"
         cure = "Give an export, an experiment, a model, hf:FOLDER, or a moses.ini itself."
         raise InputError(f"there is no {names} in this folder", path, cure=cure)
     else:
         encoding = ReadOptions(encoding).output_encoding
         decoder = DecoderSpec(ini=path, is_local=False, encoding=encoding)
-        if is_context_ini(decoder.read_ini()):
+        if is_context_ini(ini := decoder.read_ini()):
             cause = "this ini is from --context, so its tables serve only the text that was marked"
             raise InputError(cause, path, cure="Decode that text with Moses or hybrid-decoder.")
-        pipeline = pipeline_file(decoder.read_ini()) or UNSET
-        spec = SystemSpec(system="smt", decoder=decoder, pipeline=pipeline)
+        spec = SystemSpec(system="smt", decoder=decoder, pipeline=pipeline_file(ini))
     check_choice("system", system or spec.system, [spec.system])
     return spec
 
 
-def _loadable(path: Path, system: str | None, encoding: str, *, with_moses: bool) -> SystemSpec:
-    spec = find_spec(path, system, encoding, with_moses=with_moses)
-    if is_experiment(path) and has_column(spec.system):
-        cause = f"{spec.system} needs its whole table scored, which the experiment did not do"
-        cure = f"`hybrid-mt export --system {spec.system}` does that."
-        raise InputError(cause, path, cure=cure)
-    return spec
+def _beam_size(spec: SystemSpec, beam: int | None, nbest: int | None, sample: bool) -> int:
+    """When sampling, that is the number of samples."""
+    beam, nbest = spec.beam if beam is None else beam, 1 if nbest is None else nbest
+    check_range("beam", beam, 1, MAX_BEAM)
+    check_range("nbest", nbest, 1, MAX_BEAM)
+    return nbest if sample else max(beam, nbest)
+
+
+def _files_of(path: Path) -> list[Path]:
+    """What no translation may replace, besides the files that the chosen system loads."""
+    if is_hub_name(path):
+        return find_pretrained(path)[0].files
+    stages = visible_files(path / manifest.STAGES) if is_experiment(path) else []
+    return [path / manifest.MANIFEST, path / export_folder.MANIFEST, *stages]

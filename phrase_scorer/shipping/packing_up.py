@@ -25,8 +25,6 @@ from phrase_scorer.shipping.export_folder import CARD, MANIFEST
 from phrase_scorer.translators.system_spec import (
     DecoderSpec,
     SystemSpec,
-    located,
-    spelled,
     stage_name,
 )
 
@@ -57,9 +55,9 @@ class Packer:
         """The same system, made of the copies."""
         if spec.decoder:
             spec = msgspec.structs.replace(
-                spec, decoder=self._pack_decoder(spec.decoder, spec.pipeline or None)
+                spec, decoder=self._pack_decoder(spec.decoder, spec.pipeline)
             )
-        return located(spelled(spec, self._copy), self._folder.joinpath)
+        return SystemSpec.from_json(spec.to_json(self._copy), self._folder.joinpath)
 
     def _pack_decoder(self, part: DecoderSpec, pipeline: Path | None) -> DecoderSpec:
         """Write the weights and the flags into the ini, so that Moses alone translates alike."""

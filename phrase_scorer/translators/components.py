@@ -1,144 +1,166 @@
-"""Loading the parts that a blueprint names, each once, and joining them."""
+"""Loading the components that a `SystemSpec` names, each once, and joining them."""
 
-import math
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.features import FeatureLayout, Weights
-from moses_bridge.core.scoring import Scorer, feature_names
+from moses_bridge.core.scoring import Scorer
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.choice import DecoderChoice
 from moses_bridge.decoding.flags import absorb_model_flags
 from moses_bridge.formats.ini.ini_paths import first_language_model
 from moses_bridge.formats.ini.ini_weights import list_weights
-from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_totals import Totals
 from moses_bridge.formats.weights_file import read_weights
-from moses_bridge.io.reading import ReadOptions
 from moses_bridge.lm.ngram_scorer import LanguageModelScorer, SharedModelScorer
 from moses_bridge.scoring.rerank import Reranker
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.text_pipeline import TextPipeline
-from phrase_scorer.compute.devices import find_device
-from phrase_scorer.inference.neural_search import SearchOptions
-from phrase_scorer.scorers.any_model import AnyModel, open_models, scorer_for, search_for
+from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.scorers.loader import SCORER_KINDS, ScorerOptions, ScorerRequest
-from phrase_scorer.scorers.model_scorer import ModelScorer
-from phrase_scorer.translators.listers import (
-    BeamLister,
-    BuiltinLister,
-    HybridLister,
-    Lister,
-    MergedBeamsLister,
-    MosesLister,
-    RescoredLister,
-    Rescorer,
-)
-from phrase_scorer.translators.pooling import Pooling
+from phrase_scorer.translators.candidate_source import CandidateSource
+from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
+from phrase_scorer.translators.reranking import RankedSource, ScoredSource
+from phrase_scorer.translators.searches import BeamSource, DecoderSource, MosesSource
 from phrase_scorer.translators.system_spec import (
     DecoderSpec,
-    FeatureSpec,
     RerankingSpec,
     SystemSpec,
     stage_name,
 )
 
+if TYPE_CHECKING:
+    from phrase_scorer.pretrained.natural_text import Style
+    from phrase_scorer.scorers.any_model import Model
+
 NGRAMS, UNKNOWN_COUNT = "Ngram0", "UnknownCount0"
-_POOL_TOTALS = Totals(Weights(), math.inf)
 
 
 class ComponentLoader:
-    """Makes listers. `index` is the decoder's: by default it uses indexes but writes none."""
+    """Imports torch only when it loads a network.
 
-    def __init__(self, device: str, index: str = "existing") -> None:
-        find_device(device)
-        self._device, self._index = device, index
-        self._ensemble = cache(self._load_ensemble)
-        self._builtin = cache(self._load_decoder)
+    `index` is the decoder's: by default it uses indexes but writes none. `styles` are for a
+    pretrained model to imitate.
+    """
 
-    def model(self, *members: Path) -> AnyModel:
-        return self._ensemble(members)
+    def __init__(
+        self,
+        device: str = "cpu",
+        search: SearchOptions | None = None,
+        index: str = "existing",
+        styles: "tuple[Style, Style] | None" = None,
+    ) -> None:
+        if device != "cpu":
+            from phrase_scorer.compute.devices import find_device
+
+            find_device(device)
+        self.device, self._index, self._styles = device, index, styles
+        self.search = search or SearchOptions()
+        self._models: dict[tuple[Path, ...], Model] = {}
+        self._decoders: dict[str, BuiltinDecoder] = {}
+
+    def source(self, spec: SystemSpec, inputs: Sequence[CandidateSource] = ()) -> CandidateSource:
+        """The system's last step, over `inputs`, which stand for those of `spec.inputs()`."""
+        inputs = inputs or [self.source(part) for part in spec.inputs()]
+        if spec.reranking and spec.reranking.weights:
+            return RankedSource(inputs[0], self._reranker(spec))
+        if spec.pool:
+            return self._pool(spec, inputs, self._scorers(spec.pool, spec.decoder))
+        if spec.rescoring and spec.decoder:
+            scorers = self._scorers(spec.rescoring, spec.decoder)
+            return ScoredSource(inputs[0], spec.decoder.depth, scorers)
+        return self._decoder(spec.decoder) if spec.decoder else self._beam(spec.beams[0], spec.beam)
 
     def pipeline(self, spec: SystemSpec) -> TextPipeline:
         if spec.pipeline or spec.decoder:
-            return TextPipeline.read(spec.pipeline or None)
+            return TextPipeline.read(spec.pipeline)
         return self.model(*spec.beams[0]).pipeline
 
-    def lister(self, spec: SystemSpec) -> Lister:
-        beams = [self._beam(members, spec.beam) for members in spec.beams]
-        if not (part := spec.decoder):
-            if not spec.pool:
-                return beams[0]
-            chooser = self._rescorer(spec.pool, _POOL_TOTALS)
-            return RescoredLister(MergedBeamsLister(beams), spec.beam, chooser)
-        decoder, weights = self._decoder(part)
-        if not spec.rescoring:
-            return decoder
-        ngrams = partial(self._ngram_scorers, decoder, part)
+    def model(self, *members: Path) -> "Model":
+        from phrase_scorer.scorers.any_model import open_models
+
+        if members not in self._models:
+            self._models[members] = open_models(members, self.device, self._styles)
+        return self._models[members]
+
+    def one_thread(self) -> AbstractContextManager[None]:
+        """Keep torch in the calling thread, if a network is loaded."""
+        if not self._models:
+            return nullcontext()
+        from phrase_scorer.compute.devices import torch_threads
+
+        return torch_threads(1)
+
+    def _pool(
+        self, spec: SystemSpec, inputs: Sequence[CandidateSource], scorers: Sequence[Scorer]
+    ) -> PoolSource:
+        phrase_based, beams = None, inputs
+        if spec.decoder:
+            scored, *beams = inputs
+            reranker = self._reranker(spec.without_pool())
+            phrase_based = PhraseBasedPart(scored, reranker, spec.candidates)
+        count = len(beams) - len(spec.pretrained)
+        return PoolSource(phrase_based, beams[:count], beams[count:], spec.beam, scorers)
+
+    def _reranker(self, spec: SystemSpec) -> Reranker:
+        assert spec.reranking and spec.reranking.weights
+        weights = read_weights(spec.reranking.weights)
+        if spec.reranking.averaged:
+            weights = weights.updated({spec.reranking.averaged: [1]})
         # With the decoder's weights known, whatever else a total holds is the hidden term.
-        rescorer = self._rescorer(spec.rescoring, Totals(weights, step=0.0), ngrams)
-        rescoring = RescoredLister(decoder, part.depth, rescorer)
-        if not spec.pool:
-            return rescoring
-        chooser = self._rescorer(spec.pool, _POOL_TOTALS, ngrams)
-        pretrained = [self._beam([path], spec.beam) for path in spec.pretrained or ()]
-        pooling = Pooling(spec.candidates, spec.rescored_score is True)
-        return HybridLister(rescoring, pooling, beams, chooser, pretrained)
+        earlier = self._decoder_weights(spec.decoder) if spec.decoder and not spec.pool else {}
+        return Reranker.weighing(Totals(Weights(earlier), step=0.0), [], weights)
 
-    def _decoder(self, part: DecoderSpec) -> tuple[Lister, Weights]:
-        """The decoder, and its weights for the features that it prints."""
-        tuned = read_weights(part.weights) if part.weights else Weights()
-        ini, flags = absorb_model_flags(part.read_ini(), part.flags)
-        if part.moses:
-            choice = DecoderChoice(part.moses, flags)
-            stated = list_weights(ini, FeatureLayout())
-            lister = MosesLister(ini, tuned, choice, part.reading)
-            return lister, stated.updated(tuned)
-        decoder = self._builtin(ini, tuple(flags), part.reading)
-        weights = list_weights(ini, decoder.layout).updated(tuned)
-        return BuiltinLister(decoder, weights), weights
+    def _decoder(self, spec: DecoderSpec) -> CandidateSource:
+        weights = self._decoder_weights(spec)
+        if not spec.moses:
+            return DecoderSource(self._builtin(spec).load(), weights)
+        ini, flags = absorb_model_flags(spec.read_ini(), spec.flags)
+        return MosesSource(ini, weights, DecoderChoice(spec.moses, flags), spec.reading)
 
-    def _beam(self, members: Sequence[Path], size: int) -> BeamLister:
-        search = search_for(self.model(*members), members[0], SearchOptions(size))
+    def _decoder_weights(self, spec: DecoderSpec) -> Weights:
+        """For the features that the decoder prints."""
+        ini, _ = absorb_model_flags(spec.read_ini(), spec.flags)
+        layout = FeatureLayout() if spec.moses else self._builtin(spec).layout
+        return list_weights(ini, layout).updated(read_weights(spec.weights) if spec.weights else {})
+
+    def _builtin(self, spec: DecoderSpec) -> BuiltinDecoder:
+        """Its models are not yet loaded."""
+        if (key := repr(spec)) not in self._decoders:
+            ini, flags = absorb_model_flags(spec.read_ini(), spec.flags)
+            self._decoders[key] = BuiltinDecoder(
+                ini, flags=flags, options=spec.reading, index=self._index
+            )
+        return self._decoders[key]
+
+    def _beam(self, members: Sequence[Path], size: int) -> BeamSource:
+        search = self.model(*members).search(replace(self.search, size=size))
         name = " with ".join(stage_name(member).removeprefix("model.") for member in members)
-        return BeamLister(search, name)
+        return BeamSource(search, name)
 
-    def _rescorer(
-        self, part: RerankingSpec, totals: Totals, ngrams: Callable[[], list[Scorer]] = list
-    ) -> Rescorer:
-        # The order is that of the lists on which the weights were tuned.
-        scorers = [self._scorer(each) for each in part.features if each.kind == "model"]
-        scorers += ngrams() if part.ngrams else []
-        scorers += [self._scorer(each) for each in part.features if each.kind != "model"]
-        if part.unknown_count and isinstance(scorers[0], ModelScorer):
-            scorers.append(scorers[0].unknown_counter(UNKNOWN_COUNT))
-        if not part.weights:
-            return Rescorer(scorers, None)
-        weights = read_weights(part.weights)
-        weights = weights.updated({part.averaged: [1]} if part.averaged else {})
-        return Rescorer(scorers, Reranker.weighing(totals, feature_names(scorers), weights))
+    def _scorers(self, spec: RerankingSpec, decoder: DecoderSpec | None) -> list[Scorer]:
+        """In the order of the lists on which the weights were tuned."""
+        options = ScorerOptions(Resources(device=self.device), own_candidates=True)
+        networks, others = [], []
+        for feature in spec.features:
+            check_choice("kind of feature", feature.kind, SCORER_KINDS)
+            if feature.kind == "model" and feature.path:
+                networks.append(self.model(feature.path).scorer(feature.name, options))
+            else:
+                request = ScorerRequest(feature.kind, feature.name, feature.path or "")
+                others.append(request.load(options))
+        ngrams = self._ngram_scorers(decoder) if decoder and spec.ngrams else []
+        counters = [networks[0].unknown_counter(UNKNOWN_COUNT)] if spec.unknown_count else []
+        return [*networks, *ngrams, *others, *counters]
 
-    def _scorer(self, part: FeatureSpec) -> Scorer:
-        check_choice("kind of feature", part.kind, SCORER_KINDS)
-        options = ScorerOptions(Resources(device=self._device), own_candidates=True)
-        if part.kind == "model" and part.path:
-            return scorer_for(self.model(part.path), part.name, part.path, options)
-        return ScorerRequest(part.kind, part.name, part.path or "").load(options)
-
-    def _ngram_scorers(self, decoder: Lister, system: DecoderSpec) -> list[Scorer]:
-        """The decoder's first n-gram model, if it has one."""
-        if not (path := first_language_model(system.read_ini())):
+    def _ngram_scorers(self, spec: DecoderSpec) -> list[Scorer]:
+        """The decoder's first n-gram model, if it has one. A loaded decoder shares its copy."""
+        if not (path := first_language_model(spec.read_ini())):
             return []
-        if isinstance(decoder, BuiltinLister):
-            return [SharedModelScorer(decoder.decoder.language_model(path), path, NGRAMS)]
-        return [LanguageModelScorer(path, NGRAMS, system.reading)]
-
-    def _load_ensemble(self, members: tuple[Path, ...]) -> AnyModel:
-        return open_models(members, self._device)
-
-    def _load_decoder(
-        self, ini: MosesIni, flags: tuple[str, ...], options: ReadOptions
-    ) -> BuiltinDecoder:
-        return BuiltinDecoder(ini, flags=flags, options=options, index=self._index).load()
+        if not spec.moses and self._builtin(spec).is_loaded:
+            return [SharedModelScorer(self._builtin(spec).language_model(path), path, NGRAMS)]
+        return [LanguageModelScorer(path, NGRAMS, encoding=spec.encoding)]

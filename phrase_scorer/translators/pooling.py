@@ -1,92 +1,136 @@
 """The hybrid's pool: the translations of the decoder and of the networks, with common features."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 from moses_bridge.core.features import FeatureLayout
+from moses_bridge.core.scoring import Scorer
 from moses_bridge.core.words import Words
 from moses_bridge.evaluation.consensus import ORDER, Consensus
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
-
-FOUND, CONSENSUS = "SmtFound0", ("SmtConsensus0", "NeuralConsensus0")
-OWN, PARTNER_CONSENSUS = "OwnFound0", "PretrainedConsensus0"
-RESCORED = "Rescored0"
-_LAYOUT = FeatureLayout(
-    (("WordPenalty0", 1), (FOUND, 1), ("SmtScore0", 1), *((name, ORDER) for name in CONSENSUS))
+from moses_bridge.scoring.rerank import Reranker
+from moses_bridge.text.glossary import holds_terms
+from phrase_scorer.translators.candidate_source import (
+    CandidateSource,
+    NbestList,
+    Proposal,
+    Sentence,
 )
-_OF_RESCORING = ((RESCORED, 1),)
-_OF_PARTNERS = ((OWN, 1), (PARTNER_CONSENSUS, ORDER))
-_OF_BEAMS = FeatureLayout((("WordPenalty0", 1), (CONSENSUS[1], ORDER)))
-POOL_FEATURES = FeatureLayout((*_LAYOUT.features, *_OF_RESCORING, *_OF_PARTNERS)).names
+from phrase_scorer.translators.reranking import reranked, with_features
 
-_Lists = Sequence[Sequence[Hypothesis]]
+WORD_PENALTY, SMT_FOUND, SMT_SCORE = "WordPenalty0", "SmtFound0", "SmtScore0"
+SMT_CONSENSUS, NEURAL_CONSENSUS = "SmtConsensus0", "NeuralConsensus0"
+RESCORED, OWN_FOUND, PRETRAINED_CONSENSUS = "Rescored0", "OwnFound0", "PretrainedConsensus0"
+POOL_FEATURES = {
+    WORD_PENALTY: 1,
+    SMT_FOUND: 1,
+    SMT_SCORE: 1,
+    SMT_CONSENSUS: ORDER,
+    NEURAL_CONSENSUS: ORDER,
+    RESCORED: 1,
+    OWN_FOUND: 1,
+    PRETRAINED_CONSENSUS: ORDER,
+}
+"""The number of columns of each feature, in the order of a list's lines."""
+
+# A greater gap means one more unknown word, whose penalty would swamp all other differences.
+_GREATEST_GAP = 50
+
+_Column = list[Sequence[float]]
 
 
-class Pooling(NamedTuple):
-    candidates: int  # how many of the rescored list join the pool
-    rescored_score: bool  # whether that list's scores are a feature; older weights lack it
+@dataclass(frozen=True)
+class PhraseBasedPart:
+    """The decoder's lists with the features for rescoring, and how many of the best are pooled."""
 
-    def pooled(
-        self,
-        decoded: Sequence[Hypothesis],
-        rescored: Sequence[Hypothesis],
-        searched: _Lists,
-        pretrained: _Lists = (),
-    ) -> list[Hypothesis]:
-        """One sentence's pool: the best of `rescored`, the decoder's own choice, and every beam.
+    scored: CandidateSource
+    reranker: Reranker
+    candidates: int
 
-        Pretrained models' beams have features of their own, so that tuning can leave them out.
-        """
-        own = list(chain(rescored[: self.candidates], decoded[:1], *searched))
-        proposed = list(chain(own, *pretrained))
-        texts = list(dict.fromkeys(hypothesis.words for hypothesis in proposed))
-        features, rows = _LAYOUT.features, _features(texts, decoded, searched)
-        if self.rescored_score:
-            gaps = ((gap,) for _, gap in _standings(texts, rescored))
-            features, rows = features + _OF_RESCORING, map(tuple.__add__, rows, gaps)
+
+@dataclass(frozen=True)
+class PoolSource(CandidateSource):
+    """The best of the rescored list, the decoder's own choice and every beam, in that order.
+
+    Pretrained models' beams have features of their own, so that tuning can leave them out.
+    """
+
+    phrase_based: PhraseBasedPart | None
+    beams: Sequence[CandidateSource]
+    pretrained: Sequence[CandidateSource]
+    beam_size: int
+    scorers: Sequence[Scorer]
+
+    @property
+    def inputs(self) -> Sequence[CandidateSource]:  # type: ignore[override]
+        decoder = [self.phrase_based.scored] if self.phrase_based else []
+        return [*decoder, *self.beams, *self.pretrained]
+
+    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+        lists = (source.candidates(sentences, self.beam_size, seed) for source in self.inputs)
+        pools = list(map(self._pool, sentences, zip(*lists, strict=True)))
+        return with_features(self.scorers, sentences, pools)
+
+    def _pool(self, sentence: Sentence, lists: Sequence[NbestList]) -> NbestList:
+        first_beam = 1 if self.phrase_based else 0
+        first_pretrained = first_beam + len(self.beams)
+        beams, pretrained = lists[first_beam:first_pretrained], lists[first_pretrained:]
+        decoded, proposed = lists[0], _texts(beams)
+        if self.phrase_based:
+            rescored = reranked(self.phrase_based.reranker, decoded)
+            best = _texts([rescored])[: self.phrase_based.candidates]
+            proposed = [*best, *_texts([decoded])[:1], *proposed]
+        distinct = dict.fromkeys([*proposed, *_texts(pretrained)])
+        texts = [words for words in distinct if holds_terms(words, sentence.terms)]
+
+        columns: dict[str, _Column] = {
+            WORD_PENALTY: [[-len(words)] for words in texts],
+            NEURAL_CONSENSUS: _consensus(texts, beams),
+        }
+        if self.phrase_based:
+            columns[SMT_FOUND], columns[SMT_SCORE] = _standings(texts, decoded)
+            columns[SMT_CONSENSUS] = _consensus(texts, [decoded])
+            _, columns[RESCORED] = _standings(texts, rescored)
         if pretrained:
-            known, theirs = {each.words for each in own}, Consensus(_by_rank(pretrained))
-            added = ((float(words in known), *theirs.matches(words)) for words in texts)
-            features, rows = features + _OF_PARTNERS, map(tuple.__add__, rows, added)
-        layout = FeatureLayout(features)
-        return [
-            Hypothesis(proposed[0].sentence, words, layout, values, 0.0)
-            for words, values in zip(texts, rows, strict=True)
+            columns[OWN_FOUND] = [[float(words in proposed)] for words in texts]
+            columns[PRETRAINED_CONSENSUS] = _consensus(texts, pretrained)
+        layout = FeatureLayout(tuple(item for item in POOL_FEATURES.items() if item[0] in columns))
+        rows = zip(*(columns[name] for name in layout.names), strict=True)
+        hypotheses = [
+            Hypothesis(0, words, layout, tuple(chain(*row)), 0.0)
+            for words, row in zip(texts, rows, strict=True)
         ]
+        proposals = {words: _proposals(words, lists) for words in texts}
+        warnings = tuple(warning for nbest in lists for warning in nbest.warnings)
+        return NbestList(hypotheses, None, proposals, lists[0].unknown, warnings)
 
 
-def pooled_beams(searched: _Lists) -> list[Hypothesis]:
-    """One sentence's pool for a system that has no decoder."""
-    proposed, consensus = list(chain(*searched)), Consensus(_by_rank(searched))
-    return [
-        Hypothesis(proposed[0].sentence, w, _OF_BEAMS, (-len(w), *consensus.matches(w)), 0.0)
-        for w in dict.fromkeys(hypothesis.words for hypothesis in proposed)
-    ]
+def _texts(lists: Iterable[NbestList]) -> list[Words]:
+    return [hypothesis.words for nbest in lists for hypothesis in nbest.hypotheses]
 
 
-def _features(
-    texts: Sequence[Words], decoded: Sequence[Hypothesis], searched: _Lists
-) -> Iterator[tuple[float, ...]]:
-    smt, neural = Consensus(_by_rank([decoded])), Consensus(_by_rank(searched))
-    for words, standing in zip(texts, _standings(texts, decoded), strict=True):
-        yield (-len(words), *standing, *smt.matches(words), *neural.matches(words))
+def _proposals(words: Words, lists: Sequence[NbestList]) -> list[Proposal]:
+    return [proposal for nbest in lists for proposal in nbest.proposals.get(words, ())]
 
 
-def _standings(texts: Sequence[Words], ranked: Sequence[Hypothesis]) -> list[tuple[float, float]]:
-    """Whether the list has each text, and its score less the best, or else the list's worst."""
-    best = ranked[0].total if ranked else 0.0
-    # A gap of 50 or more means an extra unknown word, whose penalty would swamp other differences.
-    gaps = {h.words: h.total - best for h in reversed(ranked) if h.total - best > -50}
+def _standings(texts: Sequence[Words], nbest: NbestList) -> tuple[_Column, _Column]:
+    """Whether the list has each text; and its score less the best, or else the list's worst."""
+    best = nbest.hypotheses[0].total if nbest.hypotheses else 0.0
+    gaps = {
+        hypothesis.words: hypothesis.total - best
+        for hypothesis in reversed(nbest.hypotheses)
+        if hypothesis.total - best > -_GREATEST_GAP
+    }
     worst = min(gaps.values(), default=0.0)
-    return [(float(words in gaps), gaps.get(words, worst)) for words in texts]
+    return [[float(text in gaps)] for text in texts], [[gaps.get(text, worst)] for text in texts]
 
 
-def _by_rank(lists: _Lists) -> dict[Words, float]:
-    """Weight each text by 1/rank, which unlike a posterior needs no scale for systems' scores."""
-    weights: defaultdict[Words, float] = defaultdict(float)
-    for found in lists:
-        for rank, hypothesis in enumerate(found, 1):
-            weights[hypothesis.words] += 1 / rank
-    return weights
+def _consensus(texts: Sequence[Words], lists: Sequence[NbestList]) -> _Column:
+    """Rank r counts 1/r, which unlike a posterior needs no common scale for systems' scores."""
+    shares: defaultdict[Words, float] = defaultdict(float)
+    for nbest in lists:
+        for rank, hypothesis in enumerate(nbest.hypotheses, 1):
+            shares[hypothesis.words] += 1 / rank
+    return list(map(Consensus(shares).matches, texts))

@@ -1,22 +1,25 @@
 """What a translation system is made of, as plain data that can be stored."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import Meta
+from msgspec.structs import replace
 
 from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
+from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.json_files import Config, paths_in
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import visible_files
 from phrase_scorer.models.recipes import MAX_BEAM
 
 ListSize = Annotated[int, Meta(ge=1, le=MOST_TRANSLATIONS)]
+BeamSize = Annotated[int, Meta(ge=1, le=MAX_BEAM)]
 
 
 class DecoderSpec(Config, frozen=True, kw_only=True):
@@ -25,7 +28,7 @@ class DecoderSpec(Config, frozen=True, kw_only=True):
     flags: list[str] = []
     weights: Path | None = None  # instead of the ini's
     depth: ListSize = 100  # of the lists that are rescored
-    moses: Path | None = None
+    moses: Path | None = None  # the program, instead of the built-in decoder
     encoding: str = "utf-8"  # of the ini and its models, whatever that of the text
 
     @property
@@ -35,7 +38,7 @@ class DecoderSpec(Config, frozen=True, kw_only=True):
 
     def read_ini(self) -> MosesIni:
         ini = MosesIni.read(self.ini, self.reading)
-        return replace(ini, folder=self.ini.absolute().parent) if self.is_local else ini
+        return dataclasses.replace(ini, folder=self.ini.absolute().parent) if self.is_local else ini
 
 
 class FeatureSpec(Config, frozen=True):
@@ -47,8 +50,10 @@ class FeatureSpec(Config, frozen=True):
 
 
 class RerankingSpec(Config, frozen=True, kw_only=True):
+    """The features that are added to a list, and the weights by which it is then sorted."""
+
     features: list[FeatureSpec]
-    weights: Path | None = None  # None adds the features but keeps the order, for tuning
+    weights: Path | None = None  # None until they are tuned: the list then keeps its order
     averaged: str | None = None  # a feature to give the weight 1: Sutskever's even average
     unknown_count: bool = False  # also count the words that the first model does not know
     ngrams: bool = False  # also score with the decoder's first n-gram model
@@ -62,20 +67,70 @@ class SystemSpec(Config, frozen=True, kw_only=True):
     decoder: DecoderSpec | None = None
     rescoring: RerankingSpec | None = None
     beams: list[list[Path]] = []  # each is a model, or the members of an ensemble
-    pretrained: list[Path] | UnsetType = UNSET  # further beams of a hybrid
-    beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
+    pretrained: list[Path] = []  # further beams, which tuning may leave out of the pool
+    beam: BeamSize = 5
     pool: RerankingSpec | None = None
     candidates: ListSize = 10  # how many of the rescored list join the pool
-    rescored_score: bool | UnsetType = UNSET  # that list's scores are a feature of the pool
-    pipeline: Path | UnsetType = UNSET  # without one, a model's own, or else the text is tokens
+    pipeline: Path | None = None  # without one, a model's own, or else the text is tokens
 
     def __post_init__(self) -> None:
-        beams = self.beams or self.pretrained
-        is_hybrid = self.decoder and self.rescoring and beams and self.pool
-        can_choose = self.beams and (self.pool or len(self.beams) == 1)
-        is_neural = can_choose and not (self.decoder or self.rescoring)
-        if not (is_hybrid or is_neural or (self.decoder and not (beams or self.pool))):
+        if self.decoder and self.pool:
+            is_complete = bool(self.rescoring and (self.beams or self.pretrained))
+        elif self.decoder:
+            is_complete = not (self.beams or self.pretrained)
+        else:
+            can_choose = self.pool or len(self.beams) == 1
+            is_complete = bool(self.beams and can_choose and not self.rescoring)
+        if not is_complete:
             raise ValueError("these parts do not make a system")
+
+    @property
+    def reranking(self) -> RerankingSpec | None:
+        """The step that makes the final order, unless the decoder or the beam does."""
+        return self.pool or self.rescoring
+
+    @property
+    def is_one_beam(self) -> bool:
+        return not (self.decoder or self.pool)
+
+    def with_weights(self, weights: Path | None) -> "SystemSpec":
+        """The system with other weights for its `reranking`. Those for None are tuned on."""
+        if self.pool:
+            return replace(self, pool=replace(self.pool, weights=weights))
+        assert self.rescoring
+        return replace(self, rescoring=replace(self.rescoring, weights=weights))
+
+    def without_pool(self) -> "SystemSpec":
+        """The rescored phrase-based system within a hybrid."""
+        return replace(self, pool=None, beams=[], pretrained=[])
+
+    def has_unused_pool(self) -> bool:
+        """If all of the pool's weights are zero, the rescored list gives the same translations."""
+        if not (self.decoder and self.pool and self.pool.weights):
+            return False
+        return not any(map(any, read_weights(self.pool.weights).values()))
+
+    def inputs(self) -> list["SystemSpec"]:
+        """The simpler systems whose lists this one's last step works on."""
+        if self.reranking and self.reranking.weights:
+            return [self.with_weights(None)]
+        if self.pool:
+            ensembles = [*self.beams, *([model] for model in self.pretrained)]
+            beams = [SystemSpec(system="neural", beams=[e], beam=self.beam) for e in ensembles]
+            return [self.without_pool().with_weights(None), *beams] if self.decoder else beams
+        return [replace(self, rescoring=None)] if self.rescoring else []
+
+    def files(self) -> list[Path]:
+        """Every file that the system loads."""
+        models = located_files(self.decoder.read_ini()) if self.decoder else []
+        return [*models, *(file for path in paths_in(self) for file in visible_files(path))]
+
+    def to_json(self, spell: Callable[[Path], str]) -> dict[str, Any]:
+        return msgspec.to_builtins(self, enc_hook=spell)
+
+    @staticmethod
+    def from_json(values: object, locate: Callable[[str], Path]) -> "SystemSpec":
+        return msgspec.convert(values, SystemSpec, dec_hook=lambda _, text: locate(text))
 
 
 def stage_name(path: Path) -> str:
@@ -84,19 +139,3 @@ def stage_name(path: Path) -> str:
     if path.name == "model" and stage.startswith("model."):
         return stage
     return f"{stage}.weights" if path.name == "weights" and stage else path.name
-
-
-def spelled(spec: SystemSpec, spelling: Callable[[Path], str]) -> dict[str, Any]:
-    """The blueprint as JSON values."""
-    return msgspec.to_builtins(spec, enc_hook=spelling)
-
-
-def files_of(spec: SystemSpec) -> list[Path]:
-    """Every file that the system loads."""
-    models = located_files(spec.decoder.read_ini()) if spec.decoder else []
-    return [*models, *(file for path in paths_in(spec) for file in visible_files(path))]
-
-
-def located(values: object, place: Callable[[str], Path]) -> SystemSpec:
-    """The reverse of `spelled`."""
-    return msgspec.convert(values, SystemSpec, dec_hook=lambda _, text: place(text))

@@ -1,51 +1,43 @@
-"""The public face of a loaded system: sentences in, translations out."""
+"""The one way to translate, for the command, `load`, tuning, export and the experiment."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.features import FeatureLayout
-from moses_bridge.core.parallel import chunks, ordered_map, thread_count
+from moses_bridge.core.parallel import chunks, map_distinct, ordered_map
+from moses_bridge.core.words import SEPARATOR
 from moses_bridge.decoding.builtin.switches import MOST_THREADS, MOST_TRANSLATIONS
-from moses_bridge.formats.corpus import SourceText, refuse_separators
+from moses_bridge.formats.alignment import format_links
+from moses_bridge.formats.corpus import SourceText
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
-from moses_bridge.formats.sheet_columns import Columns
-from moses_bridge.io.blocks import NumberedLine
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import atomic_text, check_outputs
+from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.glossary import Glossary
-from phrase_scorer.compute.devices import torch_threads
+from moses_bridge.text.text_pipeline import SourceSentence
+from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, Sentence
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.explaining import explanation
-from phrase_scorer.translators.listers import (
-    BuiltinLister,
-    Lister,
-    Lists,
-    Request,
-    beams_of,
-    deciding,
-    first_pass,
-)
-from phrase_scorer.translators.system_spec import SystemSpec, files_of
+from phrase_scorer.translators.requests import Candidate, Request, Translation
+from phrase_scorer.translators.system_spec import SystemSpec
 
 log = logging.getLogger(__name__)
 
-_Numbered = tuple[int, Request]
-_BATCH, _MOSES_BATCH = 64, 100_000  # sentences
-_EMPTY = Hypothesis(0, (), FeatureLayout(), (), 0.0)
+_NO_TRANSLATION = Hypothesis(0, (), FeatureLayout(), (), 0.0)
 
 
-class Candidate(NamedTuple):
-    """A translation, the score by which it is ranked, and the feature values behind that."""
+class _Job(NamedTuple):
+    """A request that has been checked and tokenised."""
 
-    text: str
-    score: float
-    features: Mapping[str, tuple[float, ...]]
+    request: Request
+    text: SourceSentence
+    sentence: Sentence
 
 
 class Translator:
@@ -56,52 +48,44 @@ class Translator:
         spec: SystemSpec,
         loader: ComponentLoader,
         options: ReadOptions,
-        glossary: StrPath | None = None,
-        columns: Columns = None,
+        glossary: Glossary | None = None,
+        inputs: Sequence[CandidateSource] = (),
     ) -> None:
-        self.system = spec.system
-        if glossary and not spec.decoder:
-            cause = f"{self.system} is purely neural, and a network cannot promise to use a term"
-            cure = "Use a glossary with a phrase-based or hybrid system."
-            raise InputError(cause, glossary, cure=cure)
-        self._options, self._files, self._glossary_file = options, files_of(spec), glossary
+        """`inputs` stand in for the systems of `spec.inputs()`."""
+        self.system, self._spec, self._loader = spec.system, spec, loader
         self._pipeline = loader.pipeline(spec)
+        self._glossary = glossary or Glossary({}, self._pipeline)
         if glossary:
-            languages = spec.languages
-            self._glossary = Glossary.read(glossary, self._pipeline, options, languages, columns)
-        elif columns:
-            raise InputError("--columns is for a --glossary, and none is given")
-        else:
-            self._glossary = Glossary({}, self._pipeline)
-        self._lister = loader.lister(spec)
-        self._deciding = deciding(self._lister)
-        self._has_decoder = spec.decoder is not None
-        if spec.beams or spec.rescoring or self._pipeline.kind != "tokens":
-            self._options = options.strict()
-        self._batch = _MOSES_BATCH if spec.decoder and spec.decoder.moses else _BATCH
+            self._check_takes_terms(glossary.path)
+        matches_bytes = not (spec.beams or spec.rescoring) and self._pipeline.kind == "tokens"
+        self._options = options if matches_bytes else options.strict()
+        self._source = self._source_of_winners = loader.source(spec, inputs)
+        if spec.has_unused_pool() and not inputs:
+            self._source_of_winners = loader.source(spec.without_pool())
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """The best translation of each sentence. An empty sentence stays empty."""
-        return [found[0].text for found in self._candidates(self._deciding, sentences, 1)]
+        return [translation.text for translation in self._translate_strings(sentences, 0)]
 
     def candidates(self, sentences: Iterable[str], size: int = 10) -> list[list[Candidate]]:
         """Up to `size` distinct translations of each sentence, best first."""
-        return self._candidates(self._lister, sentences, size)
-
-    def _candidates(
-        self, lister: Lister, sentences: Iterable[str], size: int
-    ) -> list[list[Candidate]]:
-        texts = list(sentences)
-        if isinstance(sentences, str) or not all(isinstance(text, str) for text in texts):
-            raise TypeError("give a list of strings, as in translate([sentence])")
         check_range("size", size, 1, MOST_TRANSLATIONS)
-        lines = ((n, line.removesuffix("\n")) for n, line in enumerate(texts, 1))
-        requests = [self._request(line, "the sentences") for line in lines]
-        batches = (self._lists(lister, batch, size) for batch in chunks(requests, self._batch))
-        return [
-            [self._candidate(each, request) for each in found or [_EMPTY]]
-            for request, found in zip(requests, chain.from_iterable(batches), strict=True)
-        ]
+        return [list(result.alternatives) for result in self._translate_strings(sentences, size)]
+
+    def translate_requests(self, requests: Iterable[Request]) -> list[Translation]:
+        """A translation for each request. A bad request gets an `error`, and harms no other."""
+        results: dict[int, Translation] = {}
+        alike: defaultdict[tuple[int, bool], dict[int, _Job]] = defaultdict(dict)
+        for number, request in enumerate(requests, 1):
+            try:
+                job = self._prepare(request, "the sentences", number)
+            except InputError as error:
+                results[number] = Translation(error=error)
+            else:
+                alike[request.alternatives, request.explain][number] = job
+        for jobs in alike.values():
+            results.update(zip(jobs, self._translate_jobs(list(jobs.values())), strict=True))
+        return [results[number] for number in sorted(results)]
 
     def translate_file(
         self,
@@ -110,105 +94,168 @@ class Translator:
         *,
         nbest: int | None = None,
         explain: bool = False,
+        alignments: bool = False,
         threads: int | None = None,
     ) -> int:
-        """Translate lines as they arrive, and return their number.
+        """Translate lines as they arrive, and return their number. A bad line is an error.
 
         With `nbest` or `explain`, the output is an n-best list or the explanations.
         """
         check_range("nbest", 1 if nbest is None else nbest, 1, MOST_TRANSLATIONS)
         check_range("threads", threads or 1, 1, MOST_THREADS)
-        if nbest and explain:
-            raise InputError("give either --nbest or --explain, not both")
-        if not isinstance(source, SourceText):
-            source = SourceText.open(source, self._options)
-        check_outputs([output], [source.path, self._glossary_file, *self._files])
-        work = self._explanations if explain else partial(self._translations, nbest=nbest)
-        done = terms = 0
+        if explain and (nbest or alignments):
+            raise InputError("give either --explain, or --nbest and --alignments")
+        if alignments and not self._source.aligns:
+            raise InputError("--alignments needs the built-in decoder or a model with attention")
+        text = source if isinstance(source, SourceText) else SourceText.open(source, self._options)
+        check_outputs([output], [text.path, self._glossary.path, *self._spec.files()])
+        tally, done, has_terms = self._source.new_tally(), 0, False
         with (
-            torch_threads(1),
+            self._loader.one_thread(),
             atomic_text(output, self._options.output_encoding) as file,
             progress("Translating", "lines") as bar,
         ):
-            for requests in self._arriving(source):
-                workers = thread_count(threads) if len(requests) > self._batch else 1
-                batches = chunks(enumerate(requests, done), self._batch)
-                for texts in ordered_map(work, batches, workers):
-                    file.write("".join(texts))
-                    file.flush()
-                    bar.update(len(texts))
-                done += len(requests)
-                terms += sum(len(request.terms) for request in requests)
-        self._warn(self._glossary_file if done and not terms else None)
+            for jobs in self._arriving(text, nbest or 0, explain):
+                for job, result in zip(jobs, self._search(jobs, threads), strict=True):
+                    lines = self._lines(done, job, result, alignments)
+                    file.write("".join(f"{line}\n" for line in lines))
+                    done += 1
+                    bar.update()
+                    tally.add(result.unknown)
+                    has_terms |= bool(job.sentence.terms)
+                    for warning in _warnings(result):
+                        log.warning(f"{display_name(text.path)}:{done}: {warning}")
+                file.flush()
+            if self._spec.is_one_beam:
+                tally.refuse_foreign_text()
+        tally.warn()
+        if self._glossary.path and done and not has_terms:
+            log.warning(
+                f"{display_name(self._glossary.path)}: none of the terms is in the text. They must "
+                "be written like the text, capitals included."
+            )
         return done
 
-    def _translations(self, batch: Sequence[_Numbered], nbest: int | None) -> list[str]:
-        lister = self._lister if nbest else self._deciding
-        lists = self._lists(lister, [request for _, request in batch], nbest or 1)
-        if not nbest:
-            return [
-                self._pipeline.restore((found or [_EMPTY])[0].words, request.sentence) + "\n"
-                for (_, request), found in zip(batch, lists, strict=True)
-            ]
-        return [
-            "".join(format_hypothesis(each._replace(sentence=number)) + "\n" for each in found)
-            for (number, _), found in zip(batch, lists, strict=True)
-        ]
+    # From text to jobs
 
-    def _explanations(self, batch: Sequence[_Numbered]) -> list[str]:
-        return [
-            "\n".join([f"Sentence {number + 1}", *explanation(self._lister, request), "", ""])
-            for number, request in batch
-        ]
+    def _arriving(self, text: SourceText, alternatives: int, explain: bool) -> Iterator[list[_Job]]:
+        def prepare(number: int, line: str) -> _Job:
+            self._options.check_decoded(line, text.path, number)
+            request = Request(line, alternatives=alternatives, explain=explain)
+            return self._prepare(request, text.path, number)
 
-    def _warn(self, unused_glossary: StrPath | None) -> None:
-        first = first_pass(self._lister)
-        if isinstance(first, BuiltinLister):
-            first.tally.warn()
-            first.tally.take()
-        for beam in beams_of(first)[:1]:  # none if the first pass is a decoder
-            beam.search.unknown_words.warn(beam.name)
-            beam.search.unknown_words.take()
-        if unused_glossary:
-            log.warning(
-                f"{display_name(unused_glossary)}: none of the terms is in the text. They must be "
-                "written like the text, capitals included."
-            )
+        groups = ([prepare(*line) for line in block.lines()] for block in text.blocks)
+        # Moses is started for each group, and samples must not depend on how the lines arrive.
+        if self._loader.search.sample or (self._spec.decoder and self._spec.decoder.moses):
+            return chunks(chain.from_iterable(groups), MOST_TRANSLATIONS)
+        return groups
 
-    def _arriving(self, source: SourceText) -> Iterator[list[Request]]:
-        path, blocks = source
+    def _prepare(self, request: Request, path: StrPath, number: int) -> _Job:
+        line, glossary = request.text.removesuffix("\n").removesuffix("\r"), self._glossary
+        try:
+            check_range("alternatives", request.alternatives, 0, MOST_TRANSLATIONS)
+            if "\n" in line:
+                raise InputError("a sentence holds a line break", cure="Give each line alone.")
+            if request.terms:
+                self._check_takes_terms(None)
+                glossary = glossary.with_terms(request.terms)
+            tokenised = self._pipeline.sentence(line, self._options, path, number)
+            text, terms = glossary.apply(line, tokenised)
+            self._source.check(text.words, self._options)
+        except InputError as error:
+            raise InputError(error.cause, path, number, error.cure) from None
+        return _Job(request, text, Sentence(text.words, tuple(terms)))
 
-        def request(line: NumberedLine) -> Request:
-            self._options.check_decoded(line[1], path, line[0])
-            return self._request(line, path)
+    def _check_takes_terms(self, path: StrPath | None) -> None:
+        if not self._spec.decoder:
+            cause = f"{self.system} is purely neural, and a network cannot promise to use a term"
+            cure = "Use a glossary with a phrase-based or hybrid system."
+            raise InputError(cause, path, cure=cure)
+        if self._spec.decoder.moses:
+            raise InputError("terms need the built-in decoder, and this system runs Moses", path)
 
-        batches = (list(map(request, block.lines())) for block in blocks)
-        return (
-            chunks(chain.from_iterable(batches), self._batch)
-            if self._batch == _MOSES_BATCH
-            else batches
+    # From jobs to lists
+
+    def _search(self, jobs: Sequence[_Job], threads: int | None) -> Iterator[NbestList]:
+        """The list of each job. All of them ask for the same number of alternatives."""
+        request, options = jobs[0].request, self._loader.search
+        source = self._source if request.alternatives else self._source_of_winners
+        size = max(request.alternatives, 2 if request.explain else 1)
+        workers = Resources(threads, self._loader.device).batch_threads
+
+        def search_batch(numbered: tuple[int, list[Sentence]]) -> list[NbestList]:
+            number, batch = numbered
+            with self._loader.one_thread():
+                return source.candidates(batch, size, hash((options.seed, number)) % 2**32)
+
+        def search_all(sentences: Sequence[Sentence]) -> Iterator[NbestList]:
+            batches = list(enumerate(chunks(sentences, source.batch_size)))
+            lists = ordered_map(search_batch, batches, min(workers, len(batches)))
+            return chain.from_iterable(lists)
+
+        sentences = [job.sentence for job in jobs]
+        return search_all(sentences) if options.sample else map_distinct(search_all, sentences)
+
+    # From lists to translations
+
+    def _translate_strings(self, sentences: Iterable[str], alternatives: int) -> list[Translation]:
+        texts = list(sentences)
+        if isinstance(sentences, str) or not all(isinstance(text, str) for text in texts):
+            raise TypeError("give a list of strings, as in translate([sentence])")
+        results = self.translate_requests(Request(t, alternatives=alternatives) for t in texts)
+        for number, result in enumerate(results, 1):
+            if result.error:
+                raise result.error
+            for warning in result.warnings:
+                log.warning(f"Sentence {number}: {warning}")
+        return results
+
+    def _translate_jobs(self, jobs: Sequence[_Job]) -> list[Translation]:
+        try:
+            return list(map(self._translation, jobs, self._search(jobs, threads=1)))
+        except InputError as error:  # a model refused a sentence: find out which
+            if len(jobs) == 1:
+                return [Translation(error=error)]
+        return [result for job in jobs for result in self._translate_jobs([job])]
+
+    def _translation(self, job: _Job, nbest: NbestList) -> Translation:
+        hypotheses = nbest.hypotheses or [_NO_TRANSLATION]
+        best, wanted = hypotheses[0].words, hypotheses[: job.request.alternatives]
+        return Translation(
+            text=self._pipeline.restore(best, job.text),
+            alternatives=[self._candidate(hypothesis, job) for hypothesis in wanted],
+            source_tokens=job.sentence.words,
+            target_tokens=best,
+            proposed_by=[proposal.search for proposal in nbest.proposals.get(best, ())],
+            unknown_words=list(nbest.unknown.examples),
+            explanation="\n".join(self._explanation(job, nbest)) if job.request.explain else "",
+            warnings=_warnings(nbest),
+            _links=lambda: nbest.links(best),
         )
 
-    def _request(self, line: NumberedLine, path: StrPath) -> Request:
-        number, text = line
-        if "\n" in text:
-            raise InputError("a sentence holds a line break", path, number, "Give each line alone.")
-        text = text.removesuffix("\r")
-        sentence = self._pipeline.sentence(text, self._options, path, number)
-        words = sentence.words
-        if self._has_decoder:
-            refuse_separators([words], path, number)
-        for beam in beams_of(self._lister):
-            beam.search.check_length(words, self._options, path, number)
-        return Request(*self._glossary.apply(text, sentence))
+    def _candidate(self, hypothesis: Hypothesis, job: _Job) -> Candidate:
+        columns = hypothesis.layout.columns.items()
+        features = {name: tuple(hypothesis.dense[at]) for name, at in columns}
+        text = self._pipeline.restore(hypothesis.words, job.text)
+        return Candidate(text, hypothesis.total, features)
 
-    def _lists(self, lister: Lister, requests: Sequence[Request], size: int) -> Lists:
-        with torch_threads(1):
-            return [found[:size] for found in lister.lists(requests, size)]
+    def _explanation(self, job: _Job, nbest: NbestList) -> Iterator[str]:
+        return explanation(job.sentence, job.text.placeholders.texts, nbest)
 
-    def _candidate(self, hypothesis: Hypothesis, request: Request) -> Candidate:
-        dense = {
-            name: tuple(hypothesis.dense[at]) for name, at in hypothesis.layout.columns.items()
-        }
-        text = self._pipeline.restore(hypothesis.words, request.sentence)
-        return Candidate(text, hypothesis.total, dense)
+    def _lines(self, number: int, job: _Job, nbest: NbestList, alignments: bool) -> Iterator[str]:
+        """A sentence's part of an output file. An n-best list holds tokens, as Moses's does."""
+        if job.request.explain:
+            yield from (f"Sentence {number + 1}", *self._explanation(job, nbest), "")
+        elif job.request.alternatives:
+            for hypothesis in nbest.hypotheses[: job.request.alternatives]:
+                links = [format_links(nbest.links(hypothesis.words))] if alignments else []
+                extra = (*hypothesis.extra, *links)
+                yield format_hypothesis(hypothesis._replace(sentence=number, extra=extra))
+        else:
+            translation = self._translation(job, nbest)
+            links = [format_links(translation.alignment)] if alignments else []
+            yield f" {SEPARATOR} ".join([translation.text, *links])
+
+
+def _warnings(nbest: NbestList) -> tuple[str, ...]:
+    return nbest.warnings if nbest.hypotheses else ("the search found no translation.",)

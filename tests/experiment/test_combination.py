@@ -1,12 +1,16 @@
-import json
 import random
 from pathlib import Path
 
+import pytest
+
 from moses_bridge.core.features import FeatureLayout
+from moses_bridge.evaluation.objectives import FOR_BLEU
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
-from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.experiment.steps.hybrid import TuneHybrid
+from moses_bridge.tuning.development_set import References
+from moses_bridge.tuning.optimiser import Optimiser
+from phrase_scorer.translators.system_spec import RerankingSpec, SystemSpec
+from phrase_scorer.translators.system_tuning import tune_reranking
 
 NAMES = ("SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0", "Model0")
 
@@ -25,9 +29,10 @@ def test_tuning_finds_the_model_that_knows_the_answer_that_the_decoder_missed():
             for text, found, score in candidates
         ),
     )
-    TuneHybrid(Path("list"), Path(), "mira", seed=1).run(Path(), "cpu")
-    choice = json.loads(Path("data.json").read_text())
-    assert choice["chosen"] == "merged candidates"
-    assert choice["cross_validated_bleu"]["merged candidates"] == 100
-    assert choice["cross_validated_bleu"]["phrase-based candidates"] < 70
-    assert read_weights("weights")["Model0"][0] > 0
+    spec = SystemSpec(system="pool", beams=[[Path()]], pool=RerankingSpec(features=[]))
+    references = References.read(["target.txt"])
+    tuned = tune_reranking(spec, Path("list"), references, FOR_BLEU, Optimiser(), seed=1)
+    assert tuned.combination == "merged candidates"
+    assert tuned.cross_validated["merged candidates"] == tuned.after == pytest.approx(100)
+    assert tuned.cross_validated["phrase-based candidates"] < 70
+    assert tuned.weights["Model0"][0] > 0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import sacrebleu
+from phrase_scorer.experiment.steps.neural import TrainOnText
 
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.features import Weights
@@ -13,7 +14,6 @@ from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.lm.kneser_ney import write_language_model
 from phrase_scorer import BuiltinDecoder, load
-from phrase_scorer.experiment.steps.neural import TrainOnText
 from phrase_scorer.experiment.steps.stage_files import lists_of
 from tests.experiment.support import (
     experiment,
@@ -123,8 +123,8 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
     BuiltinDecoder("out/stages/system/moses.ini").write_indexes()
     assert not started(experiment(config, "out"))
     redone = started(experiment(config, "out", "--set", "hybrid.candidates=1"))
-    assert {"merge.dev", "translate.hybrid.test-news"} <= redone
-    assert all(name.startswith(("merge", "compare")) or ".hybrid" in name for name in redone)
+    assert {"score.hybrid.dev", "translate.hybrid.test-news"} <= redone
+    assert all(name.startswith("compare") or ".hybrid" in name for name in redone)
 
     Path("out/outputs/notes.txt").write_text("mine")
     Path("my #2.json.en").write_text("zzz qqq\n")  # no line of the table matches

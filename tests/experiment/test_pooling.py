@@ -1,15 +1,22 @@
-from moses_bridge.core.features import FeatureLayout
+from dataclasses import dataclass
+
+from moses_bridge.core.features import FeatureLayout, Weights
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
-from phrase_scorer.translators.pooling import Pooling
+from moses_bridge.formats.nbest.nbest_totals import Totals
+from moses_bridge.scoring.rerank import Reranker
+from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, Sentence
+from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
+
+LAYOUT = FeatureLayout((("Decoder0", 1), ("Model0", 1)))
 
 
-def listed(**totals):
-    return [Hypothesis(0, (word,), FeatureLayout(), (), total) for word, total in totals.items()]
+@dataclass
+class Fixed(CandidateSource):
+    scores: dict
 
-
-DECODED = listed(a=-1, b=-2, c=-4, d=-5, unknown=-101)
-RESCORED = listed(b=-10, a=-11, d=-13, c=-17, unknown=-110)
-BEAM = listed(d=0, new=0)
+    def candidates(self, sentences, size, seed):
+        rows = self.scores.items()
+        return [NbestList([Hypothesis(0, (word,), LAYOUT, row, row[0]) for word, row in rows])]
 
 
 def column(pool, name):
@@ -17,15 +24,15 @@ def column(pool, name):
 
 
 def test_a_beams_translation_gets_its_standing_in_both_whole_lists_or_else_their_worst():
-    pool = Pooling(1, rescored_score=True).pooled(DECODED, RESCORED, [BEAM])
-    assert [each.words for each in pool] == [("b",), ("a",), ("d",), ("new",)]
+    decoded = {"a": (-1, -11), "b": (-2, -10), "c": (-4, -17), "d": (-5, -13), "x": (-101, -110)}
+    by_model = Reranker.weighing(
+        Totals(Weights({"Decoder0": [1]}), 0), [], Weights({"Model0": [1]})
+    )
+    beam = Fixed({"d": (0, 0), "new": (0, 0)})
+    source = PoolSource(PhraseBasedPart(Fixed(decoded), by_model, 1), [beam], [], 2, [])
+    pool = source.candidates([Sentence(("s",))], 1, seed=1)[0].hypotheses
+    assert [hypothesis.words for hypothesis in pool] == [("b",), ("a",), ("d",), ("new",)]
     assert column(pool, "SmtFound0") == {"b": 1, "a": 1, "d": 1, "new": 0}
     assert column(pool, "SmtScore0") == {"b": -1, "a": 0, "d": -4, "new": -4}
     assert column(pool, "Rescored0") == {"b": 0, "a": -1, "d": -3, "new": -7}
-
-
-def test_a_system_whose_weights_lack_the_rescored_score_keeps_its_features():
-    (first, *_) = Pooling(1, rescored_score=False).pooled(DECODED, RESCORED, [BEAM])
-    assert first.layout.names == (
-        *("WordPenalty0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0"),
-    )
+    assert column(pool, "NeuralConsensus0") == {"b": 0, "a": 0, "d": 2 / 3, "new": 1 / 3}

@@ -158,7 +158,7 @@ def test_the_command_answers_each_line_before_the_next_arrives(shipped, is_bare)
 
 def test_the_command_writes_a_list_that_is_read_back(released):
     Path("text").write_text("open the file\n\nthe page\n")
-    assert phrase_scorer.translate_hybrid(released, "text", "list", system="rescored", nbest=2) == 3
+    assert phrase_scorer.translate(released, "text", "list", system="rescored", nbest=2) == 3
     assert [line.split()[0] for line in lines_of("list")] == ["0", "0", "1", "2", "2"]
     best = run("rescore-nbest", "list", "--source", "text", "--best", "-").stdout.splitlines()
     assert best == load(released, "rescored").translate(lines_of("text"))
@@ -175,7 +175,7 @@ def test_the_command_replaces_no_file_of_the_system(shipped):
 def test_the_texts_encoding_and_limit_are_not_the_systems(released, shipped):
     text = sources(released)[:3]
     Path("text").write_text("".join(f"{line}\n" for line in text), "utf-16-le")
-    phrase_scorer.translate_hybrid(shipped, "text", "out", encoding="utf-16-le")
+    phrase_scorer.translate(shipped, "text", "out", encoding="utf-16-le")
     assert lines_of("out") == outputs(released, "hybrid")[:3]
     expected = load(shipped).translate(["file"])
     assert load(shipped, max_words=1, encoding="latin-1").translate(["file"]) == expected

@@ -25,7 +25,7 @@ def unloadable_system():
     shutil.copy(SAMPLE / "moses.ini", "moses.ini")
     for name in ("phrase-table.gz", "reordering-table.gz", "lm.arpa.gz"):
         write_lines(name, ["damaged"])
-    return phrase_scorer.translate_hybrid, "moses.ini"
+    return phrase_scorer.translate, "moses.ini"
 
 
 @pytest.mark.parametrize("unloadable", [unloadable_model, unloadable_system])

@@ -41,7 +41,7 @@ _LENGTH_STEPS = {"words": 10, "characters": 5}
 class ChooseSystem(Step, frozen=True):
     outputs: dict[str, Path]
     text: Path
-    metric: str = "bleu"
+    metric: str
 
     def run(self, folder: Path, device: str) -> None:
         text = JudgedText(self.text, self.metric)
@@ -65,20 +65,20 @@ class CompareSystems(Step, frozen=True):
     runs: dict[str, list[Path]]  # a system's output for each tuning seed
     lists: dict[str, Path]  # the n-best lists whose oracle score is reported
     seed: int
-    metrics: list[str] | None = None  # besides the usual ones for this kind of text
-    metric: str = "bleu"  # the one that was tuned for
+    metrics: list[str]  # besides the usual ones for this kind of text
+    metric: str  # the one that was tuned for
 
     def run(self, folder: Path, device: str) -> None:
         text = JudgedText(self.text, self.metric)
         outputs = {name: sentences_of(path) for name, path in self.systems.items()}
         by_characters = text.pipeline.kind == "characters"
         usual = ("accuracy", "cer") if by_characters else ("bleu", "chrf")
-        keys = (self.metric, *usual, *(self.metrics or ()))
+        keys = (self.metric, *usual, *self.metrics)
         measured = text.measured(outputs.values(), keys)
-        scores = {key: self._scores(each) for key, each in measured.items()}
+        scores = {key: self._scores(measurement) for key, measurement in measured.items()}
         result = {
             "sentences": len(text.sentences),
-            "signatures": {key: each.metric.signature for key, each in measured.items()},
+            "signatures": {key: measured[key].metric.signature for key in measured},
             "systems": {name: {key: scores[key][name] for key in scores} for name in outputs},
             "tuning_runs": {
                 name: [text.value(sentences_of(path)) for path in paths]
@@ -89,8 +89,8 @@ class CompareSystems(Step, frozen=True):
             "differences": _differences(text, outputs),
         }
         if by_characters:
-            copied = text.measured([[each.words for each in text.sentences]], keys)
-            result["copying"] = {key: each.scores()[0] for key, each in copied.items()}
+            copied = text.measured([[sentence.words for sentence in text.sentences]], keys)
+            result["copying"] = {key: copied[key].scores()[0] for key in copied}
         if text.pipeline.kind != "tokens":
             for name, translations in outputs.items():
                 write_lines(folder / restored_name(name), text.restored(translations))
@@ -100,16 +100,23 @@ class CompareSystems(Step, frozen=True):
         baselines = list(map(list(self.systems).index, _BASELINES))
         tests = zip(*measurement.tested(baselines, _SAMPLES, self.seed), strict=True)
         scores = {}
-        for name, own in zip(self.systems, tests, strict=True):
+        for name, results in zip(self.systems, tests, strict=True):
             p_values = {
-                b: test.p_value for b, test in zip(_BASELINES, own, strict=True) if b != name
+                b: test.p_value for b, test in zip(_BASELINES, results, strict=True) if b != name
             }
-            scores[name] = {"score": own[0].score, "margin": own[0].margin, "p_value": p_values}
+            scores[name] = {
+                "score": results[0].score,
+                "margin": results[0].margin,
+                "p_value": p_values,
+            }
         return scores
 
     def _breakdowns(self, text: JudgedText, measurement: Measurement) -> dict[str, Any]:
         training = [sentences_of(self.train / side) for side in (SOURCE, TARGET)]
-        sources, truth = [each.words for each in text.sentences], [own[0] for own in text.tokens]
+        sources, truth = (
+            [sentence.words for sentence in text.sentences],
+            [references[0] for references in text.tokens],
+        )
         units, lengths = "words", sources
         if text.pipeline.kind == "characters":  # what is rare or unknown is still a word
             units, lengths = "characters", [words[1:-1] for words in sources]

@@ -26,7 +26,7 @@ class InspectPhrases(Step, frozen=True):
     seed: int
 
     def run(self, folder: Path, device: str) -> None:
-        scorer = NeuralScorer(load_model(self.model, device), "Neural0", origin=self.model)
+        scorer = NeuralScorer(load_model(self.model, device), "Neural0")
         inverse = scorer.model.manifest.inverse
         survey = TableSurvey.read(self.table, CHECKED, None, inverse, self.seed)
         write_json(folder / DATA, analyse(scorer, survey, self.seed))

@@ -1,44 +1,34 @@
-"""Adopting a phrase-based system, tuning it, and decoding with it."""
+"""Adopting the user's own phrase-based system, and tuning a decoder."""
 
-import statistics
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
-from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
-from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
+from moses_bridge.core.features import Weights
+from moses_bridge.decoding.choice import DecoderChoice
 from moses_bridge.formats.ini.ini_paths import (
-    first_language_model,
     system_files,
     text_table,
     with_absolute_paths,
 )
-from moses_bridge.formats.ini.ini_weights import feature_weights, stated_weights, with_list_weights
+from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
-from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.io.fingerprint import fingerprint
-from moses_bridge.io.work_folder import WorkFolder, locked_until_done
 from moses_bridge.io.writing import write_lines
-from moses_bridge.scoring.ini_columns import declare_columns
-from moses_bridge.tuning.optimiser import Method
-from moses_bridge.tuning.tune_system import tune_system
+from moses_bridge.tuning.development_set import References
+from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.rounds import TuningLoop
+from moses_bridge.tuning.tune_system import tuning_folder
 from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.stage_files import (
-    BEST,
     CHECKED,
     INI,
-    NBEST,
-    SOURCE,
-    TABLE,
     WEIGHTS,
     objective_of,
     references_of,
     sentences_of,
 )
-from phrase_scorer.tables.score_table import score_table
+from phrase_scorer.translators.system_spec import DecoderSpec
 
 _DIGEST = "models.sha256"
 
@@ -73,121 +63,48 @@ def first_table(ini: MosesIni) -> Path:
     raise InputError("the neural column needs a text table, and there is none", ini.path, cure=cure)
 
 
-def language_model_of(system: Path) -> Path | None:
-    return first_language_model(_read(system))
-
-
-def _read(system: Path) -> MosesIni:
+def read_system(system: Path) -> MosesIni:
     return with_absolute_paths(MosesIni.read(system / INI), system)
 
 
-class _Decoding(Step, frozen=True):
-    """A step that decodes with `system`, in which `scored`, if given, replaces `table`."""
-
-    system: Path
-    table: Path | None
-    scored: Path | None
-    moses: Path | None
-    flags: list[str]
-
-    def untuned_ini(self, ini: MosesIni, weight: float, in_context: bool) -> MosesIni:
-        """The system's `ini`, changed to load `scored`, with `weight` for each new column."""
-        if not (self.table and self.scored):
-            return ini
-        old, new = count_columns(self.table, CHECKED), count_columns(self.scored, CHECKED)
-        if in_context:
-            return ContextIni.of(ini).for_output(
-                self.table, old, self.scored, [weight] * (new - old)
-            )
-        return declare_columns(ini, self.table, self.scored, old, [weight] * (new - old))
-
-
-def _mean_table_weight(ini: MosesIni) -> float:
-    stated, tables = stated_weights(ini), [f for f in ini.features if f.is_phrase_table]
-    return statistics.fmean(abs(w) for f in tables for w in feature_weights(f, f.size or 1, stated))
-
-
-class ScoreContext(Step, frozen=True):
-    """Write the text's own tables, and as `SOURCE` its marked words."""
-
-    system: Path
-    table: Path
-    model: Path
+class TuneDecoder(Step, frozen=True):
+    decoder: DecoderSpec  # its depth is that of each round's lists
+    folders: list[Path]  # of the baseline system, and then of the stage that added columns, if any
     source: Path
-
-    def run(self, folder: Path, device: str) -> None:
-        ini, unused_ini = folder / ".system.ini", folder / ".context.ini"
-        _read(self.system).write(ini)
-        score = partial(score_table, models=self.model, device=device, max_words=CHECKED.max_words)
-        marked = folder / SOURCE
-        score(
-            self.table,
-            folder / TABLE,
-            context=self.source,
-            context_out=marked,
-            ini=ini,
-            ini_out=unused_ini,
-            overwrite=True,
-        )
-        for file in (ini, unused_ini):
-            file.unlink()
-
-
-class TuneDecoder(_Decoding, frozen=True):
     text: Path
+    baseline: Path | None  # the tuned weights to start from, with 0 for new columns
     method: Method
-    seed: int
     rounds: int
-    baseline: Path | None = None  # the tuned weights to start from, with 0 for new columns
-    context: Path | None = None  # the folder of the `ScoreContext` that made `scored`
-    metric: str = "bleu"
-    nbest_size: int = 100
+    seed: int
+    metric: str
 
     def run(self, folder: Path, device: str) -> None:
-        start, tuned_ini = folder / ".start.ini", folder / ".tuned.ini"
-        ini = _read(self.system)
+        ini = read_system(self.decoder.ini.parent)
         if self.baseline:
-            ini = with_list_weights(ini, read_weights(self.baseline), folder / ".sparse")
-        weight = 0.0 if self.baseline else _mean_table_weight(ini)
-        self.untuned_ini(ini, weight, bool(self.context)).write(start)
-        tuned = tune_system(
-            start,
-            (self.context or self.text) / SOURCE,
-            references_of(self.text),
-            output=tuned_ini,
-            metric=objective_of(self.text, self.metric),
-            moses=self.moses,
-            decoder_flags=self.flags,
-            method=self.method,
-            rounds=self.rounds,
-            nbest_size=self.nbest_size,
-            seed=self.seed,
-            options=CHECKED,
-            overwrite=True,
+            weights = _with_new_columns(
+                read_weights(self.baseline), read_system(self.folders[0]), ini
+            )
+            ini = with_list_weights(ini, weights, folder / ".sparse")
+        loop = TuningLoop(
+            ini,
+            sentences_of(self.source),
+            References.read(references_of(self.text), CHECKED),
+            objective_of(self.text, self.metric),
+            DecoderChoice(self.decoder.moses, self.decoder.flags),
+            Optimiser(self.method),
+            self.rounds,
+            self.decoder.depth,
+            CHECKED,
         )
-        write_weights(folder / WEIGHTS, tuned.weights)
-        for file in (start, tuned_ini):
-            file.unlink()
+        with tuning_folder(folder / ".rounds", loop.key) as work:
+            write_weights(folder / WEIGHTS, loop.tune(work, self.seed).weights)
 
 
-class Decode(_Decoding, frozen=True):
-    source: Path
-    weights: Path
-    size: int
-    context: Path | None = None
-
-    def run(self, folder: Path, device: str) -> None:
-        sentences, choice = sentences_of(self.source), DecoderChoice(self.moses, self.flags)
-        best = []
-
-        def hypotheses(decoder: Decoder) -> Iterator[Hypothesis]:
-            for found in decoder.decode(sentences, read_weights(self.weights), self.size):
-                best.append(" ".join(found[0].words) if found else "")
-                yield from found
-
-        with locked_until_done(folder / ".filtered", folder) as tables:
-            work = WorkFolder(tables, None)
-            ini = self.untuned_ini(_read(self.system), 0.0, bool(self.context))
-            decoder = open_decoder(ini, sentences, work, choice, CHECKED)
-            write_nbest(folder / NBEST, hypotheses(decoder))
-        write_lines(folder / BEST, best)
+def _with_new_columns(weights: Weights, old: MosesIni, new: MosesIni) -> Weights:
+    sizes = {feature.name: feature.size or 0 for feature in old.features}
+    longer = {
+        feature.name: [*weights[feature.name], *[0.0] * ((feature.size or 0) - sizes[feature.name])]
+        for feature in new.features
+        if feature.is_phrase_table and feature.name in weights
+    }
+    return weights.updated(longer)
