@@ -7,7 +7,7 @@ from copy import copy
 from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.words import Words, canonical, escape, occurrences
+from moses_bridge.core.words import Words, canonical, escape, occurrences, split_words
 from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.pairs.pair_list import one_line
 from moses_bridge.formats.sheet_columns import Columns
@@ -51,11 +51,11 @@ class Glossary:
 
     def with_terms(self, terms: Mapping[str, str]) -> Self:
         """A copy with further terms, which overrule its own."""
-        if not all(split_words(_one_line(term)) for term in terms):
+        if not all(split_words(one_line(term)) for term in terms):
             raise InputError("a term is empty")
         copied = copy(self)
         copied._anywhere, copied._at_start = dict(self._anywhere), dict(self._at_start)
-        copied._add({_one_line(term): _one_line(text) for term, text in terms.items()})
+        copied._add({one_line(term): one_line(text) for term, text in terms.items()})
         return copied
 
     def _add(self, terms: Mapping[str, str]) -> None:
@@ -114,8 +114,8 @@ class Glossary:
                     uncased.add(translation.words[0])
         # A term may hold a number, as "Windows 11" does. Its translation then decides about that.
         for position in taken:
-            if literal := sentence.placeholders.texts.get(words[position]):
-                words[position] = escape("".join(literal.split()))
+            if text := sentence.placeholders.texts.get(words[position]):
+                words[position] = escape("".join(text.split()))
         return sentence._replace(words=tuple(words), uncased=frozenset(uncased)), sorted(terms)
 
     def _matches(self, pieces: Sequence[_Piece]) -> Iterator[tuple[int, int, _TermTarget]]:

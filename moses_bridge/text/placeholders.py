@@ -16,13 +16,13 @@ from moses_bridge.core.words import Words
 MASKS = "".join(
     map(chr, chain(range(0x2460, 0x2474), range(0x3251, 0x3260), range(0x32B1, 0x32C0)))
 )
-"""The circled numbers from 1 to 50. A sentence's further literals are translated like words."""
+"""The circled numbers from 1 to 50. A sentence's further placeholders are translated like words."""
 
 _IS_MASK = frozenset(MASKS).__contains__
 _LETTER = r"\p{Lu}\p{Ll}\d"  # in scripts without case, words may touch a number
 _PATH = r"""[^\s<>"«»“”]*[^\s<>"«»“”'.,;:!?)\]}。、]"""
 _PRINTF = r"[-+#0]*+[\d*]*+(?:\.[\d*]+)?(?:hh?|ll?|z)?[diuoxXeEfFgGcsrp@]"
-_LITERAL = regex.compile(
+_PLACEHOLDER = regex.compile(
     rf"""
     [{MASKS}]
     | \b(?:(?:https?|ftp)://|www\.){_PATH}
@@ -52,16 +52,17 @@ class Placeholders:
 
     @classmethod
     def of(cls, line: str, translation: str | None = None) -> Self:
-        """With `translation`, only the literals that it has too."""
-        found = _LITERAL.findall(line)
-        if found and translation is not None:
-            found = filter(set(_LITERAL.findall(translation)).__contains__, found)
-        return cls(found)
+        """With `translation`, only the placeholders that it has too."""
+        texts = _PLACEHOLDER.findall(line)
+        if texts and translation is not None:
+            translated = set(_PLACEHOLDER.findall(translation))
+            texts = [text for text in texts if text in translated]
+        return cls(texts)
 
     def masked(self, line: str) -> str:
         if not self._masks:
             return line
-        return _LITERAL.sub(lambda match: self._masks.get(match[0], match[0]), line)
+        return _PLACEHOLDER.sub(lambda match: self._masks.get(match[0], match[0]), line)
 
     def unmasked(self, text: str) -> str:
         return text.translate(str.maketrans(self.texts))

@@ -48,8 +48,8 @@ class RawTextScorer:
 
     def _tokens(self, source: SourceSentence, target: Words) -> Pair:
         if self.pipeline.target.scheme:
-            has_literals = self.pipeline.source.scheme is not None
-            target = self.pipeline.reference(" ".join(target), source if has_literals else None)
+            has_placeholders = self.pipeline.source.scheme is not None
+            target = self.pipeline.reference(" ".join(target), source if has_placeholders else None)
         if len(words := max(source.words, target, key=len)) > self.max_words:
             cause = f"{' '.join(words)[:40]!r}... has {len(words):,} tokens, over the limit"
             raise InputError(cause, cure="Split it, or raise --max-words.")

@@ -65,9 +65,12 @@ class _Token(NamedTuple):
 
 
 class ReversibleText:
-    """If `is_fine`, each mask and each character of a script without spaces is a token."""
+    """Each mask and each character of a script without spaces is a token.
 
-    def __init__(self, conventions: Conventions, is_fine: bool = False) -> None:
+    `is_fine` is False only for stored pipelines of version 2, in which they are parts of words.
+    """
+
+    def __init__(self, conventions: Conventions, is_fine: bool = True) -> None:
         self._conventions, self._is_fine = conventions, is_fine
         self._lower_case = frozenset(conventions.lower_case)
         label = conventions.language.casefold()
@@ -78,8 +81,8 @@ class ReversibleText:
         self._find_tokens = regex.compile(rf"([ \t]*+)({word}|{_OTHER})", regex.V1).findall
 
     @classmethod
-    def learn(cls, language: str, lines: Iterable[str], is_fine: bool = False) -> Conventions:
-        untrained = cls(Conventions(language), is_fine)
+    def learn(cls, language: str, lines: Iterable[str]) -> Conventions:
+        untrained = cls(Conventions(language))
         left, right, inside, opening, spelt = (Counter[str]() for _ in range(5))
         for line in lines:
             tokens = untrained._tokenise(line)
@@ -142,8 +145,8 @@ class ReversibleText:
         return "".join(parts)
 
     def _tokenise(self, line: str) -> list[_Token]:
-        found = self._find_tokens(line.strip(" \t"))
-        return [_Token(_composed(text), bool(space)) for space, text in found]
+        matches = self._find_tokens(line.strip(" \t"))
+        return [_Token(_composed(text), bool(space)) for space, text in matches]
 
     def _is_spaced(self, before: str, after: str) -> bool:
         """Whether a space usually stands between two tokens."""

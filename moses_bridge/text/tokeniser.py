@@ -26,7 +26,7 @@ Scheme = Prose | Characters | Conventions | Casing | None
 
 
 def learn_scheme(language: str, lines: Sequence[str]) -> Prose:
-    conventions = ReversibleText.learn(language, map(normalised, lines), is_fine=True)
+    conventions = ReversibleText.learn(language, map(normalised, lines))
     return Prose(conventions, Typography.learn(lines))
 
 
@@ -35,9 +35,9 @@ class Tokeniser:
         self.scheme = scheme
         self._raw: ReversibleText | MosesText | None = None
         if isinstance(scheme, Prose):
-            self._raw = ReversibleText(scheme.conventions, is_fine=True)
+            self._raw = ReversibleText(scheme.conventions)
         elif isinstance(scheme, Conventions):
-            self._raw = ReversibleText(scheme)
+            self._raw = ReversibleText(scheme, is_fine=False)
         elif isinstance(scheme, Casing):
             self._raw = MosesText(scheme)
 

@@ -6,8 +6,6 @@ import click
 
 from phrase_scorer.cli import running, shared
 
-_FOR_PAIRS = ("train", "columns", "source_lang", "target_lang", "raw", "units")
-
 
 @click.command("build", cls=running.Command, many=["--train"])
 @shared.pairs_option("--train", "The training text")
@@ -57,12 +55,7 @@ def main(**options: Any) -> None:
     Writes phrase-table.gz, reordering-table.gz, lm.arpa.gz and an untuned moses.ini, for Moses or
     hybrid-decoder; and alignment.gz, unless --alignment is given.
     """
-    from moses_bridge.building.build_system import build_from_pairs, build_system
+    from moses_bridge.building.build_system import build_from_pairs
 
     given = {name: options[name] for name in running.stated_options()}
-    if options["source"] and options["target"] and not given.keys() & _FOR_PAIRS:
-        build_system(**given)
-    elif options["alignment"]:
-        raise click.UsageError("--alignment belongs to a tokenised --source and --target.")
-    else:
-        build_from_pairs(given.pop("train", ()), **given)
+    build_from_pairs(given.pop("train", ()), **given)

@@ -10,12 +10,10 @@ from msgspec.structs import replace
 from moses_bridge.building.align import require_aligner
 from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
-from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
 from moses_bridge.decoding.builtin.switches import DecoderSettings, parse_switches
 from moses_bridge.formats.ini.ini_paths import named_files, system_files, with_absolute_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.pairs.pair_files import PairFiles
-from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.tuning.tune_system import read_tuneable_ini
@@ -134,13 +132,9 @@ def _adopt_system(plan: Plan, settings: Experiment, path: str) -> Path | None:
     if not all(Path(file.path).is_absolute() for file in named_files(ini)):
         cure = "Move the system to a folder whose path has neither."
         raise InputError("its files lie under a path with a space or '#'", path, cure=cure)
-    if not given.moses:
-        BuiltinDecoder(ini, flags=given.decoder_flags)
     if not settings.column.models:
         return None
-    table = Path(given.table) if given.table else first_table(ini)
-    count_columns(table)
-    return table
+    return Path(given.table or first_table(ini))
 
 
 def _add_models(plan: Plan, settings: Experiment, table: Path | None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from moses_bridge.building import align
-from moses_bridge.building import build_system as system
+from moses_bridge.building import system_writer as system
 from tests.building.builds import build, lines_of, models_in
 from tests.support import run
 

@@ -87,7 +87,7 @@ LINES = st.text(AWKWARD, max_size=20) | st.text(max_size=20)
 @settings(max_examples=100)
 @given(st.sampled_from(["en", "fr", "tr"]), st.lists(LINES, max_size=4), LINES, st.booleans())
 def test_any_line_is_restored_whatever_was_learned(language, training, unseen, is_fine):
-    text = ReversibleText(ReversibleText.learn(language, training, is_fine), is_fine)
+    text = ReversibleText(ReversibleText.learn(language, training), is_fine)
     for line in (*training, unseen):
         words = text.prepare(line)
         assert words == split_words(" ".join(words))
