@@ -11,6 +11,7 @@ from importlib import import_module
 import pytest
 
 import phrase_scorer
+from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.models.architectures import ARCHITECTURES
 from tests.support import ROOT
 
@@ -22,7 +23,7 @@ CALLS = {
     "rescore_nbest": ["rescore_nbest"],
     "tune_weights": ["tune_lists", "tune_system"],
     "train": ["train"],
-    "translate": ["translate", "translate_hybrid"],
+    "translate": ["translate", "load"],
     "export": ["export"],
     "score": ["score_text"],
     "build": ["build_system", "build_from_pairs"],
@@ -64,6 +65,8 @@ def test_every_option_is_a_keyword_of_the_public_call(command):
     for call in calls:
         if inspect.getfullargspec(call).varkw:  # its docstring names the further keywords
             keywords.update(re.findall(r"`(\w+)`", call.__doc__ or ""))
+    if command == "translate":
+        keywords |= inspect.signature(SearchOptions).parameters.keys()
     missing = {flag[2:].replace("-", "_") for flag in flags} - keywords
     assert missing <= {"quiet", "version", "json", "strict"}
 

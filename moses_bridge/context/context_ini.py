@@ -65,7 +65,7 @@ class ContextIni:
                 path, line = originals[feature.name]
                 path = path if feature.is_phrase_table else _original(ini, path, line)
                 ini = ini.with_feature(feature, {"path": path})
-        reorderings = [_reordering(ini, each) for each in ini.features if each.kind == REORDERING]
+        reorderings = [_reordering(ini, f) for f in ini.features if f.kind == REORDERING]
         return cls(ini, bool(originals), reorderings)
 
     def marked_reorderings(self, output: StrPath) -> list[Path]:
@@ -91,9 +91,9 @@ class ContextIni:
         marked = [f for f in ini.features if f.is_phrase_table or f.kind == REORDERING]
         marked.sort(key=lambda feature: not feature.is_phrase_table)
         notes, outputs = [], [output, *self.marked_reorderings(output)]
-        for each, source, path in zip(marked, sources, outputs, strict=True):
-            ini = ini.with_feature(each, {"path": ini_spelling(path)})
-            origin = f"{each.name} is made from {ini_spelling(source)}"
+        for table_feature, source, path in zip(marked, sources, outputs, strict=True):
+            ini = ini.with_feature(table_feature, {"path": ini_spelling(path)})
+            origin = f"{table_feature.name} is made from {ini_spelling(source)}"
             notes.append(f"# phrase-score --context, format {FORMAT}: {origin}")
         others = tuple(line for line in ini.lines if not _NOTE.fullmatch(line))
         return replace(ini, lines=others).with_lines_after(0, notes)

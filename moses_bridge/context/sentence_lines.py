@@ -1,16 +1,16 @@
 """Making each sentence's own lines of the phrase table and of the reordering tables."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from moses_bridge.context.context_scorer import ContextScorer, Option
-from moses_bridge.context.marks import Marks
 from moses_bridge.context.table_index import Line, TableIndex
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.scoring import Scorer, Scores
@@ -18,6 +18,33 @@ from moses_bridge.core.words import Words
 from moses_bridge.formats.table.phrase_table import LOG_FLOOR, can_be_in_table
 from moses_bridge.io.writing import as_member
 from moses_bridge.sharding.shard_writer import ShardResult
+
+_MARK = re.compile(r"[0-9]+\.[0-9]+(@+)")
+
+
+class Marks(NamedTuple):
+    """Renames a text's words, so that each occurrence matches only the lines made for it.
+
+    Word 3 of sentence 12 becomes `012.3@word`. The padding keeps the table in sorted order.
+    """
+
+    sentences: int
+    separator: str
+
+    @classmethod
+    def for_text(cls, sentences: Iterable[Words]) -> Self:
+        """Choose marks that no word of the text has, since unknown words keep their names."""
+        count = longest = 0
+        for words in sentences:
+            count += 1
+            longest = max([longest, *(len(m[1]) for m in map(_MARK.match, words) if m)])
+        return cls(count, "@" * (longest + 1))
+
+    def marked(self, words: Words, line: int) -> list[str]:
+        number = str(line).zfill(len(str(self.sentences)))
+        return [
+            f"{number}.{position}{self.separator}{word}" for position, word in enumerate(words, 1)
+        ]
 
 
 class _SpanLine(NamedTuple):
@@ -50,12 +77,12 @@ class ContextWork:
         numbers, sentences = zip(*content, strict=True)
         readings = self.scorer.read(sentences)
         entries = list(map(self._entries, sentences, map(self.scorer.proposals, readings)))
-        options = ([entry.option for entry in own] for own in entries)
+        options = ([entry.option for entry in group] for group in entries)
         scores = list(map(self.scorer.score, readings, options))
-        each = zip(*map(self._texts, numbers, sentences, entries, scores), strict=True)
-        result = self._result(list(map("".join, each)))
+        by_output = zip(*map(self._texts, numbers, sentences, entries, scores), strict=True)
+        result = self._result(list(map("".join, by_output)))
         result.counts["pairs"] = sum(map(len, entries))
-        result.counts["at_floor"] = sum(int((own <= LOG_FLOOR).sum()) for own in scores)
+        result.counts["at_floor"] = sum(int((logs <= LOG_FLOOR).sum()) for logs in scores)
         return result
 
     def ending(self, counts: Mapping[str, int]) -> ShardResult:
@@ -95,8 +122,8 @@ class ContextWork:
             if is_covered and option.key not in known and can_be_in_table(option.target):
                 entries += self._proposed(words, option)
                 known.add(option.key)
-        for place in sorted(covered - {start for start, end, _ in known if end == start + 1}):
-            entries += self._proposed(words, Option(place, place + 1, words[place : place + 1]))
+        for at in sorted(covered - {start for start, end, _ in known if end == start + 1}):
+            entries += self._proposed(words, Option(at, at + 1, words[at : at + 1]))
         return entries
 
     def _from_table(self, words: Words) -> Iterator[_SpanLine]:
@@ -143,10 +170,10 @@ class ContextWork:
         texts = [_sorted_text(table), " ".join(marked) + "\n"]
         for position, (_, kind) in enumerate(self.index.reorderings):
             keys = pairs if kind.has_targets else sources
-            found = (entry.line.orientations[position] for entry in entries)
+            orientations = (entry.line.orientations[position] for entry in entries)
             # Reversed, so that the table's own scores replace the even odds of an added pair.
-            lines = dict(reversed(list(zip(keys, found, strict=True))))
-            texts.append(_sorted_text(f"{key} ||| {own}" for key, own in lines.items() if own))
+            lines = dict(reversed(list(zip(keys, orientations, strict=True))))
+            texts.append(_sorted_text(f"{key} ||| {odds}" for key, odds in lines.items() if odds))
         return texts
 
 

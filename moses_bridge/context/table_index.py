@@ -6,9 +6,8 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from moses_bridge.context.phrase_sieve import PhraseSieve
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.hashing import CODEC
 from moses_bridge.core.words import SEPARATOR, Words, split_words
@@ -21,6 +20,8 @@ from moses_bridge.io.reading import ReadOptions
 
 _TRANSLATIONS = 10  # of each source phrase
 _CACHED_SOURCES = 1 << 12
+_FILTER_BITS = 1 << 27
+_FILTER_WORDS = 7  # longer phrases are known by their beginning
 
 
 class Reordering(NamedTuple):
@@ -37,6 +38,31 @@ class Line(NamedTuple):
     orientations: Sequence[str | None]  # its scores in each reordering table that has the pair
 
 
+class _PhraseFilter:
+    """A set of phrases in fixed memory, which may claim a few others too: a Bloom filter."""
+
+    def __init__(self) -> None:
+        self._bits = bytearray(_FILTER_BITS // 8)
+
+    @classmethod
+    def of_text(cls, sentences: Iterable[Words]) -> Self:
+        phrases = cls()
+        for words in sentences:
+            for start in range(len(words)):
+                for end in range(start + 1, min(start + _FILTER_WORDS, len(words)) + 1):
+                    phrases.add(words[start:end])
+        return phrases
+
+    def add(self, phrase: Words) -> None:
+        bit = hash(phrase[:_FILTER_WORDS]) % _FILTER_BITS
+        self._bits[bit >> 3] |= 1 << (bit & 7)
+
+    def __contains__(self, phrase: object) -> bool:
+        assert isinstance(phrase, tuple)
+        bit = hash(phrase[:_FILTER_WORDS]) % _FILTER_BITS
+        return bool(self._bits[bit >> 3] >> (bit & 7) & 1)
+
+
 class TableIndex:
     """Reads each table once. Its memory does not depend on the size of the tables or the text."""
 
@@ -49,12 +75,12 @@ class TableIndex:
     ) -> None:
         self.reorderings = reorderings
         self.longest_source, self.has_alignments = 0, False
-        self._sources = PhraseSieve()
+        self._sources = _PhraseFilter()
         self._best_lines = lru_cache(_CACHED_SOURCES)(self._find_best_lines)
         self._lock = threading.Lock()
         # Without a name, the database is a temporary file that even a kill does not leave behind.
         self._database = sqlite3.connect("", check_same_thread=False)
-        self._add_table(table, PhraseSieve.of_text(sentences), options)
+        self._add_table(table, _PhraseFilter.of_text(sentences), options)
         for number, reordering in enumerate(reorderings):
             self._add_reordering(f"reordering{number}", reordering, options)
         names = [f"reordering{number}" for number in range(len(reorderings))]
@@ -91,7 +117,7 @@ class TableIndex:
             for target, scores, rest, *orientations in rows
         ]
 
-    def _add_table(self, table: StrPath, text: PhraseSieve, options: ReadOptions) -> None:
+    def _add_table(self, table: StrPath, text: _PhraseFilter, options: ReadOptions) -> None:
         def rows() -> Iterator[tuple[bytes, bytes, float, str, bytes]]:
             for source, line in _usable_lines(table, text, options):
                 self._sources.add(source)
@@ -123,7 +149,7 @@ class TableIndex:
 
 
 def _usable_lines(
-    table: StrPath, text: PhraseSieve, options: ReadOptions
+    table: StrPath, text: _PhraseFilter, options: ReadOptions
 ) -> Iterator[tuple[Words, str]]:
     """Check every line, and yield the source and text of those whose source may be in `text`."""
     with progress("Reading", "lines") as bar:
@@ -131,9 +157,9 @@ def _usable_lines(
             sources = rows.pairs.sources
             rows_left = rows.select(sources.total(lambda word: (word,) not in text) == 0)
             texts = rows_left.pairs.sources.texts()
-            for spelling, own in groupby(range(len(texts)), texts.__getitem__):
+            for spelling, group in groupby(range(len(texts)), texts.__getitem__):
                 if (source := split_words(spelling)) in text:
-                    yield from ((source, rows_left.text(row)) for row in own)
+                    yield from ((source, rows_left.text(row)) for row in group)
             bar.update(len(sources))
 
 

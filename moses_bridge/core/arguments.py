@@ -2,16 +2,13 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import wraps
-from inspect import Parameter, signature
 from os import PathLike
 from typing import Any, TypeVar, cast
 
 from moses_bridge.core.errors import InputError, StrPath
 
-Call = TypeVar("Call", bound=Callable[..., Any])
 Options = TypeVar("Options")
 Paths = StrPath | Sequence[StrPath]
 
@@ -49,23 +46,3 @@ def split_flags(flags: str | Sequence[str], option: str = "--decoder-flags") -> 
         return list(lexer)
     except ValueError as error:
         raise InputError(f"{option} cannot be split into words: {error}") from None
-
-
-def option_names(**parameters: str) -> Callable[[Call], Call]:
-    """Let a call take its command's option names too, as in `option_names(ref="references")`."""
-
-    def decorate(function: Call) -> Call:
-        @wraps(function)
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            for option in parameters.keys() & keywords.keys():
-                if parameters[option] in keywords:
-                    raise TypeError(f"give {option}= or {parameters[option]}=, not both")
-                keywords[parameters[option]] = keywords.pop(option)
-            return function(*arguments, **keywords)
-
-        own = signature(function)
-        added = (Parameter(option, Parameter.KEYWORD_ONLY, default=...) for option in parameters)
-        vars(call)["__signature__"] = own.replace(parameters=[*own.parameters.values(), *added])
-        return cast(Call, call)
-
-    return decorate

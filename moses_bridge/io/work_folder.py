@@ -60,9 +60,9 @@ class WorkFolder:
     ) -> None:
         self.path = path
         self._record_file = record_file or path / RECORD
-        found = read_record(self._record_file) if self._record_file.exists() else earlier
-        self.resumes = bool(fingerprint and found and found.fingerprint == fingerprint)
-        self.record = found if found and self.resumes else WorkRecord(fingerprint, checksums={})
+        stored = read_record(self._record_file) if self._record_file.exists() else earlier
+        self.resumes = bool(fingerprint and stored and stored.fingerprint == fingerprint)
+        self.record = stored if stored and self.resumes else WorkRecord(fingerprint, checksums={})
         if self.record.checksums is None:
             self.record.checksums = self._measure(filter(_is_whole, visible_files(path)))
         self._checksums = self.record.checksums
@@ -72,17 +72,17 @@ class WorkFolder:
         file = self.path / name
         if name not in self._checksums or not file.is_file():
             return False
-        if (found := checksum(file)) not in self._checksums[name]:
+        if (current := checksum(file)) not in self._checksums[name]:
             log.warning(f"{file} is damaged, so that part of the work is done again.")
             del self._checksums[name]
             return False
-        self._checksums[name] = [found]
+        self._checksums[name] = [current]
         return True
 
     def has_finished(self) -> bool:
         return self.record.files is not None and all(map(self.has, self.record.files))
 
-    def begin(self, own_files: Iterable[str] | None = None) -> None:
+    def begin(self, job_files: Iterable[str] | None = None) -> None:
         """Resume an unfinished run with the same fingerprint, or else `restart`."""
         clear_abandoned(self.path)
         for unfinished in self.path.glob(".new-*"):
@@ -90,15 +90,15 @@ class WorkFolder:
         if self.resumes and self.record.files is None and self.path.is_dir():
             self._save()
         else:
-            self.restart(own_files)
+            self.restart(job_files)
 
-    def restart(self, own_files: Iterable[str] | None = None) -> None:
-        """Delete earlier work: only `own_files` if given, or else everything but the lock."""
+    def restart(self, job_files: Iterable[str] | None = None) -> None:
+        """Delete earlier work: only `job_files` if given, or else everything but the lock."""
         self._checksums.clear()
         self.record = WorkRecord(self.record.fingerprint, checksums=self._checksums)
         self.path.mkdir(parents=True, exist_ok=True)
         self._record_file.unlink(missing_ok=True)
-        for name in own_files or {file.name for file in self.path.iterdir()} - {LOCK}:
+        for name in job_files or {file.name for file in self.path.iterdir()} - {LOCK}:
             shutil.rmtree(self.path / name, ignore_errors=True)
             (self.path / name).unlink(missing_ok=True)
         self._save()

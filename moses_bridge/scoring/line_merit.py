@@ -14,9 +14,9 @@ _MOST_GROUPED = 20_000  # lines held at once, however many translations a source
 
 
 class ScoredColumns(NamedTuple):
-    """What the scores of a table mean: the table's `own` come first, then one for each model."""
+    """What the scores of a table mean: the `original` ones come first, then one for each model."""
 
-    own: int
+    original: int
     inverse: Sequence[bool]
     """For each model, whether it predicts the source instead of the target."""
     normalized: bool
@@ -41,7 +41,7 @@ def merit(line: Evidence) -> float:
 
 def read_evidence(lines: Iterable[str], columns: ScoredColumns) -> Iterator[Evidence]:
     """The evidence for each line of a table that has been checked already."""
-    standard = min(columns.own, _STANDARD_COLUMNS)
+    standard = min(columns.original, _STANDARD_COLUMNS)
     # A table without lexical weights has p(target | source) second, or nothing else.
     direct = 2 if standard == _STANDARD_COLUMNS else min(1, standard - 1)
     for source, group in _by_source(lines):
@@ -51,7 +51,7 @@ def read_evidence(lines: Iterable[str], columns: ScoredColumns) -> Iterator[Evid
             target = split_words(fields[1])
             # Without counts, assume that the source's least likely translation was seen once.
             count = _stated_count(fields, logs[direct]) or math.exp(logs[direct] - rarest)
-            neural = _per_word(logs[columns.own :], source, target, columns)
+            neural = _per_word(logs[columns.original :], source, target, columns)
             yield Evidence(source, target, count, neural, sum(logs[:standard]) / standard)
 
 

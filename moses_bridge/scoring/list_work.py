@@ -17,7 +17,7 @@ from moses_bridge.scoring.rerank import Reranker, score_translations
 from moses_bridge.sharding.shard_writer import ShardResult
 from moses_bridge.sharding.shards import Shard
 
-_SHARD_LINES = 4000
+SHARD_LINES = 4000
 
 SourceLines = tuple[Words, list[NumberedLine]]
 """A source sentence and its lines in the n-best list."""
@@ -71,7 +71,7 @@ class ListWork:
 
     def fingerprint(self, inputs: Sequence[StrPath]) -> str | None:
         """A digest of the inputs and settings, or None if some scorer has no fingerprint."""
-        scorers = [(each.names, getattr(each, "fingerprint", None)) for each in self.scorers]
+        scorers = [(scorer.names, getattr(scorer, "fingerprint", None)) for scorer in self.scorers]
         if not all(isinstance(identity, str) for _, identity in scorers):
             return None
         suffixes = [path and Path(path).suffix for path in (self.output, self.best)]
@@ -86,7 +86,7 @@ def list_shards(sentences: Iterable[SourceLines], done: int) -> Iterator[Shard]:
     for sentence in islice(sentences, done, None):
         batch.append(sentence)
         size += len(sentence[1]) + 1
-        if size >= _SHARD_LINES:
+        if size >= SHARD_LINES:
             yield Shard((start, start + len(batch)), batch)
             start, batch, size = start + len(batch), [], 0
     if batch:

@@ -9,7 +9,6 @@ import struct
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -22,13 +21,13 @@ from moses_bridge.io.blocks import Block
 from moses_bridge.io.progress import counted
 from moses_bridge.io.reading import ReadOptions, read_lines
 from moses_bridge.io.streams import is_stream
-from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
-from moses_bridge.io.writing import naming_failures, write_lines
+from moses_bridge.io.work_folder import WorkFolder
+from moses_bridge.io.writing import write_lines
 from moses_bridge.scoring.line_merit import Evidence, ScoredColumns, merit, read_evidence
 from moses_bridge.scoring.reordering_cuts import ReorderingCut
-from moses_bridge.scoring.table_columns import ColumnWork, TableCounts, append_columns
+from moses_bridge.scoring.table_columns import ColumnWork, TableCounts, add_columns
 from moses_bridge.sharding.placement import Resources
-from moses_bridge.sharding.shard_writer import ShardWriter
+from moses_bridge.sharding.shard_writer import ShardWriter, shard_folder
 
 log = logging.getLogger(__name__)
 
@@ -116,26 +115,26 @@ class Pruning:
         fingerprint: str | None,
         lines: int | None,
     ) -> tuple[TableCounts, list[KeptLines]]:
-        """Like `table_columns.add_columns`. The phrase table is the first of the kept tables."""
-        with _scoring_folder(work.output, fingerprint) as folder:
+        """Score the table and write its best lines. It is the first of the kept tables."""
+        with shard_folder(work.output, [_SCORED], fingerprint) as folder:
             writer = ShardWriter(folder, lambda parts: folder.append({_SCORED: parts[0]}))
-            counts = append_columns(blocks, replace(work, output=_SCORED), resources, writer, lines)
+            counts = add_columns(blocks, replace(work, output=_SCORED), resources, writer, lines)
             return counts, self._write(folder, work.output, work.options)
 
     def _write(self, folder: WorkFolder, output: StrPath, options: ReadOptions) -> list[KeptLines]:
         # The new columns must not push a line over the limit that it has just passed.
-        own_copy = ReadOptions(options.output_encoding, 2 * max(options.max_words, 1000), False)
-        scored = partial(_lines, folder.path / _SCORED, own_copy)
+        reading = ReadOptions(options.output_encoding, 2 * max(options.max_words, 1000), False)
+        scored = partial(_lines, folder.path / _SCORED, reading)
         destinations: dict[str, StrPath] = {}
 
         def write(path: StrPath, text: Iterable[str]) -> None:
             if is_stream(path):
-                write_lines(path, text, own_copy.encoding)
+                write_lines(path, text, reading.encoding)
                 return
             name = f"kept{len(destinations)}{Path(path).suffix}"
             destinations[name] = path
             with folder.making(name) as file:
-                write_lines(file, text, own_copy.encoding)
+                write_lines(file, text, reading.encoding)
 
         with tempfile.TemporaryFile(dir=folder.path) as scratch:
             choice = self._choose(scored, scratch)
@@ -161,19 +160,3 @@ class Pruning:
 
 def _lines(path: Path, options: ReadOptions, activity: str) -> Iterator[str]:
     return (line for _, line in counted(read_lines(path, options, keep_cr=True), activity, "lines"))
-
-
-@contextmanager
-def _scoring_folder(output: StrPath, fingerprint: str | None) -> Iterator[WorkFolder]:
-    """A folder beside `output` with what an interrupted run has scored, deleted after success."""
-    with ExitStack() as stack:
-        if is_stream(output):
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        else:
-            path = stack.enter_context(locked_until_done(partial_folder(output), output))
-            stack.enter_context(naming_failures(output))
-        folder = WorkFolder(path, fingerprint)
-        if not folder.rewind(_SCORED):
-            folder.restart()
-        folder.append({_SCORED: b""})
-        yield folder

@@ -82,11 +82,11 @@ class ReorderingCut:
             digests.extend(map(key.digest, _text(path, self.options.silent())))
         needed = np.asarray(digests)
         needed.sort()
-        own_key = PairKey([range(len(side)) for side in self.pruned_key.positions])
+        reordering_key = PairKey([range(len(side)) for side in self.pruned_key.positions])
         text = _text(self.table, self.options)
         while batch := list(islice(text, _BATCH_LINES)):
-            found = np.fromiter(map(own_key.digest, batch), np.uint64)
-            is_needed = needed.take(needed.searchsorted(found), mode="clip") == found
+            keys = np.fromiter(map(reordering_key.digest, batch), np.uint64)
+            is_needed = needed.take(needed.searchsorted(keys), mode="clip") == keys
             sizes.update(lines=len(batch), kept=int(is_needed.sum()))
             yield from compress(batch, is_needed)
         if not sizes["kept"]:
@@ -108,19 +108,23 @@ def plan_cuts(
     """
     features = all_features(ini)
     tables = [feature for feature in features if feature.is_phrase_table]
-    own = next(t for t in tables if same_file(Path(t.arguments.get("path", "")), Path(pruned)))
-    others = [(table, text_table(ini, table)) for table in tables if table is not own]
+    pruned_table = next(
+        t for t in tables if same_file(Path(t.arguments.get("path", "")), Path(pruned))
+    )
+    others = [(table, text_table(ini, table)) for table in tables if table is not pruned_table]
     cuts: list[ReorderingCut] = []
     for feature in (f for f in features if f.kind == REORDERING and "path" in f.arguments):
         file = text_table(ini, feature)
-        if file is None or (obstacle := _obstacle(feature, own, others)):
+        if file is None or (obstacle := _obstacle(feature, pruned_table, others)):
             reason = obstacle if file else "it is binarised or missing"
             path = feature.arguments["path"]
             log.warning(f"{ini.path}:{feature.line}: {path} is not pruned, because {reason}.")
             continue
         output = reordering_beside(pruned, len(cuts))
         sharing = [(path, _key(feature, table)) for table, path in others if path]
-        cuts.append(ReorderingCut(feature, file, output, _key(feature, own), sharing, options))
+        cuts.append(
+            ReorderingCut(feature, file, output, _key(feature, pruned_table), sharing, options)
+        )
         lines = feature.line, *ini.overwriting_lines(feature)
         named = next(n for n in named_files(ini) if n.line in lines and n.prefix in ("", "path="))
         ini = with_path(ini, named, ini_spelling(output))
@@ -128,12 +132,12 @@ def plan_cuts(
 
 
 def _obstacle(
-    reordering: Feature, own: Feature, others: Sequence[tuple[Feature, Path | None]]
+    reordering: Feature, pruned_table: Feature, others: Sequence[tuple[Feature, Path | None]]
 ) -> str | None:
     for table, path in others:
         if path is None:
             return f"{table.name} uses it too, and has no text table to read"
-    for table in (own, *(table for table, _ in others)):
+    for table in (pruned_table, *(table for table, _ in others)):
         sides = zip(_factors(reordering), _factors(table), strict=False)
         if not all(set(wanted) <= set(held) for wanted, held in sides):
             return f"it goes by factors that {table.name} does not hold"

@@ -100,10 +100,8 @@ def choose_reranker(
     if weights is None or isinstance(weights, Weights):
         tuned, path = weights, None
     else:
-        tuned, path = (
-            read_weights(weights, options, layout=sample[0].layout.extended(names)),
-            weights,
-        )
+        layout = sample[0].layout.extended(names)
+        tuned, path = read_weights(weights, options, layout=layout), weights
     origins = {**lines[0].origins, **feature_origins(scorers)}
     if tuned and (changed := differing_origins(tuned.origins, origins)):
         cause = f"the weights were tuned with another model or other options for {changed}"
@@ -169,7 +167,7 @@ def score_translations(
     scores = score_all(scorers if distinct else (), list(distinct))
     if not np.isfinite(scores).all():
         raise RunError("a model gave a score that is not finite; its weights may be damaged")
-    return [scores[own] for own in rows]
+    return [scores[positions] for positions in rows]
 
 
 def _unmarked(words: Words, source: Words) -> Words:

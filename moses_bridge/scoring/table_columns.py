@@ -19,11 +19,11 @@ from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions, warn_of_blank_lines
 from moses_bridge.io.writing import as_member
 from moses_bridge.sharding.placement import Resources
-from moses_bridge.sharding.shard_writer import ShardResult, ShardWriter, open_shard_writer
+from moses_bridge.sharding.shard_writer import ShardResult, ShardWriter
 from moses_bridge.sharding.shards import Shard, run_shards
 
 # In characters: about 9,000 lines, which fill a CPU's batches and keep memory flat.
-_SHARD_SIZE, _GPU_SHARD_SIZE = 1 << 20, 1 << 22
+SHARD_SIZE, GPU_SHARD_SIZE = 1 << 20, 1 << 22
 
 
 class TableCounts(NamedTuple):
@@ -72,26 +72,11 @@ def add_columns(
     blocks: Iterable[Block],
     work: ColumnWork,
     resources: Resources,
-    fingerprint: str | None,
-    lines: int | None,
-) -> TableCounts:
-    """Write the table whose text is `blocks` with new columns.
-
-    An interrupted run with the same `fingerprint` is continued. `lines` is for the progress bar.
-    """
-    with open_shard_writer([work.output], fingerprint) as writer:
-        return append_columns(blocks, work, resources, writer, lines)
-
-
-def append_columns(
-    blocks: Iterable[Block],
-    work: ColumnWork,
-    resources: Resources,
     writer: ShardWriter,
     lines: int | None,
 ) -> TableCounts:
-    """Score the lines that `ledger` does not hold yet, and append them to it."""
-    size = _SHARD_SIZE if resources.device == "cpu" else _GPU_SHARD_SIZE
+    """Score the lines that `writer` does not hold yet. `lines` is for the progress bar."""
+    size = SHARD_SIZE if resources.device == "cpu" else GPU_SHARD_SIZE
     counts = writer.counts
     started, earlier_pairs = time.monotonic(), counts.get("pairs", 0)
     shards = (Shard((b.start, b.end), b) for b in recut(blocks, size, writer.done))

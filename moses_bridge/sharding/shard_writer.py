@@ -76,19 +76,36 @@ def open_shard_writer(outputs: Sequence[StrPath], fingerprint: str | None) -> It
     if not outputs or any(map(is_stream, outputs)):
         yield from _streaming(outputs)
         return
-    first, names = outputs[0], [f"output{number or ''}" for number in range(len(outputs))]
-    with locked_until_done(partial_folder(first), first) as folder, naming_failures(first):
+    names = [f"output{number or ''}" for number in range(len(outputs))]
+    with shard_folder(outputs[0], names, fingerprint) as work:
+        yield ShardWriter(work, lambda parts: work.append(dict(zip(names, parts, strict=True))))
+        # The first output is published last, so once it exists the others do too.
+        work.publish(dict(zip(names[::-1], outputs[::-1], strict=True)))
+
+
+@contextmanager
+def shard_folder(
+    output: StrPath, names: Sequence[str], fingerprint: str | None
+) -> Iterator[WorkFolder]:
+    """A folder with the growing pieces `names` of an interrupted run, or else with empty ones.
+
+    It lies beside `output`, unless that is a stream, and is deleted after success.
+    """
+    with ExitStack() as stack:
+        if is_stream(output):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        else:
+            folder = stack.enter_context(locked_until_done(partial_folder(output), output))
+            stack.enter_context(naming_failures(output))
         with suppress(OSError):
             folder.chmod(0o700)  # the files in it may be about to replace private ones
         work = WorkFolder(folder, fingerprint)
         if not all(map(work.rewind, names)):
             if (folder / names[0]).exists():
-                log.info(f"The unfinished {first} cannot be continued, so it is made anew.")
+                log.info(f"The unfinished {output} cannot be continued, so it is made anew.")
             work.restart()
         work.append(dict.fromkeys(names, b""))
-        yield ShardWriter(work, lambda parts: work.append(dict(zip(names, parts, strict=True))))
-        # The first output is published last, so once it exists the others do too.
-        work.publish(dict(zip(names[::-1], outputs[::-1], strict=True)))
+        yield work
 
 
 def _streaming(outputs: Sequence[StrPath]) -> Iterator[ShardWriter]:

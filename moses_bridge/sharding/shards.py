@@ -67,13 +67,13 @@ class Threads(NamedTuple):
 def run_shards(
     work: ShardWork,
     shards: Iterable[Shard],
-    place: ShardExecutor,
+    executor: ShardExecutor,
     writer: ShardWriter,
     advance: Callable[[int], object],
 ) -> None:
-    """Put every shard's result in the ledger, telling `advance` how many lines each one holds.
+    """Give every shard's result to the writer, telling `advance` how many lines each one holds.
 
-    `shards` begin after `ledger.done`. Of several failures, the earliest in the input is raised.
+    `shards` begin after `writer.done`. Of several failures, the earliest in the input is raised.
     """
     if resumed_after := writer.done:
         log.info(f"Resuming after line {resumed_after:,}.")
@@ -115,7 +115,7 @@ def run_shards(
             finish()  # an earlier line may be at fault too
             raise
 
-    with place.start(work) as pool:
+    with executor.start(work) as pool:
         for shard in reading():
             order.append(shard.span)
             if not writer.has_aside(shard.span):

@@ -69,7 +69,7 @@ class _Folds:
 
     def held_out(self, weights: Sequence[Vector]) -> Statistics:
         """Each sentence's statistics under the weights that were tuned without it."""
-        by_fold = np.stack([self._tuner.statistics(each) for each in weights])
+        by_fold = np.stack([self._tuner.statistics(vector) for vector in weights])
         return by_fold[self._folds, np.arange(len(self._folds))]
 
 
@@ -90,8 +90,8 @@ def beats_plain_system(tuner: PoolTuner, in_context: Vector, plain: Vector) -> b
     return gain.is_clear
 
 
-def supported_weights(tuner: PoolTuner, start: Vector, found: Vector, seed: int) -> Vector:
-    """Move `found` back towards `start`, as far as the held-out sentences ask.
+def supported_weights(tuner: PoolTuner, start: Vector, tuned: Vector, seed: int) -> Vector:
+    """Move `tuned` back towards `start`, as far as the held-out sentences ask.
 
     The whole change is kept unless a part of it does clearly better. But if there are new features
     and they add nothing, the start is kept without them, unless a change does clearly better.
@@ -99,7 +99,7 @@ def supported_weights(tuner: PoolTuner, start: Vector, found: Vector, seed: int)
     new = new_columns(tuner, start)
     origin = np.where(new, 0.0, start)
     if not can_judge(tuner) or not origin.any():
-        return found
+        return tuned
     folds = _Folds(tuner, seed)
     fits = folds.tuned(origin, np.zeros_like(new))
     shares, expected = _SHARES, 1.0
@@ -114,7 +114,7 @@ def supported_weights(tuner: PoolTuner, start: Vector, found: Vector, seed: int)
     share = max(clear, key=lambda share: gains[share].points, default=expected)
     if share < 1:
         log.info(f"Held-out sentences support {share:.0%} of the change of weights.")
-    return tuner.between(origin, found, share)
+    return tuner.between(origin, tuned, share)
 
 
 def new_columns(tuner: PoolTuner, start: Vector) -> Mask:
@@ -135,8 +135,8 @@ def _have_earned_their_weights(
     if together.is_clear and len(groups) > 1:
         log.info(f"On held-out sentences, the new features add {together}.")
         gains = {
-            name: gain_of(with_all, folds.held_out([np.where(own, 0.0, fit) for fit in fits]))
-            for name, own in groups.items()
+            name: gain_of(with_all, folds.held_out([np.where(group, 0.0, fit) for fit in fits]))
+            for name, group in groups.items()
         }
     for name, gain in gains.items():
         if gain.is_clear:
@@ -159,7 +159,7 @@ def _named_groups(tuner: PoolTuner, new: Mask) -> Iterator[tuple[str, Mask]]:
     for name, columns in tuner.layout.columns.items():
         if columns.start < dense_width and new[columns].any():
             numbers = ",".join(map(str, np.flatnonzero(new[columns])))
-            own = new & (positions >= columns.start) & (positions < columns.stop)
-            yield (name if new[columns].all() else f"{name}:{numbers}"), own
+            group = new & (positions >= columns.start) & (positions < columns.stop)
+            yield (name if new[columns].all() else f"{name}:{numbers}"), group
     if new[dense_width:].any():
         yield "the set of sparse features", new & (positions >= dense_width)

@@ -57,7 +57,7 @@ class PoolTuner:
         Each weight is multiplied by its feature's spread within sentences, so units do not matter.
         """
         spreads = self.candidates.centred(self.candidates.dense).std(axis=0)
-        start, end = (self._rescaled(each)[: len(spreads)] * spreads for each in (start, end))
+        start, end = (self._rescaled(point)[: len(spreads)] * spreads for point in (start, end))
         return float(np.abs(end - start).sum() / np.abs(start).sum()) if start.any() else 0.0
 
     def _rescaled(self, weights: Vector) -> Vector:

@@ -62,8 +62,9 @@ def tune_lists(
     system = MosesIni.read(ini, options) if ini else None
     check_outputs([output], [*lists, *references, ini, weights, *located_files(system)])
     objective = objective_for(metric)
-    truth = References.read(references, options)
-    tuner = ListTuner(lists, truth, objective, optimiser, system, options)
+    tuner = ListTuner(
+        lists, References.read(references, options), objective, optimiser, system, options
+    )
     start = tuner.read_start(weights, options) if weights else None
     tuner.refuse_no_choice(lists[0])
     tuned = tuner.tune(start, seed, runs)

@@ -68,26 +68,26 @@ def tune_system(
     check_range("nbest_size", nbest_size, 1, MOST_TRANSLATIONS)
     check_range("runs", runs, 1, MOST_RUNS)
     optimiser = Optimiser(method, freeze, restarts, threads, shrink)
-    options, references = ReadOptions(encoding, max_words), as_list(ref)
+    options, files = ReadOptions(encoding, max_words), as_list(ref)
     system, flags = absorb_model_flags(read_tuneable_ini(ini, options), split_flags(decoder_flags))
     models = list(system_files(system))
     stem = Path("tuned.ini" if is_stream(output) else output)
     sparse_output = stem.with_name(re.sub(r"[\s#]", "_", f"{stem.name}.sparse"))  # the ini names it
-    check_outputs([output, sparse_output], [ini, source, *references, moses, *models])
+    check_outputs([output, sparse_output], [ini, source, *files, moses, *models])
     # Rewrite the paths now, so that one that an ini cannot hold fails before tuning, not after.
     is_beside = not is_stream(output) and stem.resolve().parent == Path(ini).resolve().parent
     portable = with_flags(system if is_beside else with_absolute_paths(system), flags)
     stored = None if is_context_ini(system) else pipeline_file(system)
     pipeline = TextPipeline.read(stored)
     objective = objective_for(metric, pipeline.target.text if stored else None)
-    sentences, truth = read_development_set(source, references, pipeline, options)
+    sentences, references = read_development_set(source, files, pipeline, options)
     ServedText(system).check_all(sentences, source)
     choice = DecoderChoice(moses, flags, threads)
     loop = TuningLoop(
-        system, sentences, truth, objective, choice, optimiser, rounds, nbest_size, options
+        system, sentences, references, objective, choice, optimiser, rounds, nbest_size, options
     )
     choices = [method, freeze, restarts, rounds, nbest_size, shrink]
-    job = short_digest(loop.key, truth.sentences, choices, seed, runs, objective.name)
+    job = short_digest(loop.key, references.sentences, choices, seed, runs, objective.name)
     root, keep = Path(work_dir or f"{stem}.work"), work_dir is not None
     with (
         replacing([sparse_output], job, overwrite),

@@ -1,11 +1,13 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
-from moses_bridge.core.arguments import Call
 from phrase_scorer.models.presets import PRESETS
+
+Call = TypeVar("Call", bound=Callable[..., Any])
 
 
 def count_option(

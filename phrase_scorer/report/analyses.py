@@ -50,10 +50,10 @@ def analyse(scorer: NeuralScorer, survey: TableSurvey, seed: int) -> dict[str, A
         phrases = frequent_phrases(model, survey)
         labels, vectors = list(map(" ".join, phrases)), phrase_vectors(model, phrases)
         result["phrase_map"] = flat_map(labels[:_MAPPED], vectors[:_MAPPED], seed)
-        found = list(zip(labels, nearest(vectors, _SHOWN), strict=True))
+        neighbours = list(zip(labels, nearest(vectors, _SHOWN), strict=True))
         result["neighbours"] = [
             (label, [labels[row] for row, _ in others])
-            for label, others in found[:: max(len(found) // _WITH_NEIGHBOURS, 1)]
+            for label, others in neighbours[:: max(len(neighbours) // _WITH_NEIGHBOURS, 1)]
         ]
     return result
 

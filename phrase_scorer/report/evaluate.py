@@ -45,7 +45,7 @@ def evaluate(
     max_words: int = 1000,
     max_ter_words: int = MAX_TER_WORDS,
 ) -> Evaluation:
-    """Score result file of translations, and the 1-best and the oracle of the list `nbest`.
+    """Score each file of translations, and the 1-best and the oracle of the list `nbest`.
 
     `baseline` adds a paired bootstrap test, and `source` BLEU by length. `model` or `train_source`
     adds BLEU on sentences without unknown words.
@@ -66,18 +66,18 @@ def evaluate(
         is_known = known_from([word_counts(read_sentences(train_source, options))])
     outputs = [*([baseline] if baseline else []), *as_list(translations)]
     texts = read_parallel([*references, *outputs, *([source] if source else [])], options)
-    truth = texts[: len(references)]
-    check_references(references, truth, options)
+    reference_texts = texts[: len(references)]
+    check_references(references, reference_texts, options)
     systems = list(zip(map(display_name, outputs), texts[len(references) :], strict=False))
     if nbest:
-        systems += _from_list(nbest, references[0], truth, options)
-    subsets = _subsets(texts[-1], truth, length_step, is_known) if source else {}
+        systems += _from_list(nbest, references[0], reference_texts, options)
+    subsets = _subsets(texts[-1], reference_texts, length_step, is_known) if source else {}
 
     keys = [*(["bleu"] if subsets else []), *metrics]
     if tokenize == "auto":
-        tokenize = usual_tokeniser(truth, [text for _, text in systems])
+        tokenize = usual_tokeniser(reference_texts, [text for _, text in systems])
     metric_options = MetricOptions(tokenize, lowercase, max_ter_words)
-    measured = measure(truth, (text for _, text in systems), keys, metric_options)
+    measured = measure(reference_texts, (text for _, text in systems), keys, metric_options)
     scores = {
         result.metric.name: result.tested([0], samples, seed)[0]
         if baseline
@@ -96,7 +96,7 @@ def evaluate(
         result.metric.name: result.metric.signature + test for result in measured.values()
     }
     sizes = {name: int(mask.sum()) for name, mask in subsets.items()}
-    return Evaluation(len(truth[0]), results, signatures, sizes)
+    return Evaluation(len(reference_texts[0]), results, signatures, sizes)
 
 
 def _check_settings(
@@ -111,25 +111,25 @@ def _check_settings(
 
 
 def _from_list(
-    nbest: StrPath, reference: StrPath, truth: Sequence[list[Words]], options: ReadOptions
+    nbest: StrPath, reference: StrPath, reference_texts: Sequence[list[Words]], options: ReadOptions
 ) -> list[tuple[str, list[Words]]]:
-    groups = read_groups(nbest, reference, len(truth[0]), options)
+    groups = read_groups(nbest, reference, len(reference_texts[0]), options)
     lists = [[hypothesis.words for hypothesis in group] for group in groups]
     return [
         (f"{display_name(nbest)} (first)", [texts[0] if texts else () for texts in lists]),
-        (f"{display_name(nbest)} (oracle)", oracle(lists, zip(*truth, strict=True))),
+        (f"{display_name(nbest)} (oracle)", oracle(lists, zip(*reference_texts, strict=True))),
     ]
 
 
 def _subsets(
     sources: list[Words],
-    truth: Sequence[list[Words]],
+    reference_texts: Sequence[list[Words]],
     step: int,
     is_known: Callable[[Pair], bool] | None,
 ) -> Subsets:
     subsets = by_length(sources, step)
     if is_known:
-        reference = [present(choices)[0] for choices in zip(*truth, strict=True)]
+        reference = [present(choices)[0] for choices in zip(*reference_texts, strict=True)]
         known = without_unknown_words(sources, reference, is_known)
         if not known:
             log.warning("Every sentence has an unknown word. Is the model one of this text?")

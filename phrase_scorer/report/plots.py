@@ -108,9 +108,9 @@ def scatter(table: Sequence[float], neural: Sequence[float]) -> str:
     return svg.getvalue()
 
 
-def text_map(places: Sequence[tuple[str, float, float]]) -> str:
+def text_map(points: Sequence[tuple[str, float, float]]) -> str:
     """Plot every point, and label each one whose label would not overlap an earlier label."""
-    labels, xs, ys = zip(*places, strict=True)
+    labels, xs, ys = zip(*points, strict=True)
     with _drawing(svg := io.StringIO(), 10, 7) as axes:
         axes.scatter(xs, ys, s=5, color="#56b4e9")
         axes.margins(0.06)

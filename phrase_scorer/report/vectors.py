@@ -41,21 +41,23 @@ def word_vectors(model: Model, count: int) -> tuple[list[str], Vectors]:
 
 def nearest(vectors: Vectors, count: int) -> list[list[tuple[int, float]]]:
     """For each row, the `count` most similar others, with their cosines."""
-    units, found = _units(vectors), []
+    units, neighbours = _units(vectors), []
     for start in range(0, len(units), _NEIGHBOUR_ROWS):
         for row, cosines in enumerate(units[start : start + _NEIGHBOUR_ROWS] @ units.T, start):
             best = np.argsort(-cosines, kind="stable")[: count + 1].tolist()
-            found.append([(other, float(cosines[other])) for other in best if other != row][:count])
-    return found
+            neighbours.append(
+                [(other, float(cosines[other])) for other in best if other != row][:count]
+            )
+    return neighbours
 
 
 def flat_map(labels: Sequence[str], vectors: Vectors, seed: int) -> list[tuple[str, float, float]]:
-    """Each label with a place in the plane, by t-SNE. Too few or equal vectors give no map."""
+    """Each label with a point in the plane, by t-SNE. Too few or equal vectors give no map."""
     if len(labels) < _FEWEST_TO_MAP or vectors.shape[1] < 2 or not np.ptp(vectors, axis=0).any():
         return []
     projection = TSNE(perplexity=min(20, (len(labels) - 1) / 3), random_state=seed)
-    places = projection.fit_transform(_units(vectors)).tolist()
-    return [(label, x, y) for label, (x, y) in zip(labels, places, strict=True)]
+    points = projection.fit_transform(_units(vectors)).tolist()
+    return [(label, x, y) for label, (x, y) in zip(labels, points, strict=True)]
 
 
 def _units(vectors: Vectors) -> Vectors:

@@ -140,7 +140,7 @@ def _check_names(
         if name == LIST_SCORE:
             raise InputError(f"{name} stands for the list's totals", cure="Give another NAME=.")
         if name in names[:position]:
-            raise InputError(f"two features are named {name}", cure="Give scorer its own NAME=.")
+            raise InputError(f"two features are named {name}", cure="Give each its own NAME=.")
         if name in layout.columns:
             cure = "Give the new one another NAME=."
             raise InputError(f"the list already has a feature {name}", path, first.line, cure)

@@ -57,7 +57,7 @@ def score_text(
     check_outputs([output], [source, target, *files_of_models(folders)])
     ensemble = open_models(folders, device)
     if not source and not ensemble.is_language_model:
-        raise InputError("a translation ensemble needs --source")
+        raise InputError("a translation model needs --source")
     sources, targets = ensemble.system_pipeline.read_parallel(source, [target], reading)
     scorer = ensemble.scorer("Neural0", ScorerOptions())
     for line, pair in enumerate(zip(sources, targets, strict=True), 1):

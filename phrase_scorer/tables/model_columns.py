@@ -21,6 +21,7 @@ from moses_bridge.scoring.line_merit import ScoredColumns
 from moses_bridge.scoring.pruning import KeptLines, Pruning
 from moses_bridge.scoring.reordering_cuts import ReorderingCut, plan_cuts
 from moses_bridge.scoring.table_columns import ColumnWork, add_columns
+from moses_bridge.sharding.shard_writer import open_shard_writer
 from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
@@ -93,8 +94,6 @@ class ColumnJob:
         self.cuts: list[ReorderingCut] = []
         if self.ini and new.keep:
             self.ini, self.cuts = plan_cuts(self.ini, output, self._reading)
-        for cut in self.cuts:
-            cut.check()
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -122,14 +121,16 @@ class ColumnJob:
         work = ColumnWork(
             str(table), self._first, self._reading, new.factors, usable, scorers, output
         )
-        arguments = self._blocks, work, options.resources, self.fingerprint, lines
+        blocks, resources, identity = self._blocks, options.resources, self.fingerprint
         with torch_threads(1):
             if new.keep:
                 inverse = [scorer.is_inverse for scorer in neural]
                 meaning = ScoredColumns(self._columns, inverse, options.normalize)
-                counts, pruned = Pruning(new.keep, meaning, self.cuts).add_columns(*arguments)
+                pruning = Pruning(new.keep, meaning, self.cuts)
+                counts, pruned = pruning.add_columns(blocks, work, resources, identity, lines)
             else:
-                counts, pruned = add_columns(*arguments), []
+                with open_shard_writer([output], identity) as writer:
+                    counts, pruned = add_columns(blocks, work, resources, writer, lines), []
         for scorer in neural:
             scorer.warn_of_unknown_words()
         columns = self._columns + self._added

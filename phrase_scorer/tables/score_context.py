@@ -9,8 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from moses_bridge.context.context_ini import ContextIni
-from moses_bridge.context.marks import Marks
-from moses_bridge.context.sentence_lines import ContextWork, added_columns
+from moses_bridge.context.sentence_lines import ContextWork, Marks, added_columns
 from moses_bridge.context.table_index import TableIndex
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks
@@ -36,7 +35,7 @@ from phrase_scorer.tables.model_columns import TableSummary
 
 log = logging.getLogger(__name__)
 
-_SHARD_SENTENCES = 128
+SHARD_SENTENCES = 128
 _STYLE_LINES = 200_000
 
 
@@ -136,7 +135,7 @@ class ContextJob:
             counts = writer.counts
             started, earlier = time.monotonic(), counts.get("pairs", 0)
             numbered = enumerate(self._sentences(), 1)
-            parts = chunks(islice(numbered, writer.done, None), _SHARD_SENTENCES)
+            parts = chunks(islice(numbered, writer.done, None), SHARD_SENTENCES)
             shards = (Shard((part[0][0], part[-1][0] + 1), part) for part in parts)
             with progress("Scoring", "sentences", work.marks.sentences, writer.done) as bar:
                 run_shards(work, shards, self._resources.executor(), writer, bar.update)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
+from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Words
@@ -176,6 +177,8 @@ def _score(
             _refuse_unusable_table(table, text, reading)
         reorderings = [cut.output for cut in job.cuts]
         files.check(reorderings)
+        for cut in job.cuts:
+            cut.check()
         unnamed = [*files.unnamed(files.output), *reorderings]
         training = PhraseTraining(
             table, reading.silent(), new.factors, recipes, run, files.overwrite
@@ -197,14 +200,15 @@ def _score_in_context(
     if not files.system:
         cure = "The marked words need reordering tables of their own, made from the ini's."
         raise InputError("--context needs --ini", cure=cure)
-    files.check([marked])
+    # The marked tables that a tuned ini names may be replaced, but not their originals.
+    original = ContextIni.of(files.system)
+    replace(files, system=original.ini).check([marked, *original.marked_reorderings(files.output)])
     if sum(is_standard_output(path or "") for path in (files.output, marked, files.ini_out)) > 1:
         raise InputError("only one of the outputs can go to standard output")
     with rereadable(files.table) as table, rereadable(context) as source:
         job = ContextJob(
             table, files.output, files.given, files.system, options, source, marked, weight
         )
-        files.check(job.outputs[1:])
         unnamed = [*files.unnamed(files.output, marked), *job.outputs[2:]]
         with replacing(unnamed, job.fingerprint, files.overwrite), files.replacing_ini(job.ini):
             files.names.record()

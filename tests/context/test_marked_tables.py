@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.context.context_scorer import Option
-from moses_bridge.context.marks import Marks
+from moses_bridge.context.sentence_lines import Marks
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from tests.moses import moses_answer, run_moses
 from tests.support import ROOT, run, weights_in
@@ -217,7 +217,7 @@ def test_a_text_that_can_use_no_line_still_decodes():
 def test_the_result_does_not_depend_on_shards_threads_or_the_tables_order(monkeypatch):
     prepare()
     expected = [contents(name) for name in ("new.gz", "new.reordering.gz", "marked")]
-    monkeypatch.setattr("phrase_scorer.tables.score_context._SHARD_SENTENCES", 2)
+    monkeypatch.setattr("phrase_scorer.tables.score_context.SHARD_SENTENCES", 2)
     shuffled = "".join(sorted(TABLE.splitlines(keepends=True), key=lambda line: line[8:]))
     Path("table").write_bytes(gzip.compress(shuffled.encode()))
     prepare("--threads", 2, "--overwrite")

@@ -38,9 +38,9 @@ KEYSTONES = {"build": "out/moses.ini", "export": "out/translator.json"} | dict.f
 
 @pytest.fixture(autouse=True)
 def _many_small_pieces(monkeypatch):
-    monkeypatch.setattr("moses_bridge.scoring.table_columns._SHARD_SIZE", 20_000)
-    monkeypatch.setattr("phrase_scorer.tables.score_context._SHARD_SENTENCES", 1)
-    monkeypatch.setattr("moses_bridge.scoring.list_work._SHARD_LINES", 50)
+    monkeypatch.setattr("moses_bridge.scoring.table_columns.SHARD_SIZE", 20_000)
+    monkeypatch.setattr("phrase_scorer.tables.score_context.SHARD_SENTENCES", 1)
+    monkeypatch.setattr("moses_bridge.scoring.list_work.SHARD_LINES", 50)
     monkeypatch.setattr("phrase_scorer.training.trainer.CHECKPOINT_SECONDS", 0)
     run_stages_in_process(monkeypatch)
 

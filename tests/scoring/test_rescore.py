@@ -167,7 +167,7 @@ def test_gaps_disorder_blank_lines_and_empty_hypotheses(files, caplog):
 
 
 def test_order_and_threads_do_not_change_the_result(sample, monkeypatch):
-    monkeypatch.setattr("moses_bridge.scoring.list_work._SHARD_LINES", 100)
+    monkeypatch.setattr("moses_bridge.scoring.list_work.SHARD_LINES", 100)
     lines = gzip.decompress((sample / "dev.nbest.gz").read_bytes()).splitlines(keepends=True)
     places = random.Random(1).sample(range(250), 250)
     Path("list").write_bytes(b"".join(sorted(lines, key=lambda s: places[int(s.split()[0])])))
@@ -257,13 +257,15 @@ def test_a_broken_model_writes_nothing(files):
 def test_memory_does_not_grow_with_an_ordered_list(monkeypatch, request):
     request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(700)  # the commands let more garbage gather than this small list makes
-    monkeypatch.setattr("moses_bridge.scoring.list_work._SHARD_LINES", 50)
+    monkeypatch.setattr("moses_bridge.scoring.list_work.SHARD_LINES", 50)
     monkeypatch.setattr("moses_bridge.formats.nbest.nbest_totals.SAMPLE_LINES", 50)
-    monkeypatch.setattr("moses_bridge.io.reading._BLOCK_BYTES", 1024)
+    word = "w" * 300  # so that even the short list takes several blocks to read
 
     def peak(sentences):
         Path("source").write_text("".join(f"word{n} a\n" for n in range(sentences)))
-        lines = (f"{n} ||| w{n} {k} ||| F= {k} ||| {k}\n" for n in range(sentences) for k in "4321")
+        lines = (
+            f"{n} ||| {word}{n} {k} ||| F= {k} ||| {k}\n" for n in range(sentences) for k in "4321"
+        )
         Path("list").write_text("".join(lines))
         tracemalloc.start()
         rescore_nbest("list", "source", output="out", best="best", weights=Weights({"F": [-1]}))

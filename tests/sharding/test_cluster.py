@@ -164,7 +164,7 @@ def threads_in_our_code():
 def test_no_thread_still_waits_after_an_interrupted_transfer(cluster, on_cluster, monkeypatch):
     transferring = threading.Event()
 
-    async def never_arrive(*arguments, **options):
+    async def never_arrive():
         transferring.set()
         await asyncio.Event().wait()
 
@@ -173,7 +173,7 @@ def test_no_thread_still_waits_after_an_interrupted_transfer(cluster, on_cluster
         assert threading.get_ident() in threads_in_our_code()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Client, "_gather", never_arrive)
+    monkeypatch.setattr("distributed.Future.__await__", lambda _: never_arrive().__await__())
     monkeypatch.setattr("moses_bridge.sharding.shards.wait", press_ctrl_c)
     with pytest.raises(KeyboardInterrupt):
         rescore_nbest(

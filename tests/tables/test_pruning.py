@@ -282,7 +282,7 @@ def test_an_interrupted_run_keeps_earlier_outputs_and_scores_no_line_twice(
     score(*options, output="unbroken")
     outputs = [write(name, "earlier") for name in ("out", "out.reordering.gz", "moses.scored.ini")]
     scored, score_all = [], table_columns.score_all
-    monkeypatch.setattr(table_columns, "_SHARD_SIZE", 500)
+    monkeypatch.setattr(table_columns, "SHARD_SIZE", 500)
     monkeypatch.setattr(
         table_columns, "score_all", lambda by, pairs: scored.extend(pairs) or score_all(by, pairs)
     )
