@@ -129,3 +129,13 @@ class Tally:
 def tallies_of(scorers: Iterable[object]) -> list[Tally]:
     """Collect the tallies of the scorers that have a `word_tallies` attribute."""
     return [tally for scorer in scorers for tally in getattr(scorer, "word_tallies", ())]
+
+
+def warn_of_unknown_words(scorers: Iterable[object]) -> None:
+    for tally in tallies_of(scorers):
+        tally.warn()
+
+
+def refuse_foreign_text(scorers: Iterable[object]) -> None:
+    for tally in tallies_of(scorers):
+        tally.refuse_foreign_text()

@@ -78,10 +78,6 @@ class LanguageModelScorer:
         self._tally.add(Seen(sum(map(len, targets)), unknown.total(), unknown))
         return np.array(self._model.score_all(targets)).reshape(-1, 1)
 
-    def warn_of_unknown_words(self) -> None:
-        """After a run, warn if so many words were unknown that the model may not fit the text."""
-        self._tally.warn()
-
     def _warning(self, tally: Tally) -> str:
         if tally.rate <= WORRYING_RATE:
             return ""

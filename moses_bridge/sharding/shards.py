@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.core.scoring import Scorer, tallies_of
+from moses_bridge.core.scoring import Scorer, refuse_foreign_text
 from moses_bridge.sharding.shard_writer import ShardResult, ShardWriter, Span
 
 log = logging.getLogger(__name__)
@@ -125,5 +125,4 @@ def run_shards(
                 collect()
         finish()
     if 2 * resumed_after <= writer.done:  # the end of a sorted table says little about the rest
-        for tally in tallies_of(work.scorers):
-            tally.refuse_foreign_text()
+        refuse_foreign_text(work.scorers)

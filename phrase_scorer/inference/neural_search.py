@@ -24,7 +24,7 @@ from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.inference.unknown_replacement import replacement
 from phrase_scorer.inference.unknown_tally import vocabulary_tally
 from phrase_scorer.models.step_model import StepModel
-from phrase_scorer.models.storage import Model
+from phrase_scorer.models.storage import StoredModel
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
 
@@ -122,7 +122,7 @@ class SentenceSearch(ABC):
 class NeuralSearch(SentenceSearch):
     """Searches with a model of our own."""
 
-    def __init__(self, model: Model, options: SearchOptions) -> None:
+    def __init__(self, model: StoredModel, options: SearchOptions) -> None:
         super().__init__(model.network, options)
         self._model = model
         self._dictionary = {**model.dictionary, **options.dictionary}

@@ -82,7 +82,7 @@ class ModelSide:
 
 
 @dataclass(frozen=True)
-class Model:
+class StoredModel:
     """A network and its vocabularies. `source` is the side it reads, `target` what it predicts."""
 
     manifest: ModelManifest
@@ -119,9 +119,9 @@ class Model:
         return () if self.manifest.is_language_model else source, target
 
 
-def new_model(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> Model:
+def new_model(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> StoredModel:
     """An untrained model."""
-    return Model(manifest, source, target, new_network(manifest, source, target))
+    return StoredModel(manifest, source, target, new_network(manifest, source, target))
 
 
 def new_network(manifest: ModelManifest, source: ModelSide, target: ModelSide) -> NetworkModel:
@@ -150,7 +150,7 @@ def _shapes(config: NetworkConfig, source_words: int, target_words: int) -> dict
     return {name: list(weight.shape) for name, weight in network.named_parameters()}
 
 
-def save_description(model: Model, folder: Path) -> None:
+def save_description(model: StoredModel, folder: Path) -> None:
     """Write all but the weights, beginning with the manifest, which marks a model's folder."""
     write_json(folder / MANIFEST, model.manifest)
     for name, side in zip(_SIDES, (model.source, model.target), strict=True):
@@ -250,17 +250,17 @@ def check_trained(folder: Path) -> None:
             raise InputError("this file is damaged, or was changed", folder / name, cure=cure)
 
 
-def load_model(folder: StrPath, device: str = "cpu") -> Model:
+def load_model(folder: StrPath, device: str = "cpu") -> StoredModel:
     manifest = read_manifest(folder)
     check_trained(Path(folder))
     source, target = (_load_side(Path(folder), name) for name in _SIDES)
     network = _load_network(Path(folder, WEIGHTS), manifest, source, target)
     move_to(network.eval().requires_grad_(False), device)
     dictionary = read_json(Path(folder, DICTIONARY), dict[str, str])
-    return Model(manifest, source, target, network, dictionary, folder)
+    return StoredModel(manifest, source, target, network, dictionary, folder)
 
 
-def load_ensemble(folders: Sequence[StrPath], device: str = "cpu") -> Model:
+def load_ensemble(folders: Sequence[StrPath], device: str = "cpu") -> StoredModel:
     """One model, or several that predict together. Language models may join translation models."""
     if not folders:
         raise InputError("no model was given")
@@ -274,10 +274,10 @@ def load_ensemble(folders: Sequence[StrPath], device: str = "cpu") -> Model:
             raise InputError(cause, folder, cure="Train members on the same text and options.")
     dictionary = next((model.dictionary for model in models if model.dictionary), {})
     network = Ensemble([model.network for model in models])  # type: ignore[misc]
-    return Model(first.manifest, first.source, first.target, network, dictionary, folders[0])
+    return StoredModel(first.manifest, first.source, first.target, network, dictionary, folders[0])
 
 
-def _difference(model: Model, first: Model) -> str:
+def _difference(model: StoredModel, first: StoredModel) -> str:
     if model.manifest.right_to_left != first.manifest.right_to_left:
         return "only one of them is right-to-left"
     if not model.target.vocabulary.matches(first.target.vocabulary):
@@ -291,7 +291,7 @@ def _difference(model: Model, first: Model) -> str:
     return ""
 
 
-def has_other_sides(folder: Path, model: Model) -> bool:
+def has_other_sides(folder: Path, model: StoredModel) -> bool:
     """Whether the folder describes a model that turns text into other ids than `model` does."""
     for name, side in zip(_SIDES, (model.source, model.target), strict=True):
         with suppress(InputError):  # a missing or damaged file tells nothing

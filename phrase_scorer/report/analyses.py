@@ -9,7 +9,7 @@ import numpy as np
 from moses_bridge.core.words import Words
 from phrase_scorer.inference.neural_search import NeuralSearch
 from phrase_scorer.inference.search_options import SearchOptions
-from phrase_scorer.models.storage import Model
+from phrase_scorer.models.storage import StoredModel
 from phrase_scorer.report.table_survey import Group, TableSurvey
 from phrase_scorer.report.vectors import flat_map, nearest, phrase_vectors, word_vectors
 from phrase_scorer.scorers.neural_scorer import NeuralScorer
@@ -18,7 +18,7 @@ _SHOWN, _SAMPLES, _MAPPED, _WITH_NEIGHBOURS = 3, 50, 300, 10
 _MAPS, _LEGIBLE_LENGTH = 4, 12
 
 
-def attention_maps(model: Model, sentences: Sequence[Words]) -> list[dict[str, Any]]:
+def attention_maps(model: StoredModel, sentences: Sequence[Words]) -> list[dict[str, Any]]:
     """Word-level attention weights for the few sentences closest to a legible length."""
     chosen = sorted(filter(None, sentences), key=lambda s: abs(len(s) - _LEGIBLE_LENGTH))[:_MAPS]
     searcher = NeuralSearch(model, SearchOptions())
@@ -58,12 +58,12 @@ def analyse(scorer: NeuralScorer, survey: TableSurvey, seed: int) -> dict[str, A
     return result
 
 
-def frequent_phrases(model: Model, survey: TableSurvey) -> list[Words]:
+def frequent_phrases(model: StoredModel, survey: TableSurvey) -> list[Words]:
     """The frequent sources, or for an inverse model their best targets."""
     return list(dict.fromkeys(_read_by(model, group) for group in survey.frequent))
 
 
-def _read_by(model: Model, group: Group) -> Words:
+def _read_by(model: StoredModel, group: Group) -> Words:
     return model.orient((group.source, group.lines[0].target))[0]
 
 
@@ -79,7 +79,7 @@ def _example(scorer: NeuralScorer, group: Group, seed: int) -> dict[str, Any]:
     }
 
 
-def _samples(model: Model, group: Group, seed: int) -> list[tuple[str, int]]:
+def _samples(model: StoredModel, group: Group, seed: int) -> list[tuple[str, int]]:
     """The most probable of some samples, each with how often it was drawn."""
     if model.manifest.is_language_model:
         return []

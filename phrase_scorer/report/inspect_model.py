@@ -8,6 +8,7 @@ from pathlib import Path
 
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.scoring import warn_of_unknown_words
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.io.fingerprint import fingerprint
@@ -16,7 +17,7 @@ from moses_bridge.io.replacing import replacing
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.models.architectures import attending_architectures
-from phrase_scorer.models.storage import Model, load_model, model_files
+from phrase_scorer.models.storage import StoredModel, load_model, model_files
 from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.report.analyses import analyse, attention_maps, frequent_phrases
 from phrase_scorer.report.pages import write_inspection
@@ -84,7 +85,7 @@ def inspect_model(
         maps = attention_maps(stored, sentences) if sentences else []
         analyses = analyse(scorer, survey, seed)
         write_inspection(folder / _PAGE, str(model), str(table), maps, analyses)
-    scorer.warn_of_unknown_words()
+    warn_of_unknown_words([scorer])
     return folder / _PAGE
 
 
@@ -106,7 +107,7 @@ def _cell(phrase: Words) -> str:
 
 
 def _export(
-    model: Model, phrases: Sequence[Words], count: int, folder: Path, encoding: str
+    model: StoredModel, phrases: Sequence[Words], count: int, folder: Path, encoding: str
 ) -> None:
     labels, vectors = list(map(_cell, phrases)), phrase_vectors(model, phrases)
     rows = (

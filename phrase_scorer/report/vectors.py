@@ -11,7 +11,7 @@ from sklearn.manifold import TSNE
 from moses_bridge.core.words import Words
 from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.models.network import NetworkModel
-from phrase_scorer.models.storage import Model
+from phrase_scorer.models.storage import StoredModel
 from phrase_scorer.text.sequences import IdSequences
 
 Vectors = NDArray[np.float32]
@@ -20,7 +20,7 @@ _NEIGHBOUR_ROWS, _FEWEST_TO_MAP = 256, 5
 
 
 @torch.inference_mode()
-def phrase_vectors(model: Model, phrases: Sequence[Words]) -> Vectors:
+def phrase_vectors(model: StoredModel, phrases: Sequence[Words]) -> Vectors:
     """`[phrases, width]`: Cho's summary vector, or its equivalent in another architecture."""
     network = cast(NetworkModel, model.network)
     ids = IdSequences.of(map(model.source.vocabulary.encode, phrases))
@@ -31,7 +31,7 @@ def phrase_vectors(model: Model, phrases: Sequence[Words]) -> Vectors:
     return torch.cat([vectors for _, vectors in batches]).numpy()[np.argsort(order)]
 
 
-def word_vectors(model: Model, count: int) -> tuple[list[str], Vectors]:
+def word_vectors(model: StoredModel, count: int) -> tuple[list[str], Vectors]:
     """The most frequent predicted words that are one unit each, and their embeddings."""
     vocabulary = model.target.vocabulary
     whole = [word for word in vocabulary.words if len(vocabulary.word_ids(word)) == 1][:count]

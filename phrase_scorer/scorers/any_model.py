@@ -15,8 +15,7 @@ from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.inference.neural_search import NeuralSearch, SentenceSearch
 from phrase_scorer.inference.search_options import SearchOptions
-from phrase_scorer.models import storage
-from phrase_scorer.models.storage import load_ensemble, model_files
+from phrase_scorer.models.storage import StoredModel, load_ensemble, model_files
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.naming import PretrainedName, is_hub_name, is_pretrained
 from phrase_scorer.pretrained.natural_text import Style
@@ -48,7 +47,7 @@ class Model(Protocol):
 
 
 class _Ours:
-    def __init__(self, stored: storage.Model) -> None:
+    def __init__(self, stored: StoredModel) -> None:
         self._stored, self.attends = stored, stored.network.attends
         self.pipeline, self.system_pipeline = stored.pipeline, stored.system_pipeline
         self.is_inverse, self.is_language_model = stored.is_inverse, stored.is_language_model

@@ -48,7 +48,7 @@ class AttentionScorer:
     ) -> None:
         """`styles` are the system's, for a pretrained model to imitate."""
         self._searches = [_load_search(folder, device, styles) for folder in folders]
-        self._tallies = [search.new_tally() for search in self._searches]
+        self.word_tallies = [search.new_tally() for search in self._searches]
 
     def check(self, words: Words, options: ReadOptions, path: StrPath, line: int) -> None:
         try:
@@ -59,7 +59,7 @@ class AttentionScorer:
 
     def read(self, sentences: Sequence[Words]) -> list[list[Beam]]:
         readings: list[list[Beam]] = [[] for _ in sentences]
-        for search, tally in zip(self._searches, self._tallies, strict=True):
+        for search, tally in zip(self._searches, self.word_tallies, strict=True):
             for row, results in enumerate(search.translate(sentences)):
                 tally.add(search.unknown_words(sentences[row]))
                 for warning in results[0].warnings:
@@ -79,15 +79,7 @@ class AttentionScorer:
 
     @property
     def unknown_rate(self) -> float:
-        return self._tallies[0].rate
-
-    def refuse_foreign_text(self) -> None:
-        for tally in self._tallies:
-            tally.refuse_foreign_text()
-
-    def warn_of_unknown_words(self) -> None:
-        for tally in self._tallies:
-            tally.warn()
+        return self.word_tallies[0].rate
 
 
 def attention_blocks(translation: BeamResult) -> list[Option]:

@@ -38,10 +38,6 @@ class ModelScorer(ABC):
     def check_length(self, words: Words, path: StrPath, line: int, is_source: bool) -> None:  # noqa: B027
         """Refuse a sentence that is longer than the model can take. Ours take any length."""
 
-    def warn_of_unknown_words(self) -> None:
-        for tally in self.word_tallies:
-            tally.warn()
-
     def unknown_counter(self, name: str) -> "UnknownCounter":
         return UnknownCounter(self, (name,))
 

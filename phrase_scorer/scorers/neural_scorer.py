@@ -11,7 +11,7 @@ from moses_bridge.core.scoring import Scores
 from moses_bridge.core.words import Pair, Words
 from phrase_scorer.inference.batcher import Batcher
 from phrase_scorer.inference.unknown_tally import unknown_words, vocabulary_tally
-from phrase_scorer.models.storage import Model
+from phrase_scorer.models.storage import StoredModel
 from phrase_scorer.scorers.model_scorer import ModelScorer
 from phrase_scorer.text.sequences import IdSequences
 
@@ -23,7 +23,7 @@ class NeuralScorer(ModelScorer):
     """
 
     def __init__(
-        self, model: Model, name: str, normalize: bool = False, fast: bool = False
+        self, model: StoredModel, name: str, normalize: bool = False, fast: bool = False
     ) -> None:
         self.model, self.is_inverse = model, model.is_inverse
         self.names, self.pipeline = (name,), model.system_pipeline
@@ -75,7 +75,7 @@ class NeuralScorer(ModelScorer):
         )
 
 
-def _oriented(model: Model, pairs: Sequence[Pair]) -> tuple[EncodedText, EncodedText]:
+def _oriented(model: StoredModel, pairs: Sequence[Pair]) -> tuple[EncodedText, EncodedText]:
     """Split pairs into the side that the network reads and the side that it predicts."""
     batch = PairBatch.of(pairs)
     if model.manifest.is_language_model:

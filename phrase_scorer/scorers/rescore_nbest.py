@@ -9,7 +9,11 @@ from pathlib import Path
 from moses_bridge.core.arguments import Paths
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import TUNEABLE_LABEL, Weights
-from moses_bridge.core.scoring import Scorer, feature_names
+from moses_bridge.core.scoring import (
+    Scorer,
+    feature_names,
+    warn_of_unknown_words,
+)
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -117,9 +121,7 @@ def rescore_nbest(
         with progress("Rescoring", "sentences", count, writer.done) as bar:
             shards = list_shards(sentences, writer.done)
             run_shards(work, shards, resources.executor(), writer, bar.update)
-    for scorer in loaded:
-        if hasattr(scorer, "warn_of_unknown_words"):
-            scorer.warn_of_unknown_words()
+    warn_of_unknown_words(loaded)
     result = Rescored(count, writer.counts["hypotheses"], writer.counts["changed"])
     log.info(
         f"{result.hypotheses:,} hypotheses of {count:,} sentences"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks, ordered_map
+from moses_bridge.core.scoring import refuse_foreign_text, warn_of_unknown_words
 from moses_bridge.io.progress import counted
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import check_outputs, write_lines
@@ -68,9 +69,8 @@ def score_text(
         jobs = chunks(zip(sources, targets, strict=True), _CHUNK_PAIRS)
         lines = (line for part in ordered_map(scorer.word_scores, jobs, workers) for line in part)
         scores = TextScores(list(counted(lines, "Scoring", "lines")))
-    for tally in scorer.word_tallies:
-        tally.refuse_foreign_text()
-    scorer.warn_of_unknown_words()
+    refuse_foreign_text([scorer])
+    warn_of_unknown_words([scorer])
     if output:
         rows = scores.words if per_word else ([total] for total in scores.sentences)
         write_lines(output, (" ".join(f"{score:.6f}" for score in row) for row in rows))

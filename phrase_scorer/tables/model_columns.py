@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from moses_bridge.core.errors import StrPath
+from moses_bridge.core.scoring import warn_of_unknown_words
 from moses_bridge.core.words import Words
 from moses_bridge.formats.ini.ini_paths import ini_spelling
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -131,8 +132,7 @@ class ColumnJob:
             else:
                 with open_shard_writer([output], identity) as writer:
                     counts, pruned = add_columns(blocks, work, resources, writer, lines), []
-        for scorer in neural:
-            scorer.warn_of_unknown_words()
+        warn_of_unknown_words(neural)
         columns = self._columns + self._added
         ini = self.ini and with_record(self.ini, table, output, columns, digest, self._sentences)
         return ini, TableSummary(

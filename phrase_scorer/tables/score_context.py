@@ -13,6 +13,7 @@ from moses_bridge.context.sentence_lines import ContextWork, Marks, added_column
 from moses_bridge.context.table_index import TableIndex
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import chunks
+from moses_bridge.core.scoring import refuse_foreign_text, warn_of_unknown_words
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -89,7 +90,7 @@ class ContextJob:
             counts, speed = self._write(work)
             served = work.marked_text(self._sentences())
             ini = with_record(self.ini, table, output, columns, self._digest, served)
-        self._scorer.warn_of_unknown_words()
+        warn_of_unknown_words([self._scorer])
         return ini, TableSummary(
             output=Path(output),
             models=self._models,
@@ -139,7 +140,7 @@ class ContextJob:
             shards = (Shard((part[0][0], part[-1][0] + 1), part) for part in parts)
             with progress("Scoring", "sentences", work.marks.sentences, writer.done) as bar:
                 run_shards(work, shards, self._resources.executor(), writer, bar.update)
-            self._scorer.refuse_foreign_text()
+            refuse_foreign_text([self._scorer])
             if writer.done == work.marks.sentences:  # the ending counts as one more line
                 writer.append((writer.done + 1, writer.done + 2), work.ending(counts))
         if not counts["pairs"]:

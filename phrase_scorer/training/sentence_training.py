@@ -15,7 +15,7 @@ from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import rereadable
 from moses_bridge.io.work_folder import locked
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
-from phrase_scorer.models.storage import MANIFEST, Model, ModelManifest
+from phrase_scorer.models.storage import MANIFEST, ModelManifest, StoredModel
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.trainer import TrainingRun, fit
@@ -149,7 +149,7 @@ def _digest(lines: Iterable[str]) -> bytes:
 
 def _prepare(
     manifest: ModelManifest, read: Callable[[], Corpora], longest_dev: int
-) -> tuple[Model, Corpus, Corpus | None]:
+) -> tuple[StoredModel, Corpus, Corpus | None]:
     """The untrained model and its data. The corpora are freed before training begins."""
     corpus, dev = read()
     corpus = as_network_sees(corpus, manifest, manifest.recipe.training.max_length)

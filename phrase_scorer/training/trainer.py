@@ -19,7 +19,7 @@ from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import (
     CHECKPOINT,
     WEIGHTS,
-    Model,
+    StoredModel,
     has_other_sides,
     save_description,
     save_tensors,
@@ -61,7 +61,7 @@ class TrainingRun:
 
 
 def fit(
-    model: Model,
+    model: StoredModel,
     data: Corpus,
     dev: Corpus | None,
     run: TrainingRun,

@@ -13,7 +13,7 @@ from moses_bridge.core.words import Pair, escape, unescape
 from moses_bridge.text.parallel_corpus import ParallelCorpus
 from phrase_scorer.inference.unknown_replacement import learn_dictionary, positional_ids
 from phrase_scorer.inference.unknown_tally import unknown_words, vocabulary_tally
-from phrase_scorer.models.storage import Model, ModelManifest, ModelSide, new_model
+from phrase_scorer.models.storage import ModelManifest, ModelSide, StoredModel, new_model
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
@@ -38,7 +38,7 @@ def damped(corpus: ParallelCorpus) -> ParallelCorpus:
     return corpus.select(np.array(keep))
 
 
-def model_for(corpus: ParallelCorpus, manifest: ModelManifest) -> Model:
+def model_for(corpus: ParallelCorpus, manifest: ModelManifest) -> StoredModel:
     """An untrained model, whose vocabularies and dictionary are learned from the corpus."""
     pairs, (source_scheme, target_scheme) = corpus.pairs, corpus.pipeline.schemes
     source, target = learn_vocabularies(pairs.sources, pairs.targets, manifest.recipe.vocabulary)
@@ -54,7 +54,7 @@ def model_for(corpus: ParallelCorpus, manifest: ModelManifest) -> Model:
     return model
 
 
-def encoded(corpus: ParallelCorpus, model: Model) -> Corpus:
+def encoded(corpus: ParallelCorpus, model: StoredModel) -> Corpus:
     vocabulary, backwards = model.target.vocabulary, model.manifest.right_to_left
     if vocabulary.positional_unknowns and corpus.links:
         aligned = zip(corpus.pairs.targets, corpus.links, strict=True)
@@ -65,7 +65,7 @@ def encoded(corpus: ParallelCorpus, model: Model) -> Corpus:
     return Corpus(IdSequences.encoding(corpus.pairs.sources, model.source.vocabulary), targets)
 
 
-def check_dev_words(dev: ParallelCorpus, model: Model) -> None:
+def check_dev_words(dev: ParallelCorpus, model: StoredModel) -> None:
     predicted, read = model.target.vocabulary, model.source.vocabulary
     unknown = vocabulary_tally("predicted dev", predicted, read, dev.names[1], "the model")
     unknown.add(unknown_words(dev.pairs.targets, predicted))

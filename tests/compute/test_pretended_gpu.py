@@ -11,7 +11,7 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 from phrase_scorer.models.storage import WEIGHTS, load_model, load_tensors
 from phrase_scorer.report.vectors import phrase_vectors, word_vectors
 from tests.pretended_gpu import pretended_gpu
-from tests.promises.support import assert_alike, assert_as_expected, text_of, unpack
+from tests.promises.support import FROZEN, assert_alike, assert_as_expected, text_of, unpack
 from tests.promises.test_stored_work import train_and_score
 from tests.support import SAMPLE
 from tests.training.commands import small_settings
@@ -34,7 +34,7 @@ def on_both(work):
 def train(architecture, device, folder=None, **settings):
     files = {"source": "source", "target": "target", "dev_source": "source", "dev_target": "target"}
     settings = small_settings(architecture, 4) | {"updates": 2, "subwords": 0} | settings
-    options = {"settings": settings, "threads": 1, "device": device}
+    options = {"set": settings, "threads": 1, "device": device}
     return phrase_scorer.train(architecture, folder or device, **files, **options)
 
 
@@ -63,23 +63,24 @@ def test_it_fails_where_cuda_would(mistake):
             mistake(there)
 
 
-@pytest.mark.parametrize(
-    ("architecture", "settings"),
-    [
-        *((name, {"quick_dropout": False}) for name in ARCHITECTURES),
-        ("cho", {"class_size": 2, "frequent_words": 2, "sampled_words": 1, "optimiser": "adam"}),
-        ("cho", {"optimiser": "adadelta", "initialisation": "gaussian"}),
-    ],
-)
-def test_training_scoring_and_search_agree_with_the_cpu(architecture, settings):
-    settings = {"optimiser": "sgd", "learning_rate": 0.5} | settings
+# Each architecture is trained once, so the other layers and optimisers are shared out among them.
+OTHER_SETTINGS = {
+    "cho": {"class_size": 2, "frequent_words": 2, "sampled_words": 1, "optimiser": "adam"},
+    "seq2seq": {"optimiser": "adadelta", "initialisation": "gaussian"},
+    "transformer": {"quick_dropout": False},  # its masks are only for a CPU
+}
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_training_scoring_and_search_agree_with_the_cpu(architecture):
+    settings = {"optimiser": "sgd", "learning_rate": 0.5} | OTHER_SETTINGS.get(architecture, {})
     folders = on_both(lambda device: train(architecture, device, **settings))
     torch.testing.assert_close(*(load_tensors(f / WEIGHTS)[0] for f in folders), atol=2e-3, rtol=0)
     files = {"source": "source", "target": "target"}
     on_gpu, on_cpu = on_both(lambda device: phrase_scorer.score_text("cpu", **files, device=device))
     assert on_gpu.sentences == pytest.approx(on_cpu.sentences, abs=1e-4)
-    for sample in (False, True) if architecture != "cslm" else ():
-        assert_alike(*on_both(lambda device: translated("cpu", device, sample=sample)))  # noqa: B023
+    if architecture != "cslm":
+        assert_alike(*on_both(lambda device: translated("cpu", device)))
 
 
 def test_the_default_optimiser_learns_in_bfloat16_as_on_the_cpu():
@@ -93,7 +94,7 @@ def test_the_default_optimiser_learns_in_bfloat16_as_on_the_cpu():
 
 @pytest.mark.parametrize("sample", [False, True])
 def test_an_ensemble_searches_as_on_the_cpu(sample):
-    members = [train(name, "cpu", name) for name in ("rnnsearch", "transformer", "cslm")]
+    members = [FROZEN / "models-1" / name for name in ("rnnsearch", "transformer", "cslm")]
     options = {"sample": sample, "alignments": True}
     assert_alike(*on_both(lambda device: translated(members, device, **options)))
 

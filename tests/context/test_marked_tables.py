@@ -89,12 +89,6 @@ class RiverScorer:
         unwanted = ("banque", "rivière") if "river" in words else ("rive",)
         return np.array([-9.0 * (each.target[0] in unwanted) for each in options]).reshape(-1, 1)
 
-    def refuse_foreign_text(self):
-        pass
-
-    def warn_of_unknown_words(self):
-        pass
-
 
 @pytest.fixture(autouse=True)
 def _system(monkeypatch):

@@ -36,7 +36,7 @@ def test_an_unfinished_run_of_an_earlier_scheme_begins_again(caplog):
     caplog.set_level("INFO", "phrase_scorer")
     options = {"source_lang": "en", "target_lang": "fr"}
     settings = json.loads(text_of("settings.json"))
-    phrase_scorer.train("cho", "interrupted", **TEXT, raw=True, **options, settings=settings)
+    phrase_scorer.train("cho", "interrupted", **TEXT, raw=True, **options, set=settings)
     assert "Training begins again" in caplog.text and "Resuming" not in caplog.text
     phrase_scorer.translate("interrupted", "train.en", "found.fr")
     assert text_of("found.fr") == text_of("train.fr")

@@ -1,6 +1,7 @@
 """Every setting that is accepted has an effect. The others are refused."""
 
 import re
+from pathlib import Path
 
 import pytest
 import torch
