@@ -7,6 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.errors import StrPath
 from moses_bridge.formats.sheet_columns import Columns
@@ -135,7 +137,7 @@ def _run(experiment: Experiment, folder: Path, resources: Resources, overwrite: 
             log.info(
                 "An earlier release finished this experiment. --overwrite would tune it again."
             )
-            return read_data(folder / RESULTS)
+            return read_data(folder / RESULTS) | {"settings": msgspec.to_builtins(stored.settings)}
         log.info("An earlier release began this experiment. Its models are kept, and tuned again.")
     needed_by_hybrid = plan.ancestry("tune.hybrid")
 

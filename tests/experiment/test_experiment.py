@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 import sacrebleu
-from phrase_scorer.experiment.steps.neural import TrainOnText
 
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.features import Weights
@@ -15,6 +14,7 @@ from moses_bridge.formats.weights_file import read_weights, write_weights
 from moses_bridge.lm.kneser_ney import write_language_model
 from phrase_scorer import BuiltinDecoder, load
 from phrase_scorer.experiment.steps.stage_files import lists_of
+from phrase_scorer.experiment.steps.training import TrainOnText
 from tests.experiment.support import (
     experiment,
     findings,
@@ -185,7 +185,7 @@ def test_killed_again_and_again_it_gives_the_same_results(config, finished):
         shutil.rmtree(f"out/stages/{stage}")
         Path(f"out/stages/{stage}.json").unlink()
     for before in (
-        "tune.smt/*tuned.ini",  # its lists are stored by then
+        "tune.smt/weights",  # its lists are stored by then
         "model.twin/model/weights.safetensors",  # its first checkpoint is stored by then
     ):
         interrupt([*command, "--threads", "1"], before=before)

@@ -78,7 +78,7 @@ def test_every_damaged_or_missing_file_is_named(shipped):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "a later release"),
+        ('"format": 2', '"format": 3', "a later release"),
         ('"depth": 8', '"depth": 1000000000', "<= 100000"),
         ('"ini": "moses.ini"', '"ini": "../moses.ini"', "not among the files"),
         ('"moses": null', '"moses": "moses.ini"', "cannot name a program"),
@@ -127,7 +127,7 @@ def test_indexes_are_replaced_with_their_export(monkeypatch):
 def test_a_model_cannot_take_the_name_of_a_feature(sample):
     dev = {"dev_source": sample / "dev.en", "dev_target": sample / "dev.fr"}
     with pytest.raises(InputError, match="already has a feature named LM0"):
-        export(sample / "moses.ini", "out", models=f"LM0={MODELS / 'rnnsearch'}", **dev)
+        export(sample / "moses.ini", "out", model=f"LM0={MODELS / 'rnnsearch'}", **dev)
 
 
 @pytest.mark.parametrize("system", ["rescored", "hybrid"])
