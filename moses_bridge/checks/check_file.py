@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from moses_bridge.checks.byte_checks import check_storage
-from moses_bridge.checks.findings import Finding, Findings
+from moses_bridge.checks.findings import Finding, Findings, check_storage
 from moses_bridge.checks.ini_checks import check_settings
 from moses_bridge.checks.list_checks import check_list
 from moses_bridge.checks.model_checks import check_language_models, check_paths, check_tables

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from moses_bridge.checks.byte_checks import check_storage
-from moses_bridge.checks.findings import Findings
+from moses_bridge.checks.findings import Findings, check_storage
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import TUNEABLE_LABEL, is_sparse
 from moses_bridge.formats.nbest.nbest_costs import in_moses_form, is_sockeye, nematus_costs

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from moses_bridge.checks.byte_checks import check_storage
-from moses_bridge.checks.findings import Findings
+from moses_bridge.checks.findings import Findings, check_storage
 from moses_bridge.core.errors import USE_MOSES, InputError, StrPath
 from moses_bridge.core.features import LARGEST_NUMBER
 from moses_bridge.core.words import NUMBER, SEPARATOR, split_words

@@ -27,8 +27,8 @@ from moses_bridge.formats.ini.ini_paths import (
     text_table,
 )
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.table.filter_safety import unusual_settings
 from moses_bridge.formats.table.reordering_table import reordering_beside
+from moses_bridge.formats.table.source_filter import unusual_settings
 from moses_bridge.scoring.ini_columns import declare_columns
 
 FORMAT = 1

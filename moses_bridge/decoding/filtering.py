@@ -10,9 +10,12 @@ from moses_bridge.decoding.flags import with_switches
 from moses_bridge.formats.ini.ini_features import Feature
 from moses_bridge.formats.ini.ini_paths import spelling_from, text_table, working_folders
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.table.filter_safety import PLAIN_SETTINGS, reasons_not_to_filter
 from moses_bridge.formats.table.phrase_table import count_columns, read_table
-from moses_bridge.formats.table.source_filter import SourceFilter
+from moses_bridge.formats.table.source_filter import (
+    PLAIN_SETTINGS,
+    SourceFilter,
+    reasons_not_to_filter,
+)
 from moses_bridge.io.reading import ReadOptions, read_lines, without_blank_lines
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.io.writing import write_lines

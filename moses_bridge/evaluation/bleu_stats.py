@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from moses_bridge.core.features import Vector
 from moses_bridge.core.parallel import chunks
 from moses_bridge.core.words import Words, canonical
-from moses_bridge.evaluation.references import present
+from moses_bridge.evaluation.comparable import present
 
 ORDER = 4
 LENGTH = ORDER

@@ -9,9 +9,8 @@ import numpy as np
 from moses_bridge.core.features import Vector
 from moses_bridge.core.ragged import Mask
 from moses_bridge.core.words import Words
-from moses_bridge.evaluation.comparable import comparable
+from moses_bridge.evaluation.comparable import comparable, with_gaps
 from moses_bridge.evaluation.metrics import Metric, MetricLimitError, MetricOptions, load_metric
-from moses_bridge.evaluation.references import with_gaps
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.features import Vector
 from moses_bridge.core.words import Words, unescape
 from moses_bridge.evaluation.bleu_stats import Statistics, bleu, bleu_statistics, sentence_bleu
+from moses_bridge.evaluation.comparable import present
 from moses_bridge.evaluation.exact_metrics import Accuracy, Cer
 from moses_bridge.evaluation.metrics import ERROR_RATES, METRIC_NAMES
-from moses_bridge.evaluation.references import present
 
 BY_BLEU, BY_CHRF, BY_RATIO = range(3)
 """The formulas that turn counts into a score, as compiled code is told of them."""

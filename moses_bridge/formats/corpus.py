@@ -49,11 +49,9 @@ def _input_is_waiting() -> bool:
     return False
 
 
-def read_sentences(
-    path: StrPath, options: ReadOptions = DEFAULT_READING, *, allow_empty: bool = False
-) -> Iterator[Words]:
+def read_sentences(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[Words]:
     """The words of each line. An empty line is an empty sentence."""
-    for number, line in read_lines(path, options, allow_empty=allow_empty):
+    for number, line in read_lines(path, options):
         yield options.words(line, path, number)
 
 

@@ -15,7 +15,6 @@ import msgspec
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.json_files import read_json, write_json
-from moses_bridge.io.partial_files import before_replacing
 from moses_bridge.io.work_folder import (
     Checksum,
     WorkRecord,
@@ -23,6 +22,7 @@ from moses_bridge.io.work_folder import (
     partial_folder,
     visible_files,
 )
+from moses_bridge.io.writing import before_replacing
 
 log = logging.getLogger(__name__)
 

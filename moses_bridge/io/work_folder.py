@@ -21,8 +21,8 @@ from filelock import FileLock, Timeout
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.json_files import read_json, write_json
-from moses_bridge.io.partial_files import before_replacing, clear_abandoned, keep_permissions
 from moses_bridge.io.reading import open_binary
+from moses_bridge.io.writing import before_replacing, clear_abandoned, keep_permissions
 
 log = logging.getLogger(__name__)
 

@@ -51,7 +51,7 @@ def load_ngram_model(
     if score_only and not layout and (model := _load_with_kenlm(path, options)):
         return model
     # These import numba, which takes a second.
-    from moses_bridge.lm.arpa_packing import arpa_packing
+    from moses_bridge.lm.automaton import arpa_packing
     from moses_bridge.lm.ngram_model import ArpaModel, BinaryModel
 
     if layout:

@@ -6,7 +6,7 @@ from typing import Self
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Words
-from moses_bridge.evaluation.references import check_references
+from moses_bridge.evaluation.comparable import check_references
 from moses_bridge.formats.corpus import read_parallel, refuse_separators
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
 from moses_bridge.text.text_pipeline import TextPipeline

@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 from moses_bridge.core.arguments import Paths, as_list, check_choice, check_range
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.words import Pair, Words
-from moses_bridge.evaluation.comparable import usual_tokeniser
+from moses_bridge.evaluation.comparable import check_references, present, usual_tokeniser
 from moses_bridge.evaluation.measurement import Evaluation, Score, SystemScores, measure
 from moses_bridge.evaluation.metrics import DEFAULT_METRICS, MAX_TER_WORDS, METRICS, MetricOptions
 from moses_bridge.evaluation.objectives import oracle
-from moses_bridge.evaluation.references import check_references, present
 from moses_bridge.evaluation.subsets import (
     Subsets,
     by_length,

@@ -17,8 +17,8 @@ from moses_bridge.core.scoring import refuse_foreign_text, warn_of_unknown_words
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences, refuse_separators
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.table.filter_safety import more_than_words, reads_xml
 from moses_bridge.formats.table.phrase_table import count_columns, read_table
+from moses_bridge.formats.table.source_filter import more_than_words, reads_xml
 from moses_bridge.formats.table.table_records import check_same_models, with_record
 from moses_bridge.io.progress import progress
 from moses_bridge.sharding.shard_writer import open_shard_writer

@@ -14,8 +14,7 @@ from moses_bridge.core.words import Words
 from moses_bridge.formats.ini.ini_paths import located_files
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.factors import Factors
-from moses_bridge.formats.table.filter_safety import read_filter_text
-from moses_bridge.formats.table.source_filter import SourceFilter, unusable_table
+from moses_bridge.formats.table.source_filter import SourceFilter, read_filter_text, unusable_table
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES, ReadOptions, rereadable

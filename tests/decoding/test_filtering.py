@@ -10,8 +10,7 @@ from moses_bridge.decoding.flags import absorb_model_flags, with_switches
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.ini.sections import SECTIONS
-from moses_bridge.formats.table.filter_safety import read_filter_text
-from moses_bridge.formats.table.source_filter import SourceFilter
+from moses_bridge.formats.table.source_filter import SourceFilter, read_filter_text
 from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.io.work_folder import keyed_work_folder
 from tests.decoding.small_system import FOLDER, INI, MODELS, copy_system, moses_list

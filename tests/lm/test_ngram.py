@@ -45,7 +45,7 @@ def read(content):
 
 def test_sentences_score_as_in_kenlm(sample, monkeypatch):
     kenlm = pytest.importorskip("kenlm")
-    monkeypatch.setattr("moses_bridge.lm.arpa_packing._LEAST_ROOM", 1)  # the arrays must grow
+    monkeypatch.setattr("moses_bridge.lm.automaton._LEAST_ROOM", 1)  # the arrays must grow
     Path("lm").write_bytes(gzip.decompress((sample / "lm.arpa.gz").read_bytes()))
     ours, theirs = load_ngram_model("lm", DEFAULT_READING), kenlm.Model("lm")
     for name in ("dev.fr", "dev.en"):

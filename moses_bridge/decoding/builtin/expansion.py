@@ -2,7 +2,7 @@
 
 from moses_bridge.core.compiling import Record, as_int64, inlined, mix, routine
 from moses_bridge.decoding.builtin.containers import check_room
-from moses_bridge.decoding.builtin.coverage import WINDOW, cover, future_score, is_free
+from moses_bridge.decoding.builtin.coverage import WINDOW, cover, future_score, is_free, may_follow
 from moses_bridge.decoding.builtin.histories import continue_history
 from moses_bridge.decoding.builtin.search_arrays import (
     LEFT,
@@ -15,7 +15,6 @@ from moses_bridge.decoding.builtin.search_arrays import (
     SearchModel,
     Sentence,
 )
-from moses_bridge.decoding.builtin.walls import may_follow
 
 
 @routine

@@ -23,7 +23,7 @@ from moses_bridge.formats.table.table_packing import phrase_table_packing, reord
 from moses_bridge.io.index_files import Packing
 from moses_bridge.io.indexing import Indexing
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.lm.arpa_packing import arpa_packing
+from moses_bridge.lm.automaton import arpa_packing
 from moses_bridge.lm.kenlm_layout import is_kenlm_binary
 from moses_bridge.lm.ngram_loader import load_ngram_model
 from moses_bridge.lm.ngram_model import NgramModel

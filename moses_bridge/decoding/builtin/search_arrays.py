@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from moses_bridge.core.compiling import Records, record
 from moses_bridge.decoding.builtin.containers import HEAP_SLOT, POSITION_SLOT, SET_SLOT
+from moses_bridge.decoding.builtin.coverage import Barriers
 from moses_bridge.decoding.builtin.histories import Histories, WeightedLms, new_histories
-from moses_bridge.decoding.builtin.walls import Barriers
 
 NONE = -1
 """Marks a missing index."""

@@ -12,6 +12,7 @@ from moses_bridge.core.hashing import phrase_hashes, word_hashes
 from moses_bridge.core.ragged import Integers
 from moses_bridge.decoding.builtin.best_paths import find_paths, new_path_space
 from moses_bridge.decoding.builtin.containers import OutOfRoom
+from moses_bridge.decoding.builtin.coverage import NO_BARRIERS, barriers_of
 from moses_bridge.decoding.builtin.derivations import Derivation, SentenceOptions, derivations_of
 from moses_bridge.decoding.builtin.histories import WeightedLms
 from moses_bridge.decoding.builtin.models import LoadedModels, word_codes
@@ -27,7 +28,6 @@ from moses_bridge.decoding.builtin.search_arrays import (
 )
 from moses_bridge.decoding.builtin.switches import DecoderSettings
 from moses_bridge.decoding.builtin.translation_options import OptionCollector
-from moses_bridge.decoding.builtin.walls import NO_BARRIERS, barriers_of
 from moses_bridge.formats.ini.ini_features import DISTORTION
 from moses_bridge.formats.markup import MarkedSentence
 from moses_bridge.lm.arpa import END
