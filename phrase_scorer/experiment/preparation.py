@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from moses_bridge.building.align import require_aligner
 from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
-from moses_bridge.decoding.builtin.switches import DecoderSettings, parse_switches
+from moses_bridge.decoding.builtin.switches import DecoderSettings
+from moses_bridge.decoding.flags import parse_switches
 from moses_bridge.formats.ini.ini_paths import named_files, system_files, with_absolute_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.pairs.pair_files import PairFiles

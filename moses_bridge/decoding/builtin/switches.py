@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self, get_type_hints
 
 from moses_bridge.core.errors import USE_MOSES
 from moses_bridge.core.words import NUMBER, split_words
-from moses_bridge.decoding.flags import parse_switches as parse_switches
 from moses_bridge.formats.ini.ini_features import FALSE, TRUE
 from moses_bridge.formats.ini.mapping import backoff_lengths, mapped_tables
 from moses_bridge.formats.ini.moses_ini import MosesIni, Switch

@@ -121,8 +121,8 @@ def sentence_id(field: str) -> int | None:
     return int(field) if _ID.fullmatch(field) else None
 
 
-def write_nbest(path: StrPath, hypotheses: Iterable[Hypothesis], encoding: str = "utf-8") -> None:
-    write_lines(path, map(format_hypothesis, hypotheses), encoding)
+def write_nbest(path: StrPath, hypotheses: Iterable[Hypothesis]) -> None:
+    write_lines(path, map(format_hypothesis, hypotheses))
 
 
 def read_nbest(path: StrPath, options: ReadOptions = DEFAULT_READING) -> Iterator[NbestLine]:
