@@ -3,25 +3,17 @@
 import shlex
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from moses_bridge.core.errors import InputError, StrPath
 
-Options = TypeVar("Options")
 Paths = StrPath | Sequence[StrPath]
 
 
 def as_list(values: Paths) -> list[Any]:
     """The values of a repeatable option as a list. A single string or path is wrapped in one."""
     return [values] if isinstance(values, str | PathLike) else list(values)
-
-
-def overridden(options: Options, **changes: object) -> Options:
-    """A copy of a dataclass with those `changes` that are not None."""
-    given = {name: value for name, value in changes.items() if value is not None}
-    return replace(cast(Any, options), **given)
 
 
 def check_range(name: str, value: float, lowest: float, highest: float) -> None:

@@ -36,11 +36,8 @@ def mira(
         candidates.objective.formula,
     )
     sentences = len(candidates.starts) - 1
-    weights, lag, background = (
-        start.copy(),
-        np.zeros_like(start),
-        np.ones(candidates.statistics.shape[1]),
-    )
+    weights, lag = start.copy(), np.zeros_like(start)
+    background = np.ones(candidates.statistics.shape[1])
     best, best_quality = start, -np.inf
     for epoch in range(epochs):
         order = random.permutation(sentences)

@@ -51,20 +51,15 @@ class Optimiser:
         layout: FeatureLayout,
         start: Vector,
         random: np.random.Generator,
+        frozen: Mask | None = None,
     ) -> Vector:
-        """Weights whose quality, with `hidden` added to each row's score, is at least `start`'s."""
-        free = self.free_columns(layout, candidates.dense.shape[1])
-        return self.optimise_columns(candidates, hidden, free, start, random)
+        """Weights whose quality, with `hidden` added to each row's score, is at least `start`'s.
 
-    def optimise_columns(
-        self,
-        candidates: Candidates,
-        hidden: Vector,
-        free: Mask,
-        start: Vector,
-        random: np.random.Generator,
-    ) -> Vector:
-        """Like `optimise`, with a mask of the columns that may change."""
+        `frozen` marks further columns to keep.
+        """
+        free = self.free_columns(layout, candidates.dense.shape[1])
+        if frozen is not None:
+            free &= ~frozen
         problem = _Problem.of(candidates, hidden, start, free)
         if not problem.free.any():
             return start

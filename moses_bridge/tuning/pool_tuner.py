@@ -29,8 +29,9 @@ class PoolTuner:
         return free if self.frozen is None else free & ~self.frozen
 
     def optimise(self, start: Vector, random: np.random.Generator) -> Vector:
-        search = self.optimiser.optimise_columns
-        return search(self.candidates, self.hidden, self.free, start, random)
+        return self.optimiser.optimise(
+            self.candidates, self.hidden, self.layout, start, random, self.frozen
+        )
 
     def statistics(self, weights: Vector) -> Statistics:
         """The metric's counts of each sentence's best row."""

@@ -12,7 +12,7 @@ from moses_bridge.evaluation.objectives import Objective
 
 log = logging.getLogger(__name__)
 
-MOST_RUNS = 1000
+_MOST_RUNS = 1000
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def best_of_runs(run: Callable[[int], Tuned], seed: int, runs: int, objective: O
 
     `run` gives the objective's scores, and the result has the metric's own values.
     """
-    check_range("runs", runs, 1, MOST_RUNS)
+    check_range("runs", runs, 1, _MOST_RUNS)
     results = []
     for number in range(runs):
         results.append(run(seed + number))

@@ -28,7 +28,7 @@ from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from moses_bridge.tuning.development_set import read_development_set
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from moses_bridge.tuning.rounds import MOST_ROUNDS, TuningLoop
-from moses_bridge.tuning.seeds import MOST_RUNS, Tuned
+from moses_bridge.tuning.seeds import Tuned
 
 FORMAT = 1
 _MANIFEST = "tuning.json"
@@ -66,7 +66,6 @@ def tune_system(
     """
     check_range("rounds", rounds, 1, MOST_ROUNDS)
     check_range("nbest_size", nbest_size, 1, MOST_TRANSLATIONS)
-    check_range("runs", runs, 1, MOST_RUNS)
     optimiser = Optimiser(method, freeze, restarts, threads, shrink)
     options, files = ReadOptions(encoding, max_words), as_list(ref)
     system, flags = absorb_model_flags(read_tuneable_ini(ini, options), split_flags(decoder_flags))

@@ -99,7 +99,12 @@ def export(
     job = None if any(map(is_stream, inputs)) else fingerprint(files, choices)
     check_export_folder(folder, job, overwrite)
     if part := spec.decoder:  # refuses what needs real Moses
-        decoder = BuiltinDecoder(part.read_ini(), flags=part.flags, options=part.reading)
+        decoder = BuiltinDecoder(
+            part.read_ini(),
+            flags=part.flags,
+            encoding=part.encoding,
+            max_words=part.reading.max_words,
+        )
         if limits := decoder.served_text.limits:
             cause = f"{limits[0].file} serves only one text, the one that it was filtered for"
             raise InputError(cause, part.ini, cure="Score the table without --filter.")

@@ -132,8 +132,13 @@ class ComponentLoader:
         """Its models are not yet loaded."""
         if (key := repr(spec)) not in self._decoders:
             ini, flags = absorb_model_flags(spec.read_ini(), spec.flags)
+            reading = spec.reading
             self._decoders[key] = BuiltinDecoder(
-                ini, flags=flags, options=spec.reading, index=self._index
+                ini,
+                flags=flags,
+                encoding=reading.encoding,
+                max_words=reading.max_words,
+                index=self._index,
             )
         return self._decoders[key]
 

@@ -72,7 +72,7 @@ def test_each_metric_gets_the_weights_that_suit_it(method):
     Path("list").write_text("".join(lines))
     Path("ref").write_text("abcdefgh\n" * 4)
     Path("start").write_text("Other0= 1\n")
-    options = {"method": method, "restarts": 2, "start": "start"}
+    options = {"method": method, "restarts": 2, "weights": "start"}
     by_accuracy = tune_lists("list", "ref", metric="accuracy", **options)
     assert (by_accuracy.before, by_accuracy.after) == (0, 50)
     by_errors = tune_lists("list", "ref", metric="cer", **options)

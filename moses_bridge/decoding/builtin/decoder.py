@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from moses_bridge.core.arguments import check_range, overridden
+from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout, Weights
 from moses_bridge.core.parallel import map_distinct, ordered_map, thread_count
@@ -39,7 +39,7 @@ from moses_bridge.formats.table.table_records import ServedText
 from moses_bridge.io.blocks import Block
 from moses_bridge.io.indexing import Indexing, index_beside
 from moses_bridge.io.progress import progress
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_blocks
+from moses_bridge.io.reading import ReadOptions, read_blocks
 from moses_bridge.io.streams import is_standard_output, is_stream
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.lm.ngram_model import NgramModel
@@ -61,13 +61,12 @@ class BuiltinDecoder:
         *,
         flags: Sequence[str] = (),
         threads: int | None = None,
-        options: ReadOptions = DEFAULT_READING,
-        encoding: str | None = None,
-        max_words: int | None = None,
+        encoding: str = "utf-8",
+        max_words: int = 1000,
         index: str = "auto",
         index_dir: StrPath | None = None,
     ) -> None:
-        options = overridden(options, encoding=encoding, max_words=max_words)
+        options = ReadOptions(encoding, max_words)
         ini = ini if isinstance(ini, MosesIni) else MosesIni.read(ini, options)
         self._settings = settings = DecoderSettings.of(ini, parse_switches(flags))
         warn_of_ignored_sections(ini)
