@@ -35,7 +35,7 @@ BASELINE_WORDS = 250_000
 CAVEATS = """
 Marian's model has our embedding, hidden and vocabulary sizes, but does more arithmetic for each
 word. Marian and plain torch read plain text and print bare scores, while our commands read, check
-and write gzipped Moses files. See docs/speed.md."""
+and write gzipped Moses files. See docs/results.md."""
 
 Command = list[object]
 

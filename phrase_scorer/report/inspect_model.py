@@ -49,7 +49,7 @@ def inspect_model(
 ) -> Path:
     """Write a page of analyses, and phrase vectors, into the folder `output`. Returns the page.
 
-    The options are those of `hybrid-mt inspect`; see docs/inspection.md.
+    The options are those of `hybrid-mt inspect`; see docs/neural-models.md.
     """
     folder, reading = Path(output), ReadOptions(encoding, max_words).strict()
     check_range("neighbours", neighbours, 0, _MOST_NEIGHBOURS)
