@@ -19,7 +19,7 @@ from phrase_scorer.experiment.steps.comparing import restored_name
 from phrase_scorer.experiment.steps.stage_files import BEST, DATA, MODEL, WEIGHTS, read_data
 from phrase_scorer.experiment.texts import DEV, name_of
 from phrase_scorer.report.pages import write_report
-from phrase_scorer.training.checkpoint import read_curve
+from phrase_scorer.training.training_folder import read_curve
 
 Results = dict[str, Any]
 

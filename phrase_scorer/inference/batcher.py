@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from moses_bridge.core.errors import RunError
 from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import has_fast_int8
-from phrase_scorer.inference.cho_engine import ChoEngine
-from phrase_scorer.inference.rnnsearch_engine import RnnSearchEngine
+from phrase_scorer.inference.engines import ChoEngine, RnnSearchEngine
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.models.rnnsearch import RnnSearch

@@ -21,8 +21,7 @@ from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
 from phrase_scorer.inference.search_options import SearchOptions
-from phrase_scorer.inference.unknown_replacement import replacement
-from phrase_scorer.inference.unknown_tally import vocabulary_tally
+from phrase_scorer.inference.unknown_words import replacement, vocabulary_tally
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.models.storage import StoredModel
 from phrase_scorer.text.sequences import IdSequences

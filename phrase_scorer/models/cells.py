@@ -19,13 +19,13 @@ class ResetBeforeGRU(nn.Module):
         self.hidden = hidden
         self.recurrent_gates = nn.Parameter(torch.zeros(2 * hidden, hidden))
         self.recurrent_candidate = nn.Parameter(torch.zeros(hidden, hidden))
-        self._z_weights_new = z_weights_new
+        self.z_weights_new = z_weights_new
 
     def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
         gates, candidate = inputs.split(2 * self.hidden, -1)
         reset, update = torch.addmm(gates, state, self.recurrent_gates.T).sigmoid_().chunk(2, -1)
         new = torch.addmm(candidate, reset * state, self.recurrent_candidate.T).tanh_()
-        return state.lerp(new, update) if self._z_weights_new else new.lerp(state, update)
+        return state.lerp(new, update) if self.z_weights_new else new.lerp(state, update)
 
     def run(self, inputs: Tensor) -> Tensor:
         """The state after each step, starting from a zero state."""

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer.models.class_softmax import ClassSoftmax
 from phrase_scorer.models.dropout import Dropout, dropout
 from phrase_scorer.models.recipes import NetworkConfig, Recipe
-from phrase_scorer.models.softmax import Softmax
+from phrase_scorer.models.softmax import ClassSoftmax, Softmax
 from phrase_scorer.models.step_model import Memory, State, StepModel
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END

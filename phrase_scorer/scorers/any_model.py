@@ -25,9 +25,7 @@ from phrase_scorer.pretrained.pretrained_model import (
     load_pretrained,
 )
 from phrase_scorer.scorers.loader import ScorerOptions
-from phrase_scorer.scorers.model_scorer import ModelScorer
-from phrase_scorer.scorers.neural_scorer import NeuralScorer
-from phrase_scorer.scorers.pretrained_scorer import PretrainedScorer
+from phrase_scorer.scorers.neural_scorer import ModelScorer, NeuralScorer, PretrainedScorer
 
 
 class Model(Protocol):

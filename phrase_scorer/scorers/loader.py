@@ -15,7 +15,7 @@ from moses_bridge.sharding.placement import Resources
 from phrase_scorer.pretrained.naming import with_languages
 
 if TYPE_CHECKING:
-    from phrase_scorer.scorers.model_scorer import ModelScorer
+    from phrase_scorer.scorers.neural_scorer import ModelScorer
 
 
 class ScorerKind(NamedTuple):

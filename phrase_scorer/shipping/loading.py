@@ -18,7 +18,7 @@ from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from phrase_scorer.experiment import manifest
 from phrase_scorer.experiment.system_specs import has_column
 from phrase_scorer.inference.search_options import SearchOptions
-from phrase_scorer.inference.unknown_replacement import read_dictionary
+from phrase_scorer.inference.unknown_words import read_dictionary
 from phrase_scorer.models.recipes import MAX_BEAM
 from phrase_scorer.pretrained.copies import find_pretrained, styles_of
 from phrase_scorer.pretrained.naming import is_hub_name, is_pretrained, with_languages

@@ -1,24 +1,71 @@
-"""The forward and backward pass over one batch."""
+"""The forward and backward pass over one batch, shared among threads.
+
+Torch's own threads divide each operation, but a recurrent step's operations are too small for that
+to pay. Ours meet only a few times in an update, so a busy machine also delays them less.
+"""
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from moses_bridge.core.parallel import reuse_freed_memory, thread_count
 from moses_bridge.core.ragged import Integers
-from phrase_scorer.compute.devices import has_fast_bfloat16
+from phrase_scorer.compute.devices import has_fast_bfloat16, torch_threads
 from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.training.batching import Corpus
-from phrase_scorer.training.gradient_threads import ONE_THREAD, GradientThreads
 from phrase_scorer.training.losses import output_loss, target_features
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LARGEST = 4  # smaller shares of a batch would be too small
+
+
+class GradientThreads:
+    """The calling thread and `size - 1` more. They share a batch, then the optimiser's work."""
+
+    def __init__(self, pool: ThreadPoolExecutor | None = None, size: int = 1) -> None:
+        self._pool = pool
+        self.size = size
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Each thread takes the next item when it is free. A task for each item would be slower."""
+        waiting, results = iter(list(enumerate(items))), dict[int, Result]()
+
+        def work() -> None:
+            for number, item in waiting:
+                results[number] = function(item)
+
+        futures = [self._pool.submit(work) for _ in range(1, self.size)] if self._pool else []
+        work()
+        for future in futures:
+            future.result()
+        return [results[number] for number in range(len(results))]
+
+
+ONE_THREAD = GradientThreads()
+
+
+@contextmanager
+def gradient_threads(threads: int | None, shared: bool) -> Iterator[GradientThreads]:
+    """Spend `threads` on as many of these as divide them, or, unless `shared`, all on torch."""
+    threads = thread_count(threads)
+    size = max(n for n in range(1, _LARGEST + 1) if threads % n == 0) if shared else 1
+    if size > 1:
+        reuse_freed_memory()
+    pool = ThreadPoolExecutor(size, initializer=torch.set_flush_denormal, initargs=(True,))
+    with torch_threads(threads // size), pool:
+        yield GradientThreads(pool, size)
 
 
 class Gradients:

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from phrase_scorer.models.class_softmax import ClassSoftmax
 from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.models.softmax import Softmax
+from phrase_scorer.models.softmax import ClassSoftmax, Softmax
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END
 

@@ -26,7 +26,10 @@ from phrase_scorer.models.storage import (
 )
 from phrase_scorer.text.sequences import split_by_area
 from phrase_scorer.training.batching import Corpus, epoch_batches
-from phrase_scorer.training.checkpoint import (
+from phrase_scorer.training.gradients import Gradients, GradientThreads, gradient_threads, reseed
+from phrase_scorer.training.initialisation import initialise
+from phrase_scorer.training.losses import target_features
+from phrase_scorer.training.training_folder import (
     CURVE,
     Point,
     Position,
@@ -34,10 +37,6 @@ from phrase_scorer.training.checkpoint import (
     save_checkpoint,
     write_curve,
 )
-from phrase_scorer.training.gradient_threads import GradientThreads, gradient_threads
-from phrase_scorer.training.gradients import Gradients, reseed
-from phrase_scorer.training.initialisation import initialise
-from phrase_scorer.training.losses import target_features
 from phrase_scorer.training.updater import Updater, rate_factor
 
 log = logging.getLogger(__name__)

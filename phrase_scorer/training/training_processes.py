@@ -23,8 +23,7 @@ from phrase_scorer.compute.devices import find_device, flushed_denormals
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.training.batching import Corpus
-from phrase_scorer.training.gradient_threads import ONE_THREAD, GradientThreads
-from phrase_scorer.training.gradients import Gradients
+from phrase_scorer.training.gradients import ONE_THREAD, Gradients, GradientThreads
 
 # The others wait while rank 0 prepares a corpus. torchrun ends them all if one fails.
 _TIMEOUT = timedelta(days=1)

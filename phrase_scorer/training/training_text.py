@@ -11,8 +11,12 @@ import numpy as np
 
 from moses_bridge.core.words import Pair, escape, unescape
 from moses_bridge.text.parallel_corpus import ParallelCorpus
-from phrase_scorer.inference.unknown_replacement import learn_dictionary, positional_ids
-from phrase_scorer.inference.unknown_tally import unknown_words, vocabulary_tally
+from phrase_scorer.inference.unknown_words import (
+    learn_dictionary,
+    positional_ids,
+    unknown_words,
+    vocabulary_tally,
+)
 from phrase_scorer.models.storage import ModelManifest, ModelSide, StoredModel, new_model
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies

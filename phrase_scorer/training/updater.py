@@ -11,7 +11,7 @@ from torch import Tensor
 from moses_bridge.core.errors import RunError
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.training.gradient_threads import ONE_THREAD, GradientThreads
+from phrase_scorer.training.gradients import ONE_THREAD, GradientThreads
 from phrase_scorer.training.initialisation import is_embedding, is_recurrent
 from phrase_scorer.training.soap import Soap
 

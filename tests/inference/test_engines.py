@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from moses_bridge.core.encoded_text import EncodedText
 from phrase_scorer import RunError, load_scorer
 from phrase_scorer.inference.batcher import Batcher
-from phrase_scorer.inference.cho_engine import ChoEngine
-from phrase_scorer.inference.rnnsearch_engine import RnnSearchEngine
+from phrase_scorer.inference.engines import ChoEngine, RnnSearchEngine
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies

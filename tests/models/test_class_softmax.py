@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phrase_scorer import InputError
-from phrase_scorer.inference.cho_engine import ChoEngine
+from phrase_scorer.inference.engines import ChoEngine
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.models.architectures import phrase_recipe, sentence_recipe
 from phrase_scorer.models.cho import ChoConfig
-from phrase_scorer.models.class_softmax import ClassSoftmax
+from phrase_scorer.models.softmax import ClassSoftmax
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.training.losses import output_loss
 from tests.models.equations import log_softmax

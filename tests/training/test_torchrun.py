@@ -8,7 +8,7 @@ import pytest
 
 from phrase_scorer import InputError, score_text
 from phrase_scorer import train as train_in_python
-from phrase_scorer.training.checkpoint import read_curve
+from phrase_scorer.training.training_folder import read_curve
 from tests.support import executable, run
 from tests.training.commands import small
 

@@ -7,7 +7,7 @@ import torch
 import phrase_scorer
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.architectures import ARCHITECTURES
-from phrase_scorer.training.checkpoint import read_curve
+from phrase_scorer.training.training_folder import read_curve
 from scripts.reordering_task import exact_matches
 from tests.interruptions import interrupt
 from tests.support import run
