@@ -259,7 +259,7 @@ def test_a_strangers_file_survives_in_an_experiment(compare):
 
 
 def test_a_file_added_to_a_stage_is_not_deleted_with_it(compare):
-    (notes := compare / "stages/merge.dev/notes").write_bytes(STRANGER)
+    (notes := compare / "stages/score.hybrid.dev/notes").write_bytes(STRANGER)
     assert "notes" in run(*AGAIN, "--set", "hybrid.candidates=1", status=2).stderr
     assert notes.read_bytes() == STRANGER
 
@@ -303,6 +303,6 @@ def test_whole_training_pairs_ship_only_when_asked_for(compare):
 
     assert "--with-training-pairs" in run(*export, "--overwrite").stderr
     assert not Path("shipped/pairs.gz").exists()
-    system = json.loads(Path("shipped/translator.json").read_text())["blueprint"]["system"]
+    system = json.loads(Path("shipped/translator.json").read_text())["spec"]["system"]
     translated = run("hybrid-mt", "translate", "--model", "shipped", "--source", "news.en").stdout
     assert translated == (compare / f"outputs/{system}.news.txt").read_text()
