@@ -17,7 +17,11 @@ from moses_bridge.lm.orders import USUAL_ORDERS
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
 from moses_bridge.text.text_kind import LONGEST_LINE, text_kind
 
-FOR_CHARACTERS = {"order": USUAL_ORDERS["characters"], "max_phrase_length": 10, "reordering": False}
+FOR_CHARACTERS: dict[str, Any] = {
+    "order": USUAL_ORDERS["characters"],
+    "max_phrase_length": 10,
+    "reordering": False,
+}
 
 
 def build_system(source: StrPath, target: StrPath, output: StrPath, **options: Any) -> Path:

@@ -59,7 +59,7 @@ def test_a_raw_model_joins_the_system_of_the_same_pairs(system):
     Path("dev.en").write_text("Anna sees 12 books.\nThe cat likes the man?\n")
     Path("dev.fr").write_text("Anna voit 12 livres.\nLe chat aime l'homme ?\n")
     dev = {"dev_source": "dev.en", "dev_target": "dev.fr"}
-    phrase_scorer.export(system / "moses.ini", "out", models="model", system="rescored", **dev)
+    phrase_scorer.export(system / "moses.ini", "out", model="model", system="rescored", **dev)
     assert "BLEU 100.00" in Path("out/README.txt").read_text()
 
 
