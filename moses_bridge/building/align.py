@@ -10,11 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from moses_bridge.building import sampler
-from moses_bridge.building.aligned_corpus import encode_links
 from moses_bridge.core.children import child_process
 from moses_bridge.core.errors import InputError, RunError
 from moses_bridge.core.ragged import Ragged
-from moses_bridge.formats.alignment import Link
+from moses_bridge.formats.alignment import Link, encode_links
 from moses_bridge.io.progress import progress
 
 LONGEST_SENTENCE = 1000

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from moses_bridge.building.align import LONGEST_SENTENCE, require_aligner
-from moses_bridge.building.aligned_corpus import encode_links
 from moses_bridge.building.build_language_model import read_lm_text
 from moses_bridge.building.system_writer import BuildOptions, write_system
 from moses_bridge.core.arguments import Paths, as_list, check_range
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.alignment import encode_links
 from moses_bridge.formats.pairs.pair_files import check_columns
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions

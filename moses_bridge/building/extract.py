@@ -10,8 +10,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import AlignedCorpus
-from moses_bridge.core.ragged import Integers, Mask, Ragged
+from moses_bridge.core.ragged import Integers, Mask, Ragged, stretches
+
+
+@dataclass(frozen=True)
+class AlignedCorpus:
+    source: Ragged
+    target: Ragged
+    links: Ragged
+
+    def batches(self, words: int) -> Iterator["AlignedCorpus"]:
+        """Consecutive parts of about `words` words, both sides together."""
+        for first, end in stretches(self.source.starts + self.target.starts, words):
+            arrays = (self.source, self.target, self.links)
+            yield AlignedCorpus(*(array.part(first, end) for array in arrays))
+
+    def flat_links(self) -> tuple[Integers, Integers]:
+        """The two ends of each link, as indices into `source.values` and `target.values`."""
+        return (
+            self.links.values[:, 0] + np.repeat(self.source.starts[:-1], self.links.lengths),
+            self.links.values[:, 1] + np.repeat(self.target.starts[:-1], self.links.lengths),
+        )
 
 
 class Spans(NamedTuple):

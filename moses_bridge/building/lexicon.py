@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import AlignedCorpus
+from moses_bridge.building.extract import AlignedCorpus
 from moses_bridge.core.ragged import Integers, Mask, Reals
 from moses_bridge.io.disk_sort import SortRecords, SortSpace, joined
 

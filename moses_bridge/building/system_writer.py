@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from moses_bridge.building.align import align
-from moses_bridge.building.aligned_corpus import encode_links
 from moses_bridge.building.build_language_model import escaped
 from moses_bridge.building.table_writer import TableOptions, write_tables
 from moses_bridge.core.arguments import check_range
@@ -18,7 +17,7 @@ from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.parallel import thread_count
 from moses_bridge.core.ragged import Mask, Ragged
-from moses_bridge.formats.alignment import format_links, read_alignment
+from moses_bridge.formats.alignment import encode_links, format_links, read_alignment
 from moses_bridge.formats.ini.ini_paths import ini_spelling, with_pipeline
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.disk_sort import DEFAULT_SORT_MEMORY, sort_bytes

@@ -13,14 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moses_bridge.building.aligned_corpus import AlignedCorpus
-from moses_bridge.building.extract import Extractor
+from moses_bridge.building.extract import AlignedCorpus, Extractor
 from moses_bridge.building.lexicon import estimate_lexicons
-from moses_bridge.building.orientations import format_probabilities, occurrences, orientation_counts
 from moses_bridge.building.phrase_scores import (
     RecordTypes,
     distinct_pairs,
+    format_probabilities,
     link_matrices,
+    occurrences,
+    orientation_counts,
     phrase_counts,
 )
 from moses_bridge.core.encoded_text import EncodedText

@@ -33,6 +33,11 @@ def link_rows(alignment: Iterable[Iterable[Link]]) -> Ragged:
     return Ragged(positions.reshape(-1, 2), flat.lengths // 2)
 
 
+def encode_links(alignment: Iterable[Iterable[Link]]) -> Ragged:
+    """The `link_rows` of each pair's distinct links, in order, as phrase extraction needs them."""
+    return link_rows(sorted(set(links)) for links in alignment)
+
+
 def parse_links(text: str, pair: Pair, path: StrPath, line: int) -> list[Link]:
     """The links of one pair, each checked to lie inside it."""
     links = []

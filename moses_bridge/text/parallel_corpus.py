@@ -15,16 +15,17 @@ import numpy as np
 from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.ragged import Mask, Ragged
+from moses_bridge.core.ragged import Integers, Mask, Ragged
 from moses_bridge.formats.alignment import Link, check_linked, link_rows, read_alignment
 from moses_bridge.formats.pairs.pair_files import PairFiles
 from moses_bridge.formats.pairs.pair_list import DroppedPairs, PairList
 from moses_bridge.formats.pairs.sides import check_pairs, read_sides
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
-from moses_bridge.text.pair_cleaning import MAX_RATIO, clean, unfit_pairs
-from moses_bridge.text.text_kind import TextKind
+from moses_bridge.text.text_kind import LONGEST_LINE, TextKind, length_of
 from moses_bridge.text.text_pipeline import TextPipeline
+
+MAX_RATIO = 9
 
 
 @dataclass(frozen=True)
@@ -154,3 +155,39 @@ class ParallelCorpus:
             names=self.names[::-1],
             links=self.links and Ragged(self.links.values[:, ::-1], self.links.lengths),
         )
+
+
+def unfit_pairs(
+    sources: Integers,
+    targets: Integers,
+    longest: int | None,
+    max_ratio: int | None = MAX_RATIO,
+    units: str = "words",
+) -> dict[int, str]:
+    """The row of each unfit pair, in order, and the reason, given the lengths of the two sides.
+
+    The rules are those of `clean-corpus-n.perl`. Without `longest`, only an empty side is unfit.
+    """
+    shorter, longer = np.sort([sources, targets], axis=0)
+    faults = {"with an empty side": shorter == 0}
+    if longest:
+        faults[f"of over {longest} {units}"] = longer > longest
+    if longest and max_ratio:
+        faults[f"with one side over {max_ratio} times the other"] = longer > max_ratio * shorter
+    reasons: dict[int, str] = {}
+    for reason, has_fault in faults.items():
+        for row in np.flatnonzero(has_fault).tolist():
+            reasons.setdefault(row, reason)
+    return dict(sorted(reasons.items()))
+
+
+def clean(pairs: PairList, kind: TextKind, longest: int | None = None) -> None:
+    """Drop unfit pairs before a pipeline learns from them, and report all that were dropped."""
+    sources = np.array([length_of(pair.source, kind) for pair in pairs.pairs])
+    targets = np.array([length_of(pair.target, kind) for pair in pairs.pairs])
+    units = "characters" if kind == "characters" else "words"
+    unfit = unfit_pairs(sources, targets, longest or LONGEST_LINE[kind], units=units)
+    for row, reason in unfit.items():
+        pairs.drop(reason, pairs.pairs[row].path, pairs.pairs[row].line)
+    pairs.pairs = [pair for row, pair in enumerate(pairs.pairs) if row not in unfit]
+    pairs.report(len(pairs.pairs))

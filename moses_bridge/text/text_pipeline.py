@@ -14,13 +14,7 @@ from moses_bridge.io.reading import ReadOptions, read_lines
 from moses_bridge.text.placeholders import Placeholders, with_masks_of
 from moses_bridge.text.reversible_text import NO_CAPITAL
 from moses_bridge.text.text_kind import TextKind
-from moses_bridge.text.tokeniser import (
-    Characters,
-    Prose,
-    Scheme,
-    Tokeniser,
-    learn_scheme,
-)
+from moses_bridge.text.tokeniser import Characters, Prose, Scheme, Tokeniser, learn_scheme
 
 FORMAT = 1
 PIPELINE = "text-pipeline.json"

@@ -1,13 +1,23 @@
 """One language's way from a line to tokens and back, by whichever scheme was stored for it."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from moses_bridge.core.words import Words, split_words
+import regex
+
+from moses_bridge.core.words import Words, escape, split_words, unescape
 from moses_bridge.io.json_files import Config
-from moses_bridge.text.character_text import from_characters, to_characters
 from moses_bridge.text.moses_text import Casing, MosesText
 from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, Conventions, ReversibleText
 from moses_bridge.text.typography import Typography, normalised
+
+BOUNDARY = "␣"
+"""Stands for a space, and for both ends of a line, so that all words begin and end alike."""
+
+_CHARACTERS = regex.compile(r" |\P{M}\p{M}*|\p{M}+").findall
+_IS_AWKWARD = regex.compile(rf"[\p{{C}}\p{{Z}}{BOUNDARY}]").search
+_CODE_POINT = regex.compile(r"U\+((?:10|[0-9A-F])?[0-9A-F]{4})")
 
 
 class Prose(Config, frozen=True, tag_field="kind", tag="prose"):
@@ -18,7 +28,7 @@ class Prose(Config, frozen=True, tag_field="kind", tag="prose"):
 
 
 class Characters(Config, frozen=True, tag_field="kind", tag="characters"):
-    pass
+    """A line is spelt out, one token for each character, so that it can be restored exactly."""
 
 
 Scheme = Prose | Characters | Conventions | Casing | None
@@ -69,3 +79,29 @@ class Tokeniser:
                 has_marker = not {JOIN, SPACE, NO_CAPITAL}.isdisjoint(words)
                 votes += 1 if has_marker or self.tokens(self.text(words)) == words else -1
         return votes
+
+
+def to_characters(line: str) -> Words:
+    """A letter and its combining marks are one token."""
+    return (BOUNDARY, *map(_token, _CHARACTERS(line)), BOUNDARY) if line else ()
+
+
+def from_characters(words: Words) -> str:
+    return "".join(map(_character, words)).removeprefix(" ").removesuffix(" ")
+
+
+@lru_cache(maxsize=1 << 14)
+def _token(character: str) -> str:
+    """What a file could not hold as a word, or a model would compose, is written as U+0009."""
+    if character == " ":
+        return BOUNDARY
+    if _IS_AWKWARD(character) or not unicodedata.is_normalized("NFC", character):
+        return "".join(f"U+{ord(part):04X}" for part in character)
+    return escape(character)
+
+
+@lru_cache(maxsize=1 << 14)
+def _character(token: str) -> str:
+    if token == BOUNDARY:
+        return " "
+    return _CODE_POINT.sub(lambda match: chr(int(match[1], 16)), unescape(token))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from moses_bridge.io.reading import read_lines
-from moses_bridge.text.pair_cleaning import unfit_pairs
+from moses_bridge.text.parallel_corpus import unfit_pairs
 from moses_bridge.text.splitting import overlap
 from moses_bridge.text.text_kind import LONGEST_LINE
 from phrase_scorer.experiment.engine.plan import Plan

@@ -1,21 +1,35 @@
-"""Starting, resuming or replacing the training of a model on sentences."""
+"""Training a model on a corpus of sentences: its vocabularies, its data, and its folder."""
 
 import hashlib
 import logging
+import math
 import time
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+import numpy as np
+
 from moses_bridge.core.errors import StrPath
+from moses_bridge.core.words import Pair, escape, unescape
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import rereadable
 from moses_bridge.io.work_folder import locked
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
-from phrase_scorer.models.storage import MANIFEST, ModelManifest, StoredModel
+from phrase_scorer.inference.unknown_words import (
+    learn_dictionary,
+    positional_ids,
+    unknown_words,
+    vocabulary_tally,
+)
+from phrase_scorer.models.storage import MANIFEST, ModelManifest, ModelSide, StoredModel, new_model
+from phrase_scorer.text.sequences import IdSequences
+from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.trainer import TrainingRun, fit
@@ -29,13 +43,6 @@ from phrase_scorer.training.training_folder import (
     train_aside,
     train_in_place,
     with_fingerprint,
-)
-from phrase_scorer.training.training_text import (
-    as_network_sees,
-    check_dev_words,
-    damped,
-    encoded,
-    model_for,
 )
 
 log = logging.getLogger(__name__)
@@ -154,9 +161,67 @@ def _prepare(
     corpus, dev = read()
     corpus = as_network_sees(corpus, manifest, manifest.recipe.training.max_length)
     if manifest.recipe.training.damp_repeats:
-        corpus = damped(corpus)
+        corpus = _damped(corpus)
     dev = dev and as_network_sees(dev, manifest, longest_dev)
     model = model_for(corpus, manifest)
     if dev:
-        check_dev_words(dev, model)
-    return model, encoded(corpus, model), encoded(dev, model) if dev else None
+        _check_dev_words(dev, model)
+    return model, _encoded(corpus, model), _encoded(dev, model) if dev else None
+
+
+def as_network_sees(
+    corpus: ParallelCorpus, manifest: ModelManifest, longest: int
+) -> ParallelCorpus:
+    """The pairs from what the network reads to what it predicts, without empty and long ones."""
+    corpus = corpus.cleaned(longest, max_ratio=None, needs_source=not manifest.is_language_model)
+    return corpus.inverted() if manifest.inverse else corpus
+
+
+def _damped(corpus: ParallelCorpus) -> ParallelCorpus:
+    """Keep the 1st, 4th, 9th and so on of each pair's occurrences."""
+    seen, keep = Counter[Pair](), []
+    for pair in corpus.pairs:
+        seen[pair] += 1
+        keep.append(math.isqrt(seen[pair]) ** 2 == seen[pair])
+    return corpus.select(np.array(keep))
+
+
+def model_for(corpus: ParallelCorpus, manifest: ModelManifest) -> StoredModel:
+    """An untrained model, whose vocabularies and dictionary are learned from the corpus."""
+    pairs, (source_scheme, target_scheme) = corpus.pairs, corpus.pipeline.schemes
+    source, target = learn_vocabularies(pairs.sources, pairs.targets, manifest.recipe.vocabulary)
+    model = new_model(
+        msgspec.structs.replace(manifest, escaped=_is_escaped(pairs.targets.words)),
+        ModelSide(source, None if manifest.is_language_model else source_scheme),
+        ModelSide(target, target_scheme),
+    )
+    weights = sum(weight.numel() for weight in model.network.parameters())
+    log.info(f"Training {weights:,} weights on {len(pairs):,} lines.")
+    if corpus.links:
+        return replace(model, dictionary=learn_dictionary(pairs, corpus.links))
+    return model
+
+
+def _encoded(corpus: ParallelCorpus, model: StoredModel) -> Corpus:
+    vocabulary, backwards = model.target.vocabulary, model.manifest.right_to_left
+    if vocabulary.positional_unknowns and corpus.links:
+        aligned = zip(corpus.pairs.targets, corpus.links, strict=True)
+        ids = (positional_ids(vocabulary, target, links) for target, links in aligned)
+        targets = IdSequences.of(map(reversed, ids) if backwards else ids)
+    else:
+        targets = IdSequences.encoding(corpus.pairs.targets, vocabulary, backwards)
+    return Corpus(IdSequences.encoding(corpus.pairs.sources, model.source.vocabulary), targets)
+
+
+def _check_dev_words(dev: ParallelCorpus, model: StoredModel) -> None:
+    predicted, read = model.target.vocabulary, model.source.vocabulary
+    unknown = vocabulary_tally("predicted dev", predicted, read, dev.names[1], "the model")
+    unknown.add(unknown_words(dev.pairs.targets, predicted))
+    unknown.refuse_foreign_text()
+    unknown.warn()
+
+
+def _is_escaped(words: Sequence[str]) -> bool:
+    """Whether most of the words that hold a special character spell it as an entity."""
+    escaped = sum(unescape(word) != word for word in words)
+    return escaped >= sum(unescape(word) == word != escape(word) for word in words)

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moses_bridge.building import table_writer
-from moses_bridge.building.aligned_corpus import encode_links
 from moses_bridge.building.table_writer import TableOptions
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
+from moses_bridge.formats.alignment import encode_links
 from tests.building.builds import lines_of
 
 # Words that sort before and after the separator, and one that begins another.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from moses_bridge.core.words import canonical, escape, split_words
 from moses_bridge.formats.pairs.pair_list import PairList
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.text.pair_cleaning import clean
+from moses_bridge.text.parallel_corpus import clean
 from moses_bridge.text.placeholders import MASKS, Placeholders, with_masks_of
 from moses_bridge.text.splitting import overlap, split_off
 from moses_bridge.text.text_kind import length_of

@@ -20,7 +20,7 @@ from phrase_scorer.models.storage import (
     save_tensors,
 )
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
-from phrase_scorer.training.training_text import model_for
+from phrase_scorer.training.sentence_training import model_for
 from tests.support import ROOT
 
 FAULTS = ROOT / "tests" / "faults"

@@ -20,7 +20,7 @@ from moses_bridge.evaluation.subsets import (
 )
 from moses_bridge.io.json_files import write_json
 from moses_bridge.io.writing import write_lines
-from moses_bridge.text.character_text import from_characters
+from moses_bridge.text.tokeniser import from_characters
 from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.judged_text import JudgedText
 from phrase_scorer.experiment.steps.stage_files import (

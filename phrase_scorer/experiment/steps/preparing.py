@@ -15,8 +15,7 @@ from moses_bridge.formats.pairs.pair_list import PairList
 from moses_bridge.io.json_files import write_json
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import write_lines
-from moses_bridge.text.pair_cleaning import clean
-from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextOptions
+from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextOptions, clean
 from moses_bridge.text.splitting import Example, split_off
 from moses_bridge.text.text_kind import TextKind
 from moses_bridge.text.text_pipeline import PIPELINE, SourceSentence, TextPipeline

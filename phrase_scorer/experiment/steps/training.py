@@ -33,10 +33,13 @@ from phrase_scorer.models.architectures import phrase_recipe, phrase_recipes
 from phrase_scorer.models.storage import ModelManifest, check_size
 from phrase_scorer.pretrained.copies import styles_of, write_copy
 from phrase_scorer.training.phrase_training import PhraseTraining
-from phrase_scorer.training.sentence_training import SentenceTraining, TrainingFiles
+from phrase_scorer.training.sentence_training import (
+    SentenceTraining,
+    TrainingFiles,
+    as_network_sees,
+)
 from phrase_scorer.training.trainer import TrainingRun
 from phrase_scorer.training.training_folder import read_curve
-from phrase_scorer.training.training_text import as_network_sees
 
 
 class TrainingStep(Step, frozen=True):
