@@ -20,8 +20,7 @@ from xopen import xopen
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES
-from moses_bridge.io.streams import is_stream as is_stream
-from moses_bridge.io.streams import own_descriptor
+from moses_bridge.io.streams import is_stream, own_descriptor
 
 if sys.platform != "win32":
     import fcntl

@@ -22,8 +22,9 @@ from moses_bridge.formats.ini.ini_paths import (
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.indexing import is_index
 from moses_bridge.io.reading import ReadOptions, rereadable
+from moses_bridge.io.streams import is_stream
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
-from moses_bridge.io.writing import check_inputs_outside, is_stream
+from moses_bridge.io.writing import check_inputs_outside
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from moses_bridge.decoding.builtin.derivations import PhrasePair
 
 
-class Sentence(NamedTuple):
+class SearchInput(NamedTuple):
     """A source sentence in the system's tokens, and the translations that its terms must get."""
 
     words: Words
@@ -61,7 +61,7 @@ class CandidateSource(ABC):
     inputs: Sequence["CandidateSource"] = ()
 
     @abstractmethod
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         """A list for each sentence. The first `size` of each are wanted, but more may come.
 
         `seed` is for a search that draws at random.

@@ -6,12 +6,12 @@ import numpy as np
 
 from moses_bridge.core.features import Weights
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
-from phrase_scorer.translators.candidate_source import NbestList, Proposal, Sentence
+from phrase_scorer.translators.candidate_source import NbestList, Proposal, SearchInput
 
 _NEGLIGIBLE = 5e-5  # prints as 0
 
 
-def explanation(sentence: Sentence, masks: Mapping[str, str], nbest: NbestList) -> Iterator[str]:
+def explanation(sentence: SearchInput, masks: Mapping[str, str], nbest: NbestList) -> Iterator[str]:
     """The lines that explain one sentence, in the system's own tokens."""
     yield _row("source", " ".join(sentence.words))
     if masks:
@@ -29,7 +29,7 @@ def explanation(sentence: Sentence, masks: Mapping[str, str], nbest: NbestList) 
         yield _row("runner-up", "none")
 
 
-def _origin(sentence: Sentence, proposals: Sequence[Proposal]) -> Iterator[str]:
+def _origin(sentence: SearchInput, proposals: Sequence[Proposal]) -> Iterator[str]:
     """The searches that found the winner, each with its rank there, and the decoder's phrases."""
     ranks = (f"{proposal.search} (rank {proposal.rank})" for proposal in proposals)
     yield _row("proposed by", ", ".join(ranks))

@@ -16,7 +16,7 @@ from phrase_scorer.translators.candidate_source import (
     CandidateSource,
     NbestList,
     Proposal,
-    Sentence,
+    SearchInput,
 )
 from phrase_scorer.translators.reranking import reranked, with_features
 
@@ -68,12 +68,12 @@ class PoolSource(CandidateSource):
         decoder = [self.phrase_based.scored] if self.phrase_based else []
         return [*decoder, *self.beams, *self.pretrained]
 
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         lists = (source.candidates(sentences, self.beam_size, seed) for source in self.inputs)
         pools = list(map(self._pool, sentences, zip(*lists, strict=True)))
         return with_features(self.scorers, sentences, pools)
 
-    def _pool(self, sentence: Sentence, lists: Sequence[NbestList]) -> NbestList:
+    def _pool(self, sentence: SearchInput, lists: Sequence[NbestList]) -> NbestList:
         first_beam = 1 if self.phrase_based else 0
         first_pretrained = first_beam + len(self.beams)
         beams, pretrained = lists[first_beam:first_pretrained], lists[first_pretrained:]

@@ -7,7 +7,7 @@ import numpy as np
 
 from moses_bridge.core.scoring import Scorer, feature_names
 from moses_bridge.scoring.rerank import Reranker, score_translations
-from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, Sentence
+from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 
 
 class ScoredSource(CandidateSource):
@@ -16,7 +16,7 @@ class ScoredSource(CandidateSource):
     def __init__(self, source: CandidateSource, depth: int, scorers: Sequence[Scorer]) -> None:
         self.inputs, self._depth, self._scorers = [source], depth, scorers
 
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         lists = self.inputs[0].candidates(sentences, self._depth, seed)
         return with_features(self._scorers, sentences, lists)
 
@@ -27,13 +27,13 @@ class RankedSource(CandidateSource):
     def __init__(self, source: CandidateSource, reranker: Reranker) -> None:
         self.inputs, self._reranker = [source], reranker
 
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         lists = self.inputs[0].candidates(sentences, size, seed)
         return [reranked(self._reranker, nbest) for nbest in lists]
 
 
 def with_features(
-    scorers: Sequence[Scorer], sentences: Sequence[Sentence], lists: Sequence[NbestList]
+    scorers: Sequence[Scorer], sentences: Sequence[SearchInput], lists: Sequence[NbestList]
 ) -> list[NbestList]:
     texts = [[hypothesis.words for hypothesis in nbest.hypotheses] for nbest in lists]
     scores = score_translations(scorers, [sentence.words for sentence in sentences], texts)

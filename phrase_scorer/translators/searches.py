@@ -22,7 +22,7 @@ from phrase_scorer.translators.candidate_source import (
     CandidateSource,
     NbestList,
     Proposal,
-    Sentence,
+    SearchInput,
 )
 
 if TYPE_CHECKING:
@@ -36,10 +36,10 @@ class DecoderSource(CandidateSource):
     decoder: BuiltinDecoder
     weights: Weights
 
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         return [self._decode(sentence, size) for sentence in sentences]
 
-    def _decode(self, sentence: Sentence, size: int) -> NbestList:
+    def _decode(self, sentence: SearchInput, size: int) -> NbestList:
         derivations = self.decoder.derive(sentence.words, self.weights, size, sentence.terms)
         hypotheses = self.decoder.hypotheses(derivations)
         proposals = {
@@ -73,7 +73,7 @@ class MosesSource(CandidateSource):
     choice: DecoderChoice
     options: ReadOptions
 
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         text = [sentence.words for sentence in sentences]
         with tempfile.TemporaryDirectory() as folder:
             work = WorkFolder(Path(folder), None)
@@ -93,7 +93,7 @@ class BeamSource(CandidateSource):
     search: "SentenceSearch"
     name: str
 
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         beams = self.search.translate([sentence.words for sentence in sentences], seed)
         return [
             NbestList(
@@ -129,5 +129,5 @@ class StoredSource(CandidateSource):
 
     lists: Mapping[Words, Sequence[Hypothesis]]
 
-    def candidates(self, sentences: Sequence[Sentence], size: int, seed: int) -> list[NbestList]:
+    def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         return [NbestList(self.lists[sentence.words]) for sentence in sentences]

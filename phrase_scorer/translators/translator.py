@@ -21,7 +21,7 @@ from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.glossary import Glossary
 from moses_bridge.text.text_pipeline import SourceSentence
-from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, Sentence
+from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.explaining import explanation
 from phrase_scorer.translators.requests import Candidate, Request, Translation
@@ -37,7 +37,7 @@ class _Job(NamedTuple):
 
     request: Request
     text: SourceSentence
-    sentence: Sentence
+    sentence: SearchInput
 
 
 class Translator:
@@ -164,7 +164,7 @@ class Translator:
             self._source.check(text.words, self._options)
         except InputError as error:
             raise InputError(error.cause, path, number, error.cure) from None
-        return _Job(request, text, Sentence(text.words, tuple(terms)))
+        return _Job(request, text, SearchInput(text.words, tuple(terms)))
 
     def _check_takes_terms(self, path: StrPath | None) -> None:
         if not self._spec.decoder:
@@ -183,12 +183,12 @@ class Translator:
         size = max(request.alternatives, 2 if request.explain else 1)
         workers = Resources(threads, self._loader.device).batch_threads
 
-        def search_batch(numbered: tuple[int, list[Sentence]]) -> list[NbestList]:
+        def search_batch(numbered: tuple[int, list[SearchInput]]) -> list[NbestList]:
             number, batch = numbered
             with self._loader.one_thread():
                 return source.candidates(batch, size, hash((options.seed, number)) % 2**32)
 
-        def search_all(sentences: Sequence[Sentence]) -> Iterator[NbestList]:
+        def search_all(sentences: Sequence[SearchInput]) -> Iterator[NbestList]:
             batches = list(enumerate(chunks(sentences, source.batch_size)))
             lists = ordered_map(search_batch, batches, min(workers, len(batches)))
             return chain.from_iterable(lists)

@@ -4,7 +4,7 @@ from moses_bridge.core.features import FeatureLayout, Weights
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.formats.nbest.nbest_totals import Totals
 from moses_bridge.scoring.rerank import Reranker
-from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, Sentence
+from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
 
 LAYOUT = FeatureLayout((("Decoder0", 1), ("Model0", 1)))
@@ -30,7 +30,7 @@ def test_a_beams_translation_gets_its_standing_in_both_whole_lists_or_else_their
     )
     beam = Fixed({"d": (0, 0), "new": (0, 0)})
     source = PoolSource(PhraseBasedPart(Fixed(decoded), by_model, 1), [beam], [], 2, [])
-    pool = source.candidates([Sentence(("s",))], 1, seed=1)[0].hypotheses
+    pool = source.candidates([SearchInput(("s",))], 1, seed=1)[0].hypotheses
     assert [hypothesis.words for hypothesis in pool] == [("b",), ("a",), ("d",), ("new",)]
     assert column(pool, "SmtFound0") == {"b": 1, "a": 1, "d": 1, "new": 0}
     assert column(pool, "SmtScore0") == {"b": -1, "a": 0, "d": -4, "new": -4}

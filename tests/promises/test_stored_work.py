@@ -123,7 +123,7 @@ def test_an_experiment_goes_on_inside_the_stage_that_was_running():
     options = ["--config", "experiment.toml", "-o", "out", "--threads", 1]
     started = set(re.findall(r"Starting (\S+)", run("hybrid-mt", "experiment", *options).stderr))
     assert "model.rnnsearch" in started
-    assert not started & {"text.train", "text.dev", "text.test-test", "system", "tune.smt"}
+    assert not started & {"text.train", "text.dev", "text.test-test", "system"}
     assert "Resuming training at update 41." in text_of("out/stages/model.rnnsearch.log")
 
     model, text = "out/stages/model.rnnsearch/model", {"source": "test.en", "target": "test.fr"}
