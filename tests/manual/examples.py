@@ -140,6 +140,8 @@ def _tiny_budget(words):
         return [*TINY_FLAGS, "--set=updates=2"]
     if command == "tune-weights" and "--source" in words:
         return ["--rounds=2", "--nbest-size=3"]
+    if command == "inspect":
+        return ["--phrases=dev.en"]
     if command == "train":
         return _tiny_network("", words[words.index("--arch") + 1])
     if command == "experiment":
