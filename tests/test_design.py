@@ -61,7 +61,7 @@ def test_every_option_is_a_keyword_of_the_public_call(command):
     options = import_module(f"phrase_scorer.cli.{command}").main.params
     flags = {flag for option in options for flag in option.opts if flag.startswith("--")}
     calls = [getattr(phrase_scorer, name) for name in CALLS[command]]
-    keywords = {name for call in calls for name in inspect.signature(call).parameters}
+    keywords = {name.rstrip("_") for call in calls for name in inspect.signature(call).parameters}
     for call in calls:
         if inspect.getfullargspec(call).varkw:  # its docstring names the further keywords
             keywords.update(re.findall(r"`(\w+)`", call.__doc__ or ""))

@@ -10,7 +10,8 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 
 
 @click.command("train", cls=running.Command, many=["--train", "--dev"])
-@click.option("--arch", type=click.Choice(ARCHITECTURES), required=True, help="The network.")
+@click.option("--arch", type=click.Choice(ARCHITECTURES), help="The network.")
+@click.option("--from", "from_", metavar="hf:NAME", help="Instead of --arch: a pretrained model.")
 @shared.pairs_option("--train", "The training text")
 @shared.pairs_option("--dev", "Text for early stopping")
 @click.option("--source", metavar="F", help="Instead of --train: the source side, if there is one.")
@@ -44,7 +45,7 @@ from phrase_scorer.models.architectures import ARCHITECTURES
 @shared.device_option
 @shared.reading_options
 def main(**options: Any) -> None:
-    """Train a translation or language model.
+    """Train a translation or language model, or adapt a pretrained one to your pairs.
 
     An interrupted run goes on where it stopped when the same command is given again. Under
     torchrun, the processes share each batch:

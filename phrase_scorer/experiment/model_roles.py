@@ -27,7 +27,8 @@ class ModelRoles:
         """The systems whose beams join the hybrid's pool: those that attend, if the lead does."""
         self.rescored_beams = sorted(self.proposers, key=lambda n: -len(self.neural_systems[n]))
         """The same with the ensemble first, since a pool that has no weights keeps its order."""
-        self.pretrained = [name for name, spec in settings.pretrained.items() if spec.translates]
-        """The pretrained models that translate. Each is a system, and its beam joins the pool."""
-        self.neural_systems |= {name: [name] for name in self.pretrained}
+        originals = [name for name, spec in settings.pretrained.items() if spec.translates]
+        self.pretrained = [settings.adapted.get(name, name) for name in originals]
+        """The pretrained models whose beams join the pool. An adapted one replaces its original."""
+        self.neural_systems |= {name: [name] for name in (*originals, *self.pretrained)}
         self.language_model = next((n for n, m in models.items() if not m.reads_source), None)

@@ -26,6 +26,7 @@ from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, first_table
 from phrase_scorer.experiment.steps.preparing import CopyTexts, PrepareCorpus, TakeText
 from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET
 from phrase_scorer.experiment.steps.training import (
+    AdaptPretrained,
     BuildSystem,
     CopyPretrained,
     TrainOnTable,
@@ -153,9 +154,13 @@ def _add_models(plan: Plan, settings: Experiment, table: Path | None) -> None:
         parsed = PretrainedName.parse(spec.model)
         files = fetch(parsed).files if parsed.folder else []
         plan.add(f"model.{name}", CopyPretrained(spec.model, files, texts[0]), _TRAINING)
+        if settings.adaptation and name in settings.adapted:
+            copy, given = plan.output(f"model.{name}", MODEL), settings.adaptation
+            step = AdaptPretrained(copy, given.settings, given.max_minutes, *texts, settings.seed)
+            plan.add(f"model.{settings.adapted[name]}", step, URGENT / 2)  # the longest stage
     if table and PHRASE_MODEL in column.models:
-        step = TrainOnTable(table, column.preset, column.settings, settings.seed)
-        plan.add(f"model.{PHRASE_MODEL}", step, _TRAINING)
+        on_table = TrainOnTable(table, column.preset, column.settings, settings.seed)
+        plan.add(f"model.{PHRASE_MODEL}", on_table, _TRAINING)
 
 
 def _add_analyses(plan: Plan, settings: Experiment, table: Path | None) -> None:

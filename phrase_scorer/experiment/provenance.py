@@ -25,7 +25,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     read_data,
     references_of,
 )
-from phrase_scorer.experiment.steps.training import TrainOnTable, TrainOnText
+from phrase_scorer.experiment.steps.training import AdaptPretrained, TrainOnTable, TrainOnText
 from phrase_scorer.experiment.system_specs import CORPUS
 from phrase_scorer.experiment.texts import DEV, TRAIN, name_of
 from phrase_scorer.pretrained.copies import read_pretrained_manifest
@@ -75,7 +75,7 @@ def seeds(plan: Plan, settings: Experiment) -> dict[str, list[int]]:
     models = {
         name: [step.seed]
         for name, step, _ in plan.stages.values()
-        if isinstance(step, TrainOnText | TrainOnTable)
+        if isinstance(step, TrainOnText | TrainOnTable | AdaptPretrained)
     }
     tuning = list(range(settings.seed, settings.seed + settings.tuning.runs))
     return {"splitting, aligning and testing": [settings.seed], "tuning": tuning, **models}

@@ -62,7 +62,8 @@ def write_results(
     tests, roles = {k: name_of(k) for k in translations if k != DEV}, ModelRoles(settings)
     first_test = next(iter(tests))
     systems = translations[first_test]
-    models = [name for name in (*settings.models, PHRASE_MODEL) if f"model.{name}" in plan.stages]
+    trained = (*settings.models, *settings.adapted.values(), PHRASE_MODEL)
+    models = [name for name in trained if f"model.{name}" in plan.stages]
     curves = {name: read_curve(plan.output(f"model.{name}", MODEL)) for name in models}
     seconds = {name: read_json(plan.record_file(name), WorkRecord).seconds for name in plan.stages}
     costed = {**systems, "neural": systems[data("choose.neural")["chosen"]]}

@@ -27,7 +27,7 @@ from phrase_scorer.models.architectures import (
     phrase_recipe,
     sentence_recipe,
 )
-from phrase_scorer.models.presets import FOR_CHARACTERS
+from phrase_scorer.models.presets import FOR_CHARACTERS, adaptation_config
 from phrase_scorer.models.recipes import MAX_BEAM, Recipe
 from phrase_scorer.pretrained.naming import PretrainedName
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
@@ -107,6 +107,12 @@ class ModelSettings(Config, frozen=True, kw_only=True):
         return sentence_recipe(self.architecture, self.preset, self.settings)
 
 
+class Adaptation(Config, frozen=True, kw_only=True):
+    enabled: bool = True
+    settings: dict[str, Any] = {}
+    max_minutes: Positive | None = None
+
+
 class Hybrid(Config, frozen=True, kw_only=True):
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 5
     candidates: ListSize = 10
@@ -135,6 +141,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     column: ColumnSettings
     models: dict[str, ModelSettings]
     pretrained: dict[str, PretrainedSpec] = {}
+    adaptation: Adaptation | None = None  # None in the experiments of earlier releases
     hybrid: Hybrid
     metrics: list[str] = []
 
@@ -147,9 +154,18 @@ class Experiment(Config, frozen=True, kw_only=True):
         return [self.source_lang, self.target_lang]
 
     @property
+    def adapted(self) -> dict[str, str]:
+        """The name of the adapted model, for each pretrained one that gets one."""
+        if not (self.adaptation and self.adaptation.enabled):
+            return {}
+        return {
+            name: f"{name}-adapted" for name, spec in self.pretrained.items() if spec.translates
+        }
+
+    @property
     def networks(self) -> list[str]:
         """The names of the models that score the hybrid's pool."""
-        return [*self.models, *self.pretrained]
+        return [*self.models, *(self.adapted.get(name, name) for name in self.pretrained)]
 
     @property
     def extra_labels(self) -> list[str]:
@@ -189,6 +205,8 @@ def read_settings(
             for name, model in tree["models"].items()
             if model is not False
         }
+    if not (earlier and earlier.pretrained and not earlier.adaptation):
+        tree.setdefault("adaptation", {})
     if missing := [name for name in _REQUIRED if name not in tree]:
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in missing)
         raise InputError(f"an experiment needs {flags}", cure="Give them, or a --config that does.")
@@ -202,7 +220,8 @@ def read_settings(
     taken, known = (*_RESERVED, *experiment.models), earlier.pretrained if earlier else {}
     specs = find_pretrained_specs(pretrained, experiment.languages, taken, known)
     experiment = msgspec.structs.replace(experiment, pretrained=specs)
-    labels = [*_BUILT_IN_LABELS, *map(label_of, experiment.networks)]
+    names = [*experiment.models, *specs, *experiment.adapted.values()]
+    labels = [*_BUILT_IN_LABELS, *map(label_of, names)]
     if len(set(labels)) < len(labels):
         cause = "a pretrained model's name is too like another's"
         raise InputError(cause, cure="Rename its folder.")
@@ -320,6 +339,8 @@ def _check(experiment: Experiment) -> None:
     if not any(m.translates and not m.right_to_left for m in experiment.models.values()):
         raise InputError("an experiment needs a left-to-right translation model")
     phrase_recipe(experiment.column.preset, experiment.column.settings)
+    if experiment.adaptation:
+        adaptation_config(experiment.adaptation.settings)
     if strangers := set(experiment.column.models) - {PHRASE_MODEL, *experiment.models}:
         raise InputError(f"column.models names no model: {', '.join(sorted(strangers))}")
     for metric in experiment.metrics:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from phrase_scorer.models.dropout import Dropout, dropout
 from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.softmax import ClassSoftmax, Softmax
-from phrase_scorer.models.step_model import Memory, State, StepModel
+from phrase_scorer.models.step_model import Memory, State, TrainableModel
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END
 
@@ -31,7 +31,7 @@ class Embedding(nn.Module):
         return self._dropout(vectors * scales[..., None])
 
 
-class NetworkModel(StepModel):
+class NetworkModel(TrainableModel):
     """A trainable model whose step is `project`, `recur` and `read_out`.
 
     Only `recur` depends on the step before, so `unroll` does the other two for all steps at once,

@@ -1,9 +1,19 @@
 """Settings that several architectures share. `paper` is as published; `default` suits a CPU."""
 
-from msgspec.structs import replace
+from collections.abc import Mapping
 
+from msgspec.structs import asdict, replace
+
+from moses_bridge.core.errors import InputError
 from moses_bridge.text.text_kind import LONGEST_LINE
-from phrase_scorer.models.recipes import NetworkConfig, Recipe, TrainingConfig
+from phrase_scorer.models.recipes import (
+    Needs,
+    NetworkConfig,
+    Recipe,
+    TrainingConfig,
+    check_effects,
+    parse_settings,
+)
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
 PRESETS = ("default", "paper")
@@ -33,6 +43,18 @@ CPU_TRAINING = TrainingConfig(
     precision="auto",
     epochs=25,
 )
+_ADAPTATION = TrainingConfig(
+    optimiser="adam",
+    learning_rate=1e-4,  # each family has its own
+    schedule="linear",
+    clip=1.0,
+    precision="auto",
+    batch_words=600,
+    epochs=3,
+    patience=2,
+)
+_FOR_NEW_NETWORKS = {"initialisation", "initial_scale", "sampled_words", "damp_repeats"}
+_FOR_NEW_NETWORKS |= {"recurrent_rate_factor", "embedding_rate_factor"}
 
 FOR_CHARACTERS: dict[str, object] = {
     "subwords": 0,
@@ -57,3 +79,16 @@ def for_cpu(model: NetworkConfig) -> Recipe:
         VocabularyConfig(source_words=50_000, target_words=50_000, subwords=4000),
         CPU_TRAINING,
     )
+
+
+def adaptation_config(
+    settings: Mapping[str, object], of_data: Needs | None = None
+) -> TrainingConfig:
+    """How to adapt a pretrained model, with some settings changed; strings are parsed."""
+    known = [name for name in TrainingConfig.__struct_fields__ if name not in _FOR_NEW_NETWORKS]
+    if unknown := settings.keys() - known:
+        cause = f"adapting a pretrained model has no setting {min(unknown)!r}"
+        raise InputError(cause, cure=f"It has: {', '.join(known)}.")
+    config = parse_settings(asdict(_ADAPTATION) | dict(settings), TrainingConfig)
+    check_effects(settings, config.needs() | (of_data or {}))
+    return config

@@ -103,6 +103,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
         }
 
 
+Settings = TypeVar("Settings")
 ArchitectureConfig = TypeVar("ArchitectureConfig", bound=NetworkConfig, default=Any)
 
 
@@ -119,12 +120,7 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
 
     def check_effects(self, stated: Iterable[str], of_data: Needs | None = None) -> None:
         """Refuse a setting that the user stated in vain. A preset or a stored model may hold it."""
-        needs = self.model.needs() | self.training.needs() | (of_data or {})
-        for name in stated:
-            need, holds = needs.get(name, ("", True))
-            if not holds:
-                cause = f"the setting {name} would have no effect, as it needs {need}"
-                raise InputError(cause, cure="Leave it out.")
+        check_effects(stated, self.model.needs() | self.training.needs() | (of_data or {}))
 
     def updated(self, settings: Mapping[str, object]) -> Self:
         """A copy with some settings changed, each named without its group; strings are parsed."""
@@ -140,7 +136,19 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
                 cause = f"{self.model.architecture} has no setting {name!r}"
                 raise InputError(cause, cure=f"It has: {', '.join(owners)}.")
             owners[name][name] = value
-        try:
-            return msgspec.convert(groups, cast(Any, Recipe)[type(self.model)], strict=False)
-        except msgspec.ValidationError as error:
-            raise InputError(f"bad setting: {error}") from None
+        return parse_settings(groups, cast(Any, Recipe)[type(self.model)])
+
+
+def check_effects(stated: Iterable[str], needs: Needs) -> None:
+    for name in stated:
+        need, holds = needs.get(name, ("", True))
+        if not holds:
+            cause = f"the setting {name} would have no effect, as it needs {need}"
+            raise InputError(cause, cure="Leave it out.")
+
+
+def parse_settings(values: Mapping[str, object], kind: type[Settings]) -> Settings:
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad setting: {error}") from None

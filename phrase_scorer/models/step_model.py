@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.text.sequences import Padded
 
 Memory = Any
@@ -71,3 +72,20 @@ class StepModel(nn.Module, ABC):
             features, state = self.step(memory, state, words)
             steps.append(features)
         return torch.stack(steps, 1)
+
+
+class TrainableModel(StepModel):
+    """What the trainer needs of a network, ours or pretrained."""
+
+    softmax: Softmax
+
+    def softmax_rows(self, words: Tensor) -> Tensor:
+        """The row of each of these ids in the output layer."""
+        return words
+
+    def trained_weights(self) -> dict[str, Tensor]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """What the model's file of weights holds."""
+        return dict(self.named_parameters())

@@ -1,8 +1,9 @@
-"""The copy of a pretrained model that an experiment or an export holds, with its system's style."""
+"""The copy of a pretrained model, as it came or adapted, with its system's style."""
 
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,12 +13,20 @@ from moses_bridge.io.json_files import Config, check_format, read_json, write_js
 from moses_bridge.io.writing import naming_failures
 from moses_bridge.text.text_pipeline import TextPipeline
 from moses_bridge.text.tokeniser import Characters, Prose
-from phrase_scorer.pretrained.fetching import Fetched, check_files, fetch, require_extra
+from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.models.storage import WEIGHTS, check_trained
+from phrase_scorer.pretrained.fetching import CONFIG, Fetched, check_files, fetch, require_extra
 from phrase_scorer.pretrained.naming import MANIFEST, PREFIX, PretrainedName, is_hub_name
 from phrase_scorer.pretrained.natural_text import Style, TokenStyle
 
-FORMAT = 2
-"""Version 2 normalises punctuation and tells a language's varieties apart."""
+FORMAT = 3
+"""Version 2 normalises punctuation and tells a language's varieties apart. 3 may be adapted."""
+_UNCHANGED_FILES = (
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("vocab.json", "target_vocab.json", "source.spm", "target.spm"),
+    *("spiece.model", "sentencepiece.bpe.model", "tokenizer.model", "generation_config.json"),
+)
+ADAPTED_FILES = (MANIFEST, WEIGHTS, CONFIG, *_UNCHANGED_FILES)
 
 
 class PretrainedManifest(Config, frozen=True, kw_only=True):
@@ -26,10 +35,17 @@ class PretrainedManifest(Config, frozen=True, kw_only=True):
     revision: str
     languages: tuple[str, ...]
     styles: tuple[Style, Style] = (None, None)  # of the source and the target
+    takes_tokens: bool = True
+    """Whether its user gives it tokens in these styles, or the text that they are made from."""
+    # How it was adapted, as in the manifest of one of our own models:
+    training: TrainingConfig | None = None
+    fingerprint: str = ""
+    max_minutes: float | None = None
 
     @property
     def origin(self) -> str:
-        return PREFIX + self.name + (f" at revision {self.revision}" if self.revision else "")
+        revision = f" at revision {self.revision}" if self.revision else ""
+        return PREFIX + self.name + revision + (", adapted" if self.training else "")
 
 
 def styles_of(pipeline: TextPipeline, targets: Iterable[Words]) -> tuple[Style, Style]:
@@ -50,6 +66,8 @@ def find_pretrained(path: StrPath) -> tuple[Fetched, PretrainedManifest]:
         )
     require_extra()
     manifest = read_pretrained_manifest(Path(path))
+    if manifest.training:
+        check_trained(Path(path))
     check_files(Path(path), str(path))
     return Fetched(Path(path), manifest.revision), manifest
 
@@ -62,8 +80,22 @@ def read_pretrained_manifest(folder: Path) -> PretrainedManifest:
 def write_copy(path: StrPath, folder: Path, styles: tuple[Style, Style] | None = None) -> Path:
     fetched, manifest = find_pretrained(path)
     folder.mkdir(parents=True, exist_ok=True)
-    for file in fetched.files:
+    _copy_files(fetched.files, folder)
+    if styles:
+        manifest = replace(manifest, styles=styles, takes_tokens=True)
+    write_json(folder / MANIFEST, manifest)
+    return folder
+
+
+def describe_adapted(original: Fetched, manifest: PretrainedManifest, folder: Path) -> None:
+    """Write all but the weights, beginning with the manifest, which marks a model's folder."""
+    write_json(folder / MANIFEST, manifest)
+    _copy_files([file for file in original.files if file.name in _UNCHANGED_FILES], folder)
+    config = read_json(original.folder / CONFIG, dict[str, Any])
+    write_json(folder / CONFIG, config | {"transformers_weights": WEIGHTS})
+
+
+def _copy_files(files: Iterable[Path], folder: Path) -> None:
+    for file in files:
         with naming_failures(folder / file.name):
             shutil.copyfile(file, folder / file.name)
-    write_json(folder / MANIFEST, replace(manifest, styles=styles or manifest.styles))
-    return folder

@@ -20,6 +20,8 @@ class Family:
     """Turns text into a model's ids, without their end, and back. Threads may call it at once."""
 
     translates = True
+    learning_rate = 1e-4
+    """Adam's, for adapting the model."""
 
     def __init__(
         self, config: Any, tokeniser: Any, languages: Sequence[str], label: str, version: int
@@ -154,6 +156,8 @@ class ManyToMany(Family):
 
 
 class T5(Family):
+    learning_rate = 7e-4  # its weights are several times as large as the others'
+
     def _set_up(self, config: Any) -> None:
         source, target = map(parse_language, self._pair())
         tasks = getattr(config, "task_specific_params", None) or {}

@@ -14,6 +14,7 @@ import msgspec
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.io.json_files import read_json, write_json
+from moses_bridge.io.work_folder import RECORD
 from phrase_scorer.pretrained.naming import PretrainedName
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,8 @@ class Fetched(NamedTuple):
 
     @property
     def files(self) -> list[Path]:
-        return sorted(file for pattern in _PATTERNS for file in self.folder.glob(pattern))
+        files = (file for pattern in _PATTERNS for file in self.folder.glob(pattern))
+        return sorted(file for file in files if file.name != RECORD)
 
 
 class _WeightIndex(msgspec.Struct):

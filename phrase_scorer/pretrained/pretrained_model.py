@@ -1,6 +1,6 @@
 """Loading a pretrained model, turning a system's tokens into its ids, and searching with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,8 @@ from moses_bridge.core.ragged import Ragged
 from moses_bridge.core.scoring import Seen, Tally, usual_cause
 from moses_bridge.core.words import Pair, Words
 from moses_bridge.io.reading import ReadOptions
+from moses_bridge.text.text_pipeline import TextPipeline
+from moses_bridge.text.tokeniser import Characters, Prose
 from phrase_scorer.compute.devices import find_device, move_to
 from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.inference.beam import BeamEntry
@@ -39,12 +41,16 @@ class PretrainedText:
     family: Family
     source: NaturalText
     target: NaturalText
+    pipeline: TextPipeline
+    """What makes its tokens of the user's text, if it was adapted to raw text."""
 
     def source_ids(self, sentences: Sequence[Words]) -> list[list[int]]:
         distinct = list(dict.fromkeys(sentences))
-        texts = [self.source.text(words, words) for words in distinct]
-        ids = dict(zip(distinct, self.family.source_ids(texts), strict=True))
+        ids = dict(zip(distinct, self.unchecked_source_ids(distinct), strict=True))
         return [self._checked(ids[words], 1, words) for words in sentences]
+
+    def unchecked_source_ids(self, sentences: Iterable[Words]) -> list[list[int]]:
+        return self.family.source_ids([self.source.text(words, words) for words in sentences])
 
     def target_ids(self, pairs: Sequence[Pair]) -> list[list[int]]:
         """Whether the model can take them is for `check_target` to say."""
@@ -161,15 +167,16 @@ def load_text(path: StrPath, styles: tuple[Style, Style] | None = None) -> Pretr
     label, languages = PREFIX + manifest.name, manifest.languages
     with _transformers(label) as library:
         config = library.AutoConfig.from_pretrained(fetched.folder, **_SAFELY)
-        family = family_of(config, label)
+        family_class = family_of(config, label)
         tokeniser = library.AutoTokenizer.from_pretrained(fetched.folder, **_SAFELY)
     if len(tokeniser) <= len(tokeniser.all_special_ids) + 1:
         raise InputError("it has no vocabulary: the tokeniser's files are missing", label)
     stated = (getattr(tokeniser, side, None) or "" for side in ("source_lang", "target_lang"))
-    sides = map(NaturalText, languages or stated, styles or manifest.styles)
-    return PretrainedText(
-        label, family(config, tokeniser, languages, label, manifest.format), *sides
-    )
+    source, target = map(NaturalText, languages or stated, styles or manifest.styles)
+    schemes = [style for style in manifest.styles if isinstance(style, Prose | Characters)]
+    pipeline = TextPipeline() if manifest.takes_tokens else TextPipeline(*schemes)
+    family = family_class(config, tokeniser, languages, label, manifest.format)
+    return PretrainedText(label, family, source, target, pipeline)
 
 
 def load_pretrained(
@@ -192,6 +199,7 @@ def _load_weights(folder: Path, text: PretrainedText) -> Any:
             use_safetensors=True,
             dtype=torch.float32,
             attn_implementation="eager",  # a model's settings may name a kernel to download
+            use_kernels=False,  # these are downloaded too
             output_loading_info=True,
             **_SAFELY,
         )

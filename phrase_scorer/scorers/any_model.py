@@ -59,11 +59,11 @@ class _Ours:
 
 
 class _Pretrained:
-    pipeline = system_pipeline = TextPipeline()
     is_inverse = attends = False
 
     def __init__(self, loaded: PretrainedModel) -> None:
         self._loaded, self.is_language_model = loaded, not loaded.text.family.translates
+        self.pipeline = self.system_pipeline = loaded.text.pipeline
 
     def search(self, options: SearchOptions) -> SentenceSearch:
         _check_translates(self, self._loaded.text.label)

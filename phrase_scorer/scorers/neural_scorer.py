@@ -163,6 +163,7 @@ class PretrainedScorer(ModelScorer):
 
     def __init__(self, model: PretrainedModel, name: str, options: ScorerOptions) -> None:
         self.model, self.names, self._options = model, (name,), options
+        self.pipeline = model.text.pipeline
         cpu_area = min(max(_CACHE_BYTES // model.cache_bytes, 1000), 50_000)
         size = BatchSize(model.network, cpu_area, 2 * model.cache_bytes)
         self._batcher = Batcher(model.network, options.fast, size)

@@ -21,6 +21,8 @@ from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import naming_failures
 from phrase_scorer.models import storage
+from phrase_scorer.pretrained.copies import find_pretrained
+from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.shipping.export_folder import CARD, MANIFEST
 from phrase_scorer.translators.system_spec import (
     DecoderSpec,
@@ -42,6 +44,14 @@ def _without_private_lines(ini: MosesIni) -> MosesIni:
         is_private = number in private or content.strip(" \t[]") in _PRIVATE_SECTIONS
         lines.append("" if is_private else content)
     return replace(ini, lines=tuple(lines))
+
+
+def _files_to_ship(path: Path) -> list[Path]:
+    """A model's folder may also hold its user's files, which stay behind."""
+    if (path / storage.MANIFEST).exists():
+        storage.check_trained(path)
+        return storage.model_files(path)
+    return find_pretrained(path)[0].files if is_pretrained(path) else visible_files(path)
 
 
 class Packer:
@@ -76,10 +86,7 @@ class Packer:
     def _copy(self, path: Path) -> str:
         if path not in self._names:
             self._names[path] = name = self._free_name(path)
-            is_ours = (path / storage.MANIFEST).exists()
-            if is_ours:
-                storage.check_trained(path)
-            for file in storage.model_files(path) if is_ours else visible_files(path):
+            for file in _files_to_ship(path):
                 copy = self._folder / name / file.relative_to(path)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 with naming_failures(copy):

@@ -20,8 +20,8 @@ from moses_bridge.core.parallel import reuse_freed_memory, thread_count
 from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import has_fast_bfloat16, torch_threads
 from phrase_scorer.models.dropout import GENERATOR
-from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.models.step_model import TrainableModel
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.losses import output_loss, target_features
 
@@ -74,7 +74,7 @@ class Gradients:
     uses_threads: ClassVar[bool] = True
 
     def __init__(
-        self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
+        self, network: TrainableModel, config: TrainingConfig, data: Corpus, seed: int
     ) -> None:
         self.network = network
         self._working = _WorkingCopy(network, config)
@@ -100,7 +100,7 @@ class Gradients:
         filled = [share for share in wanted if share < len(rows)]
         results = threads.map(partial(self._of_share, update, rows, shares), filled)
         gradients = [of_share for _, of_share in results]
-        threads.map(_add_up, zip(self.network.parameters(), *gradients, strict=True))
+        threads.map(_add_up, zip(self.network.trained_weights().values(), *gradients, strict=True))
         return sum(loss for loss, _ in results)
 
     def _of_share(
@@ -111,9 +111,10 @@ class Gradients:
             features, words = target_features(
                 network, *self.data.padded(share_rows, network.device)
             )
-            loss = output_loss(network.softmax, features, words, self.config)
+            loss = output_loss(network.softmax, features, network.softmax_rows(words), self.config)
         mean = loss / (self.data.words(rows) if self.config.loss_per == "word" else len(rows))
-        return loss.item(), torch.autograd.grad(mean, list(network.parameters()), allow_unused=True)
+        weights = list(network.trained_weights().values())
+        return loss.item(), torch.autograd.grad(mean, weights, allow_unused=True)
 
 
 def _add_up(weight_and_gradients: Sequence[Any]) -> None:
@@ -156,7 +157,7 @@ class _WorkingCopy:
     The master and the optimiser stay in float32, since single updates are too small for bfloat16.
     """
 
-    def __init__(self, master: NetworkModel, config: TrainingConfig) -> None:
+    def __init__(self, master: TrainableModel, config: TrainingConfig) -> None:
         is_reduced = config.precision == "bfloat16" or (
             config.precision == "auto" and has_fast_bfloat16(master.device)
         )
@@ -165,5 +166,5 @@ class _WorkingCopy:
             # its default of 1,024 fragments the heap.
             os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
         self.network = copy.deepcopy(master).bfloat16() if is_reduced else master
-        pairs = zip(master.parameters(), self.network.parameters(), strict=True)
-        self.copies = list(pairs) if is_reduced else []
+        weights = master.trained_weights().values(), self.network.trained_weights().values()
+        self.copies = list(zip(*weights, strict=True)) if is_reduced else []

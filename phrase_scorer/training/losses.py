@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from phrase_scorer.models.dropout import GENERATOR
-from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.softmax import ClassSoftmax, Softmax
+from phrase_scorer.models.step_model import TrainableModel
 from phrase_scorer.text.sequences import Padded
 from phrase_scorer.text.vocabulary import END
 
@@ -17,7 +17,7 @@ _CPU_TILE_LOGITS = 1 << 20
 _GPU_TILE_LOGITS = 1 << 27
 
 
-def target_features(model: NetworkModel, source: Padded, target: Padded) -> tuple[Tensor, Tensor]:
+def target_features(model: TrainableModel, source: Padded, target: Padded) -> tuple[Tensor, Tensor]:
     """The features `[words, width]` that predict each real target id, and those ids."""
     previous = functional.pad(target.ids[:, :-1], (1, 0), value=END)
     features = model.unroll(model.encode(source), previous)
@@ -82,7 +82,9 @@ class _TiledCrossEntropy(torch.autograd.Function):
         mean_row, feature_sum = weight.mean(0), features.sum(0)
         loss = -smoothing * (feature_sum @ mean_row + len(features) * bias.mean()).to(precise)
         d_features = (-smoothing * mean_row).repeat(len(features), 1)
-        d_weight = (-smoothing / size * feature_sum).repeat(size, 1)
+        d_weight = None
+        if ctx.needs_input_grad[1]:
+            d_weight = (-smoothing / size * feature_sum).repeat(size, 1)
         d_bias = torch.full_like(bias, -smoothing / size * len(features))
         blocks = (tensor.split(height) for tensor in (features, words[:, None], d_features))
         for block, true, d_block in zip(*blocks, strict=True):
@@ -93,11 +95,13 @@ class _TiledCrossEntropy(torch.autograd.Function):
             loss += (log_sums - (1 - smoothing) * true_logits.to(precise)).sum()
             tile.div_(sums).scatter_add_(1, true, torch.full_like(sums, smoothing - 1))
             d_block.addmm_(tile, weight)
-            d_weight.addmm_(tile.T, block)
+            if d_weight is not None:
+                d_weight.addmm_(tile.T, block)
             d_bias += tile.sum(0)
         ctx.save_for_backward(d_features, d_weight, d_bias)
         return loss
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * scale for gradient in ctx.saved_tensors), None, None
+        scaled = (None if part is None else part * scale for part in ctx.saved_tensors)
+        return *scaled, None, None

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Pair, escape, unescape
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import rereadable
-from moses_bridge.io.work_folder import locked
+from moses_bridge.io.work_folder import WorkFolder, locked
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
 from phrase_scorer.inference.unknown_words import (
     learn_dictionary,
@@ -27,16 +27,18 @@ from phrase_scorer.inference.unknown_words import (
     unknown_words,
     vocabulary_tally,
 )
-from phrase_scorer.models.storage import MANIFEST, ModelManifest, ModelSide, StoredModel, new_model
+from phrase_scorer.models.storage import ModelManifest, ModelSide, StoredModel, new_model
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.trainer import TrainingRun, fit
 from phrase_scorer.training.training_folder import (
+    Manifest,
     check_model_folder,
     discard_aside,
     has_ended,
+    holds_model,
     holds_run,
     is_trained,
     run_aside,
@@ -58,18 +60,58 @@ class TrainingFiles(NamedTuple):
     alignment: StrPath | None = None
 
 
+class Fitting(Protocol):
+    def __call__(self, run: TrainingRun, work: WorkFolder, gradients: type[Gradients]) -> None: ...
+
+
+class StartingPoint(Protocol):
+    """What training begins with: a new network, or a pretrained one."""
+
+    @property
+    def translates(self) -> bool: ...
+
+    @property
+    def directions(self) -> tuple[bool, bool]:
+        """Whether the model is inverse, and whether it is right to left."""
+
+    def identified(self, fingerprint_of: Callable[[object], str], folders: list[Path]) -> Manifest:
+        """The run's manifest with its fingerprint. The folders may hold the run already."""
+
+    def prepare(self, manifest: Any, read: Callable[[], Corpora], longest_dev: int) -> Fitting:
+        """Make the network and its data. The corpora are freed before training begins."""
+
+
+@dataclass(frozen=True)
+class NewNetwork:
+    manifest: ModelManifest
+
+    @property
+    def translates(self) -> bool:
+        return not self.manifest.is_language_model
+
+    @property
+    def directions(self) -> tuple[bool, bool]:
+        return self.manifest.inverse, self.manifest.right_to_left
+
+    def identified(self, fingerprint_of: Callable[[object], str], folders: list[Path]) -> Manifest:
+        return with_fingerprint(self.manifest, fingerprint_of, folders)
+
+    def prepare(self, manifest: Any, read: Callable[[], Corpora], longest_dev: int) -> Fitting:
+        return partial(fit, *_prepare(manifest, read, longest_dev))
+
+
 @dataclass(frozen=True)
 class SentenceTraining:
-    """Trains the model that `manifest` describes into `folder`."""
+    """Trains a model into `folder`."""
 
     folder: Path
-    manifest: ModelManifest
+    start: StartingPoint
     run: TrainingRun
     overwrite: bool = False
     gradients: type[Gradients] = Gradients
 
     def train_on_files(self, files: TrainingFiles) -> None:
-        options, translates = files.options, not self.manifest.is_language_model
+        options, translates = files.options, self.start.translates
         with ExitStack() as stack:
             text, (source, target) = _open(files.train, options, translates, stack)
             dev, (dev_source, dev_target) = _open(files.dev, options, translates, stack)
@@ -97,19 +139,19 @@ class SentenceTraining:
         """
         started, folder, run = time.monotonic(), self.folder, self.run
         aside = folder / ".replacement"
-        manifest = with_fingerprint(self.manifest, fingerprint_of, [run_aside(aside), folder])
+        manifest = self.start.identified(fingerprint_of, [run_aside(aside), folder])
         check_model_folder(folder, manifest, self.overwrite)
         if is_trained(folder, manifest):
             log.info(f"{folder} is already trained on these files with these settings.")
             discard_aside(aside)
             return
         is_resumed = holds_run(folder, manifest) and not has_ended(folder)
-        replaces = (folder / MANIFEST).exists() and not is_resumed
-        model, data, dev = _prepare(manifest, read, longest_dev)
+        replaces = holds_model(folder) and not is_resumed
+        prepared = self.start.prepare(manifest, read, longest_dev)
         if run.max_minutes:  # preparing the text counts too
             minutes_left = run.max_minutes - (time.monotonic() - started) / 60
             run = replace(run, max_minutes=max(minutes_left, 1e-9))
-        fitting = partial(fit, model, data, dev, run, gradients=self.gradients)
+        fitting = partial(prepared, run, gradients=self.gradients)
         with locked(folder, folder):
             if replaces:
                 train_aside(folder, manifest, fitting, aside)
@@ -120,7 +162,7 @@ class SentenceTraining:
         self, contents: list[StrPath | bytes | None], options: TextOptions, recipe: object
     ) -> str:
         """Stored models are recognised by this, so what goes into it must stay the same."""
-        model = recipe, self.manifest.inverse, self.manifest.right_to_left
+        model = recipe, *self.start.directions
         languages = (None, None) if options.kind == "tokens" else options.languages
         choices = *model, *languages, options.reading.encoding, self.run.seed
         by_characters = [options.kind] if options.kind == "characters" else []
@@ -157,7 +199,7 @@ def _digest(lines: Iterable[str]) -> bytes:
 def _prepare(
     manifest: ModelManifest, read: Callable[[], Corpora], longest_dev: int
 ) -> tuple[StoredModel, Corpus, Corpus | None]:
-    """The untrained model and its data. The corpora are freed before training begins."""
+    """The untrained model and its data."""
     corpus, dev = read()
     corpus = as_network_sees(corpus, manifest, manifest.recipe.training.max_length)
     if manifest.recipe.training.damp_repeats:

@@ -11,17 +11,27 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.pairs.pair_files import check_columns
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.io.writing import check_output_folder
+from moses_bridge.io.writing import check_inputs_outside, check_output_folder
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.parallel_corpus import TextFiles, TextOptions
 from moses_bridge.text.text_kind import text_kind
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.models.architectures import sentence_recipe
-from phrase_scorer.models.presets import FOR_CHARACTERS
-from phrase_scorer.models.storage import MANIFEST, ModelManifest
+from phrase_scorer.models.presets import FOR_CHARACTERS, adaptation_config
+from phrase_scorer.models.recipes import Needs
+from phrase_scorer.models.storage import ModelManifest
+from phrase_scorer.pretrained.copies import find_pretrained
+from phrase_scorer.pretrained.naming import is_pretrained, with_languages
+from phrase_scorer.training.adaptation import PretrainedStart
 from phrase_scorer.training.gradients import Gradients
-from phrase_scorer.training.sentence_training import SentenceTraining, TrainingFiles
+from phrase_scorer.training.sentence_training import (
+    NewNetwork,
+    SentenceTraining,
+    StartingPoint,
+    TrainingFiles,
+)
 from phrase_scorer.training.trainer import TrainingRun
+from phrase_scorer.training.training_folder import holds_model, manifest_name
 from phrase_scorer.training.training_processes import (
     TrainingProcesses,
     is_rank_zero,
@@ -34,9 +44,10 @@ _SETTING_FLAGS |= {"encoder_layers", "decoder_layers", "fast_forward", "interlea
 
 
 def train(
-    arch: str,
+    arch: str | None,
     output: StrPath,
     *,
+    from_: StrPath | None = None,
     train: Paths = (),
     source: StrPath | None = None,
     target: StrPath | None = None,
@@ -65,7 +76,8 @@ def train(
 ) -> Path:
     """Train a model on parallel text into the folder `output`, resuming if it was interrupted.
 
-    The options are those of `hybrid-mt train`. `flags` are the ones that only change settings:
+    The options are those of `hybrid-mt train`. `from_` stands for `--from`, and `arch` is then
+    None. `flags` are the ones that only change settings:
     `epochs`, `subwords`, `shortlist`, `posunk`, `layers`, `reverse_source`, `encoder_layers`,
     `decoder_layers`, `fast_forward` and `interleave`. With `distributed`, all the processes that
     torchrun started make this call, and train one model together.
@@ -75,29 +87,49 @@ def train(
     texts = TextFiles(train, source, target), TextFiles(dev, dev_source, dev_target)
     files = TrainingFiles(*texts, options, alignment)
     stated = {**_settings_of(flags), **(set or {})}
-    usual = FOR_CHARACTERS if options.kind == "characters" else {}
-    recipe = sentence_recipe(arch, preset, usual | stated)
-    if overwrite or not (folder / MANIFEST).exists():  # a stored run keeps its settings
-        recipe.check_effects(stated, {"patience": ("a dev set", dev or dev_target)})
-    manifest = ModelManifest(
-        recipe=recipe,
-        unit="sentence",
-        inverse=inverse,
-        right_to_left=right_to_left,
-        max_minutes=max_minutes,
-    )
-    _check_files(files, manifest)
+    of_data: Needs = {"patience": ("a dev set", dev or dev_target)}
+    start: StartingPoint
+    if arch and not from_:
+        usual = FOR_CHARACTERS if options.kind == "characters" else {}
+        recipe = sentence_recipe(arch, preset, usual | stated)
+        if overwrite or not holds_model(folder):  # a stored run keeps its settings
+            recipe.check_effects(stated, of_data)
+        manifest = ModelManifest(
+            recipe=recipe,
+            unit="sentence",
+            inverse=inverse,
+            right_to_left=right_to_left,
+            max_minutes=max_minutes,
+        )
+        start = NewNetwork(manifest)
+    elif from_ and not arch:
+        if inverse or right_to_left or alignment or preset != "default":
+            raise InputError("--inverse, --right-to-left, --alignment and --preset are for --arch")
+        adaptation_config(stated, of_data)
+        start = PretrainedStart(_original(from_, options, folder), stated, max_minutes)
+    else:
+        raise InputError("give either --arch or --from")
+    _check_files(files, start)
     run = TrainingRun(seed, max_minutes, Resources(threads, device))
     with process_group(device) if distributed else nullcontext(find_device(device)) as torch_device:
         if distributed and not is_rank_zero():
             with torch_threads(threads):
                 work_for_rank_zero(torch_device)
             return folder
-        check_output_folder(folder, "a model", MANIFEST)
+        check_output_folder(folder, "a model", manifest_name(folder))
         run = replace(run, resources=Resources(threads, str(torch_device)))
         gradients = TrainingProcesses if distributed else Gradients
-        SentenceTraining(folder, manifest, run, overwrite, gradients).train_on_files(files)
+        SentenceTraining(folder, start, run, overwrite, gradients).train_on_files(files)
     return folder
+
+
+def _original(model: StrPath, options: TextOptions, folder: Path) -> StrPath:
+    if not is_pretrained(model):
+        cure = "Give hf:NAME, hf:FOLDER, or a model that was adapted before."
+        raise InputError("--from takes a pretrained model", model, cure=cure)
+    model = with_languages(model, options.languages)
+    check_inputs_outside(folder, [find_pretrained(model)[0].folder])
+    return model
 
 
 def _settings_of(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,16 +147,17 @@ def _settings_of(flags: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _check_files(files: TrainingFiles, manifest: ModelManifest) -> None:
+def _check_files(files: TrainingFiles, start: StartingPoint) -> None:
     """Refuse options that do not go together."""
     train, dev, options, alignment = files
-    translates, (source_lang, target_lang) = not manifest.is_language_model, options.languages
+    translates, (source_lang, target_lang) = start.translates, options.languages
+    manifest = start.manifest if isinstance(start, NewNetwork) else None
     pair_files = [*as_list(train.pairs), *as_list(dev.pairs)]
     check_columns(options.columns, pair_files)
     faults = {
         "give --train or --target": not (train.pairs or train.target),
         "a translation model needs --source": translates and not (train.pairs or train.source),
-        "a language model has no inverse": not translates and manifest.inverse,
+        "a language model has no inverse": not translates and manifest and manifest.inverse,
         "--dev-source and --dev-target go together": (
             translates and bool(dev.source) != bool(dev.target)
         ),
@@ -132,10 +165,13 @@ def _check_files(files: TrainingFiles, manifest: ModelManifest) -> None:
             options.kind == "raw" and not (target_lang and (source_lang or not translates))
         ),
         "--source-lang and --target-lang are for --raw": (
-            options.kind == "tokens" and not pair_files and (source_lang or target_lang)
+            manifest
+            and options.kind == "tokens"
+            and not pair_files
+            and (source_lang or target_lang)
         ),
         "PosUnk is learned from a word alignment: give --alignment": (
-            manifest.recipe.vocabulary.posunk and not (alignment and translates)
+            manifest and manifest.recipe.vocabulary.posunk and not (alignment and translates)
         ),
         "--alignment belongs to a tokenised --source and --target": (
             alignment and (train.pairs or options.kind != "tokens")

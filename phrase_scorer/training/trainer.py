@@ -16,6 +16,8 @@ from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import flushed_denormals, move_to
 from phrase_scorer.models.network import NetworkModel
+from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.models.step_model import TrainableModel
 from phrase_scorer.models.storage import (
     CHECKPOINT,
     WEIGHTS,
@@ -67,15 +69,29 @@ def fit(
     work: WorkFolder,
     gradients: type[Gradients] = Gradients,
 ) -> None:
-    """Train `model` in `work`, which holds the best weights so far and a checkpoint."""
+    """Write the description of one of our own models into `work`, and train it there."""
     if (work.path / CHECKPOINT).exists() and has_other_sides(work.path, model):
         log.warning("Training begins again, as this release prepares the text in another way.")
         work.restart([CHECKPOINT, CURVE, WEIGHTS])
     save_description(model, work.path)
-    network = cast(NetworkModel, model.network)
+    network, config = cast(NetworkModel, model.network), model.manifest.recipe.training
+    fit_network(network, config, data, dev, run, work, gradients)
+
+
+def fit_network(
+    network: TrainableModel,
+    config: TrainingConfig,
+    data: Corpus,
+    dev: Corpus | None,
+    run: TrainingRun,
+    work: WorkFolder,
+    gradients: type[Gradients],
+) -> None:
+    """Train in `work`, which holds the best weights so far and a checkpoint."""
     move_to(network, run.resources.device)
-    config = model.manifest.recipe.training
-    shared = gradients.uses_threads and network.device.type == "cpu"
+    # A pretrained network's dropout draws from torch's own generator, which threads cannot share.
+    is_ours = isinstance(network, NetworkModel)
+    shared = is_ours and gradients.uses_threads and network.device.type == "cpu"
     with gradient_threads(run.resources.threads, shared) as threads:
         _Trainer(gradients(network, config, data, run.seed), dev, run, work, threads).train()
 
@@ -126,7 +142,8 @@ class _Trainer:
 
     def _start(self) -> Updater:
         reseed(self._network.device, self._seed)
-        initialise(self._network, self._config)
+        if isinstance(self._network, NetworkModel):
+            initialise(self._network, self._config)
         updater = Updater(self._network, self._config)
         has_best = self._work.has(WEIGHTS) or not (self._work.path / CURVE).exists()
         if self._work.has(CHECKPOINT) and has_best:
@@ -198,8 +215,8 @@ class _Trainer:
         position.curve.append(point)
         position.recent_loss, position.recent_words = 0.0, 0
         if position.best is point:
-            with self._work.making(WEIGHTS) as file:
-                save_tensors(updater.averaged, file)
+            with self._work.making(WEIGHTS) as file, updater.using_average():
+                save_tensors(self._network.stored_weights(), file)
         write_curve(self._work.path, position.curve)
         if dev_loss is not None:
             log.info(

@@ -27,15 +27,20 @@ from phrase_scorer.models.storage import (
     WEIGHTS,
     ModelManifest,
     load_tensors,
-    model_files,
     read_manifest,
     save_tensors,
+)
+from phrase_scorer.pretrained import naming
+from phrase_scorer.pretrained.copies import (
+    ADAPTED_FILES,
+    PretrainedManifest,
+    read_pretrained_manifest,
 )
 
 CURVE = "learning-curve.tsv"
 _CHECKPOINT_FORMAT = "1"
-# In the order of deletion: the manifest, which marks the folder as a model's, goes last.
-_OWN_FILES = (CHECKPOINT, CURVE, *reversed(FILES))
+
+Manifest = ModelManifest | PretrainedManifest
 
 
 class Point(msgspec.Struct):
@@ -98,6 +103,23 @@ def read_curve(folder: Path) -> list[Point]:
     ]
 
 
+def manifest_name(folder: Path) -> str:
+    return naming.MANIFEST if naming.is_pretrained(folder) else MANIFEST
+
+
+def holds_model(folder: Path) -> bool:
+    return (folder / manifest_name(folder)).exists()
+
+
+def _stored_manifest(folder: Path) -> Manifest:
+    return (read_pretrained_manifest if naming.is_pretrained(folder) else read_manifest)(folder)
+
+
+def _own_files(folder: Path) -> tuple[str, ...]:
+    """In the order of deletion: the manifest, which marks the folder as a model's, goes last."""
+    return CHECKPOINT, CURVE, *reversed(ADAPTED_FILES if naming.is_pretrained(folder) else FILES)
+
+
 def with_fingerprint(
     manifest: ModelManifest,
     fingerprint_of: Callable[[object], str],
@@ -121,22 +143,22 @@ def with_fingerprint(
     return replace(manifest, fingerprint=fingerprint_of(manifest.recipe))
 
 
-def check_model_folder(folder: Path, manifest: ModelManifest, overwrite: bool) -> None:
+def check_model_folder(folder: Path, manifest: Manifest, overwrite: bool) -> None:
     """Refuse to train in a folder that holds anything but this run's own, unchanged files."""
-    check_output_folder(folder, "a model", MANIFEST)
-    if (folder / MANIFEST).exists() and not overwrite:
+    check_output_folder(folder, "a model", manifest_name(folder))
+    if holds_model(folder) and not overwrite:
         check_finished_work(folder, read_record(folder / RECORD))
         if not holds_run(folder, manifest):
-            read_manifest(folder)  # says so if it is damaged, or of a later release
+            _stored_manifest(folder)  # says so if it is damaged, or of a later release
             raise refusal(folder, "this folder holds a model of other data or settings")
 
 
-def holds_run(folder: Path, manifest: ModelManifest) -> bool:
+def holds_run(folder: Path, manifest: Manifest) -> bool:
     """Whether the folder holds this run. An unfinished one may resume with another time limit."""
-    if not (folder / MANIFEST).exists():
+    if not holds_model(folder):
         return False
     try:
-        stored = read_manifest(folder)
+        stored = _stored_manifest(folder)
     except InputError:  # if the record shows that this run wrote it, it will be written again
         return WorkFolder(folder, manifest.fingerprint).resumes
     same_limit = stored.max_minutes == manifest.max_minutes or not has_ended(folder)
@@ -148,24 +170,23 @@ def has_ended(folder: Path) -> bool:
     return (folder / CURVE).exists() and not (folder / CHECKPOINT).exists()
 
 
-def is_trained(folder: Path, manifest: ModelManifest) -> bool:
+def is_trained(folder: Path, manifest: Manifest) -> bool:
     """Whether the folder holds the undamaged result of this run."""
     return _has_result(folder, manifest) and not (folder / CHECKPOINT).exists()
 
 
-def _has_result(folder: Path, manifest: ModelManifest) -> bool:
+def _has_result(folder: Path, manifest: Manifest) -> bool:
     return holds_run(folder, manifest) and _work_in(folder, manifest).has_finished()
 
 
-def train_in_place(
-    folder: Path, manifest: ModelManifest, fit: Callable[[WorkFolder], None]
-) -> None:
+def train_in_place(folder: Path, manifest: Manifest, fit: Callable[[WorkFolder], None]) -> None:
     """Call `fit` unless the folder already holds its result. The caller holds the lock."""
     if not _has_result(folder, manifest):
         work = _work_in(folder, manifest)
-        (work.begin if holds_run(folder, manifest) else work.restart)(_OWN_FILES)
+        (work.begin if holds_run(folder, manifest) else work.restart)(_own_files(folder))
         fit(work)
-        work.finish([*model_files(folder), folder / CURVE])
+        results = (folder / name for name in _own_files(folder) if name != CHECKPOINT)
+        work.finish(filter(Path.exists, results))
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
@@ -174,15 +195,15 @@ def run_aside(aside: Path) -> Path:
 
 
 def train_aside(
-    folder: Path, manifest: ModelManifest, fit: Callable[[WorkFolder], None], aside: Path
+    folder: Path, manifest: Manifest, fit: Callable[[WorkFolder], None], aside: Path
 ) -> None:
     """Train under `aside`, so that a model in `folder` stays until the new one is complete."""
     with locked_until_done(aside, folder):
-        train_in_place(run_aside(aside), manifest, fit)
-        names = [n for n in (RECORD, *reversed(_OWN_FILES)) if (run_aside(aside) / n).exists()]
-        outdated = [folder / name for name in _OWN_FILES if name == WEIGHTS or name not in names]
+        train_in_place(new := run_aside(aside), manifest, fit)
+        names = [name for name in (RECORD, *reversed(_own_files(new))) if (new / name).exists()]
+        outdated = [folder / n for n in _own_files(folder) if n == WEIGHTS or n not in names]
         folder.mkdir(exist_ok=True)
-        _work_in(run_aside(aside), manifest).publish({n: folder / n for n in names}, outdated)
+        _work_in(new, manifest).publish({n: folder / n for n in names}, outdated)
 
 
 def discard_aside(aside: Path) -> None:
@@ -192,6 +213,6 @@ def discard_aside(aside: Path) -> None:
             pass
 
 
-def _work_in(folder: Path, manifest: ModelManifest) -> WorkFolder:
+def _work_in(folder: Path, manifest: Manifest) -> WorkFolder:
     earlier = WorkRecord(manifest.fingerprint, [WEIGHTS] if has_ended(folder) else None)
     return WorkFolder(folder, manifest.fingerprint, earlier)

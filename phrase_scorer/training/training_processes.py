@@ -20,8 +20,8 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from moses_bridge.core.errors import InputError, RunError
 from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import find_device, flushed_denormals
-from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.models.step_model import TrainableModel
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import ONE_THREAD, Gradients, GradientThreads
 
@@ -76,7 +76,7 @@ class TrainingProcesses(Gradients):
     uses_threads = False
 
     def __init__(
-        self, network: NetworkModel, config: TrainingConfig, data: Corpus, seed: int
+        self, network: TrainableModel, config: TrainingConfig, data: Corpus, seed: int
     ) -> None:
         super().__init__(network, config, data, seed)
         _broadcast((copy.deepcopy(network).cpu(), config, data, seed))
@@ -84,7 +84,7 @@ class TrainingProcesses(Gradients):
     def compute(self, update: int, rows: Integers, threads: GradientThreads = ONE_THREAD) -> float:
         _broadcast((update, rows))
         sums = _share_batch(self, update, rows)
-        weights = list(self.network.parameters())
+        weights = list(self.network.trained_weights().values())
         gradients = sums[:-1].split([weight.numel() for weight in weights])
         for weight, gradient in zip(weights, gradients, strict=True):
             if weight.grad is not None:
@@ -106,7 +106,7 @@ def work_for_rank_zero(device: torch.device) -> None:
 
 def _share_batch(gradients: Gradients, update: int, rows: Integers) -> Tensor:
     """Compute this process's share. Rank 0 gets back the summed gradients, then the loss."""
-    weights = list(gradients.network.parameters())
+    weights = list(gradients.network.trained_weights().values())
     values = parameters_to_vector(weights).detach()
     with _reporting_lost_contact():
         distributed.broadcast(values, 0)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from moses_bridge.core.errors import RunError
-from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
+from phrase_scorer.models.step_model import TrainableModel
 from phrase_scorer.training.gradients import ONE_THREAD, GradientThreads
 from phrase_scorer.training.initialisation import is_embedding, is_recurrent
 from phrase_scorer.training.soap import Soap
@@ -36,9 +36,9 @@ def rate_factor(config: TrainingConfig, progress: float, epoch: float, update: i
 class Updater:
     """Turns gradients into new weights. `averaged` holds the weights to validate and keep."""
 
-    def __init__(self, model: NetworkModel, config: TrainingConfig) -> None:
+    def __init__(self, model: TrainableModel, config: TrainingConfig) -> None:
         self._config = config
-        self.weights: dict[str, Tensor] = dict(model.named_parameters())
+        self.weights = model.trained_weights()
         self.averaged = self.weights
         if config.averaging:
             self.averaged = {name: weight.detach().clone() for name, weight in self.weights.items()}

@@ -142,6 +142,8 @@ def _tiny_budget(words):
         return ["--rounds=2", "--nbest-size=3"]
     if command == "inspect":
         return ["--phrases=dev.en"]
+    if command == "train" and "--from" in words:
+        return ["--set=updates=2"]
     if command == "train":
         return _tiny_network("", words[words.index("--arch") + 1])
     if command == "experiment":

@@ -1,6 +1,7 @@
 """Pretrained models. These tests share one file, so that one process imports Transformers."""
 
 import json
+import logging
 import pickle
 import shutil
 from functools import cache, partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import huggingface_hub
+import msgspec
 import pytest
 import safetensors.torch
 import torch
@@ -17,18 +19,21 @@ import phrase_scorer
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.io.writing import write_lines
 from phrase_scorer import InputError
+from phrase_scorer.experiment.settings import read_settings
 from phrase_scorer.pretrained import fetching
 from phrase_scorer.pretrained.copies import write_copy
 from phrase_scorer.pretrained.pretrained_model import load_text
+from phrase_scorer.training.training_folder import read_curve
 from tests.decoding.small_system import copy_system
 from tests.experiment.support import run_stages_in_process
 from tests.experiment.test_own_text import SMALL
 from tests.pairs import sentences, write_tsv
 from tests.pretended_gpu import pretended_gpu
-from tests.pretrained.tiny import FAMILIES, plain_scores, write_model
-from tests.promises.support import unpack
+from tests.pretrained.tiny import FAMILIES, plain_gradients, plain_scores, write_model
+from tests.promises.support import contents, unpack
 from tests.report.pages import Page
 from tests.support import SAMPLE, run
+from tests.training.commands import small_settings
 
 T5_SMALL = "hf:google-t5/t5-small"
 LANGUAGES = {"source_lang": "en", "target_lang": "fr"}
@@ -190,21 +195,36 @@ def test_a_useless_partner_is_a_system_of_its_own_and_leaves_the_hybrid_alone(ti
     run_stages_in_process(monkeypatch)
     write_tsv("pairs.tsv", sentences())
     settings = SMALL | {"models": SMALL["models"] | {"cho": False, "cslm": False}, "held_out": 8}
-    options = {**LANGUAGES, "preset": "demo", "settings": settings, "train": "pairs.tsv"}
+    options = {**LANGUAGES, "preset": "demo", "set": settings, "train": "pairs.tsv"}
     phrase_scorer.run_experiment("out", raw=True, **options)
     alone = lines_of("out/outputs/hybrid.test.txt")
     models = [f"hf:{tiny('marian')}", f"hf:{tiny('gpt2')}"]
     results = phrase_scorer.run_experiment("out", raw=True, pretrained=models, **options)
     assert lines_of("out/outputs/hybrid.test.txt") == alone
-    assert {"marian", "gpt2"} & results["dev"]["systems"].keys() == {"marian"}
+    systems = [name for name in results["dev"]["systems"] if name.startswith(("marian", "gpt2"))]
+    assert systems == ["marian", "marian-adapted"]
+    assert {"Marian0", "MarianAdapted0"} & results["weights"]["hybrid"].keys() == {"MarianAdapted0"}
     assert results["weights"]["hybrid"]["Gpt20"] == [0]
     assert "hf:marian from a folder" in Page("out/report.html").text
     typed = lines_of("out/stages/text.test-test/original.txt")
-    shipped = phrase_scorer.export("out", "shipped", system="marian")
-    assert phrase_scorer.load(shipped).translate(typed) == lines_of("out/outputs/marian.test.txt")
+    for system in systems:
+        translator = phrase_scorer.load(phrase_scorer.export("out", system, system=system))
+        assert translator.translate(typed) == lines_of(f"out/outputs/{system}.test.txt")
 
 
-@pytest.mark.parametrize("name", ["pretrained-1", "pretrained-2"])
+def test_an_experiment_adapts_unless_it_is_told_not_to_or_is_of_an_earlier_release(tiny):
+    def in_the_hybrid(earlier=None, **changes):
+        return read_settings(None, given | changes, earlier=earlier).networks[-1]
+
+    given = {"train": "pairs.tsv", "pretrained": f"hf:{tiny('t5')}", **LANGUAGES}
+    earlier = msgspec.structs.replace(read_settings(None, given), adaptation=None)
+    assert in_the_hybrid() == in_the_hybrid(earlier, adaptation={"enabled": True}) == "t5-adapted"
+    assert in_the_hybrid(earlier) == in_the_hybrid(adaptation={"enabled": False}) == "t5"
+    with pytest.raises(InputError, match="has no setting 'hidden'"):
+        in_the_hybrid(adaptation={"settings": {"hidden": 4}})
+
+
+@pytest.mark.parametrize("name", ["pretrained-1", "pretrained-2", "pretrained-3"])
 def test_a_frozen_export_of_a_pretrained_model_translates_as_it_did(name):
     unpack(name)
     expected = json.loads(Path("expected.json").read_text())
@@ -384,6 +404,125 @@ def test_a_damaged_or_foreign_model_is_refused(tiny, damage, message):
     damage()
     with pytest.raises(InputError, match=message):
         phrase_scorer.load_scorer("hf:m")
+
+
+def adapt(model, output, **options):
+    options = {"train": "pairs.tsv", "raw": True, "threads": 1, **LANGUAGES, **options}
+    return phrase_scorer.train(None, output, from_=model, **options)
+
+
+def weights_of(folder):
+    return safetensors.torch.load_file(Path(folder, "weights.safetensors"))
+
+
+@pytest.mark.parametrize("family", FAMILIES[:5])
+def test_adapting_follows_the_gradient_of_plain_transformers(tiny, family):
+    pairs = NATURAL[:5]
+    write_tsv("pairs.tsv", [pair[:2] for pair in PAIRS[:5]])
+    shutil.copytree(tiny(family), "original")
+    no_dropout = ["dropout", "dropout_rate", "attention_dropout"]
+    no_dropout += ["encoder_layerdrop", "decoder_layerdrop"]
+    edit_json("original/config.json", **dict.fromkeys(no_dropout, 0.0))
+    settings = {"optimiser": "sgd", "learning_rate": 0.01, "schedule": "constant", "clip": 0}
+    settings |= {"precision": "float32", "loss_per": "pair", "batch_pairs": 5, "epochs": 1}
+    adapt("hf:original", "cpu", raw=False, set=settings)
+    with pretended_gpu():
+        adapt("hf:original", "gpu", raw=False, set=settings, device="cuda")
+    torch.testing.assert_close(weights_of("gpu"), weights_of("cpu"), atol=1e-4, rtol=0)
+
+    loss, before = plain_gradients("original", family, pairs)
+    pieces = sum(len(ids) + 1 for ids in load_text("cpu").target_ids(TOKENS[:5]))
+    assert read_curve(Path("cpu"))[0].train_loss == pytest.approx(loss / pieces, abs=1e-4)
+    adapted_loss, after = plain_gradients("cpu", family, pairs)
+    for name, weight in before.items():
+        is_fixed = any(part in name for part in ("shared", "embed", "lm_head", "relative"))
+        expected = weight if is_fixed else weight - 0.01 * weight.grad / len(pairs)
+        torch.testing.assert_close(after[name], expected, atol=1e-5, rtol=0)
+    assert adapted_loss < loss
+    scores = phrase_scorer.load_scorer("cpu").score(TOKENS[:5])
+    assert -scores.sum() == pytest.approx(adapted_loss, abs=1e-2)
+
+
+def test_an_adapted_model_takes_raw_text_and_is_exported_without_its_users_files(tiny):
+    write_tsv("pairs.tsv", [*sentences()[:3], ("Long " + "xy" * 60, "Trop " + "xy" * 60)])
+    shutil.copytree(tiny("marian"), "original")
+    command = ["train", "--from", "hf:original", "--train", "pairs.tsv", "--raw", *FLAGS]
+    result = run("hybrid-mt", *command, "--epochs", 99, "--max-minutes", 1e-6, "-o", "model")
+    assert "1 with more pieces than hf:original takes (first on line 4)" in result.stderr
+    assert read_curve(Path("model"))[-1].update == 1
+    shutil.rmtree("original")
+    write_lines("source", ["Open %s."])
+    write_lines("target", ["Ouvrez %s."])
+    scores = phrase_scorer.score_text("model", source="source", target="target").sentences
+    expected = plain_scores("model", "marian", [("Open 21.", "Ouvrez 21.")])
+    assert scores == pytest.approx(expected, abs=1e-3)
+    Path("model/notes.md").write_text("private")
+    [translation] = phrase_scorer.load("model").translate(["%d"])
+    assert translation.count("%d") == 1
+    shipped = phrase_scorer.export("model", "shipped")
+    assert phrase_scorer.load(shipped).translate(["%d"]) == [translation]
+    assert "hf:original, adapted" in Path("shipped/README.txt").read_text()
+    assert not [*Path("shipped").rglob("notes.md"), *Path("shipped").rglob("learning-curve.tsv")]
+
+
+def test_interrupted_adapting_resumes_exactly(tiny, monkeypatch, caplog):
+    def interrupt(record):
+        if record.getMessage().startswith("Epoch 2"):
+            raise KeyboardInterrupt
+        return True
+
+    write_tsv("pairs.tsv", sentences()[:4])
+    settings = {"batch_pairs": 2, "precision": "bfloat16", "averaging": 0.5}
+    adapting = partial(adapt, f"hf:{tiny('t5')}", dev="pairs.tsv", set=settings)
+    caplog.set_level(logging.INFO, "phrase_scorer")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("phrase_scorer.training.trainer.CHECKPOINT_SECONDS", 0)
+        patch.setattr(caplog.handler, "filters", [interrupt])
+        adapting("stopped")
+    with pytest.raises(InputError, match="was interrupted"):
+        phrase_scorer.load("stopped")
+    adapting("stopped")
+    assert "Resuming training at update 3." in caplog.text
+    torch.testing.assert_close(weights_of("stopped"), weights_of(adapting("whole")), atol=0, rtol=0)
+
+
+def test_adapting_replaces_a_model_only_when_told_to(tiny):
+    write_tsv("pairs.tsv", sentences()[:4])
+    adapting = partial(adapt, output="model", set={"epochs": 1})
+    adapting(f"hf:{tiny('marian')}")
+    Path("model/notes.txt").write_text("mine")
+    finished = contents("model")
+    adapting(f"hf:{tiny('marian')}")
+    ours = {"train": "pairs.tsv", "raw": True, "threads": 1, "subwords": 0, **LANGUAGES}
+    ours["set"] = small_settings("cho", 4) | {"updates": 1}
+    with pytest.raises(InputError, match="other data or settings"):
+        adapting(f"hf:{tiny('marian-many')}")
+    with pytest.raises(InputError, match="other data or settings"):
+        phrase_scorer.train("cho", "model", **ours)
+    with pytest.raises(InputError, match="this input lies inside"):
+        adapting("model", overwrite=True)
+    assert contents("model") == finished
+    phrase_scorer.train("cho", "model", overwrite=True, **ours)
+    assert not {"pretrained.json", "config.json"} & set(map(str, contents("model")))
+    adapting(f"hf:{tiny('marian')}", overwrite=True)
+    assert contents("model").keys() == finished.keys()
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "message"),
+    [
+        ("gpt2", {}, "only a model that translates"),
+        ("t5", {"inverse": True}, "are for --arch"),
+        ("t5", {"subwords": 100}, "has no setting 'subwords'"),
+        ("t5", {"set": {"patience": 1}}, "needs a dev set"),
+        ("marian", {"target_lang": "de"}, "translates en into fr"),
+    ],
+)
+def test_what_cannot_be_adapted_is_refused(tiny, family, options, message):
+    write_tsv("pairs.tsv", sentences()[:4])
+    with pytest.raises(InputError, match=message):
+        adapt(f"hf:{tiny(family)}", "model", **options)
+    assert not Path("model").exists()
 
 
 def test_wrong_uses_are_explained(tiny, monkeypatch):

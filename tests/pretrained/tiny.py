@@ -33,6 +33,17 @@ def write_model(family, folder):
 
 @torch.no_grad()
 def plain_scores(folder, family, pairs):
+    return _plain_model_and_scores(folder, family, pairs)[1].tolist()
+
+
+def plain_gradients(folder, family, pairs):
+    """The summed loss, and each weight with its gradient."""
+    model, scores = _plain_model_and_scores(folder, family, pairs)
+    (loss := -scores.sum()).backward()
+    return loss.item(), dict(model.named_parameters())
+
+
+def _plain_model_and_scores(folder, family, pairs):
     """Each pair on its own, as the families' manuals show it."""
     languages = {"m2m100": ("en", "fr"), "nllb": ("eng_Latn", "fra_Latn")}.get(family, ())
     options = dict(zip(("src_lang", "tgt_lang"), languages, strict=False))
@@ -52,8 +63,8 @@ def plain_scores(folder, family, pairs):
                 batch["labels"][0, 0] = tokeniser.convert_tokens_to_ids(languages[1])
             tags = len(languages) // 2
             logits, labels = model(**batch).logits[0, tags:], batch["labels"][0, tags:]
-        scores.append(logits.log_softmax(-1).gather(1, labels[:, None]).sum().item())
-    return scores
+        scores.append(logits.log_softmax(-1).gather(1, labels[:, None]).sum())
+    return model, torch.stack(scores)
 
 
 def _pieces(folder, language):

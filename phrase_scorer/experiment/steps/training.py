@@ -1,4 +1,4 @@
-"""Building the phrase-based system, training the networks, and copying pretrained ones."""
+"""Building the phrase-based system, training the networks, and copying and adapting others."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -30,10 +30,13 @@ from phrase_scorer.experiment.steps.stage_files import (
     sentences_of,
 )
 from phrase_scorer.models.architectures import phrase_recipe, phrase_recipes
+from phrase_scorer.models.presets import adaptation_config
 from phrase_scorer.models.storage import ModelManifest, check_size
 from phrase_scorer.pretrained.copies import styles_of, write_copy
+from phrase_scorer.training.adaptation import PretrainedStart
 from phrase_scorer.training.phrase_training import PhraseTraining
 from phrase_scorer.training.sentence_training import (
+    NewNetwork,
     SentenceTraining,
     TrainingFiles,
     as_network_sees,
@@ -114,10 +117,9 @@ class TrainOnText(_TrainNetwork, frozen=True):
         check_size(recipe.model, source_words, target_words)
 
     def run(self, folder: Path, device: str) -> None:
-        train, dev = (TextFiles((), text / SOURCE, text / TARGET) for text in (self.text, self.dev))
         run = TrainingRun(self.seed, self.model.max_minutes, Resources(device=device))
-        training = SentenceTraining(folder / MODEL, self._manifest, run, overwrite=True)
-        training.train_on_files(TrainingFiles(train, dev, TextOptions(CHECKED)))
+        training = SentenceTraining(folder / MODEL, NewNetwork(self._manifest), run, overwrite=True)
+        training.train_on_files(_training_files(self.text, self.dev))
 
     @property
     def _manifest(self) -> ModelManifest:
@@ -156,3 +158,26 @@ class CopyPretrained(Step, frozen=True):
     def run(self, folder: Path, device: str) -> None:
         styles = styles_of(pipeline_of(self.text), sentences_of(self.text / TARGET))
         write_copy(self.model, folder / MODEL, styles)
+
+
+class AdaptPretrained(_TrainNetwork, frozen=True):
+    copy: Path
+    settings: dict[str, Any]
+    max_minutes: float | None
+    text: Path
+    dev: Path
+    seed: int
+
+    def check(self, corpus: ParallelCorpus) -> None:
+        corpus.cleaned(adaptation_config(self.settings).max_length, max_ratio=None)
+
+    def run(self, folder: Path, device: str) -> None:
+        start = PretrainedStart(self.copy, self.settings, self.max_minutes, keeps_styles=True)
+        run = TrainingRun(self.seed, self.max_minutes, Resources(device=device))
+        training = SentenceTraining(folder / MODEL, start, run, overwrite=True)
+        training.train_on_files(_training_files(self.text, self.dev))
+
+
+def _training_files(*texts: Path) -> TrainingFiles:
+    train, dev = (TextFiles((), text / SOURCE, text / TARGET) for text in texts)
+    return TrainingFiles(train, dev, TextOptions(CHECKED))
