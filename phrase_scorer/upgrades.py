@@ -47,10 +47,13 @@ def upgrade_experiment(stored: Json) -> Json:
     """An `experiment.json`. It keeps its version, which tells how its stages were planned.
 
     Format 1 had switches for the behaviour of still older folders, and settings of other losses.
+    Its presets were others, and it neither adapted pretrained models nor translated copied words.
     """
     if stored["format"] == 1:
         with suppress(KeyError, TypeError, AttributeError):
             settings = stored["settings"]
+            settings |= {"has_old_preset": True, "adaptation": {"enabled": False}}
+            settings["hybrid"]["translate_copied"] = False
             settings["tuning"].pop("from_baseline", None)
             settings["hybrid"].pop("resident", None)
             settings["hybrid"].pop("rescored_score", None)

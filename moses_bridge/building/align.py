@@ -22,8 +22,12 @@ LONGEST_SENTENCE = 1000
 _DIRECTIONS = (("source", "target"), ("target", "source"))
 
 
+def has_aligner() -> bool:
+    return find_spec("thot") is not None
+
+
 def require_aligner() -> None:
-    if find_spec("thot") is None:
+    if not has_aligner():
         cause = "the word aligner, sil-thot, is not installed: it has no build for some platforms"
         cure = "Give --alignment, a file of 0-0 1-2 links from fast_align, eflomal or GIZA++."
         raise InputError(cause, cure=cure)

@@ -98,6 +98,12 @@ class Extractor:
             for widened in self._widenings(tight, left=1, right=0):
                 yield from self._widenings(widened, left=0, right=1)
 
+    def linked_spans(self) -> Iterator[Spans]:
+        """Yield only those of `spans` whose first and last words are linked, on both sides."""
+        is_linked = self._highest >= 0
+        for spans in self._tight_spans():
+            yield spans.select(is_linked[spans.target_first] & is_linked[spans.target_last])
+
     def link_bits(self, spans: Spans) -> Integers:
         """[spans, width]: for each target word, bit i is set if it is linked to source word i."""
         positions = spans.target_first[:, None] + np.arange(self._width)

@@ -62,6 +62,10 @@ class Ragged:
     def select(self, kept: Mask) -> "Ragged":
         return Ragged(self.values[np.repeat(kept, self.lengths)], self.lengths[kept])
 
+    def joined(self, other: "Ragged") -> Self:
+        values = np.concatenate([self.values, other.values])
+        return type(self)(values, np.concatenate([self.lengths, other.lengths]))
+
     def part(self, first: int, end: int) -> "Ragged":
         return Ragged(self.values[self.starts[first] : self.starts[end]], self.lengths[first:end])
 

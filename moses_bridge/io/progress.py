@@ -26,9 +26,12 @@ class _LineWriter:
 
 
 def progress(
-    description: str, unit: str, total: int | None = None, done: int = 0
+    description: str, unit: str, total: int | None = None, done: int = 0, is_even: bool = True
 ) -> "tqdm[NoReturn]":
-    """A counter to `update`, shown when the `moses_bridge` logger is at INFO or below."""
+    """A counter to `update`, shown when the `moses_bridge` logger is at INFO or below.
+
+    Unless the steps take an even time, it shows no rate and foretells no end.
+    """
     from tqdm import tqdm  # not at the top, which would slow every --help
 
     terminal = sys.stderr.isatty()
@@ -40,6 +43,8 @@ def progress(
         unit_scale=total is None or total >= 1000,
         disable=not log.isEnabledFor(logging.INFO),
         leave=False,
+        bar_format=None if is_even else "{desc}: {n}/{total}{unit} [{elapsed}]{postfix}",
+        miniters=None if is_even else 0,
         file=sys.stderr if terminal else _LineWriter(),
         ncols=None if terminal else 0,
         delay=0 if terminal else 30,

@@ -91,7 +91,9 @@ def main(output: str, **options: Any) -> None:
 
 
 def summarise(results: Tree, output: str) -> None:
-    """Print a table of scores, and log where the report is and how to use the hybrid."""
+    """Print a table of scores, and log the verdict and the next commands."""
+    from phrase_scorer.experiment.verdict import verdict
+
     columns = [("dev", results["dev"]), *results["tests"].items()]
     metric = results["settings"]["metric"]
     rows = [[METRIC_NAMES[metric], *(name for name, _ in columns)]] + [
@@ -103,7 +105,9 @@ def summarise(results: Tree, output: str) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:
         click.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    log.info("\n".join(["", *verdict(results)]))
     log.info(
-        f"\nThe report is {Path(output, 'report.html')}. To translate with the hybrid:\n"
-        f"  hybrid-mt translate --model {quote(output)} < INPUT > OUTPUT"
+        f"The report is {Path(output, 'report.html')}. Next:\n"
+        f"  hybrid-mt export {quote(output)} -o translator\n"
+        "  hybrid-mt translate --model translator < INPUT > OUTPUT"
     )

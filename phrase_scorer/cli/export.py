@@ -25,6 +25,9 @@ from phrase_scorer.cli import running, shared
 @click.option(
     "--with-training-pairs", is_flag=True, help="Allow a system that holds whole training pairs."
 )
+@click.option(
+    "--as-tested", is_flag=True, help="Do not add the split-off dev and test pairs to the tables."
+)
 @shared.pretrained_options
 @shared.overwrite_option
 @shared.seed_option

@@ -27,10 +27,10 @@ from phrase_scorer.experiment.steps.preparing import CopyTexts, PrepareCorpus, T
 from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET
 from phrase_scorer.experiment.steps.training import (
     AdaptPretrained,
-    BuildSystem,
     CopyPretrained,
     TrainOnTable,
     TrainOnText,
+    building_step,
 )
 from phrase_scorer.experiment.steps.translating import RememberPairs
 from phrase_scorer.experiment.system_specs import CORPUS, MEMORY, SYSTEM
@@ -112,15 +112,7 @@ def _build_system(plan: Plan, settings: Experiment) -> Path | None:
         DecoderSettings.of(MosesIni("", ()), parse_switches(given.decoder_flags))
     if not given.alignment:
         require_aligner()
-    lm_text = [plan.output(f"text.lm{n}", TARGET) for n in range(len(given.lm_text))]
-    extra_text = [plan.output(f"text.extra{n}", TARGET) for n in range(len(given.extra_text))]
-    text = plan.output(f"text.{TRAIN}")
-    alignment = Path(given.alignment) if given.alignment else None
-    shape = given.max_phrase_length, given.reordering, CORPUS in plan.stages
-    step = BuildSystem(
-        text, alignment, lm_text, given.order, settings.seed, extra_text or None, *shape
-    )
-    plan.add(SYSTEM, step, URGENT)
+    plan.add(SYSTEM, building_step(settings, plan.output, CORPUS in plan.stages), URGENT)
     return plan.output(SYSTEM, TABLE) if settings.column.models else None
 
 
@@ -149,14 +141,16 @@ def _add_models(plan: Plan, settings: Experiment, table: Path | None) -> None:
         )
         earlier.add(fingerprint([], model))
         priority = _TRAINING + model.recipe.training.epochs
-        plan.add(f"model.{name}", TrainOnText(model, *texts, seed), priority)
+        fits, given = settings.fits_corpus(model), settings.phrase_based.alignment
+        alignment = Path(given) if given and fits and model.attends else None
+        plan.add(f"model.{name}", TrainOnText(model, *texts, seed, fits, alignment), priority)
     for name, spec in settings.pretrained.items():
         parsed = PretrainedName.parse(spec.model)
         files = fetch(parsed).files if parsed.folder else []
         plan.add(f"model.{name}", CopyPretrained(spec.model, files, texts[0]), _TRAINING)
-        if settings.adaptation and name in settings.adapted:
-            copy, given = plan.output(f"model.{name}", MODEL), settings.adaptation
-            step = AdaptPretrained(copy, given.settings, given.max_minutes, *texts, settings.seed)
+        if name in settings.adapted:
+            copy, how = plan.output(f"model.{name}", MODEL), settings.adaptation
+            step = AdaptPretrained(copy, how.settings, how.max_minutes, *texts, settings.seed)
             plan.add(f"model.{settings.adapted[name]}", step, URGENT / 2)  # the longest stage
     if table and PHRASE_MODEL in column.models:
         on_table = TrainOnTable(table, column.preset, column.settings, settings.seed)

@@ -42,9 +42,10 @@ _RESERVED = ("smt", "rescored", "rescored-average", "neural", "ensemble", "hybri
 _BUILT_IN_LABELS = (
     *("PhrasePenalty0", "Distortion0", "TranslationModel0", "LexicalReordering0"),
     *("WordPenalty0", "SmtFound0", "SmtScore0", "SmtConsensus0", "NeuralConsensus0", "Rescored0"),
-    *("OwnFound0", "PretrainedConsensus0", "Ngram0", "UnknownCount0"),
+    *("OwnFound0", "PretrainedConsensus0", "Copied0", "Ngram0", "UnknownCount0"),
     *("Memory0", "MemoryShare0", "MemoryCount0", "MemoryTarget0"),
 )
+_KEPT_FROM_OLD_PRESET = "has_old_preset", "models", "column", "hybrid", "adaptation"
 _REQUIRED = ("train", "source_lang", "target_lang")
 _PATHS = {"train", "dev", "test", "ini", "table", "alignment", "moses", "features"}
 _PATHS |= {"lm_text", "extra_text", "pretrained"}
@@ -118,6 +119,7 @@ class Hybrid(Config, frozen=True, kw_only=True):
     candidates: ListSize = 10
     features: list[str] = []
     memory: bool = False
+    translate_copied: bool = True
     rescore_beams: bool = False  # also build the pool without the decoder, as a neural system
 
 
@@ -133,6 +135,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     source_lang: str
     target_lang: str
     preset: str
+    has_old_preset: bool = False  # its folder was begun by a release with other presets
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 1
     encoding: str = "utf-8"
     max_words: Size = 1000
@@ -141,7 +144,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     column: ColumnSettings
     models: dict[str, ModelSettings]
     pretrained: dict[str, PretrainedSpec] = {}
-    adaptation: Adaptation | None = None  # None in the experiments of earlier releases
+    adaptation: Adaptation = Adaptation()
     hybrid: Hybrid
     metrics: list[str] = []
 
@@ -156,7 +159,7 @@ class Experiment(Config, frozen=True, kw_only=True):
     @property
     def adapted(self) -> dict[str, str]:
         """The name of the adapted model, for each pretrained one that gets one."""
-        if not (self.adaptation and self.adaptation.enabled):
+        if not self.adaptation.enabled:
             return {}
         return {
             name: f"{name}-adapted" for name, spec in self.pretrained.items() if spec.translates
@@ -171,6 +174,10 @@ class Experiment(Config, frozen=True, kw_only=True):
     def extra_labels(self) -> list[str]:
         """The names in the hybrid's pool of the language models of the extra texts."""
         return [f"ExtraText{n + 1}" for n in range(len(self.phrase_based.extra_text))]
+
+    def fits_corpus(self, model: ModelSettings) -> bool:
+        """Whether the settings that the model leaves open follow the size of the corpus."""
+        return model.preset == "default" and self.units == "words" and not self.has_old_preset
 
     def further_features(self) -> list[ScorerRequest]:
         taken = (*_BUILT_IN_LABELS, *map(label_of, self.networks), *self.extra_labels)
@@ -198,6 +205,10 @@ def read_settings(
     preset = stated.setdefault("preset", "standard")
     check_choice("preset", preset, EXPERIMENT_PRESETS)
     tree = _read_preset(preset, stated.get("units"), architectures, stated.get("models"))
+    if earlier and earlier.has_old_preset and earlier.preset == preset:
+        kept = {name: msgspec.to_builtins(getattr(earlier, name)) for name in _KEPT_FROM_OLD_PRESET}
+        added = {name: tree["models"][name] for name in architectures if name not in kept["models"]}
+        tree = merged(tree | kept, {"models": added})
     tree = merged(tree, stated)
     if isinstance(tree["models"], dict):
         tree["models"] = {
@@ -205,8 +216,6 @@ def read_settings(
             for name, model in tree["models"].items()
             if model is not False
         }
-    if not (earlier and earlier.pretrained and not earlier.adaptation):
-        tree.setdefault("adaptation", {})
     if missing := [name for name in _REQUIRED if name not in tree]:
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in missing)
         raise InputError(f"an experiment needs {flags}", cure="Give them, or a --config that does.")
@@ -339,8 +348,7 @@ def _check(experiment: Experiment) -> None:
     if not any(m.translates and not m.right_to_left for m in experiment.models.values()):
         raise InputError("an experiment needs a left-to-right translation model")
     phrase_recipe(experiment.column.preset, experiment.column.settings)
-    if experiment.adaptation:
-        adaptation_config(experiment.adaptation.settings)
+    adaptation_config(experiment.adaptation.settings)
     if strangers := set(experiment.column.models) - {PHRASE_MODEL, *experiment.models}:
         raise InputError(f"column.models names no model: {', '.join(sorted(strangers))}")
     for metric in experiment.metrics:

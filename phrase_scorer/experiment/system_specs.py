@@ -59,6 +59,7 @@ class SystemSpecs:
                 ),
             )
         features = [*self._features(settings.networks), *self._further_features()]
+        by_word = settings.hybrid.translate_copied and settings.units == "words"
         return replace(
             self._phrase_based("rescored"),
             system=system,
@@ -67,6 +68,7 @@ class SystemSpecs:
             beam=settings.hybrid.beam,
             pool=RerankingSpec(features=features, weights=self.weights(system), ngrams=True),
             candidates=settings.hybrid.candidates,
+            word_translator=self._members(roles.rescored_beams[0]) if by_word else [],
         )
 
     def model(self, name: str) -> Path:

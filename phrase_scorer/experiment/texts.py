@@ -13,6 +13,7 @@ from phrase_scorer.experiment.settings import Experiment
 TRAIN, DEV = "train", "dev"
 
 _TEST = "test-"
+_SPLIT_TEST = f"{_TEST}test"
 
 
 def find_texts(experiment: Experiment) -> dict[str, PairFiles | None]:
@@ -42,7 +43,12 @@ def find_texts(experiment: Experiment) -> dict[str, PairFiles | None]:
             cause = f"this is also the {seen} text, so its scores would be too high"
             cure = f"Give other text, or leave out {option} to have a set split off."
             raise InputError(cause, first[key], cure=cure)
-    return texts if experiment.test else {**texts, f"{_TEST}test": None}
+    return texts if experiment.test else {**texts, _SPLIT_TEST: None}
+
+
+def split_off_keys(experiment: Experiment) -> list[str]:
+    """The sets that are taken from the training text."""
+    return [DEV] * (not experiment.dev) + [_SPLIT_TEST] * (not experiment.test)
 
 
 def name_of(key: str) -> str:

@@ -22,6 +22,7 @@ ARCHITECTURES = {
 }
 ON_A_TABLE: Needs = {
     "patience": ("a dev set", False),
+    "phrase_pairs": ("sentences", False),
     "damp_repeats": ("repeated pairs, and a table's count once each", False),
 }
 

@@ -20,7 +20,8 @@ class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
     order: Annotated[int, Meta(ge=2, le=100)] = 7
 
     def needs(self) -> Needs:
-        return super().needs() | dict.fromkeys(("source_words", "posunk"), ("a source", False))
+        names = "source_words", "posunk", "phrase_pairs"
+        return super().needs() | dict.fromkeys(names, ("a source", False))
 
 
 class Cslm(NetworkModel):

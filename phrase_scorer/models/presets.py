@@ -54,7 +54,7 @@ _ADAPTATION = TrainingConfig(
     patience=2,
 )
 _FOR_NEW_NETWORKS = {"initialisation", "initial_scale", "sampled_words", "damp_repeats"}
-_FOR_NEW_NETWORKS |= {"recurrent_rate_factor", "embedding_rate_factor"}
+_FOR_NEW_NETWORKS |= {"recurrent_rate_factor", "embedding_rate_factor", "phrase_pairs"}
 
 FOR_CHARACTERS: dict[str, object] = {
     "subwords": 0,

@@ -86,6 +86,8 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     max_length: Size = 100
     damp_repeats: bool = False
     """Train on a pair that occurs n times only sqrt(n) times, as lists of running words need."""
+    phrase_pairs: Annotated[float, Meta(ge=0, le=1000)] = 0.0
+    """Add the text's own phrase pairs to each epoch, up to this many times the text's length."""
     epochs: Annotated[float, Meta(gt=0, le=1_000_000)]
     updates: Count = 0
     """A further cap on training; 0 for none."""
@@ -117,6 +119,8 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
     def __post_init__(self) -> None:
         if self.model.class_size and self.vocabulary.subwords:  # they are not in order of frequency
             raise ValueError("class_size needs whole words: set subwords=0")
+        if self.vocabulary.posunk and self.training.phrase_pairs:
+            raise ValueError("PosUnk learns from whole sentences: set phrase_pairs=0")
 
     def check_effects(self, stated: Iterable[str], of_data: Needs | None = None) -> None:
         """Refuse a setting that the user stated in vain. A preset or a stored model may hold it."""

@@ -45,6 +45,7 @@ from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.shipping.loading import find_spec, is_experiment
 from phrase_scorer.shipping.own_system import OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
+from phrase_scorer.shipping.rebuilding import rebuild_system
 from phrase_scorer.tables.model_columns import ColumnJob
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
@@ -69,11 +70,14 @@ def export(
     source_lang: str | None = None,
     target_lang: str | None = None,
     with_training_pairs: bool = False,
+    as_tested: bool = False,
     overwrite: bool = False,
 ) -> Path:
     """Write a system of an experiment, a model or a moses.ini to the folder `output`.
 
-    With `model` and a development set, a moses.ini becomes a hybrid. See docs/shipping.md.
+    An experiment's phrase-based part is built again with the pairs that were split off from its
+    training text, unless `as_tested`. With `model` and a development set, a moses.ini becomes a
+    hybrid. See docs/shipping.md.
     """
     languages, reading = (source_lang, target_lang), ReadOptions(encoding, max_words)
     path, folder = Path(with_languages(source, languages)), Path(output)
@@ -97,6 +101,7 @@ def export(
     inputs += files_of_models([request.path for request in requests if request.path])
     files = [file for file in map(with_implied_gz, inputs) if file.is_file() and not is_index(file)]
     choices = [system if requests else spec.system, flags, seed, encoding, languages]
+    choices += ["rebuilt"] * (is_experiment(path) and not as_tested)
     job = None if any(map(is_stream, inputs)) else fingerprint(files, choices)
     check_export_folder(folder, job, overwrite)
     if part := spec.decoder:  # refuses what needs real Moses
@@ -114,9 +119,15 @@ def export(
         if is_experiment(path):
             experiment = FinishedExperiment(path)
             facts = experiment.facts(spec.system)
+            if part and not as_tested and (added := rebuild_system(experiment, scratch / "all")):
+                part = replace(part, ini=scratch / "all" / INI)
+                facts["Phrase-based part"] = (
+                    f"built again with the {added:,} pairs that were held out of the training "
+                    "text. The weights and the scores above are those from before."
+                )
             if part and has_column(spec.system):
                 part = _with_column(part, experiment, scratch, resources)
-                spec = replace(spec, decoder=part)
+            spec = replace(spec, decoder=part)
         elif is_hub_name(path):
             spec = replace(spec, beams=[[write_copy(path, scratch / "model")]])
         elif part and dev_source:

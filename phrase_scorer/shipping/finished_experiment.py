@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.moses import find_moses
-from moses_bridge.evaluation.metrics import ERROR_RATES, METRIC_NAMES
+from moses_bridge.evaluation.metrics import METRIC_NAMES
 from moses_bridge.io.json_files import paths_in, read_json
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.replacing import changed_result
@@ -23,9 +23,9 @@ from phrase_scorer.experiment.system_specs import (
     IN_CONTEXT,
     SYSTEM,
     SystemSpecs,
-    has_column,
 )
 from phrase_scorer.experiment.texts import DEV, TRAIN
+from phrase_scorer.experiment.verdict import ranking
 from phrase_scorer.translators.system_spec import SystemSpec
 
 
@@ -35,14 +35,14 @@ class FinishedExperiment:
         if not manifest.finished:
             cure = "Run its command again."
             raise InputError("this experiment has not finished", folder, cure=cure)
-        self.settings, self._folder, self._stages = manifest.settings, folder, folder / STAGES
-        self.specs = SystemSpecs(self.settings, self._stages.joinpath)
+        self.settings, self._folder, self.stages = manifest.settings, folder, folder / STAGES
+        self.specs = SystemSpecs(self.settings, self.stages.joinpath)
 
     def spec(self, system: str | None, *, with_moses: bool = False) -> SystemSpec:
         """By default, of the first system of the `ranking`."""
-        scores = self._dev_scores() if system != "hybrid" else {"hybrid": 0.0}
         system = system or self.ranking()[0]
-        check_choice("system", system, scores)
+        if system != "hybrid":
+            check_choice("system", system, self._data(f"compare.{DEV}")["systems"])
         if system == IN_CONTEXT:
             cure = "Use phrase-score --context with Moses, or choose another system."
             raise InputError(f"{system} needs new tables for each text", self._folder, cure=cure)
@@ -50,25 +50,23 @@ class FinishedExperiment:
             return replace(self.spec(self._data("choose.neural")["chosen"]), system=system)
         spec, moses = self.specs.of(system), self.settings.phrase_based.moses
         if self.settings.kind != "tokens":
-            spec = replace(spec, pipeline=self._stages / CORPUS / PIPELINE)
+            spec = replace(spec, pipeline=self.stages / CORPUS / PIPELINE)
         self.check_undamaged(paths_in(spec))
         if spec.decoder:
-            check_adopted(self._stages / SYSTEM)
+            check_adopted(self.stages / SYSTEM)
             if moses and with_moses:
                 spec = replace(spec, decoder=replace(spec.decoder, moses=Path(find_moses(moses))))
         return spec
 
     def ranking(self) -> list[str]:
-        """The systems without a column, from the best on dev. Of equals, the simplest is first."""
-        scores = self._dev_scores()
-        return sorted((name for name in scores if not has_column(name)), key=lambda n: -scores[n])
+        return ranking(self._data(f"compare.{DEV}"), self.settings.metric)
 
     def check_undamaged(self, paths: Iterable[Path]) -> None:
         """Refuse a changed file in any of the stages that hold these paths."""
-        inside = (path for path in paths if path.is_relative_to(self._stages))
-        for stage in sorted({path.relative_to(self._stages).parts[0] for path in inside}):
-            record = read_record(self._stages / f"{stage}.json")
-            if file := changed_result(self._stages / stage, record):
+        inside = (path for path in paths if path.is_relative_to(self.stages))
+        for stage in sorted({path.relative_to(self.stages).parts[0] for path in inside}):
+            record = read_record(self.stages / f"{stage}.json")
+            if file := changed_result(self.stages / stage, record):
                 cause = "this file of the experiment is damaged, or was changed"
                 cure = "Restore it, or run the experiment's command again with --overwrite."
                 raise InputError(cause, file, cure=cure)
@@ -76,7 +74,7 @@ class FinishedExperiment:
     def facts(self, system: str) -> dict[str, str]:
         """What the card of an export says of the system's data and scores."""
         results = read_json(self._folder / "results.json", dict[str, Any])
-        pairs = sum(1 for _ in read_lines(self._stages / f"text.{TRAIN}" / SOURCE, CHECKED))
+        pairs = sum(1 for _ in read_lines(self.stages / f"text.{TRAIN}" / SOURCE, CHECKED))
         facts = {
             "Languages": f"{self.settings.source_lang} to {self.settings.target_lang}",
             "Training text": f"{pairs:,} pairs",
@@ -89,11 +87,5 @@ class FinishedExperiment:
         metric = self.settings.metric
         return facts | {f"{METRIC_NAMES[metric]}'s signature": results["dev"]["signatures"][metric]}
 
-    def _dev_scores(self) -> dict[str, float]:
-        """Higher is better."""
-        systems, metric = self._data(f"compare.{DEV}")["systems"], self.settings.metric
-        sign = -1 if metric in ERROR_RATES else 1
-        return {name: sign * scores[metric]["score"] for name, scores in systems.items()}
-
     def _data(self, stage: str) -> dict[str, Any]:
-        return read_json(self._stages / stage / DATA, dict[str, Any])
+        return read_json(self.stages / stage / DATA, dict[str, Any])

@@ -69,6 +69,7 @@ class OwnSystem:
                 beams=[[path] for path in beams if not is_pretrained(path)],
                 pretrained=list(filter(is_pretrained, beams)),
                 pool=RerankingSpec(features=features, ngrams=True),
+                word_translator=beams[:1],
             )
             hybrid, tuned = self._tuned(untuned)
             results.append((hybrid, tuned.after))

@@ -60,14 +60,14 @@ class PretrainedStart:
         self, manifest: PretrainedManifest, read: Callable[[], Corpora], longest_dev: int
     ) -> Fitting:
         assert manifest.training
-        corpus, dev = read()
+        (corpus, dev), longest = read(), manifest.training.max_length
         if not self.keeps_styles:
             styles = styles_of(corpus.pipeline, corpus.pairs.targets)
             takes_tokens = corpus.pipeline.kind == "tokens"
             manifest = replace(manifest, styles=styles, takes_tokens=takes_tokens)
         model = load_pretrained(self.model, styles=manifest.styles)
         model.network.unfreeze_layers()
-        data = _encoded(corpus, model, manifest.training.max_length)
+        data = _encoded(corpus, model, longest)
         dev_data = _encoded(dev, model, longest_dev) if dev else None
         count = sum(weight.numel() for weight in model.network.trained_weights().values())
         log.info(f"Adapting {count:,} weights of {model.text.label} to {len(data.source):,} lines.")
@@ -102,4 +102,5 @@ def _encoded(corpus: ParallelCorpus, model: PretrainedModel, longest: int) -> Co
     unknown = model.new_tally()
     unknown.add(model.unknown_pieces([*sources, *targets]))
     unknown.warn()
-    return Corpus(*(model.sequences(list(compress(ids, fits))) for ids in (sources, targets)))
+    source, target = (model.sequences(list(compress(ids, fits))) for ids in (sources, targets))
+    return Corpus(source, target)

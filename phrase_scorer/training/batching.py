@@ -17,6 +17,8 @@ _MIN_BATCH_WORDS = 128
 class Corpus(NamedTuple):
     source: IdSequences
     target: IdSequences
+    phrases: int = 0
+    """How many of the pairs, at the end, are phrases that were extracted from the others."""
 
     @property
     def widths(self) -> Integers:
@@ -29,15 +31,19 @@ class Corpus(NamedTuple):
     def padded(self, rows: Integers, device: torch.device) -> tuple[Padded, Padded]:
         return self.source.padded(rows, device), self.target.padded(rows, device)
 
+    def with_phrases(self, phrases: "Corpus") -> "Corpus":
+        source, target = self.source.joined(phrases.source), self.target.joined(phrases.target)
+        return Corpus(source, target, len(phrases.source))
+
 
 def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int) -> list[Integers]:
-    """Every pair once, in shuffled batches of similar length. The arguments fix the order."""
+    """An epoch's pairs, in shuffled batches of similar length. The arguments fix the order."""
     generator = np.random.default_rng([seed, epoch])
-    widths = corpus.widths
-    words = min(config.batch_words, max(int(widths.sum()) // _MIN_BATCHES, _MIN_BATCH_WORDS))
-    pool_size = config.sorted_batches * (config.batch_pairs or max(int(words / widths.mean()), 1))
+    rows, widths = _epoch_rows(corpus, config, generator), corpus.widths
+    words = min(config.batch_words, max(int(widths[rows].sum()) // _MIN_BATCHES, _MIN_BATCH_WORDS))
+    batch_pairs = config.batch_pairs or max(int(words / widths[rows].mean()), 1)
     batches = []
-    for pool in _cut(generator.permutation(len(widths)), pool_size):
+    for pool in _cut(generator.permutation(rows), config.sorted_batches * batch_pairs):
         keys = corpus.source.lengths[pool], corpus.target.lengths[pool], widths[pool]
         order = pool[np.lexsort(keys)]
         if config.batch_pairs:
@@ -45,6 +51,16 @@ def epoch_batches(corpus: Corpus, config: TrainingConfig, seed: int, epoch: int)
         else:
             batches += split_by_area(order, widths, words)
     return [batches[index] for index in generator.permutation(len(batches))]
+
+
+def _epoch_rows(corpus: Corpus, config: TrainingConfig, generator: np.random.Generator) -> Integers:
+    """Every sentence, and a fresh sample of the phrases."""
+    widths = corpus.widths
+    sentences, phrases = np.split(np.arange(len(widths)), [len(widths) - corpus.phrases])
+    if not corpus.phrases:
+        return sentences
+    count = int(config.phrase_pairs * widths[sentences].sum() / widths[phrases].mean())
+    return np.concatenate([sentences, generator.permutation(phrases)[:count]])
 
 
 def _cut(rows: Integers, size: int) -> list[Integers]:

@@ -155,7 +155,7 @@ class PhraseTraining:
 
     def _fit(self, manifest: ModelManifest, work: WorkFolder) -> None:
         self._data = self._data or self._read()
-        sides, encoded = self._data
+        sides, (read, predicted) = self._data
         if manifest.inverse:
-            sides, encoded = sides[::-1], encoded[::-1]
-        fit(new_model(manifest, *sides), Corpus(*encoded), None, self.run, work)
+            sides, read, predicted = sides[::-1], predicted, read
+        fit(new_model(manifest, *sides), Corpus(read, predicted), None, self.run, work)

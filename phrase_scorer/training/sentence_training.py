@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,6 +32,7 @@ from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
+from phrase_scorer.training.small_corpus import FITTED_SETTINGS, fit_to_corpus, phrase_pairs
 from phrase_scorer.training.trainer import TrainingRun, fit
 from phrase_scorer.training.training_folder import (
     Manifest,
@@ -84,6 +85,8 @@ class StartingPoint(Protocol):
 @dataclass(frozen=True)
 class NewNetwork:
     manifest: ModelManifest
+    stated: Collection[str] | None = None
+    """The settings that the user chose, if the others are to follow the size of the corpus."""
 
     @property
     def translates(self) -> bool:
@@ -94,10 +97,22 @@ class NewNetwork:
         return self.manifest.inverse, self.manifest.right_to_left
 
     def identified(self, fingerprint_of: Callable[[object], str], folders: list[Path]) -> Manifest:
-        return with_fingerprint(self.manifest, fingerprint_of, folders)
+        manifest = with_fingerprint(self.manifest, fingerprint_of, folders)
+        if not self._fits(manifest):
+            return manifest
+        choices = manifest.recipe, sorted(FITTED_SETTINGS.intersection(self.stated or ()))
+        return msgspec.structs.replace(manifest, fingerprint=fingerprint_of(choices))
+
+    def _fits(self, manifest: ModelManifest) -> bool:
+        """A run that an earlier release began keeps its recipe."""
+        return self.stated is not None and not manifest.fingerprinted_recipe
 
     def prepare(self, manifest: Any, read: Callable[[], Corpora], longest_dev: int) -> Fitting:
-        return partial(fit, *_prepare(manifest, read, longest_dev))
+        corpus, dev = read()
+        if self._fits(manifest):
+            recipe = fit_to_corpus(manifest.recipe, self.stated or (), corpus)
+            manifest = msgspec.structs.replace(manifest, recipe=recipe)
+        return partial(fit, *_prepare(manifest, corpus, dev, longest_dev))
 
 
 @dataclass(frozen=True)
@@ -197,10 +212,9 @@ def _digest(lines: Iterable[str]) -> bytes:
 
 
 def _prepare(
-    manifest: ModelManifest, read: Callable[[], Corpora], longest_dev: int
+    manifest: ModelManifest, corpus: ParallelCorpus, dev: ParallelCorpus | None, longest_dev: int
 ) -> tuple[StoredModel, Corpus, Corpus | None]:
     """The untrained model and its data."""
-    corpus, dev = read()
     corpus = as_network_sees(corpus, manifest, manifest.recipe.training.max_length)
     if manifest.recipe.training.damp_repeats:
         corpus = _damped(corpus)
@@ -208,7 +222,11 @@ def _prepare(
     model = model_for(corpus, manifest)
     if dev:
         _check_dev_words(dev, model)
-    return model, _encoded(corpus, model), _encoded(dev, model) if dev else None
+    data = _encoded(corpus, model)
+    if manifest.recipe.training.phrase_pairs:
+        phrases = replace(corpus, pairs=phrase_pairs(corpus), links=None)
+        data = data.with_phrases(_encoded(phrases, model))
+    return model, data, _encoded(dev, model) if dev else None
 
 
 def as_network_sees(

@@ -101,7 +101,7 @@ def train(
             right_to_left=right_to_left,
             max_minutes=max_minutes,
         )
-        start = NewNetwork(manifest)
+        start = NewNetwork(manifest, stated if preset == "default" and not usual else None)
     elif from_ and not arch:
         if inverse or right_to_left or alignment or preset != "default":
             raise InputError("--inverse, --right-to-left, --alignment and --preset are for --arch")

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from phrase_scorer.scorers.any_model import Model
 
 NGRAMS, UNKNOWN_COUNT = "Ngram0", "UnknownCount0"
+_WORD_BEAM = 3
 
 
 class ComponentLoader:
@@ -102,7 +103,8 @@ class ComponentLoader:
         if spec.decoder:
             scored, *beams = inputs
             reranker = self._reranker(spec.without_pool())
-            phrase_based = PhraseBasedPart(scored, reranker, spec.candidates)
+            words = self._beam(spec.word_translator, _WORD_BEAM) if spec.word_translator else None
+            phrase_based = PhraseBasedPart(scored, reranker, spec.candidates, words)
         count = len(beams) - len(spec.pretrained)
         return PoolSource(phrase_based, beams[:count], beams[count:], spec.beam, scorers)
 

@@ -1,7 +1,7 @@
 """The hybrid's pool: the translations of the decoder and of the networks, with common features."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -18,11 +18,13 @@ from phrase_scorer.translators.candidate_source import (
     Proposal,
     SearchInput,
 )
+from phrase_scorer.translators.copied_words import Variant, copied_words, translate_words, variants
 from phrase_scorer.translators.reranking import reranked, with_features
 
 WORD_PENALTY, SMT_FOUND, SMT_SCORE = "WordPenalty0", "SmtFound0", "SmtScore0"
 SMT_CONSENSUS, NEURAL_CONSENSUS = "SmtConsensus0", "NeuralConsensus0"
 RESCORED, OWN_FOUND, PRETRAINED_CONSENSUS = "Rescored0", "OwnFound0", "PretrainedConsensus0"
+COPIED = "Copied0"
 POOL_FEATURES = {
     WORD_PENALTY: 1,
     SMT_FOUND: 1,
@@ -32,11 +34,13 @@ POOL_FEATURES = {
     RESCORED: 1,
     OWN_FOUND: 1,
     PRETRAINED_CONSENSUS: ORDER,
+    COPIED: 1,
 }
 """The number of columns of each feature, in the order of a list's lines."""
 
 # A greater gap means one more unknown word, whose penalty would swamp all other differences.
 _GREATEST_GAP = 50
+_VARIED = 3  # how many of the best rescored translations get their copied words translated
 
 _Column = list[Sequence[float]]
 
@@ -48,13 +52,16 @@ class PhraseBasedPart:
     scored: CandidateSource
     reranker: Reranker
     candidates: int
+    word_translator: CandidateSource | None = None
 
 
 @dataclass(frozen=True)
 class PoolSource(CandidateSource):
     """The best of the rescored list, the decoder's own choice and every beam, in that order.
 
-    Pretrained models' beams have features of their own, so that tuning can leave them out.
+    Before the beams come variants of the best translations, whose copied words a network has
+    translated. A variant has the decoder's features of its original. Pretrained models' beams have
+    features of their own, so that tuning can leave them out.
     """
 
     phrase_based: PhraseBasedPart | None
@@ -70,18 +77,30 @@ class PoolSource(CandidateSource):
 
     def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         lists = (source.candidates(sentences, self.beam_size, seed) for source in self.inputs)
-        pools = list(map(self._pool, sentences, zip(*lists, strict=True)))
+        rows, dictionary = list(zip(sentences, zip(*lists, strict=True), strict=True)), None
+        if self.phrase_based and self.phrase_based.word_translator:
+            copied = (copied_words(sentence.words, found[0]) for sentence, found in rows)
+            dictionary = translate_words(self.phrase_based.word_translator, chain(*copied))
+        pools = [self._pool(sentence, found, dictionary) for sentence, found in rows]
         return with_features(self.scorers, sentences, pools)
 
-    def _pool(self, sentence: SearchInput, lists: Sequence[NbestList]) -> NbestList:
+    def _pool(
+        self,
+        sentence: SearchInput,
+        lists: Sequence[NbestList],
+        dictionary: Mapping[str, Words] | None,
+    ) -> NbestList:
         first_beam = 1 if self.phrase_based else 0
         first_pretrained = first_beam + len(self.beams)
         beams, pretrained = lists[first_beam:first_pretrained], lists[first_pretrained:]
         decoded, proposed = lists[0], _texts(beams)
+        copied, varied = copied_words(sentence.words, decoded), dict[Words, Variant]()
         if self.phrase_based:
             rescored = reranked(self.phrase_based.reranker, decoded)
             best = _texts([rescored])[: self.phrase_based.candidates]
-            proposed = [*best, *_texts([decoded])[:1], *proposed]
+            for text in best[:_VARIED]:
+                varied |= {v.words: v for v in variants(text, copied, dictionary or {})}
+            proposed = [*best, *_texts([decoded])[:1], *varied, *proposed]
         distinct = dict.fromkeys([*proposed, *_texts(pretrained)])
         texts = [words for words in distinct if holds_terms(words, sentence.terms)]
 
@@ -90,9 +109,12 @@ class PoolSource(CandidateSource):
             NEURAL_CONSENSUS: _consensus(texts, beams),
         }
         if self.phrase_based:
-            columns[SMT_FOUND], columns[SMT_SCORE] = _standings(texts, decoded)
-            columns[SMT_CONSENSUS] = _consensus(texts, [decoded])
-            _, columns[RESCORED] = _standings(texts, rescored)
+            originals = [varied[words].original if words in varied else words for words in texts]
+            columns[SMT_FOUND], columns[SMT_SCORE] = _standings(originals, decoded)
+            columns[SMT_CONSENSUS] = _consensus(originals, [decoded])
+            _, columns[RESCORED] = _standings(originals, rescored)
+        if dictionary is not None:
+            columns[COPIED] = [[len(copied.intersection(words))] for words in texts]
         if pretrained:
             columns[OWN_FOUND] = [[float(words in proposed)] for words in texts]
             columns[PRETRAINED_CONSENSUS] = _consensus(texts, pretrained)
@@ -103,6 +125,8 @@ class PoolSource(CandidateSource):
             for words, row in zip(texts, rows, strict=True)
         ]
         proposals = {words: _proposals(words, lists) for words in texts}
+        for rank, words in enumerate(filter(proposals.__contains__, varied), 1):
+            proposals[words].append(varied[words].proposal(decoded, rank))
         warnings = tuple(warning for nbest in lists for warning in nbest.warnings)
         return NbestList(hypotheses, None, proposals, lists[0].unknown, warnings)
 

@@ -71,6 +71,9 @@ class SystemSpec(Config, frozen=True, kw_only=True):
     beam: BeamSize = 5
     pool: RerankingSpec | None = None
     candidates: ListSize = 10  # how many of the rescored list join the pool
+    word_translator: list[
+        Path
+    ] = []  # the model or ensemble that translates what the decoder copies
     pipeline: Path | None = None  # without one, a model's own, or else the text is tokens
 
     def __post_init__(self) -> None:
@@ -102,7 +105,7 @@ class SystemSpec(Config, frozen=True, kw_only=True):
 
     def without_pool(self) -> "SystemSpec":
         """The rescored phrase-based system within a hybrid."""
-        return replace(self, pool=None, beams=[], pretrained=[])
+        return replace(self, pool=None, beams=[], pretrained=[], word_translator=[])
 
     def has_unused_pool(self) -> bool:
         """If all of the pool's weights are zero, the rescored list gives the same translations."""

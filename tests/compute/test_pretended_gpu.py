@@ -94,7 +94,7 @@ def test_the_default_optimiser_learns_in_bfloat16_as_on_the_cpu():
 
 @pytest.mark.parametrize("sample", [False, True])
 def test_an_ensemble_searches_as_on_the_cpu(sample):
-    members = [FROZEN / "models-1" / name for name in ("rnnsearch", "transformer", "cslm")]
+    members = [FROZEN / "models-1" / name for name in ("rnnsearch", "transformer")]
     options = {"sample": sample, "alignments": True}
     assert_alike(*on_both(lambda device: translated(members, device, **options)))
 

@@ -1,7 +1,6 @@
 """A comparison small enough to run in seconds."""
 
 import json
-import re
 from concurrent.futures import Future
 from contextlib import chdir
 from pathlib import Path
@@ -99,8 +98,15 @@ def experiment(config, output, *options, status=0):
     return run("hybrid-mt", "experiment", *arguments, status=status)
 
 
-def started(result):
-    return set(re.findall(r"Starting (\S+)", result.stderr))
+def started(action, *arguments):
+    """The stages in `out` that the action runs. Each one writes its log anew."""
+
+    def logs():
+        return {(file.stem, file.stat().st_mtime_ns) for file in Path("out/stages").glob("*.log")}
+
+    before = logs()
+    action(*arguments)
+    return {stage for stage, _ in logs() - before}
 
 
 def results_of(folder):

@@ -121,8 +121,8 @@ def test_a_moved_experiment_translates_new_text_as_it_did_its_test_set(config, f
 def test_a_change_redoes_only_what_depends_on_it(config, finished):
     shutil.copytree(finished, "out")
     BuiltinDecoder("out/stages/system/moses.ini").write_indexes()
-    assert not started(experiment(config, "out"))
-    redone = started(experiment(config, "out", "--set", "hybrid.candidates=1"))
+    assert not started(experiment, config, "out")
+    redone = started(experiment, config, "out", "--set", "hybrid.candidates=1")
     assert {"score.hybrid.dev", "translate.hybrid.test-news"} <= redone
     assert all(name.startswith("compare") or ".hybrid" in name for name in redone)
 
@@ -133,14 +133,14 @@ def test_a_change_redoes_only_what_depends_on_it(config, finished):
     assert "my #2.json.fr: 2 lines, but" in experiment(config, "out", *options, status=2).stderr
     assert run("hybrid-mt", "translate", "--model", "out", stdin="\n").stdout == "\n"
     Path("my #2.json.fr").write_text("zzz qqq\n")
-    assert all(".test-my" in name for name in started(experiment(config, "out", *options)))
+    assert all(".test-my" in name for name in started(experiment, config, "out", *options))
     names = {file.name for file in Path("out/outputs").iterdir()}
     assert names == {"notes.txt", *(f"{system}.my #2.json.txt" for system in SYSTEMS)}
 
 
 def test_the_rescored_beams_are_a_neural_system_that_ships_without_a_table(config, finished):
     shutil.copytree(finished, "out")
-    redone = started(experiment(config, "out", "--set", "hybrid.rescore_beams=true"))
+    redone = started(experiment, config, "out", "--set", "hybrid.rescore_beams=true")
     assert not any(name.startswith(("model", "search", "decode")) for name in redone)
     results = results_of("out")
     assert list(results["weights"]["neural+rescoring"]) == [
@@ -192,7 +192,7 @@ def test_killed_again_and_again_it_gives_the_same_results(config, finished):
         assert (
             "has not finished" in run("hybrid-mt", "translate", "--model", "out", status=2).stderr
         )
-    assert "system" not in started(experiment(config, "out"))
+    assert "system" not in started(experiment, config, "out")
     assert findings("out") == findings(finished)
 
 
@@ -221,6 +221,6 @@ def test_a_frozen_experiment_translates_and_has_nothing_to_redo():
         archive.extractall(filter="data")
     before = findings("out")
     assert load("out").translate(lines_of("news.en")) == lines_of("out/outputs/hybrid.news.txt")
-    assert not started(experiment("experiment.toml", "out"))
+    assert not started(experiment, "experiment.toml", "out")
     results, outputs = findings("out")
     assert ({key: results[key] for key in before[0]}, outputs) == before

@@ -29,7 +29,7 @@ def lines_of(path):
 def test_raw_pairs_are_split_scored_and_shipped_as_text():
     write_tmx("memory.tmx", [*sentences(), ("No translation", "")])
     settings = SMALL | {"models": SMALL["models"] | {"cho": False, "cslm": False}}
-    options = {"source_lang": "en", "target_lang": "fr", "preset": "demo", "settings": settings}
+    options = {"source_lang": "en", "target_lang": "fr", "preset": "demo", "set": settings}
     results = phrase_scorer.run_experiment("out", train="memory.tmx", raw=True, **options)
     train, dev, test = results["data"]
     assert train["dropped"] == {"with an empty side": 1}
@@ -68,7 +68,7 @@ def test_spellings_are_tuned_for_the_metric_with_a_word_list(caplog):
         write_tsv(f"{name}.tsv", [*own, ("nn", "anna")])
     Path("words").write_text("\n".join(new for _, new in pairs))
     sets = {name: f"{name}.tsv" for name in ("train", "dev", "test")}
-    options = {"source_lang": "old", "target_lang": "new", "preset": "demo", "settings": SMALL}
+    options = {"source_lang": "old", "target_lang": "new", "preset": "demo", "set": SMALL}
     phrase_scorer.run_experiment("out", units="characters", extra_text="words", **sets, **options)
     assert "sources of the test set are also in the training text" in caplog.text
     results, tested = results_of("out"), [*pairs[230:], ("nn", "anna")]
@@ -92,7 +92,7 @@ def test_the_memory_knows_whole_lines():
     Path("list").write_text("".join(f"0 ||| {text} ||| F0= 0 ||| 0\n" for text in "bex"))
     Path("source").write_text("a\n")
     found = run("rescore-nbest", "list", "--source", "source", "--feature", "memory:memory").stdout
-    values = [line.split(" ||| ")[2].split()[3::2] for line in found.splitlines()]
+    values = [line.split(" ||| ")[2].split()[4::3] for line in found.splitlines()]
     expected = [[2 / 3, 1.098612, 1], [0, 0, 1], [0, 0, 0]]
     assert [list(map(float, row)) for row in values] == [
         pytest.approx(row, 1e-4) for row in expected

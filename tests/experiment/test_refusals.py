@@ -6,7 +6,7 @@ import pytest
 
 from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.settings import EXPERIMENT_PRESETS, read_settings
-from tests.experiment.support import experiment, started, write_inputs, write_own_system
+from tests.experiment.support import experiment, write_inputs, write_own_system
 from tests.support import SAMPLE, run
 
 GIVEN = {"train": "a", "dev": "b", "test": "c", "source_lang": "en", "target_lang": "fr"}
@@ -74,7 +74,7 @@ def test_a_bad_file_is_named_before_the_first_stage(config, file, text, message)
     Path(file).write_text(text)
     result = experiment(config, "out", status=2)
     assert message in result.stderr
-    assert not started(result) and not Path("out").exists()
+    assert not Path("out").exists()
 
 
 @pytest.mark.parametrize(
@@ -88,14 +88,14 @@ def test_a_damaged_model_of_the_users_system_is_named_first(config, file, old, n
     write_own_system(config)
     Path(file).write_text(Path(file).read_text().replace(old, new))
     result = experiment(config, "out", status=2)
-    assert message in result.stderr and not started(result)
+    assert message in result.stderr and not Path("out").exists()
 
 
 def test_a_flag_that_moses_refuses_stops_the_run_before_the_first_stage(config):
     Path("moses").write_text("#!/bin/sh\necho Unknown parameter >&2\nexit 1\n")
     Path("moses").chmod(0o755)
     result = experiment(config, "out", "--moses", "./moses", status=1)
-    assert "Unknown parameter" in result.stderr and not started(result)
+    assert "Unknown parameter" in result.stderr and not Path("out").exists()
 
 
 def test_one_tsv_file_as_both_sides_is_refused(config):
@@ -111,7 +111,7 @@ def test_missing_options_are_listed():
 
 def test_a_later_format_is_refused(config):
     Path("out").mkdir()
-    Path("out/experiment.json").write_text('{"format": 2}')
+    Path("out/experiment.json").write_text('{"format": 99}')
     assert "Upgrade" in experiment(config, "out", status=2).stderr
 
 

@@ -237,7 +237,7 @@ def test_another_test_set_needs_no_overwrite_and_an_edited_translation_stays(com
     for side in ("en", "fr"):
         Path(f"more.{side}").write_text(Path(f"news.{side}").read_text().partition("\n")[0] + "\n")
     (compare / "outputs/smt.news.txt").write_bytes(STRANGER)
-    stages = started(run(*AGAIN, "--test", "more"))
+    stages = started(run, *AGAIN, "--test", "more")
     assert {stage for stage in stages if not stage.endswith(".test-more")} == {"corpus"}
     assert [file.name for file in compare.glob("outputs/*.news.txt")] == ["smt.news.txt"]
 
@@ -271,7 +271,7 @@ def test_an_edited_translation_is_left_in_a_folder_that_has_no_record(compare):
     refused(*AGAIN, naming=output)
     output.write_bytes(content)
     (compare / ".phrase-scorer.json").unlink()
-    assert not started(run(*AGAIN))
+    assert not started(run, *AGAIN)
 
 
 @pytest.mark.parametrize("name", ["model.rnnsearch/model/weights.safetensors", "tune.smt/weights"])

@@ -184,7 +184,7 @@ def test_a_users_system_is_joined_with_pretrained_models(tiny):
         write_lines(f"dev.{language}", lines_of(SAMPLE / f"dev.{language}")[4:8])
     models = [f"hf:{tiny('marian')}", f"Gpt0=hf:{tiny('gpt2')}"]
     dev = {"dev_source": "dev.en", "dev_target": "dev.fr"}
-    phrase_scorer.export("moses.ini", "out", system="hybrid", models=models, **dev)
+    phrase_scorer.export("moses.ini", "out", system="hybrid", model=models, **dev)
     [found] = phrase_scorer.load("out").candidates(["open the file"], size=100)
     assert {"Neural0", "Gpt0"} < found[0].features.keys()
     assert {each.features["OwnFound0"] for each in found} == {(0,), (1,)}

@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 import phrase_scorer
+from tests.experiment.support import started
 from tests.promises.support import assert_alike, assert_as_expected, contents, text_of, unpack
 from tests.support import run
 
@@ -121,9 +122,9 @@ def test_an_experiment_goes_on_inside_the_stage_that_was_running():
     """Killed as the stage model.rnnsearch stored the learning curve of epoch 24 of 30."""
     unpack("unfinished-experiment-1")
     options = ["--config", "experiment.toml", "-o", "out", "--threads", 1]
-    started = set(re.findall(r"Starting (\S+)", run("hybrid-mt", "experiment", *options).stderr))
-    assert "model.rnnsearch" in started
-    assert not started & {"text.train", "text.dev", "text.test-test", "system"}
+    stages = started(run, "hybrid-mt", "experiment", *options)
+    assert "model.rnnsearch" in stages
+    assert not stages & {"text.train", "text.dev", "text.test-test", "system"}
     assert "Resuming training at update 41." in text_of("out/stages/model.rnnsearch.log")
 
     model, text = "out/stages/model.rnnsearch/model", {"source": "test.en", "target": "test.fr"}
@@ -134,6 +135,7 @@ def test_an_experiment_goes_on_inside_the_stage_that_was_running():
     assert found == pytest.approx(expected, rel=1e-3)
     assert contents("expected/out/outputs").items() <= contents("out/outputs").items()
     found, expected = (json.loads(text_of(f"{at}/results.json")) for at in ("out", "expected/out"))
+    del expected["timing"]["stages"]
     assert keys_of(expected) <= keys_of(found)
 
 

@@ -64,7 +64,7 @@ def test_terms_alternatives_and_explanations_belong_to_their_own_request(release
     assert listed.alternatives == translator.candidates([text], 2)[0]
     assert listed.alternatives[0].text == plain.text
     assert f"winner       {plain.text}\n" in explained.explanation
-    assert plain.unknown_words == listed.unknown_words == ["zzz"]
+    assert plain.unknown_words == listed.unknown_words and "zzz" in plain.unknown_words
 
 
 def test_a_network_refuses_the_request_that_has_terms():

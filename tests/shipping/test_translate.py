@@ -97,7 +97,7 @@ def test_models_that_do_not_fit_together_are_refused(task, trained):
         )
         assert message in result.stderr
     result = run("hybrid-mt", "translate", "--model", trained("cho"), "--alignments", status=2)
-    assert "needs a model with attention" in result.stderr
+    assert "or a model with attention" in result.stderr
 
 
 def train_with_names(architecture, *options):

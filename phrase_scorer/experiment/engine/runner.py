@@ -16,12 +16,15 @@ from moses_bridge.core.errors import RunError
 from moses_bridge.core.parallel import thread_count
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.indexing import is_index
+from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder, visible_files
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.experiment.engine import worker
 from phrase_scorer.experiment.engine.plan import Plan, Stage, Step
 
 log = logging.getLogger(__name__)
+
+_TICK = 1.0  # seconds between redraws of the progress bar
 
 
 def stage_key(step: Step, digests: dict[Path, str]) -> str:
@@ -47,7 +50,7 @@ class Runner:
         self._resources = resources
         self._order = TopologicalSorter({name: plan.needs(name) for name in names})
         self._digests: dict[Path, str] = {}
-        self._ended, self._total = 0, len(names)
+        self._bar = progress("Experiment", "stages", len(names), is_even=False)
 
     def run(self, before: Callable[[str], None] = lambda name: None) -> None:
         """`before` is called with each stage that is not up to date, before its files change."""
@@ -71,13 +74,16 @@ class Runner:
                     stage, work = waiting.pop(0)
                     before(stage.name)
                     work.begin()
-                    log.info(f"Starting {stage.name}")
                     running[pool.submit(worker.run, stage.step, work.path, device)] = stage, work
                 if not running:
                     return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                names = (stage.name for stage, _ in running.values())
+                self._bar.set_postfix_str(", ".join(names), refresh=False)
+                self._bar.update(0)
+                for future in wait(running, _TICK, FIRST_COMPLETED).done:
                     self._finish(future, *running.pop(future))
         finally:
+            self._bar.close()
             pool.shutdown(kill_workers=bool(running))
             watched.close()
             lifeline.close()
@@ -107,8 +113,7 @@ class Runner:
             # Undecodable bytes were already reported for the user's file, so not for each copy.
             if not (message.startswith(str(work.path.parent)) and "hold bytes that" in message):
                 log.log(level, message)
-        log.info(f"Finished {stage.name} in {seconds:,.0f} s ({self._ended}/{self._total})")
 
     def _end(self, stage: Stage) -> None:
         self._order.done(stage.name)
-        self._ended += 1
+        self._bar.update()

@@ -38,8 +38,13 @@ def _cpu_seconds() -> float:
 
 
 def _is_for_the_user(record: logging.LogRecord) -> bool:
-    """Warnings are, and so is what the readers of pairs say that they took."""
+    """Warnings are, and so is what the readers of pairs say that they took.
+
+    That a feature adds nothing is a finding of the comparison, whose table shows it.
+    """
     readers = "moses_bridge.formats.sheets", "moses_bridge.formats.pairs"
+    if record.name == "moses_bridge.tuning.held_out":
+        return False
     return record.levelno >= logging.WARNING or record.name.startswith(readers)
 
 

@@ -1,5 +1,6 @@
 """Building the phrase-based system, training the networks, and copying and adapting others."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
 from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.experiment.engine.plan import Step
-from phrase_scorer.experiment.settings import ModelSettings
+from phrase_scorer.experiment.settings import Experiment, ModelSettings
 from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     INI,
@@ -29,6 +30,7 @@ from phrase_scorer.experiment.steps.stage_files import (
     pipeline_of,
     sentences_of,
 )
+from phrase_scorer.experiment.texts import TRAIN
 from phrase_scorer.models.architectures import phrase_recipe, phrase_recipes
 from phrase_scorer.models.presets import adaptation_config
 from phrase_scorer.models.storage import ModelManifest, check_size
@@ -96,6 +98,24 @@ class BuildSystem(TrainingStep, frozen=True):
         return fit_for_building(corpus, max_length, self.alignment, CHECKED)
 
 
+def building_step(
+    settings: Experiment, output: Callable[[str, str], Path], is_clean: bool
+) -> BuildSystem:
+    """`output` gives the path of a stage's file."""
+    given = settings.phrase_based
+    return BuildSystem(
+        text=output(f"text.{TRAIN}", ""),
+        alignment=Path(given.alignment) if given.alignment else None,
+        lm_text=[output(f"text.lm{n}", TARGET) for n in range(len(given.lm_text))],
+        order=given.order,
+        seed=settings.seed,
+        extra_text=[output(f"text.extra{n}", TARGET) for n in range(len(given.extra_text))] or None,
+        max_phrase_length=given.max_phrase_length,
+        reordering=given.reordering,
+        is_clean=is_clean,
+    )
+
+
 class _TrainNetwork(TrainingStep, frozen=True):
     def earlier_seconds(self, folder: Path) -> float:
         with suppress(InputError, ValueError, IndexError):  # a missing or damaged curve
@@ -108,6 +128,8 @@ class TrainOnText(_TrainNetwork, frozen=True):
     text: Path
     dev: Path
     seed: int
+    fits_corpus: bool = False
+    alignment: Path | None = None
 
     def check(self, corpus: ParallelCorpus) -> None:
         recipe, limits = self.model.recipe, self.model.recipe.vocabulary
@@ -118,8 +140,9 @@ class TrainOnText(_TrainNetwork, frozen=True):
 
     def run(self, folder: Path, device: str) -> None:
         run = TrainingRun(self.seed, self.model.max_minutes, Resources(device=device))
-        training = SentenceTraining(folder / MODEL, NewNetwork(self._manifest), run, overwrite=True)
-        training.train_on_files(_training_files(self.text, self.dev))
+        start = NewNetwork(self._manifest, self.model.settings if self.fits_corpus else None)
+        files = _training_files(self.text, self.dev)._replace(alignment=self.alignment)
+        SentenceTraining(folder / MODEL, start, run, overwrite=True).train_on_files(files)
 
     @property
     def _manifest(self) -> ModelManifest:
