@@ -16,7 +16,7 @@ from moses_bridge.evaluation.bleu_stats import bleu
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.tuning.development_set import References
-from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.optimiser import Method, Optimiser, PoolTuner
 from moses_bridge.tuning.pool import HypothesisPool
 
 # The weight that train-model.perl gives to each column of a feature.
@@ -91,17 +91,14 @@ def cross_validate(nbest: Path, reference: Path, splits: int) -> None:
     sentences = len(candidates.starts) - 1
     print(f"before BLEU {added.quality:.2f}")
     for method in get_args(Method):
-        scores = []
+        tuner, scores = PoolTuner(Optimiser(method), candidates, hidden, pool.layout), []
         for seed in range(splits):
             random = np.random.default_rng(seed)
             half = random.permutation(sentences) < sentences // 2
             total = np.zeros(candidates.statistics.shape[1])
             for seen in (half, ~half):
-                rows = seen[candidates.sentences]
-                problem = (candidates.selected(rows), hidden[rows], pool.layout, start)
-                weights = Optimiser(method).optimise(*problem, random)
-                chosen = candidates.best_rows(candidates.scores(weights) + hidden)
-                total += candidates.statistics[chosen[~seen]].sum(axis=0)
+                weights = tuner.on_sentences(seen).optimise(start, random)
+                total += tuner.statistics(weights)[~seen].sum(axis=0)
             scores.append(float(bleu(total)))
         spread = f"from {min(scores):.2f} to {max(scores):.2f}"
         print(f"{method:6} BLEU {np.mean(scores):.2f} held out, {spread}", flush=True)

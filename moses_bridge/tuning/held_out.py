@@ -17,7 +17,7 @@ from moses_bridge.core.ragged import Mask
 from moses_bridge.evaluation.bleu_stats import Statistics
 from moses_bridge.evaluation.metrics import ERROR_RATES
 from moses_bridge.evaluation.objectives import FOR_BLEU, Objective
-from moses_bridge.tuning.pool_tuner import PoolTuner
+from moses_bridge.tuning.optimiser import PoolTuner
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,10 @@
-"""One optimisation: freezing and scaling features, running a method, and guarding its result."""
+"""Tuning on one pool of hypotheses: freezing and scaling features, and running a method."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from moses_bridge.core.arguments import as_list, check_choice, check_range
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.features import UNKNOWN_WORD_SCORE, FeatureLayout, Vector
 from moses_bridge.core.ragged import Mask
+from moses_bridge.evaluation.bleu_stats import Statistics
 from moses_bridge.tuning.candidates import Candidates, SparseValues
 from moses_bridge.tuning.mert import mert
 from moses_bridge.tuning.mira import mira
@@ -44,35 +46,6 @@ class Optimiser:
         check_choice("method", self.method, get_args(Method))
         check_range("restarts", self.restarts, 0, _MOST_RESTARTS)
 
-    def optimise(
-        self,
-        candidates: Candidates,
-        hidden: Vector,
-        layout: FeatureLayout,
-        start: Vector,
-        random: np.random.Generator,
-        frozen: Mask | None = None,
-    ) -> Vector:
-        """Weights whose quality, with `hidden` added to each row's score, is at least `start`'s.
-
-        `frozen` marks further columns to keep.
-        """
-        free = self.free_columns(layout, candidates.dense.shape[1])
-        if frozen is not None:
-            free &= ~frozen
-        problem = _Problem.of(candidates, hidden, start, free)
-        if not problem.free.any():
-            return start
-        if self.method == "mert":
-            optimised = mert(problem.candidates, problem.start, random, self.threads, self.restarts)
-        else:
-            method = mira if self.method == "mira" else pro
-            optimised = method(problem.candidates, problem.start, random)
-        return max(
-            (start, problem.restored(optimised, start)),
-            key=lambda weights: candidates.quality(candidates.scores(weights) + hidden),
-        )
-
     def free_columns(self, layout: FeatureLayout, dense_width: int) -> Mask:
         """The columns whose weights may change. MERT cannot tune sparse features."""
         free = np.ones(layout.width, dtype=np.bool_)
@@ -90,7 +63,69 @@ class Optimiser:
             log.warning("MERT leaves sparse features at their starting weights; MIRA tunes them.")
 
 
-def has_fixed_part(candidates: Candidates, hidden: Vector, frozen_weights: Vector) -> bool:
+@dataclass(frozen=True)
+class PoolTuner:
+    """An optimiser with its data. `hidden` is the part of each row's score that has no weight."""
+
+    optimiser: Optimiser
+    candidates: Candidates
+    hidden: Vector
+    layout: FeatureLayout
+    frozen: Mask | None = None  # columns to keep, besides those that the optimiser keeps
+
+    @cached_property
+    def free(self) -> Mask:
+        free = self.optimiser.free_columns(self.layout, self.candidates.dense.shape[1])
+        return free if self.frozen is None else free & ~self.frozen
+
+    def optimise(self, start: Vector, random: np.random.Generator) -> Vector:
+        """Weights whose `quality` is at least that of `start`."""
+        problem = _Problem.of(self.candidates, self.hidden, start, self.free)
+        if not problem.free.any():
+            return start
+        optimiser, inputs = self.optimiser, (problem.candidates, problem.start, random)
+        if optimiser.method == "mert":
+            optimised = mert(*inputs, optimiser.threads, optimiser.restarts)
+        else:
+            optimised = mira(*inputs) if optimiser.method == "mira" else pro(*inputs)
+        return max(start, problem.restored(optimised, start), key=self.quality)
+
+    def statistics(self, weights: Vector) -> Statistics:
+        """The metric's counts of each sentence's best row."""
+        scores = self.candidates.scores(weights) + self.hidden
+        return self.candidates.statistics[self.candidates.best_rows(scores)]
+
+    def quality(self, weights: Vector) -> float:
+        return self.candidates.quality(self.candidates.scores(weights) + self.hidden)
+
+    def on_sentences(self, kept: Mask) -> Self:
+        rows = kept[self.candidates.sentences]
+        return replace(self, candidates=self.candidates.selected(rows), hidden=self.hidden[rows])
+
+    def between(self, start: Vector, end: Vector, share: float) -> Vector:
+        """The weights that lie `share` of the way from `start` to `end`."""
+        if share in (0, 1):
+            return end if share else start
+        start, end = self._rescaled(start), self._rescaled(end)
+        return self._rescaled(start + share * (end - start))
+
+    def distance(self, start: Vector, end: Vector) -> float:
+        """How far the dense weights move, as a share of their size at `start`.
+
+        Each weight is multiplied by its feature's spread within sentences, so units do not matter.
+        """
+        spreads = self.candidates.centred(self.candidates.dense).std(axis=0)
+        start, end = (self._rescaled(point)[: len(spreads)] * spreads for point in (start, end))
+        return float(np.abs(end - start).sum() / np.abs(start).sum()) if start.any() else 0.0
+
+    def _rescaled(self, weights: Vector) -> Vector:
+        """Give the weights an absolute sum of 1, as the optimiser does, if their scale is free."""
+        if not weights.any() or _has_fixed_part(self.candidates, self.hidden, weights[~self.free]):
+            return weights
+        return weights / np.abs(weights).sum()
+
+
+def _has_fixed_part(candidates: Candidates, hidden: Vector, frozen_weights: Vector) -> bool:
     """Whether part of the score cannot be tuned, which fixes the scale of the other weights."""
     gaps = _below_highest(candidates, hidden)
     return bool(frozen_weights.any() or gaps[gaps > _HOPELESS].any())
@@ -135,7 +170,7 @@ class _Problem:
 
     @classmethod
     def of(cls, candidates: Candidates, hidden: Vector, start: Vector, free: Mask) -> Self:
-        has_fixed_column = has_fixed_part(candidates, hidden, start[~free])
+        has_fixed_column = _has_fixed_part(candidates, hidden, start[~free])
         keep = _below_highest(candidates, hidden) > _HOPELESS
         candidates = candidates.selected(keep)
         width = candidates.dense.shape[1]

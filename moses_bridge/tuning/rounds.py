@@ -32,9 +32,8 @@ from moses_bridge.tuning.held_out import (
     new_columns,
     supported_weights,
 )
-from moses_bridge.tuning.optimiser import Optimiser
+from moses_bridge.tuning.optimiser import Optimiser, PoolTuner
 from moses_bridge.tuning.pool import HypothesisPool
-from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
 log = logging.getLogger(__name__)

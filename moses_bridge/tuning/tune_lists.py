@@ -21,9 +21,8 @@ from moses_bridge.io.writing import check_outputs
 from moses_bridge.scoring.rerank import check_weights
 from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.held_out import supported_weights
-from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.optimiser import Method, Optimiser, PoolTuner
 from moses_bridge.tuning.pool import HypothesisPool
-from moses_bridge.tuning.pool_tuner import PoolTuner
 from moses_bridge.tuning.seeds import Tuned, best_of_runs
 
 log = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.held_out import Gain
-from moses_bridge.tuning.optimiser import Method, Optimiser
+from moses_bridge.tuning.optimiser import Method, Optimiser, PoolTuner
 from moses_bridge.tuning.pool import HypothesisPool
 from moses_bridge.tuning.tune_lists import ListTuner
 from phrase_scorer.pretrained.naming import is_pretrained
@@ -152,8 +152,7 @@ class _CombinationTuner:
         rows = candidates.selected(seen[candidates.sentences] & competes)
         # Zero weights keep the pool in its rescored order. They are kept unless tuning beats them.
         start, random = np.zeros(layout.width), np.random.default_rng(seed)
-        weights = Optimiser(self._method, combination.frozen).optimise(
-            rows, np.zeros(len(rows.dense)), layout, start, random
-        )
+        optimiser, hidden = Optimiser(self._method, combination.frozen), np.zeros(len(rows.dense))
+        weights = PoolTuner(optimiser, rows, hidden, layout).optimise(start, random)
         weights[required] += _DECISIVE_WEIGHT * weights.any()
         return weights

@@ -14,7 +14,7 @@ from moses_bridge.core.features import FeatureLayout
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.work_folder import locked
-from moses_bridge.tuning.pool_tuner import PoolTuner
+from moses_bridge.tuning.optimiser import PoolTuner
 from moses_bridge.tuning.tune_system import tune_system
 from tests.support import ROOT, executable, run, weights_in
 
