@@ -13,8 +13,12 @@ from moses_bridge.formats.pairs.sides import read_sides
 from moses_bridge.io.disk_sort import DEFAULT_SORT_MEMORY, sort_bytes
 from moses_bridge.io.reading import ReadOptions, read_lines, without_blank_lines
 from moses_bridge.io.writing import check_outputs
-from moses_bridge.lm.kneser_ney import possible_order, write_language_model
-from moses_bridge.lm.orders import USUAL_ORDERS, check_order
+from moses_bridge.lm.kneser_ney import (
+    USUAL_ORDERS,
+    check_order,
+    possible_order,
+    write_language_model,
+)
 from moses_bridge.text.text_kind import text_kind
 from moses_bridge.text.text_pipeline import TextPipeline
 

@@ -13,7 +13,7 @@ from moses_bridge.formats.pairs.pair_files import check_columns
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import check_output_folder
-from moses_bridge.lm.orders import USUAL_ORDERS
+from moses_bridge.lm.kneser_ney import USUAL_ORDERS
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
 from moses_bridge.text.text_kind import LONGEST_LINE, text_kind
 

@@ -26,8 +26,7 @@ from moses_bridge.io.reading import DEFAULT_READING
 from moses_bridge.io.replacing import replacing
 from moses_bridge.io.work_folder import WorkFolder, keyed_work_folder, locked_until_done
 from moses_bridge.io.writing import check_outputs, write_lines
-from moses_bridge.lm.kneser_ney import possible_order, write_language_model
-from moses_bridge.lm.orders import check_order
+from moses_bridge.lm.kneser_ney import check_order, possible_order, write_language_model
 from moses_bridge.text.parallel_corpus import ParallelCorpus
 from moses_bridge.text.text_pipeline import PIPELINE
 

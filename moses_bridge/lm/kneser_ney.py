@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.ragged import Integers, Ragged, Reals, spread
@@ -31,6 +32,10 @@ from moses_bridge.lm.arpa import BEGIN, END, UNKNOWN
 
 log = logging.getLogger(__name__)
 
+HIGHEST_ORDER = 20
+USUAL_ORDERS = {"words": 5, "characters": 10}
+
+_HIGHEST_IN_MOSES = 6
 _FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)  # those of `lmplz --discount_fallback`
 _BY_ROW = np.dtype([("row", ">i8"), ("probability", np.float64)])
 
@@ -57,6 +62,12 @@ class CountedNgrams(NamedTuple):
     """
     extensions: RecordFile
     """Each `row` of the order above, and the row here of its `suffix`, sorted by the latter."""
+
+
+def check_order(order: int) -> None:
+    check_range("order", order, 2, HIGHEST_ORDER)
+    if order > _HIGHEST_IN_MOSES:
+        log.info(f"To load this order, Moses must be compiled with --max-kenlm-order={order}.")
 
 
 def possible_order(text: EncodedText, order: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.indexing import IN_MEMORY, Indexing
@@ -26,45 +26,29 @@ _USUAL_LINES = re.compile(rf"(?:(?:{_NGRAM}|(?:\\|ngram |#).*+)?\r?\n)*+")
 _SPLITS_IN_KENLM = re.compile(rb"[\v\f\r]")
 
 
-@overload
 def load_ngram_model(
-    path: StrPath, options: ReadOptions, *, order: int | None = ..., indexing: Indexing = ...
-) -> "NgramModel": ...
-@overload
-def load_ngram_model(
-    path: StrPath, options: ReadOptions, *, score_only: bool
-) -> "NgramModel | KenlmModel": ...
-def load_ngram_model(
-    path: StrPath,
-    options: ReadOptions,
-    *,
-    order: int | None = None,
-    indexing: Indexing = IN_MEMORY,
-    score_only: bool = False,
-) -> "NgramModel | KenlmModel":
-    """Load an ARPA file or map a KenLM binary, up to `order`.
-
-    With `score_only`, an ARPA file goes to the kenlm package if that is installed, as it needs less
-    memory and no compiler. The file must then be one that can be read twice.
-    """
-    layout = KenlmLayout(path) if is_kenlm_binary(path) else None
-    if score_only and not layout and (model := _load_with_kenlm(path, options)):
-        return model
+    path: StrPath, options: ReadOptions, *, order: int | None = None, indexing: Indexing = IN_MEMORY
+) -> "NgramModel":
+    """Load an ARPA file or map a KenLM binary, up to `order`."""
     # These import numba, which takes a second.
     from moses_bridge.lm.automaton import arpa_packing
     from moses_bridge.lm.ngram_model import ArpaModel, BinaryModel
 
-    if layout:
-        return BinaryModel(layout, options.output_encoding, order)
+    if is_kenlm_binary(path):
+        return BinaryModel(KenlmLayout(path), options.output_encoding, order)
     return ArpaModel(indexing.load(arpa_packing(path, options, order)))
 
 
-def _load_with_kenlm(path: StrPath, options: ReadOptions) -> "KenlmModel | None":
-    """The model, or None if it is left to our reader to load the file or to name its fault."""
-    if find_spec("kenlm") and _suits_kenlm(path, options):
+def load_for_scoring(path: StrPath, options: ReadOptions) -> "NgramModel | KenlmModel":
+    """Load a model that only scores sentences. The file must be one that can be read twice.
+
+    An ARPA file goes to the kenlm package if that is installed, as it needs less memory and no
+    compiler. What kenlm refuses is left to our reader, which loads it or names its fault.
+    """
+    if find_spec("kenlm") and not is_kenlm_binary(path) and _suits_kenlm(path, options):
         with suppress(OSError, UnicodeError):
             return KenlmModel(path, options.output_encoding)
-    return None
+    return load_ngram_model(path, options)
 
 
 def _suits_kenlm(path: StrPath, options: ReadOptions) -> bool:

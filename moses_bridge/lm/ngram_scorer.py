@@ -16,7 +16,7 @@ from moses_bridge.io.fingerprint import check_unchanged, fingerprint
 from moses_bridge.io.reading import ReadOptions, rereadable
 from moses_bridge.io.streams import is_stream
 from moses_bridge.lm.arpa import UNKNOWN
-from moses_bridge.lm.ngram_loader import KenlmModel, load_ngram_model
+from moses_bridge.lm.ngram_loader import KenlmModel, load_for_scoring
 
 if TYPE_CHECKING:
     from moses_bridge.lm.ngram_model import NgramModel
@@ -39,7 +39,7 @@ class LanguageModelScorer:
 
     def _load(self, path: StrPath, options: ReadOptions) -> "NgramModel | KenlmModel":
         with rereadable(path) as readable:
-            return load_ngram_model(readable, options, score_only=True)
+            return load_for_scoring(readable, options)
 
     @property
     def word_tallies(self) -> tuple[Tally]:

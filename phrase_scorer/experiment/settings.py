@@ -17,7 +17,7 @@ from moses_bridge.core.features import TUNEABLE_LABEL
 from moses_bridge.evaluation.metrics import METRICS, TuningMetric
 from moses_bridge.io.json_files import Config, Positive, Size
 from moses_bridge.io.reading import read_lines
-from moses_bridge.lm.orders import HIGHEST_ORDER
+from moses_bridge.lm.kneser_ney import HIGHEST_ORDER
 from moses_bridge.text.text_kind import TextKind, Units, text_kind
 from phrase_scorer.experiment.pretrained_specs import PretrainedSpec, find_pretrained_specs
 from phrase_scorer.models.architectures import (

@@ -26,7 +26,7 @@ from moses_bridge.formats.table.table_packing import phrase_table_packing
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.index_files import pack_in_memory
 from moses_bridge.io.reading import DEFAULT_READING
-from moses_bridge.lm.ngram_loader import load_ngram_model
+from moses_bridge.lm.ngram_loader import load_for_scoring, load_ngram_model
 from moses_bridge.scoring.ini_columns import declare_columns
 from tests.decoding.small_system import FOLDER, INI, copy_system
 
@@ -130,13 +130,13 @@ def test_a_reordering_table(data):
 @fuzz
 @given(damaged((FOLDER / "lm.arpa").read_bytes()))
 def test_an_arpa_file_gives_the_same_with_and_without_kenlm(data):
-    def score(score_only):
+    def score(load):
         with suppress(InputError):
-            model = load_ngram_model("lm.arpa", DEFAULT_READING, score_only=score_only)
+            model = load("lm.arpa", DEFAULT_READING)
             return model.score(["vois", "maison", "new", "vois", "chats"])
         return None
 
     Path("lm.arpa").write_bytes(data)
-    ours = score(False)
+    ours = score(load_ngram_model)
     assert ours is None or math.isfinite(ours)
-    assert score(True) == (ours and pytest.approx(ours, rel=1e-4))
+    assert score(load_for_scoring) == (ours and pytest.approx(ours, rel=1e-4))

@@ -10,7 +10,7 @@ import pytest
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.io.reading import DEFAULT_READING
-from moses_bridge.lm.ngram_loader import KenlmModel, load_ngram_model
+from moses_bridge.lm.ngram_loader import KenlmModel, load_for_scoring, load_ngram_model
 from moses_bridge.lm.ngram_scorer import LanguageModelScorer
 from tests.support import ROOT
 
@@ -93,7 +93,7 @@ def test_an_endless_line_is_refused_without_reading_it(score, place):
 def test_kenlm_scores_an_ordinary_arpa_file():
     pytest.importorskip("kenlm")
     ours = load_ngram_model(FOLDER / "small.arpa", DEFAULT_READING)
-    model = load_ngram_model(FOLDER / "small.arpa", DEFAULT_READING, score_only=True)
+    model = load_for_scoring(FOLDER / "small.arpa", DEFAULT_READING)
     assert isinstance(model, KenlmModel)
     for words in (["le", "fichier"], ["le", "a\fb"]):
         assert model.score(words) == pytest.approx(ours.score(words), abs=1e-4)
