@@ -134,13 +134,10 @@ class TableIndex:
         self._database.execute("CREATE INDEX by_target ON line (source, target)")
 
     def _add_reordering(self, name: str, table: Reordering, options: ReadOptions) -> None:
-        columns, has_targets = table.kind.table_columns, table.kind.has_targets
-        entries = read_reordering_table(
-            table.path, columns, self._sources, options, has_targets=has_targets
-        )
+        entries = read_reordering_table(table.path, table.kind, self._sources, options)
         rows = (
-            (_stored(entry.source), _stored(entry.target), " ".join(map(repr, entry.scores)))
-            for entry in entries
+            (_stored(source), _stored(target), " ".join(map(repr, scores)))
+            for source, target, scores in entries
         )
         layout = "(source, target, scores, PRIMARY KEY (source, target)) WITHOUT ROWID"
         self._database.execute(f"CREATE TABLE {name} {layout}")

@@ -20,7 +20,6 @@ ORDER = 4
 LENGTH = ORDER
 """The column of the hypothesis's length."""
 REFERENCE_LENGTH = 2 * ORDER
-WIDTH = 2 * ORDER + 1
 
 Statistics = NDArray[np.int64]
 
@@ -29,7 +28,7 @@ _BATCH = 1000  # hypotheses counted at once; each takes a counter for every n-gr
 
 
 def bleu_statistics(hypotheses: Sequence[Words], references: Sequence[Words]) -> Statistics:
-    """`[hypotheses, WIDTH]`. Escaping and Unicode composition make no difference to a match."""
+    """A row for each one. Escaping and Unicode composition make no difference to a match."""
     if len(hypotheses) > _BATCH:
         return np.vstack([bleu_statistics(part, references) for part in chunks(hypotheses, _BATCH)])
     references = present(references)

@@ -6,13 +6,14 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import chain, compress, islice
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.parallel import chunks
 from moses_bridge.core.words import SEPARATOR, split_words
 from moses_bridge.formats.ini.ini_features import REORDERING, Feature
 from moses_bridge.formats.ini.ini_paths import ini_spelling, named_files, text_table, with_path
@@ -66,10 +67,8 @@ class ReorderingCut:
 
     def check(self) -> None:
         """Read every input to its end, so that a bad line is refused before the long work."""
-        kind, options = self.feature.reordering_type, self.options.silent()
-        entries = read_reordering_table(
-            self.table, kind.table_columns, (), options, has_targets=kind.has_targets
-        )
+        options = self.options.silent()
+        entries = read_reordering_table(self.table, self.feature.reordering_type, (), options)
         deque(chain(entries, *(read_table(path, options) for path, _ in self.other_tables)), 0)
 
     def lines(self, pruned: Iterable[str], sizes: Counter[str]) -> Iterator[str]:
@@ -83,8 +82,7 @@ class ReorderingCut:
         needed = np.asarray(digests)
         needed.sort()
         reordering_key = PairKey([range(len(side)) for side in self.pruned_key.positions])
-        text = _text(self.table, self.options)
-        while batch := list(islice(text, _BATCH_LINES)):
+        for batch in chunks(_text(self.table, self.options), _BATCH_LINES):
             keys = np.fromiter(map(reordering_key.digest, batch), np.uint64)
             is_needed = needed.take(needed.searchsorted(keys), mode="clip") == keys
             sizes.update(lines=len(batch), kept=int(is_needed.sum()))

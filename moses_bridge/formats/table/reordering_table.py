@@ -3,35 +3,25 @@
 from collections.abc import Container, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import SEPARATOR, Words, split_words
+from moses_bridge.formats.ini.ini_features import ReorderingType
 from moses_bridge.formats.table.phrase_table import SCORES, refuse_non_numbers
 from moses_bridge.io.blocks import NumberedLine
-from moses_bridge.io.reading import DEFAULT_READING, ReadOptions, read_lines, without_blank_lines
+from moses_bridge.io.reading import ReadOptions, read_lines, without_blank_lines
 
 _CHECK_FEATURE = "Check path= and type= of the LexicalReordering feature."
 
 
-class ReorderingEntry(NamedTuple):
-    """One line. `scores` are probabilities; `target` is empty if the table has no such field."""
-
-    line: int
-    source: Words
-    target: Words
-    scores: list[float]
-
-
 def read_reordering_table(
-    path: StrPath,
-    columns: int,
-    sources: Container[Words],
-    options: ReadOptions = DEFAULT_READING,
-    *,
-    has_targets: bool = True,
-) -> Iterator[ReorderingEntry]:
-    """Check every line, and yield those for `sources`."""
+    path: StrPath, kind: ReorderingType, sources: Container[Words], options: ReadOptions
+) -> Iterator[tuple[Words, Words, list[float]]]:
+    """Check every line, and yield the source, target and probabilities of those for `sources`.
+
+    The target is empty if the table has no such field.
+    """
+    columns, has_targets = kind.table_columns, kind.has_targets
     source_text, source, wanted = None, split_words(""), False
     for number, line in without_blank_lines(read_lines(path, options), path, options):
         fields = reordering_fields((number, line), columns, has_targets, path)
@@ -40,7 +30,7 @@ def read_reordering_table(
             wanted = source in sources
         if wanted:
             target = options.words(fields[1], path, number) if has_targets else ()
-            yield ReorderingEntry(number, source, target, list(map(float, fields[-1].split())))
+            yield source, target, list(map(float, fields[-1].split()))
 
 
 def reordering_fields(
