@@ -55,11 +55,11 @@ def bleu(
         if not (output / f"{name}.ini").exists():
             text = {"context": texts / f"{name}.{source}", "context_out": output / f"{name}.marked"}
             inis = {"ini": ini, "ini_out": output / f"{name}.ini"}
-            score_table(table, output / f"{name}.gz", models=model, **text, **inis)
+            score_table(table, output / f"{name}.gz", model=model, **text, **inis)
     scores = []
     for seed in range(1, seeds + 1):
         tuning = output / f"{dev}.ini", output / f"{dev}.marked", texts / f"{dev}.{target}"
-        settings = {"seed": seed, "rounds": rounds, "work": output / "work"}
+        settings = {"seed": seed, "rounds": rounds, "work_dir": output / "work"}
         tuned = tune_system(*tuning, output=output / f"tuned.{seed}.ini", **settings)
         for name in tests:
             weighted, marked = output / f"{name}.{seed}.ini", output / f"{name}.marked"
@@ -67,7 +67,7 @@ def bleu(
             with_list_weights(untuned, tuned.weights, output / "sparse").write(weighted)
             translation = output / f"{name}.{seed}.moses"
             measure([moses_root / "bin/moses", "-f", weighted, "-i", marked], stdout=translation)
-            [result] = evaluate(translation, texts / f"{name}.{target}", metrics="bleu").systems
+            [result] = evaluate(translation, texts / f"{name}.{target}", metric="bleu").systems
             scores.append(result.scores["BLEU"].score)
             print(f"seed {seed} dev {tuned.after:.2f} {name} {scores[-1]:.2f}", flush=True)
             if seed == 1:

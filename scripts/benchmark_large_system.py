@@ -23,6 +23,7 @@ class RandomText:
     """`ids[n - 1][i]` numbers the n-gram at position i; `firsts[n - 1]` says where each begins."""
 
     def __init__(self, tokens: np.ndarray, prefix: str) -> None:
+        tokens[-ORDER:] = tokens[:ORDER]  # so the words of the last n-grams are 1-grams too
         self.tokens, self.ids, self.firsts = tokens, [], []
         self.words = np.array([f"{prefix}{number:x}" for number in range(VOCABULARY)], object)
         ids = np.zeros(len(tokens) - ORDER, np.int64)
@@ -98,7 +99,12 @@ def write_system(folder: Path, size: int) -> None:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(file_okay=False, resolve_path=True, path_type=Path))
-@click.option("--size", default=20_000_000, help="Lines in each table, and n-grams.")
+@click.option(
+    "--size",
+    type=click.IntRange(50_000),
+    default=20_000_000,
+    help="Lines in each table, and n-grams.",
+)
 @click.option("--step", "steps", multiple=True, type=click.Choice(["index", "start", "translate"]))
 def main(folder: Path, size: int, steps: tuple[str, ...]) -> None:
     if not (folder / "moses.ini").exists():
@@ -108,7 +114,7 @@ def main(folder: Path, size: int, steps: tuple[str, ...]) -> None:
     write_lines(folder / "word", ["unknown"])
     decoder = [installed("hybrid-decoder"), "-threads", 1, "-search-algorithm", 1, "-cbp", 400]
     sample = [*decoder, "-f", SAMPLE_INI, "-i", folder / "word"]
-    large = [*decoder, "-f", folder / "moses.ini", "-i"]
+    large = [*decoder, "-index", "always", "-f", folder / "moses.ini", "-i"]
     measure(sample)  # compiles the search if need be
     if "index" in steps:
         for index in folder.glob("*.decoder-index"):

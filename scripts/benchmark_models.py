@@ -65,7 +65,7 @@ def main(
             dev_source=data / "val.en",
             dev_target=data / "val.fr",
             alignment=alignment if whole_words else None,
-            settings=settings | ({"epochs": epochs} if epochs else {}),
+            set=settings | ({"epochs": epochs} if epochs else {}),
             max_minutes=max_minutes,
             **runtime,
         )

@@ -17,7 +17,7 @@ from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.nbest.nbest_groups import read_groups
 from moses_bridge.io.reading import DEFAULT_READING
 from phrase_scorer import load_scorer
-from phrase_scorer.pretrained.detokenising import detokenised
+from phrase_scorer.pretrained.natural_text import detokenised
 
 MODEL, PROMPT = "google-t5/t5-small", "translate English to French: "
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import click
 from corpora import FOLDER, set_options
 
-from phrase_scorer import Optimiser, evaluate, load_scorer, rescore_nbest, tune_lists
+from phrase_scorer import evaluate, load_scorer, rescore_nbest, tune_lists
 from phrase_scorer.compute.devices import torch_threads
 
 
 def report(name: str, baseline: Path, reranked: Path, reference: Path) -> None:
-    result = evaluate([reranked], [reference], baseline=baseline, metrics=["bleu"])
+    result = evaluate([reranked], [reference], baseline=baseline, metric="bleu")
     for label, system in zip(("moses", "tuned"), result.systems, strict=True):
         print(f"{name:10} {label:8} BLEU {system.scores['BLEU']}", flush=True)
 
@@ -25,8 +25,8 @@ def report(name: str, baseline: Path, reranked: Path, reference: Path) -> None:
 @click.argument("models", nargs=-1, required=True, type=FOLDER)
 @click.option("--lists", type=FOLDER, required=True, help="Has moses.ini and SET.nbest.gz.")
 @set_options
-@click.option("--method", default=Optimiser().method)
-@click.option("--threads", type=int)
+@click.option("--method", default="mira")
+@click.option("--threads", default=1)
 @click.option("--keep", type=FOLDER, help="Leave the rescored lists and the weights here.")
 def main(
     models: Sequence[Path],
@@ -36,7 +36,7 @@ def main(
     dev: str,
     tests: Sequence[str],
     method: str,
-    threads: int | None,
+    threads: int,
     keep: Path | None,
 ) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -50,8 +50,9 @@ def main(
             nbest = lists / f"{name}.nbest.gz"
             rescore_nbest(nbest, source, scorers, output=rescored, best=moses, threads=threads)
             if name == dev:
-                optimiser = Optimiser(method, threads=threads)  # type: ignore[arg-type]
-                tune_lists([rescored], [reference], ini=ini, output=weights, optimiser=optimiser)
+                tune_lists(
+                    rescored, reference, ini=ini, output=weights, method=method, threads=threads
+                )
             rescore_nbest(rescored, source, best=tuned, ini=ini, weights=weights)
             report(name, moses, tuned, reference)
 

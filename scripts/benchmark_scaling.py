@@ -13,7 +13,7 @@ from processes import installed, measure
 from moses_bridge.core.children import child_process
 from moses_bridge.io.reading import read_lines
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.training.checkpoint import read_curve
+from phrase_scorer.training.training_folder import read_curve
 
 
 @click.group(help=__doc__)

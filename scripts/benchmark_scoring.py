@@ -26,7 +26,7 @@ from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.formats.table.phrase_table import read_table
 from moses_bridge.formats.table.source_filter import SourceFilter
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.models.storage import Model, load_model
+from phrase_scorer.models.storage import StoredModel, load_model
 
 BASELINES = [sys.executable, Path(__file__).with_name("scoring_baselines.py")]
 BATCH_SIZES = (16, 32, 64, 128)
@@ -48,15 +48,17 @@ class Workload:
     command: Command
     scores: Callable[[Path], list[float]]
     """Reads the new scores from our output."""
-    fast_model: str | None = None
+    has_fast_mode: bool = False
 
 
-def table_workload(name: str, table: Path, model: str, fast_model: str | None) -> Workload:
+def table_workload(name: str, table: Path, model: str) -> Workload:
     def scores(output: Path) -> list[float]:
         return np.log([entry.scores[-1] for entry in read_table(output)]).tolist()
 
     pairs = [(entry.source, entry.target) for entry in read_table(table)]
-    return Workload(name, pairs, model, [installed("phrase-score"), table], scores, fast_model)
+    return Workload(
+        name, pairs, model, [installed("phrase-score"), table], scores, has_fast_mode=True
+    )
 
 
 def filter_table(table: Path, source: str, output: Path) -> Path:
@@ -84,7 +86,7 @@ def as_words(pairs: list[Pair], stem: Path) -> list[Path]:
     return files
 
 
-def as_ids(pairs: list[Pair], model: Model, stem: Path) -> list[Path]:
+def as_ids(pairs: list[Pair], model: StoredModel, stem: Path) -> list[Path]:
     """Write the pairs as our model's ids, so that Marian scores the same words or subwords."""
     sides = (model.source.vocabulary, model.target.vocabulary)
     spelt = [
@@ -98,7 +100,7 @@ def as_ids(pairs: list[Pair], model: Model, stem: Path) -> list[Path]:
 
 
 def marian_scorer(
-    pymarian: str, model: Model, text: list[Path], folder: Path, threads: int
+    pymarian: str, model: StoredModel, text: list[Path], folder: Path, threads: int
 ) -> Command:
     """Make a Marian model of our model's sizes, and return the command that scores with it."""
     vocabularies = [folder / "source.json", folder / "target.json"]
@@ -139,8 +141,8 @@ def compare(
         exact.append(measure([*ours, output, "--model", work.model], cores=threads))
         bound = measure([*BASELINES, "lower-bound", products, threads], cores=threads)
         bounds.append(float(bound.stdout))
-        if work.fast_model:
-            command = [*ours, folder / "fast.gz", "--model", work.fast_model, "--fast"]
+        if work.has_fast_mode:
+            command = [*ours, folder / "fast.gz", "--model", work.model, "--fast"]
             fast.append(measure(command, cores=threads))
 
     def print_row(name: str, seconds: list[float], memory: str = "") -> None:
@@ -187,7 +189,6 @@ def compare(
 @click.option("--source", metavar="TEXT", help="The text to filter by, and the list's source.")
 @click.option("--table", type=Path)
 @click.option("--phrase-model", metavar="DIR", help="A cho model, for the tables.")
-@click.option("--fast-model", metavar="DIR", help="A self-normalised cho model, for --fast.")
 @click.option("--nbest", metavar="LIST")
 @click.option("--sentence-model", metavar="DIR", help="An rnnsearch model, for the list.")
 @click.option("--threads", default=2)
@@ -198,7 +199,6 @@ def main(
     source: str | None,
     table: Path | None,
     phrase_model: str,
-    fast_model: str | None,
     nbest: str | None,
     sentence_model: str,
     threads: int,
@@ -207,11 +207,11 @@ def main(
     def workloads(folder: Path) -> Iterator[Workload]:
         if table and source:
             filtered = filter_table(table, source, folder / "filtered.gz")
-            yield table_workload("filtered table", filtered, phrase_model, fast_model)
+            yield table_workload("filtered table", filtered, phrase_model)
         if nbest and source:
             yield list_workload(nbest, source, sentence_model)
         if table:
-            yield table_workload("whole table", table, phrase_model, fast_model)
+            yield table_workload("whole table", table, phrase_model)
 
     with tempfile.TemporaryDirectory() as scratch:
         for work in workloads(Path(scratch)):

@@ -7,11 +7,10 @@ a column with the weight 0.01, or a rescoring feature with none.
 import logging
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 import numpy as np
@@ -24,24 +23,21 @@ from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.formats.ini.ini_paths import with_absolute_paths
 from moses_bridge.formats.ini.ini_weights import with_list_weights
 from moses_bridge.formats.ini.moses_ini import MosesIni
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis, write_nbest
+from moses_bridge.formats.nbest.nbest_lines import write_nbest
 from moses_bridge.formats.table.phrase_table import count_columns
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.io.reading import DEFAULT_READING
-from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.io.writing import atomic_text, write_lines
 from moses_bridge.scoring.ini_columns import declare_columns
-from moses_bridge.tuning.pool import References
-from moses_bridge.tuning.rounds import TuningLoop
 from phrase_scorer import (
     BuiltinDecoder,
-    Optimiser,
     Weights,
     load_scorer,
     rescore_nbest,
     score_table,
     tune_lists,
+    tune_system,
 )
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
@@ -82,36 +78,32 @@ class Warnings(logging.Handler):
 
 
 class System:
-    """A decoder that has loaded its tables once, for both texts."""
+    """A system and its text, whose first `dev` sentences are for tuning and the rest for test."""
 
-    def __init__(self, ini: MosesIni, text: Path, references: Sequence[Words], dev: int) -> None:
+    def __init__(self, ini: MosesIni, text: Path, reference: Path, dev: int) -> None:
         self.ini, self.decoder = ini, BuiltinDecoder(ini, flags=FLAGS, threads=1)
         sentences = list(read_sentences(text))
-        next(self.decoder.decode(sentences))
         self.dev, self.test = sentences[:dev], sentences[dev:]
-        self._references = References([[words] for words in references[:dev]], text)
+        self._reference = reference
 
     def tune(self, start: Weights, seed: int, folder: Path) -> Weights:
-        work = WorkFolder(folder, "tuning")
-        work.begin()
-        ini = with_list_weights(self.ini, start, folder / "sparse")
-        problem = self.dev, self._references, work, Optimiser(), ROUNDS, LIST_SIZE
-        return TuningLoop(ini, lambda: Starting(self.decoder, start), *problem).run(seed).weights
+        folder.mkdir()
+        ini, source = folder / "start.ini", folder / "source"
+        with_list_weights(with_absolute_paths(self.ini), start, folder / "sparse").write(ini)
+        write_lines(source, map(" ".join, self.dev))
+        return tune_system(
+            ini,
+            source,
+            self._reference,
+            output=folder / "tuned.ini",
+            decoder_flags=FLAGS,
+            rounds=ROUNDS,
+            nbest_size=LIST_SIZE,
+            seed=seed,
+        ).weights
 
     def translate(self, weights: Weights) -> list[Words]:
         return [found[0].words for found in self.decoder.decode(self.test, weights)]
-
-
-class Starting(NamedTuple):
-    """A decoder whose default weights are `start` instead of its ini's."""
-
-    decoder: BuiltinDecoder
-    start: Weights
-
-    def decode(
-        self, sentences: Sequence[Words], weights: Weights, size: int
-    ) -> Iterable[list[Hypothesis]]:
-        return self.decoder.decode(sentences, self.start.updated(weights), size)
 
 
 @click.command(help=__doc__)
@@ -138,7 +130,7 @@ def main(
         test = list(read_sentences(texts / f"test.{language}"))
         for name, sentences in (("dev", dev), ("test", test), ("both", dev + test)):
             write_lines(folder / f"{name}.{language}", map(" ".join, sentences))
-    load = partial(System, references=dev, dev=len(dev))
+    load = partial(System, reference=folder / "dev.fr", dev=len(dev))
     baseline = load(with_absolute_paths(MosesIni.read(ini)), folder / "both.en")
     columns = {
         name: load(*files)
@@ -160,10 +152,11 @@ def main(
         print(f"seed {seed} {name:18} {results[name][-1]:.2f}", flush=True)
 
     for seed in range(1, seeds + 1):
-        tuned = baseline.tune(Weights(), seed, folder / "baseline")
+        tuned = baseline.tune(Weights(), seed, folder / f"baseline-{seed}")
         record("baseline", baseline.translate(tuned))
-        for name, system in columns.items():
-            weights = system.tune(_extended(tuned, system.ini), seed, folder / f"{name} {seed}")
+        for number, (name, system) in enumerate(columns.items()):
+            work = folder / f"column-{number}-{seed}"
+            weights = system.tune(_extended(tuned, system.ini), seed, work)
             record(name, system.translate(weights))
         for name, translations in _rescored(baseline, tuned, scorers, seed, folder):
             record(name, translations)
@@ -179,10 +172,10 @@ def _columns(
     """For each kind of column, its system and the text to give it."""
     text, marked = folder / "both.en", folder / "both.marked"
     score = partial(score_table, table, ini=ini, threads=1)
-    score(folder / "cho.gz", models=phrase_model, filter=text, ini_out=folder / "cho.ini")
+    score(folder / "cho.gz", model=phrase_model, filter=text, ini_out=folder / "cho.ini")
     score(
         folder / "context.gz",
-        models=model,
+        model=model,
         context=text,
         context_out=marked,
         ini_out=folder / "context.ini",
@@ -215,7 +208,7 @@ def _rescored(
     for name, scorer in scorers.items():
         rescore_nbest(folder / "dev.nbest", folder / "dev.en", [scorer], output=folder / "scored")
         weights = tune_lists(
-            folder / "scored", folder / "dev.fr", start=folder / "start", seed=seed
+            folder / "scored", folder / "dev.fr", weights=folder / "start", seed=seed
         ).weights
         rescore_nbest(
             folder / "test.nbest",

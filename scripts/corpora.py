@@ -28,5 +28,5 @@ def set_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def bleu(translation: Path, reference: Path) -> str:
     """sacreBLEU's score of tokenised text, as `hybrid-mt evaluate` prints it."""
-    (system,) = phrase_scorer.evaluate([translation], [reference], metrics=["bleu"]).systems
+    (system,) = phrase_scorer.evaluate(translation, reference, metric="bleu").systems
     return str(system.scores["BLEU"])

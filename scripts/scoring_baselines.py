@@ -16,8 +16,8 @@ from moses_bridge.core.parallel import chunks
 from moses_bridge.core.words import Pair, Words, split_words
 from phrase_scorer.compute import tiles
 from phrase_scorer.models.cho import Cho
-from phrase_scorer.models.class_softmax import ClassSoftmax
-from phrase_scorer.models.storage import Model, load_model
+from phrase_scorer.models.softmax import ClassSoftmax
+from phrase_scorer.models.storage import StoredModel, load_model
 from phrase_scorer.text.sequences import IdSequences
 
 WINDOW = 10_000
@@ -30,7 +30,7 @@ def main() -> None:
     pass
 
 
-def target_ids(model: Model, words: Words) -> list[int]:
+def target_ids(model: StoredModel, words: Words) -> list[int]:
     ids = model.target.vocabulary.encode(words)
     return ids[::-1] if model.manifest.right_to_left else ids
 
@@ -66,7 +66,7 @@ def plain(folder: str, source: str, target: str, threads: int, batch_size: int) 
         print("\n".join(map(str, scores)))
 
 
-def unavoidable_products(model: Model, pairs: Iterable[Pair]) -> list[Product]:
+def unavoidable_products(model: StoredModel, pairs: Iterable[Pair]) -> list[Product]:
     """The matrix products that any exact scorer of these pairs has to compute.
 
     A prefix that several pairs share counts once. Products of a word's embedding do not count,
