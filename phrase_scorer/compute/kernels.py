@@ -181,15 +181,20 @@ def maxout_of_sum(
 
 @kernel
 def attend(
-    keys: Floats, lengths: Integers, origins: Integers, queries: Floats, vector: Floats
+    keys: Floats,
+    lengths: Integers,
+    origins: Integers,
+    queries: Floats,
+    vector: Floats,
+    prior: Floats,
 ) -> Floats:
-    """For each row, the softmax over its source's words of `sigmoid(key + query) @ vector`."""
+    """Each row's softmax over its source's words of `prior + sigmoid(key + query) @ vector`."""
     result = np.zeros((len(origins), keys.shape[1]), np.float32)
     for row in range(len(origins)):
         query, weights = queries[row], result[row, : lengths[origins[row]]]
         peak, total = np.float32(-np.inf), np.float32(0)
         for word in range(len(weights)):
-            key, energy = keys[origins[row], word], np.float32(0)
+            key, energy = keys[origins[row], word], prior[row, word]
             for unit in range(len(vector)):
                 energy += sigmoid(key[unit] + query[unit]) * vector[unit]
             weights[word], peak = energy, max(peak, energy)

@@ -1,6 +1,7 @@
 """Choosing which of an experiment's models rescore, form the ensemble and feed the hybrid."""
 
-from phrase_scorer.experiment.settings import Experiment
+from phrase_scorer.experiment.settings import Experiment, ModelSettings
+from phrase_scorer.models.small_corpus import FITTED_VOCABULARY
 
 RESCORED_BEAMS = "neural+rescoring"
 
@@ -13,9 +14,7 @@ class ModelRoles:
         self.lead = min(forward, key=lambda name: not models[name].attends)
         """The model that rescores the decoder's lists: left to right, and attending if possible."""
 
-        kinds = {
-            n: (m.attends, m.right_to_left, m.recipe.vocabulary) for n, m in translators.items()
-        }
+        kinds = {name: _kind(model, settings) for name, model in translators.items()}
         alike = [name for name in kinds if kinds[name] == kinds[self.lead]]
         self.neural_systems = {name: [name] for name in translators}
         """The models of each pure neural system. The ensemble has all of the lead's kind."""
@@ -32,3 +31,9 @@ class ModelRoles:
         """The pretrained models whose beams join the pool. An adapted one replaces its original."""
         self.neural_systems |= {name: [name] for name in (*originals, *self.pretrained)}
         self.language_model = next((n for n, m in models.items() if not m.reads_source), None)
+
+
+def _kind(model: ModelSettings, settings: Experiment) -> object:
+    """What the members of an ensemble share."""
+    fitted = FITTED_VOCABULARY.difference(model.settings) if settings.fits_corpus(model) else None
+    return model.attends, model.right_to_left, model.recipe.vocabulary, fitted

@@ -15,6 +15,7 @@ from phrase_scorer.compute import kernels
 from phrase_scorer.compute.kernels import Floats
 from phrase_scorer.compute.products import Int8Product, Product
 from phrase_scorer.inference.trie import Engine, Level, decoder_steps, distinct_words, levels_of
+from phrase_scorer.models.attention import Jumps
 from phrase_scorer.models.cells import ResetBeforeGRU
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.models.rnnsearch import RnnSearch
@@ -126,25 +127,43 @@ class RnnSearchEngine(Engine):
     def _features(self, sources: Integers, levels: list[Level]) -> Tensor:
         network, padded = self._search, self._padded(sources)
         with self._products:
-            annotations, initial = network.encode(padded)
+            annotations, initial, jumps = network.encode(padded)
         keys, lengths, states = annotations.keys.numpy(), padded.lengths.numpy(), initial.numpy()
+        width = network.decoder_context.in_features
+        values, copied = map(np.ascontiguousarray, np.split(annotations.values.numpy(), [width], 2))
         to_cell, to_output = (
-            product(annotations.values.flatten(0, 1).numpy()).reshape(*sources.shape, -1)
+            product(values.reshape(-1, width)).reshape(*sources.shape, -1)
             for product in (self._context_cell.project, self._output_context)
         )
         words, local = distinct_words(levels)
         embedded = network.target_embedding(words, words != END).numpy()
         inputs, by_word = self._word_cell.project(embedded), self._output_word(embedded)
 
-        units = []
+        units, attended = [], []
+        weights = annotations.padding.softmax(-1).numpy()
+        covered = np.zeros_like(weights)
         for branching, parents, previous, origins in decoder_steps(levels, local):
             states = states[branching]
-            rows = np.arange(len(origins))
+            rows, prior = (
+                np.arange(len(origins)),
+                np.zeros((len(origins), keys.shape[1]), np.float32),
+            )
+            if jumps:
+                last, covered = weights[branching[parents]], covered[branching[parents]]
+                chances, costs = jumps
+                history = torch.from_numpy(last), torch.from_numpy(covered)
+                prior = Jumps.prior(chances, costs[origins], *history).numpy()
             states = self._word_cell.step(inputs, previous, states, parents)
-            weights = kernels.attend(keys, lengths, origins, self._query(states), self._vector)
+            queries = self._query(states)
+            weights = kernels.attend(keys, lengths, origins, queries, self._vector, prior)
+            covered = covered + weights if jumps else covered
             context = kernels.weighted_sums(to_cell, origins, weights)
             states = self._context_cell.step(context, rows, states, rows)
             context = kernels.weighted_sums(to_output, origins, weights)
             outputs = self._output_state(states)
             units.append(kernels.maxout_of_sum(outputs, by_word, previous, context, rows))
-        return network.output_norm(network.bottleneck(torch.from_numpy(np.concatenate(units))))
+            attended.append(kernels.weighted_sums(copied, origins, weights))
+        features = network.bottleneck(torch.from_numpy(np.concatenate(units)))
+        if network.copied:
+            features += torch.from_numpy(np.concatenate(attended))
+        return network.output_norm(features)

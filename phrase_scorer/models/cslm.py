@@ -20,7 +20,7 @@ class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
     order: Annotated[int, Meta(ge=2, le=100)] = 7
 
     def needs(self) -> Needs:
-        names = "source_words", "posunk", "phrase_pairs"
+        names = "source_words", "posunk", "joint", "phrase_pairs"
         return super().needs() | dict.fromkeys(names, ("a source", False))
 
 

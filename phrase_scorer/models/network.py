@@ -61,6 +61,9 @@ class NetworkModel(TrainableModel):
             else Softmax(weight, config.self_normalised)
         )
 
+    def embedding_of_source(self, config: NetworkConfig, words: int) -> Embedding:
+        return self.target_embedding if config.copying else Embedding(words, config)
+
     @abstractmethod
     def project(self, embedded: Tensor) -> Tensor:
         """Turn the previous word's embedding into the `inputs` of `recur`."""

@@ -25,6 +25,7 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     """The settings that every architecture has."""
 
     has_recurrent_weights: ClassVar[bool] = True
+    can_copy: ClassVar[bool] = False
 
     embedding: Width
     hidden: Width
@@ -37,6 +38,8 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
     """Use the target embeddings as the output matrix, and scale embeddings by sqrt(width)."""
     layer_norm: bool = False
     """Apply layer normalisation to the encoder's output and to the softmax's input."""
+    copying: bool = False
+    """Embed both sides alike, which lets a network copy the subwords that it reads."""
     self_normalised: bool = False
     """Each word has a sigmoid. Such models can be used, but no longer trained."""
     class_size: Annotated[int, Meta(ge=0, le=1000)] = 0
@@ -52,6 +55,7 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
         return {
             "frequent_words": ("class_size", self.class_size),
             "quick_dropout": ("dropout", self.dropout),
+            "copying": ("rnnsearch or transformer", self.can_copy),
             "recurrent_rate_factor": ("a recurrent architecture", self.has_recurrent_weights),
         }
 
@@ -119,6 +123,8 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
     def __post_init__(self) -> None:
         if self.model.class_size and self.vocabulary.subwords:  # they are not in order of frequency
             raise ValueError("class_size needs whole words: set subwords=0")
+        if self.model.copying and not (self.vocabulary.joint and self.model.tied):
+            raise ValueError("copying needs joint=true and tied=true")
         if self.vocabulary.posunk and self.training.phrase_pairs:
             raise ValueError("PosUnk learns from whole sentences: set phrase_pairs=0")
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from phrase_scorer.models.dropout import Dropout
-from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm
+from phrase_scorer.models.network import NetworkModel, layer_norm
 from phrase_scorer.models.presets import for_cpu
 from phrase_scorer.models.recipes import Depth, NetworkConfig, Recipe, TrainingConfig, Width
 from phrase_scorer.models.step_model import State
@@ -29,6 +29,7 @@ class TransformerConfig(NetworkConfig, frozen=True, kw_only=True, tag="transform
     """
 
     has_recurrent_weights = False
+    can_copy = True
 
     heads: Width
     encoder_layers: Depth
@@ -147,7 +148,7 @@ class Transformer(NetworkModel):
     def __init__(self, config: TransformerConfig, source_words: int, target_words: int) -> None:
         super().__init__(config, target_words, width=config.embedding)
         self._local_heads = config.heads if config.local_bias else 0
-        self.source_embedding = Embedding(source_words, config)
+        self.source_embedding = self.embedding_of_source(config, source_words)
         self.encoder = nn.ModuleList(_Layer(config, False) for _ in range(config.encoder_layers))
         self.encoder_norm = layer_norm(config, config.embedding)
         self.decoder: Any = nn.ModuleList(

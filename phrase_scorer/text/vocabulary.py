@@ -39,12 +39,16 @@ class VocabularyConfig(Config, frozen=True, kw_only=True):
     min_count: Size = 1
     subwords: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
     """Pieces per side, at most; 0 keeps whole words."""
+    joint: bool = False
+    """Learn one set of pieces for both sides."""
     posunk: bool = False
     """Give unknown target words ids that point at their source word."""
 
     def __post_init__(self) -> None:
         if self.posunk and self.subwords:
             raise ValueError("PosUnk needs whole words, not subwords")
+        if self.joint and not self.subwords:
+            raise ValueError("joint needs subwords")
 
 
 class Vocabulary:
@@ -138,21 +142,30 @@ def learn_vocabularies(
 ) -> tuple[Vocabulary, Vocabulary]:
     """Each side's most frequent words, and byte-pair pieces if asked. No seed is involved."""
 
-    def learn(sentences: Iterable[Words], size: int, positional_unknowns: bool) -> Vocabulary:
-        text, counts = EncodedText.of(sentences), Counter[str]()
-        for word, count in zip(text.words, text.counts().tolist(), strict=True):
-            counts[canonical(word)] += count
-        ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-        words = [word for word, count in ranked[:size] if count >= config.min_count]
+    def learn(counts: Counter[str], size: int, positional_unknowns: bool) -> Vocabulary:
+        words = [word for word, count in _ranked(counts)[:size] if count >= config.min_count]
         if not config.subwords or not counts:
             return Vocabulary(words, positional_unknowns)
-        stand_ins = any(map(_would_be_lost, counts))
+        ranked = _ranked(of_sources + of_targets if config.joint else counts)
+        stand_ins = any(_would_be_lost(word) for word, _ in ranked)
         if stand_ins:
             ranked = [(part, n) for word, n in ranked for part in _parts(_with_stand_ins(word))]
         return SubwordVocabulary(words, _learn_pieces(ranked, config.subwords), stand_ins)
 
-    source = learn(sources, config.source_words, positional_unknowns=False)
-    return source, learn(targets, config.target_words, config.posunk)
+    of_sources, of_targets = _counts(sources), _counts(targets)
+    source = learn(of_sources, config.source_words, positional_unknowns=False)
+    return source, learn(of_targets, config.target_words, config.posunk)
+
+
+def _counts(sentences: Iterable[Words]) -> Counter[str]:
+    text, counts = EncodedText.of(sentences), Counter[str]()
+    for word, count in zip(text.words, text.counts().tolist(), strict=True):
+        counts[canonical(word)] += count
+    return counts
+
+
+def _ranked(counts: Counter[str]) -> list[tuple[str, int]]:
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
 
 
 def _learn_pieces(counts: Sequence[tuple[str, int]], size: int) -> bytes:

@@ -18,7 +18,7 @@ class Corpus(NamedTuple):
     source: IdSequences
     target: IdSequences
     phrases: int = 0
-    """How many of the pairs, at the end, are phrases that were extracted from the others."""
+    """How many of the pairs, at the end, are `phrase_examples` made of the others."""
 
     @property
     def widths(self) -> Integers:

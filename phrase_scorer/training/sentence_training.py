@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 import numpy as np
 
+from moses_bridge.building.align import has_aligner
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Pair, escape, unescape
 from moses_bridge.io.fingerprint import fingerprint
@@ -27,12 +28,13 @@ from phrase_scorer.inference.unknown_words import (
     unknown_words,
     vocabulary_tally,
 )
+from phrase_scorer.models.small_corpus import FITTED_SETTINGS, fit_to_corpus
 from phrase_scorer.models.storage import ModelManifest, ModelSide, StoredModel, new_model
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
-from phrase_scorer.training.small_corpus import FITTED_SETTINGS, fit_to_corpus, phrase_pairs
+from phrase_scorer.training.phrase_examples import phrase_examples
 from phrase_scorer.training.trainer import TrainingRun, fit
 from phrase_scorer.training.training_folder import (
     Manifest,
@@ -110,7 +112,9 @@ class NewNetwork:
     def prepare(self, manifest: Any, read: Callable[[], Corpora], longest_dev: int) -> Fitting:
         corpus, dev = read()
         if self._fits(manifest):
-            recipe = fit_to_corpus(manifest.recipe, self.stated or (), corpus)
+            words = len(corpus.pairs.sources.ids.values) + len(corpus.pairs.targets.ids.values)
+            can_align = bool(corpus.links) or has_aligner()
+            recipe = fit_to_corpus(manifest.recipe, self.stated or (), words, can_align)
             manifest = msgspec.structs.replace(manifest, recipe=recipe)
         return partial(fit, *_prepare(manifest, corpus, dev, longest_dev))
 
@@ -224,7 +228,8 @@ def _prepare(
         _check_dev_words(dev, model)
     data = _encoded(corpus, model)
     if manifest.recipe.training.phrase_pairs:
-        phrases = replace(corpus, pairs=phrase_pairs(corpus), links=None)
+        examples = phrase_examples(corpus, manifest.recipe.training.max_length)
+        phrases = replace(corpus, pairs=examples, links=None)
         data = data.with_phrases(_encoded(phrases, model))
     return model, data, _encoded(dev, model) if dev else None
 

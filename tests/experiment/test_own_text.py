@@ -1,12 +1,14 @@
 """Whole comparisons from one file of raw pairs, and from lists of spellings."""
 
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
 import sacrebleu
 
 import phrase_scorer
+from moses_bridge.formats.table.phrase_table import read_table
 from tests.experiment.support import results_of, run_stages_in_process
 from tests.pairs import sentences, spellings, write_tmx, write_tsv
 from tests.report.pages import Page
@@ -56,10 +58,31 @@ def test_raw_pairs_are_split_scored_and_shipped_as_text():
     page.check_is_inert()
     for text in ("1 with an empty side", "torch 2.", "p(target | source)", "\u202f?"):
         assert text in page.text
+    phrase_scorer.export("out", "tested", system="hybrid", as_tested=True)
+    assert phrase_scorer.load("tested").translate(typed) == lines_of("out/outputs/hybrid.test.txt")
     phrase_scorer.export("out", "neural", system="neural")
     expected = lines_of("out/outputs/neural.test.txt")
     shutil.rmtree("out")
     assert phrase_scorer.load("neural").translate(typed) == expected
+
+
+def test_the_shipped_tables_also_hold_the_pairs_that_were_split_off():
+    def known(folder):
+        return {entry.source[0] for entry in read_table(f"{folder}/phrase-table.gz")}
+
+    names = ["".join(letters) for letters in product("bdfgk", "aeiou", "lmnrs")]
+    write_tsv("pairs.tsv", [(f"open {name}", f"ouvrir {name}x") for name in names])
+    settings = SMALL | {"models": SMALL["models"] | {"cho": False, "cslm": False}, "held_out": 5}
+    options = {"source_lang": "en", "target_lang": "fr", "preset": "demo", "set": settings}
+    phrase_scorer.run_experiment("out", train="pairs.tsv", raw=True, **options)
+    phrase_scorer.export("out", "all", system="smt")
+    phrase_scorer.export("out", "tested", system="smt", as_tested=True)
+    assert known("all") == {"open", *names} and len(known("all") - known("tested")) == 10
+    typed = lines_of("out/stages/text.test-test/original.txt")
+    expected = lines_of("out/stages/text.test-test/reference.txt")
+    assert phrase_scorer.load("all").translate(typed) == expected
+    assert "the 10 pairs that were held out" in Path("all/README.txt").read_text()
+    assert "held out" not in Path("tested/README.txt").read_text()
 
 
 def test_spellings_are_tuned_for_the_metric_with_a_word_list(caplog):

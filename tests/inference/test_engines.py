@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from moses_bridge.core.encoded_text import EncodedText
 from phrase_scorer import RunError, load_scorer
@@ -16,7 +17,15 @@ from phrase_scorer.inference.trie import Engine
 from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
 from tests.models import equations
-from tests.models.support import CONFIGS, SOURCE_WORDS, TARGET_WORDS, random_network, trie_scores
+from tests.models.support import (
+    CONFIGS,
+    SOURCE_WORDS,
+    TARGET_WORDS,
+    build_network,
+    random_network,
+    trie_scores,
+    with_random_weights,
+)
 from tests.support import ROOT
 
 PAIRS = st.lists(
@@ -55,11 +64,15 @@ def test_an_engine_knows_tied_embeddings_and_layer_norm(name, engine, pairs):
     assert scores_of(network, pairs, engine) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("changes", [{}, {"jumps": True, "copying": True, "tied": True}])
 @given(PAIRS)
-def test_the_attention_engine_follows_the_equations(pairs):
-    network, config = random_network("rnnsearch-conditional"), CONFIGS["rnnsearch-conditional"]
+@example([([*range(1, 7)] * 3, [3, 1, 2])])  # longer than the reach of a jump
+def test_the_attention_engine_follows_the_equations(changes, pairs):
+    config = replace(CONFIGS["rnnsearch-conditional"], **changes)
+    network = with_random_weights(build_network(config, SOURCE_WORDS, SOURCE_WORDS))
     expected = [equations.log_probability(equations.weights_of(network), config, *p) for p in pairs]
-    assert scores_of(network, pairs, RnnSearchEngine) == pytest.approx(expected, abs=1e-4)
+    for engine in (RnnSearchEngine, Engine):
+        assert scores_of(network, pairs, engine) == pytest.approx(expected, abs=1e-4)
 
 
 @given(PAIRS.map(sorted))

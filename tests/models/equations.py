@@ -60,14 +60,24 @@ def lstm_cell(w, cell, f, h, s):
     return np.tanh(s) * sigmoid(z_out + w[f"{cell}.peephole_out"] * s), s
 
 
-def attend(w, s, annotations):
+def attention_weights(w, s, annotations, prior=0):
     query = affine(w, "attention.query", s)
     e = [
         w["attention.vector"] @ np.tanh(query + affine(w, "attention.key", h)) for h in annotations
     ]
-    return sum(
-        alpha * h for alpha, h in zip(np.exp(log_softmax(np.array(e))), annotations, strict=True)
-    )
+    return np.exp(log_softmax(np.array(e) + prior))
+
+
+def attend(w, s, annotations):
+    return attention_weights(w, s, annotations) @ annotations
+
+
+def jump_prior(w, annotations, last, covered):
+    chances = np.exp(5 * w["jumps.preferences"] - 0.4 * np.abs(np.arange(-7, 9)))
+    for j, h in enumerate(annotations):
+        near = sum(last[i] * chances[i - j + 7] for i in range(len(last)) if abs(i - j) <= 7)
+        [cost] = np.log1p(np.exp(1 + affine(w, "jumps.cost", h)))
+        yield np.log(near + chances[-1]) - covered[j] * cost
 
 
 def cho(w, config, source, target):
@@ -110,6 +120,11 @@ def rnnsearch(w, config, source, target):
             h = bahdanau_cell(w, f"{way}_encoder", affine(w, f"{way}_input", e), h)
             yield h
 
+    if config.copying:  # which ties all three tables, and scales the embeddings
+        table = w["target_embedding.weight"]
+        scaled = table * config.embedding**0.5
+        w = w | {"softmax.weight": table}
+        w = w | {"source_embedding.weight": scaled, "target_embedding.weight": scaled}
     embeddings = w["source_embedding.weight"][source]
     forward, backward = (
         list(read("forward", embeddings)),
@@ -117,17 +132,21 @@ def rnnsearch(w, config, source, target):
     )
     annotations = np.hstack([forward, backward])
     s = np.tanh(affine(w, "initial", backward[0]))
+    alpha, covered = np.full(len(source), 1 / len(source)), np.zeros(len(source))
     for e in previous_embeddings(w, target):
         x = affine(w, "decoder_input", e)
         if config.conditional:
             s = bahdanau_cell(w, "word_cell", x, s)
-            c = attend(w, s, annotations)
+            prior = list(jump_prior(w, annotations, alpha, covered)) if config.jumps else 0
+            alpha = attention_weights(w, s, annotations, prior)
+            c, covered = alpha @ annotations, covered + alpha
             shown = s = bahdanau_cell(w, "decoder", affine(w, "decoder_context", c), s)
         else:
             shown, c = s, attend(w, s, annotations)
             s = bahdanau_cell(w, "decoder", x + affine(w, "decoder_context", c), s)
         t = affine(w, "output_state_context", np.hstack([shown, c])) + affine(w, "output_word", e)
-        yield affine(w, "softmax", maxout(t))
+        t = affine(w, "bottleneck", maxout(t)) + alpha @ embeddings if config.copying else maxout(t)
+        yield affine(w, "softmax", t)
 
 
 def lifted(w, config, column, k, f, h):

@@ -31,6 +31,7 @@ PAPER = {
     "seq2seq-forward": Seq2SeqConfig(**_SIZES, layers=2, reverse_source=False),
     "rnnsearch": RnnSearchConfig(**_SEARCH),
     "rnnsearch-conditional": RnnSearchConfig(**_SEARCH, conditional=True),
+    "rnnsearch-jumps": RnnSearchConfig(**_SEARCH, conditional=True, jumps=True),
     "deep-ed": DeepEdConfig(**_DEEP),
     "deep-att": DeepAttConfig(**_DEEP_ATT),
     "deep-att-even": DeepAttConfig(**_DEEP_ATT | {"encoder_layers": 2, "decoder_layers": 3}),
@@ -72,7 +73,11 @@ CONFIGS = PAPER | _DEFAULTS | CPU_STYLE
 def random_network(name):
     if name == "ensemble":
         return Ensemble([random_network(n) for n in ("rnnsearch-cpu", "cho", "deep-att", "cslm")])
-    network = build_network(CONFIGS[name], SOURCE_WORDS, TARGET_WORDS).eval().requires_grad_(False)
+    return with_random_weights(build_network(CONFIGS[name], SOURCE_WORDS, TARGET_WORDS))
+
+
+def with_random_weights(network):
+    network.eval().requires_grad_(False)
     generator = torch.Generator().manual_seed(0)
     for weight in network.parameters():
         weight.normal_(0, 0.6, generator=generator)

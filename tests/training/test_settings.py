@@ -31,6 +31,7 @@ OF_NETWORKS = {
     "class_size": (3, {"class_size": 2, "frequent_words": 2}),
     "frequent_words": (2, {"class_size": 2}),
     "quick_dropout": (None, {"dropout": 0.5}),
+    "copying": (None, {"subwords": 30, "joint": True}),
 }
 OF_TRAINING = {
     "optimiser": ("sgd", {}),
@@ -48,6 +49,8 @@ OF_TRAINING = {
     "subwords": (30, {}),
     "patience": (1, {"updates": 0, "epochs": 6, "learning_rate": 3}),
     "damp_repeats": (True, {}),
+    "joint": (True, {"subwords": 30}),
+    "phrase_pairs": (1, {}),
     **dict.fromkeys(("updates", "sampled_words"), (1, {})),
     **dict.fromkeys(("max_length", "source_words", "target_words", "min_count"), (2, {})),
     **dict.fromkeys(("learning_rate", "recurrent_rate_factor", "embedding_rate_factor"), (0.5, {})),
@@ -109,6 +112,7 @@ def test_each_setting_of_a_network_changes_its_weights(architecture):
     names = [name for name in recipe.model.__struct_fields__ if name != "self_normalised"]
     if architecture != "cho":  # these are read only by the base class, for every architecture alike
         names = [name for name in names if name not in OF_THE_BASE_CLASS]
+    names = [name for name in names if name != "copying" or recipe.model.can_copy]
     names += ["recurrent_rate_factor"] if recipe.model.has_recurrent_weights else []
     assert_effects(recipe, names, lambda *arguments: train(architecture, *arguments))
 
