@@ -7,7 +7,7 @@ from phrase_scorer.models.recipes import Recipe
 
 # Sizes of a corpus, in the words of both sides. The default recipes suit one of `_LARGE` or more.
 _TINY, _SMALL, _LARGE = 12_000, 300_000, 600_000
-_MOST_PHRASE_PAIRS, _MOST_SUBWORDS = 4, 8000
+_MOST_PHRASE_PAIRS, _MOST_SUBWORDS = 3, 8000
 _NARROW_RNNSEARCH = {
     "embedding": 128,
     "hidden": 192,
@@ -15,6 +15,8 @@ _NARROW_RNNSEARCH = {
     "maxout": 128,
     "learning_rate": 0.006,
     "batch_words": 1200,
+    "dropout": 0.2,
+    "quick_dropout": True,
 }
 FITTED_VOCABULARY = frozenset({"subwords", "joint"})
 FITTED_SETTINGS = FITTED_VOCABULARY | {"phrase_pairs", "copying", "jumps", *_NARROW_RNNSEARCH}
