@@ -1,25 +1,43 @@
-"""Print the README's SVG figure for the test set TEST, from an experiment's results.json.
-
-Groups of fewer than 20 sentences are left out.
-"""
+"""Print the manual's SVG figures, from experiments' results.json."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from corpora import FILE
 
-from phrase_scorer.report.plots import breakdown, colours_of
+from phrase_scorer.report.plots import breakdown, colours_of, score_lines
+
+SYSTEMS = ["smt", "neural", "hybrid"]
 
 
-@click.command(help=__doc__)
-@click.argument("results", type=click.Path(exists=True, path_type=Path))
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
 @click.argument("test")
-def main(results: Path, test: str) -> None:
+@click.argument("results", type=FILE)
+def by_frequency(test: str, results: Path) -> None:
+    """BLEU by a sentence's rarest word. Groups of fewer than 20 sentences are left out."""
     groups = json.loads(results.read_bytes())["tests"][test]["by_frequency"]
     subsets = {name: group for name, group in groups.items() if group["sentences"] >= 20}
     label = "training count of the rarest source word"
-    systems = ["smt", "neural", "hybrid"]
-    click.echo(breakdown(subsets, systems, colours_of(systems), "bleu", label), nl=False)
+    click.echo(breakdown(subsets, SYSTEMS, colours_of(SYSTEMS), "bleu", label), nl=False)
+
+
+@main.command()
+@click.argument("test")
+@click.argument("results", type=FILE, nargs=-1, required=True)
+def by_size(test: str, results: Sequence[Path]) -> None:
+    """BLEU by the size of the training text, with one experiment for each size."""
+    runs = [json.loads(file.read_bytes()) for file in results]
+    tested = [run["tests"][test]["systems"] for run in runs]
+    scores = {name: [systems[name]["bleu"]["score"] for systems in tested] for name in SYSTEMS}
+    ticks = [f"{run['data'][0]['pairs']:,}" for run in runs]
+    click.echo(score_lines(scores, ticks, colours_of(SYSTEMS), "bleu", "training pairs"), nl=False)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def progress(
         bar_format=None if is_even else "{desc}: {n}/{total}{unit} [{elapsed}]{postfix}",
         miniters=None if is_even else 0,
         file=sys.stderr if terminal else _LineWriter(),
-        ncols=None if terminal else 0,
+        ncols=0 if is_even and not terminal else None,
         delay=0 if terminal else 30,
         mininterval=0.2 if terminal else 30,
         maxinterval=60,

@@ -62,14 +62,24 @@ def breakdown(
     label: str,
 ) -> str:
     """The scores of some systems on each subset of a test set."""
+    scores = {name: [subset[metric][name] for subset in subsets.values()] for name in systems}
+    ticks = [f"{n.split()[0]}\n({s['sentences']})" for n, s in subsets.items()]
+    return score_lines(scores, ticks, colours, metric, f"{label} (lines)")
+
+
+def score_lines(
+    scores: Mapping[str, Sequence[float]],
+    ticks: Sequence[str],
+    colours: Mapping[str, str],
+    metric: str,
+    label: str,
+) -> str:
+    """Each system's scores, one at each tick."""
     with _drawing(svg := io.StringIO(), 6.4, 3.4) as axes:
-        for name in systems:
-            scores = [subset[metric][name] for subset in subsets.values()]
-            style = "o-" if name in _COLOURS else ".--"
-            axes.plot(scores, style, color=colours[name], label=name)
-        ticks = [f"{n.split()[0]}\n({s['sentences']})" for n, s in subsets.items()]
+        for name, values in scores.items():
+            axes.plot(values, "o-" if name in _COLOURS else ".--", color=colours[name], label=name)
         axes.set_xticks(range(len(ticks)), ticks)
-        axes.set(xlabel=f"{label} (lines)", ylabel=METRIC_NAMES[metric])
+        axes.set(xlabel=label, ylabel=METRIC_NAMES[metric])
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return svg.getvalue()
 
