@@ -1,5 +1,6 @@
 """The job behind `hybrid-mt build`: reading the user's files for a phrase-based system."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from moses_bridge.io.writing import check_output_folder
 from moses_bridge.lm.kneser_ney import USUAL_ORDERS
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextFiles, TextOptions
 from moses_bridge.text.text_kind import LONGEST_LINE, text_kind
+
+log = logging.getLogger(__name__)
 
 FOR_CHARACTERS: dict[str, Any] = {
     "order": USUAL_ORDERS["characters"],
@@ -80,7 +83,9 @@ def build_from_pairs(
     sentences = read_lm_text(as_list(lm_text), reading, lm_pipeline)
     extras = [read_lm_text([path], reading, corpus.pipeline) for path in as_list(extra_text)]
     inputs = [*as_list(train), source, target, alignment, *as_list(lm_text), *as_list(extra_text)]
-    return write_system(corpus, Path(output), building, sentences, extras, inputs)
+    ini = write_system(corpus, Path(output), building, sentences, extras, inputs)
+    log.info(f"Wrote {ini}. Its weights are untuned: tune-weights comes next.")
+    return ini
 
 
 def fit_for_building(

@@ -126,7 +126,6 @@ def write_system(
         ini.write(work.path / _INI)
         # Delete the old ini first and publish the new one last, so no ini mixes old and new models.
         work.publish({name: folder / name for name in names}, [folder / _INI, folder / PIPELINE])
-    log.info(f"Wrote {folder / _INI}. Its weights are untuned: tune-weights comes next.")
     return folder / _INI
 
 

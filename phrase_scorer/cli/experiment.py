@@ -92,7 +92,7 @@ def main(output: str, **options: Any) -> None:
 
 def summarise(results: Tree, output: str) -> None:
     """Print a table of scores, and log the verdict and the next commands."""
-    from phrase_scorer.experiment.verdict import verdict
+    from phrase_scorer.experiment.verdict import holds_pairs, verdict
 
     columns = [("dev", results["dev"]), *results["tests"].items()]
     metric = results["settings"]["metric"]
@@ -106,8 +106,9 @@ def summarise(results: Tree, output: str) -> None:
     for name, *cells in rows:
         click.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
     log.info("\n".join(["", *verdict(results)]))
+    flag = " --with-training-pairs" if holds_pairs(results) else ""
     log.info(
         f"The report is {Path(output, 'report.html')}. Next:\n"
-        f"  hybrid-mt export {quote(output)} -o translator\n"
+        f"  hybrid-mt export {quote(output)} -o translator{flag}\n"
         "  hybrid-mt translate --model translator < INPUT > OUTPUT"
     )

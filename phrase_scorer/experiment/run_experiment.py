@@ -91,6 +91,8 @@ def run_experiment(
     given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)
     given["phrase_based"] |= _stated(extra_text=extra_text or None)
     earlier = read_manifest(output).settings if holds_json(Path(output, MANIFEST)) else None
+    if earlier and overwrite:
+        earlier = msgspec.structs.replace(earlier, has_old_preset=False)
     given = merged(given, set or {})
     experiment = read_settings(config, given, as_list(arch), earlier)
     return _run(experiment, Path(output), Resources(threads, device), overwrite)
@@ -134,11 +136,9 @@ def _run(experiment: Experiment, folder: Path, resources: Resources, overwrite: 
     ):
         is_same = _choices(stored.settings) == _choices(experiment) and earlier.has_all_models()
         if is_finished and is_same and holds_json(folder / RESULTS) and not overwrite:
-            log.info(
-                "An earlier release finished this experiment. --overwrite would tune it again."
-            )
+            log.info("An earlier release finished this experiment. --overwrite would run it again.")
             return read_data(folder / RESULTS) | {"settings": msgspec.to_builtins(stored.settings)}
-        log.info("An earlier release began this experiment. Its models are kept, and tuned again.")
+        log.info("An earlier release began this experiment, so its systems are tuned again.")
     needed_by_hybrid = plan.ancestry("tune.hybrid")
 
     # An experiment that has nothing left to do need not read its inputs again.

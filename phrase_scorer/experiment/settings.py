@@ -29,7 +29,7 @@ from phrase_scorer.models.architectures import (
 )
 from phrase_scorer.models.presets import FOR_CHARACTERS, adaptation_config
 from phrase_scorer.models.recipes import MAX_BEAM, Recipe
-from phrase_scorer.pretrained.naming import PretrainedName
+from phrase_scorer.pretrained.naming import PREFIX, PretrainedName, is_hub_name, is_pretrained
 from phrase_scorer.scorers.loader import ScorerRequest, parse_requests
 from phrase_scorer.translators.system_spec import ListSize
 
@@ -45,7 +45,6 @@ _BUILT_IN_LABELS = (
     *("OwnFound0", "PretrainedConsensus0", "Copied0", "Ngram0", "UnknownCount0"),
     *("Memory0", "MemoryShare0", "MemoryCount0", "MemoryTarget0"),
 )
-_KEPT_FROM_OLD_PRESET = "has_old_preset", "models", "column", "hybrid", "adaptation"
 _REQUIRED = ("train", "source_lang", "target_lang")
 _PATHS = {"train", "dev", "test", "ini", "table", "alignment", "moses", "features"}
 _PATHS |= {"lm_text", "extra_text", "pretrained"}
@@ -206,9 +205,7 @@ def read_settings(
     check_choice("preset", preset, EXPERIMENT_PRESETS)
     tree = _read_preset(preset, stated.get("units"), architectures, stated.get("models"))
     if earlier and earlier.has_old_preset and earlier.preset == preset:
-        kept = {name: msgspec.to_builtins(getattr(earlier, name)) for name in _KEPT_FROM_OLD_PRESET}
-        added = {name: tree["models"][name] for name in architectures if name not in kept["models"]}
-        tree = merged(tree | kept, {"models": added})
+        tree |= _old_preset(earlier, tree["models"], stated.get("models"))
     tree = merged(tree, stated)
     if isinstance(tree["models"], dict):
         tree["models"] = {
@@ -273,6 +270,15 @@ def _read_preset(
     return tree
 
 
+def _old_preset(earlier: Experiment, models: Tree, stated: object) -> Tree:
+    """The stored settings, which stand in for the preset that the folder was begun with."""
+    stored = msgspec.to_builtins(earlier)
+    wanted = {*models, *(stated if isinstance(stated, Mapping) else ())}
+    models = models | {name: model for name, model in stored["models"].items() if name in wanted}
+    kept = "has_old_preset", "column", "hybrid", "adaptation"
+    return {"models": models, **{name: stored[name] for name in kept}}
+
+
 def _read_toml(path: StrPath) -> Tree:
     text = "\n".join(line for _, line in read_lines(path))
     try:
@@ -302,7 +308,8 @@ def _absolute(tree: Mapping[str, Any], base: Path) -> Tree:
         if not isinstance(value, str | Path) or (key == "moses" and "/" not in str(value)):
             return value  # a wrong type, which validation reports later, or a program on PATH
         if key == "pretrained":
-            return str(PretrainedName.parse(value, base))
+            is_copy = not is_hub_name(value) and is_pretrained(base / value)
+            return str(PretrainedName.parse(f"{PREFIX}{value}" if is_copy else value, base))
         kind, colon, path = str(value).partition(":") if key == "features" else ("", "", str(value))
         path = path and str((base / os.path.expanduser(path)).absolute())  # noqa: PTH111 (never raises)
         return kind + colon + path

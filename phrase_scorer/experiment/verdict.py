@@ -23,10 +23,9 @@ def verdict(results: Results) -> Iterator[str]:
     """`results` is what `results.json` holds."""
     metric = results["settings"]["metric"]
     best = ranking(results["dev"], metric)[0]
-    if best == "smt":
-        yield "Ship smt: no other system beats it on dev."
-    else:
-        yield f"Ship {best}, the best system on dev."
+    columns = ", columns apart" if any(map(has_column, results["dev"]["systems"])) else ""
+    yield f"Ship {best}, the best system on dev{columns}."
+    if best != "smt":
         for name, test in results["tests"].items():
             yield _gain(name, test["systems"], best, metric)
         yield _cost(results, best)
@@ -35,6 +34,12 @@ def verdict(results: Results) -> Iterator[str]:
             f"The network {name} is undertrained: it is far behind smt on dev, and was still "
             "learning when it stopped. Give it more epochs, or take a larger --preset."
         )
+
+
+def holds_pairs(results: Results) -> bool:
+    """Whether the system to ship has a memory of the training pairs."""
+    best = ranking(results["dev"], results["settings"]["metric"])[0]
+    return best == "hybrid" and results["settings"]["hybrid"]["memory"]
 
 
 def _gain(text: str, systems: Results, best: str, metric: str) -> str:

@@ -22,6 +22,7 @@ from phrase_scorer.pretrained.natural_text import Style, TokenStyle
 FORMAT = 3
 """Version 2 normalises punctuation and tells a language's varieties apart. 3 may be adapted."""
 _UNCHANGED_FILES = (
+    *("merges.txt", "vocab.txt"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.json", "target_vocab.json", "source.spm", "target.spm"),
     *("spiece.model", "sentencepiece.bpe.model", "tokenizer.model", "generation_config.json"),
@@ -77,10 +78,16 @@ def read_pretrained_manifest(folder: Path) -> PretrainedManifest:
     return read_json(folder / MANIFEST, PretrainedManifest)
 
 
+def model_files(fetched: Fetched) -> list[Path]:
+    """What a copy needs. A user's folder may hold other files, which must not travel with it."""
+    weights = ".safetensors", ".safetensors.index.json"
+    return [f for f in fetched.files if f.name in ADAPTED_FILES or f.name.endswith(weights)]
+
+
 def write_copy(path: StrPath, folder: Path, styles: tuple[Style, Style] | None = None) -> Path:
     fetched, manifest = find_pretrained(path)
     folder.mkdir(parents=True, exist_ok=True)
-    _copy_files(fetched.files, folder)
+    _copy_files(model_files(fetched), folder)
     if styles:
         manifest = replace(manifest, styles=styles, takes_tokens=True)
     write_json(folder / MANIFEST, manifest)

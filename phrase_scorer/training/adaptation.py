@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.core.words import looks_raw
 from moses_bridge.formats.pairs.pair_list import DroppedPairs
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.work_folder import WorkFolder
@@ -62,8 +63,11 @@ class PretrainedStart:
         assert manifest.training
         (corpus, dev), longest = read(), manifest.training.max_length
         if not self.keeps_styles:
-            styles = styles_of(corpus.pipeline, corpus.pairs.targets)
             takes_tokens = corpus.pipeline.kind == "tokens"
+            if takes_tokens and looks_raw(list(map(" ".join, corpus.pairs.targets))):
+                cause = "the text is not tokenised, but the model would learn to write tokens"
+                raise InputError(cause, corpus.names[1], cure="Give --raw.")
+            styles = styles_of(corpus.pipeline, corpus.pairs.targets)
             manifest = replace(manifest, styles=styles, takes_tokens=takes_tokens)
         model = load_pretrained(self.model, styles=manifest.styles)
         model.network.unfreeze_layers()

@@ -167,9 +167,9 @@ class SentenceTraining:
         is_resumed = holds_run(folder, manifest) and not has_ended(folder)
         replaces = holds_model(folder) and not is_resumed
         prepared = self.start.prepare(manifest, read, longest_dev)
-        if run.max_minutes:  # preparing the text counts too
+        if run.max_minutes:  # preparing the text counts too, but training keeps half the time
             minutes_left = run.max_minutes - (time.monotonic() - started) / 60
-            run = replace(run, max_minutes=max(minutes_left, 1e-9))
+            run = replace(run, max_minutes=max(minutes_left, run.max_minutes / 2))
         fitting = partial(prepared, run, gradients=self.gradients)
         with locked(folder, folder):
             if replaces:

@@ -8,6 +8,7 @@ from typing import Any
 
 from moses_bridge.core.arguments import Paths, as_list
 from moses_bridge.core.errors import InputError, StrPath
+from moses_bridge.formats.languages import short_code
 from moses_bridge.formats.pairs.pair_files import check_columns
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
@@ -128,7 +129,11 @@ def _original(model: StrPath, options: TextOptions, folder: Path) -> StrPath:
         cure = "Give hf:NAME, hf:FOLDER, or a model that was adapted before."
         raise InputError("--from takes a pretrained model", model, cure=cure)
     model = with_languages(model, options.languages)
-    check_inputs_outside(folder, [find_pretrained(model)[0].folder])
+    fetched, manifest = find_pretrained(model)
+    for given, known in zip(options.languages, manifest.languages, strict=False):
+        if given and short_code(given) != short_code(known):
+            raise InputError(f"this model translates {' into '.join(manifest.languages)}", model)
+    check_inputs_outside(folder, [fetched.folder])
     return model
 
 

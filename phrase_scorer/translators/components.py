@@ -23,6 +23,7 @@ from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.scorers.loader import SCORER_KINDS, ScorerOptions, ScorerRequest
 from phrase_scorer.translators.candidate_source import CandidateSource
+from phrase_scorer.translators.copied_words import WordTranslator
 from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
 from phrase_scorer.translators.reranking import RankedSource, ScoredSource
 from phrase_scorer.translators.searches import BeamSource, DecoderSource, MosesSource
@@ -70,7 +71,7 @@ class ComponentLoader:
         if spec.reranking and spec.reranking.weights:
             return RankedSource(inputs[0], self._reranker(spec))
         if spec.pool:
-            return self._pool(spec, inputs, self._scorers(spec.pool, spec.decoder))
+            return self._pool_source(spec, inputs, self._scorers(spec.pool, spec.decoder))
         if spec.rescoring and spec.decoder:
             scorers = self._scorers(spec.rescoring, spec.decoder)
             return ScoredSource(inputs[0], spec.decoder.depth, scorers)
@@ -96,14 +97,17 @@ class ComponentLoader:
 
         return torch_threads(1)
 
-    def _pool(
+    def _pool_source(
         self, spec: SystemSpec, inputs: Sequence[CandidateSource], scorers: Sequence[Scorer]
     ) -> PoolSource:
         phrase_based, beams = None, inputs
         if spec.decoder:
             scored, *beams = inputs
             reranker = self._reranker(spec.without_pool())
-            words = self._beam(spec.word_translator, _WORD_BEAM) if spec.word_translator else None
+            words = None
+            if spec.word_translator:
+                decoder = None if spec.decoder.moses else self._decoder(spec.decoder)
+                words = WordTranslator(self._beam(spec.word_translator, _WORD_BEAM), decoder)
             phrase_based = PhraseBasedPart(scored, reranker, spec.candidates, words)
         count = len(beams) - len(spec.pretrained)
         return PoolSource(phrase_based, beams[:count], beams[count:], spec.beam, scorers)

@@ -40,22 +40,33 @@ class Variant(NamedTuple):
         return Proposal("the decoder, with a network's words", rank, links, phrases)
 
 
+class WordTranslator(NamedTuple):
+    network: CandidateSource
+    decoder: CandidateSource | None
+    """Tells which words the table lacks. Moses cannot, so then every copied word counts."""
+
+    def dictionary(self, words: Iterable[str]) -> dict[str, Words]:
+        """The network's translation of each unknown word alone, unless it copies the word too."""
+        unknown = sorted(set(words))
+        if self.decoder:
+            unknown = [w for w, found in _alone(self.decoder, unknown) if found.unknown.unknown]
+        best = ((word, found.hypotheses[0].words) for word, found in _alone(self.network, unknown))
+        return {word: new for word, new in best if 0 < len(new) <= _MOST_PARTS and word not in new}
+
+
+def _alone(source: CandidateSource, words: list[str]) -> Iterator[tuple[str, NbestList]]:
+    lists = source.candidates([SearchInput((word,)) for word in words], 1, 0) if words else []
+    return zip(words, lists, strict=True)
+
+
 def copied_words(source: Words, decoded: NbestList) -> set[str]:
     """The words of letters that every one of the decoder's translations leaves as they are."""
     words = {word for word in source if word.isalpha() and len(word) >= _SHORTEST_WORD}
     return words.intersection(*(hypothesis.words for hypothesis in decoded.hypotheses))
 
 
-def translate_words(beam: CandidateSource, words: Iterable[str]) -> dict[str, Words]:
-    """The network's translation of each word alone, where that is not the word itself."""
-    distinct = sorted(set(words))
-    lists = beam.candidates([SearchInput((word,)) for word in distinct], 1, 0) if distinct else []
-    best = zip(distinct, (nbest.hypotheses[0].words for nbest in lists), strict=True)
-    return {word: new for word, new in best if 0 < len(new) <= _MOST_PARTS and word not in new}
-
-
 def variants(text: Words, copied: set[str], dictionary: Mapping[str, Words]) -> Iterator[Variant]:
     """The text with all of its copied words translated, and with each one alone."""
-    known = sorted(copied & dictionary.keys())
+    known = sorted(copied)
     for chosen in filter(None, (known, *([word] for word in known[:_MOST_SINGLES]))):
         yield Variant(text, [dictionary[word] if word in chosen else (word,) for word in text])

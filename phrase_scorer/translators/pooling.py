@@ -18,7 +18,7 @@ from phrase_scorer.translators.candidate_source import (
     Proposal,
     SearchInput,
 )
-from phrase_scorer.translators.copied_words import Variant, copied_words, translate_words, variants
+from phrase_scorer.translators.copied_words import Variant, WordTranslator, copied_words, variants
 from phrase_scorer.translators.reranking import reranked, with_features
 
 WORD_PENALTY, SMT_FOUND, SMT_SCORE = "WordPenalty0", "SmtFound0", "SmtScore0"
@@ -52,7 +52,7 @@ class PhraseBasedPart:
     scored: CandidateSource
     reranker: Reranker
     candidates: int
-    word_translator: CandidateSource | None = None
+    word_translator: WordTranslator | None = None
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class PoolSource(CandidateSource):
         rows, dictionary = list(zip(sentences, zip(*lists, strict=True), strict=True)), None
         if self.phrase_based and self.phrase_based.word_translator:
             copied = (copied_words(sentence.words, found[0]) for sentence, found in rows)
-            dictionary = translate_words(self.phrase_based.word_translator, chain(*copied))
+            dictionary = self.phrase_based.word_translator.dictionary(chain(*copied))
         pools = [self._pool(sentence, found, dictionary) for sentence, found in rows]
         return with_features(self.scorers, sentences, pools)
 
@@ -94,7 +94,8 @@ class PoolSource(CandidateSource):
         first_pretrained = first_beam + len(self.beams)
         beams, pretrained = lists[first_beam:first_pretrained], lists[first_pretrained:]
         decoded, proposed = lists[0], _texts(beams)
-        copied, varied = copied_words(sentence.words, decoded), dict[Words, Variant]()
+        copied = copied_words(sentence.words, decoded).intersection(dictionary or ())
+        varied: dict[Words, Variant] = {}
         if self.phrase_based:
             rescored = reranked(self.phrase_based.reranker, decoded)
             best = _texts([rescored])[: self.phrase_based.candidates]

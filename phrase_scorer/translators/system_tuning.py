@@ -88,6 +88,8 @@ def tune_reranking(
     name, combination, scores = _choose_combination(tuner, pool.layout.names, pretrained)
     weights = tuner.averaged(combination)
     after = tuner.candidates.quality(tuner.candidates.scores(weights))
+    if after < before:  # a mean of weights can be worse than each of them
+        weights, after = np.zeros_like(weights), before
     return TunedReranking(Weights.from_vector(pool.layout, weights), before, after, name, scores)
 
 

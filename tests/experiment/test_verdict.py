@@ -21,7 +21,7 @@ def results(scores, p_value=0.01, losses=(3, 2), metric="bleu"):
 
 def test_a_winner_is_named_with_its_gain_and_its_cost():
     assert list(verdict(results({"smt": 40, "smt+rnn": 50, "rnn": 39, "hybrid": 44.5}))) == [
-        "Ship hybrid, the best system on dev.",
+        "Ship hybrid, the best system on dev, columns apart.",
         "On news its BLEU is 44.5, against 40.0 for smt: +4.5, which is significant (p = 0.010).",
         "On one core it takes 40.0 s to translate 1,000 sentences and 10.0 minutes to train; "
         "smt takes 5.0 s and 0.5 minutes.",

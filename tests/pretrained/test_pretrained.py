@@ -9,7 +9,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import huggingface_hub
-import msgspec
 import pytest
 import safetensors.torch
 import torch
@@ -212,14 +211,12 @@ def test_a_useless_partner_is_a_system_of_its_own_and_leaves_the_hybrid_alone(ti
         assert translator.translate(typed) == lines_of(f"out/outputs/{system}.test.txt")
 
 
-def test_an_experiment_adapts_unless_it_is_told_not_to_or_is_of_an_earlier_release(tiny):
-    def in_the_hybrid(earlier=None, **changes):
-        return read_settings(None, given | changes, earlier=earlier).networks[-1]
+def test_an_experiment_adapts_unless_it_is_told_not_to(tiny):
+    def in_the_hybrid(**changes):
+        return read_settings(None, given | changes).networks[-1]
 
     given = {"train": "pairs.tsv", "pretrained": f"hf:{tiny('t5')}", **LANGUAGES}
-    earlier = msgspec.structs.replace(read_settings(None, given), adaptation=None)
-    assert in_the_hybrid() == in_the_hybrid(earlier, adaptation={"enabled": True}) == "t5-adapted"
-    assert in_the_hybrid(earlier) == in_the_hybrid(adaptation={"enabled": False}) == "t5"
+    assert in_the_hybrid() == "t5-adapted" and in_the_hybrid(adaptation={"enabled": False}) == "t5"
     with pytest.raises(InputError, match="has no setting 'hidden'"):
         in_the_hybrid(adaptation={"settings": {"hidden": 4}})
 
@@ -456,13 +453,17 @@ def test_an_adapted_model_takes_raw_text_and_is_exported_without_its_users_files
     scores = phrase_scorer.score_text("model", source="source", target="target").sentences
     expected = plain_scores("model", "marian", [("Open 21.", "Ouvrez 21.")])
     assert scores == pytest.approx(expected, abs=1e-3)
-    Path("model/notes.md").write_text("private")
+    Path("model/notes.txt").write_text("private")
     [translation] = phrase_scorer.load("model").translate(["%d"])
     assert translation.count("%d") == 1
     shipped = phrase_scorer.export("model", "shipped")
     assert phrase_scorer.load(shipped).translate(["%d"]) == [translation]
+    with pytest.raises(InputError, match="translates en into fr"):
+        adapt("model", "german", target_lang="de")
+    given = {"train": "pairs.tsv", "pretrained": "model", **LANGUAGES}
+    assert read_settings(None, given).networks[-1] == "model-adapted"
     assert "hf:original, adapted" in Path("shipped/README.txt").read_text()
-    assert not [*Path("shipped").rglob("notes.md"), *Path("shipped").rglob("learning-curve.tsv")]
+    assert not [*Path("shipped").rglob("notes.txt"), *Path("shipped").rglob("learning-curve.tsv")]
 
 
 def test_interrupted_adapting_resumes_exactly(tiny, monkeypatch, caplog):
@@ -512,6 +513,7 @@ def test_adapting_replaces_a_model_only_when_told_to(tiny):
     ("family", "options", "message"),
     [
         ("gpt2", {}, "only a model that translates"),
+        ("t5", {"raw": False}, "not tokenised.*Give --raw"),
         ("t5", {"inverse": True}, "are for --arch"),
         ("t5", {"subwords": 100}, "has no setting 'subwords'"),
         ("t5", {"set": {"patience": 1}}, "needs a dev set"),
@@ -519,7 +521,7 @@ def test_adapting_replaces_a_model_only_when_told_to(tiny):
     ],
 )
 def test_what_cannot_be_adapted_is_refused(tiny, family, options, message):
-    write_tsv("pairs.tsv", sentences()[:4])
+    write_tsv("pairs.tsv", [(f"Open file {n}.", f"Ouvrez le fichier {n}.") for n in range(9)])
     with pytest.raises(InputError, match=message):
         adapt(f"hf:{tiny(family)}", "model", **options)
     assert not Path("model").exists()

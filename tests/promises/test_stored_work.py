@@ -18,6 +18,8 @@ from pathlib import Path
 import pytest
 
 import phrase_scorer
+from phrase_scorer.experiment.manifest import read_manifest
+from phrase_scorer.experiment.settings import read_settings
 from tests.experiment.support import started
 from tests.promises.support import assert_alike, assert_as_expected, contents, text_of, unpack
 from tests.support import run
@@ -139,6 +141,24 @@ def test_an_experiment_goes_on_inside_the_stage_that_was_running():
     assert keys_of(expected) <= keys_of(found)
 
 
+def test_an_old_experiment_keeps_the_models_of_its_preset_unless_others_are_named():
+    unpack("experiment-1")
+    earlier = read_manifest("out").settings
+    today, kept = (read_settings("experiment.toml", {}, (), e) for e in (None, earlier))
+    assert kept.models == earlier.models != today.models
+    assert today.hybrid.translate_copied and today.adaptation.enabled
+    assert not (kept.hybrid.translate_copied or kept.adaptation.enabled)
+    assert "deep-att" in read_settings("experiment.toml", {}, ["deep-att"], earlier).models
+
+
+def test_a_refused_change_leaves_an_old_experiment_finished():
+    """Its dev text holds bytes that are not UTF-8, which its release let pass."""
+    unpack("experiment-1")
+    options = ["--config", "experiment.toml", "-o", "out", "--set", "hybrid.candidates=1"]
+    run("hybrid-mt", "experiment", *options, status=2)
+    assert read_manifest("out").finished
+
+
 def test_indexes_are_used_as_they_are():
     """Made by `write_indexes` in the first release that had it. Moses wrote `expected/list`."""
     unpack("indexes-1")
@@ -147,3 +167,12 @@ def test_indexes_are_used_as_they_are():
     assert len(list(Path().glob("*.decoder-index"))) == 3
     assert result.stderr == ""
     assert_as_expected("list")
+
+
+@pytest.mark.parametrize(("name", "folder"), [("experiment-2", "out"), ("export-2", "shipped")])
+def test_a_hybrid_of_the_second_format_gives_the_candidates_that_it_did(name, folder):
+    """Its network has joint subwords, copying and jumps."""
+    unpack(name)
+    lists = phrase_scorer.load(folder, "hybrid").candidates(text_of("news.en").splitlines())
+    found = (f"{c.text} {c.features['Rnnsearch0'][0]:f}\n" for nbest in lists for c in nbest)
+    assert_alike("".join(found), text_of("expected"))

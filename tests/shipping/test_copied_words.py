@@ -1,6 +1,7 @@
 """A word that the table lacks is offered to the hybrid in a network's translation."""
 
 from moses_bridge.core.features import FeatureLayout, Weights
+from moses_bridge.core.scoring import Seen
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.formats.nbest.nbest_totals import Totals
 from moses_bridge.scoring.rerank import Reranker
@@ -10,6 +11,7 @@ from phrase_scorer.translators.candidate_source import (
     Proposal,
     SearchInput,
 )
+from phrase_scorer.translators.copied_words import WordTranslator
 from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
 
 LAYOUT = FeatureLayout((("F0", 1),))
@@ -34,10 +36,18 @@ class Listed(CandidateSource):
         return NbestList(hypotheses, None, proposals)
 
 
+class Table(CandidateSource):
+    """It has one entry: `version` stays as it is."""
+
+    def candidates(self, sentences, size, seed):
+        return [NbestList([], unknown=Seen(1, s.words != ("version",))) for s in sentences]
+
+
 def pool_of(source, decoded, words):
     weights = Weights({"F0": [1.0]})
     reranker = Reranker.weighing(Totals(weights, step=0.0), [], weights)
-    part = PhraseBasedPart(Listed({source: decoded}), reranker, 10, Listed(words))
+    translator = WordTranslator(Listed(words), Table())
+    part = PhraseBasedPart(Listed({source: decoded}), reranker, 10, translator)
     [pool] = PoolSource(part, [], [], 5, []).candidates([SearchInput(tuple(source.split()))], 9, 0)
     return pool
 
@@ -61,6 +71,6 @@ def test_copied_words_are_translated_together_and_alone_and_keep_their_links():
 
 def test_names_numbers_inventions_and_words_that_the_table_knows_are_left_alone():
     words = {"Wagtail": ["Wagtail"], "gizmo": ["ein Gerät und ein Gerät"]}
-    decoded = ["Wagtail gizmo 2000 text", "Wagtail gizmo 2000 Text"]
-    pool = pool_of("Wagtail gizmo 2000 text", decoded, words)
+    decoded = ["Wagtail gizmo version 2000 text", "Wagtail gizmo version 2000 Text"]
+    pool = pool_of("Wagtail gizmo version 2000 text", decoded, words)
     assert feature(pool, "SmtScore0") == dict(zip(decoded, (0, -1), strict=True))

@@ -42,10 +42,9 @@ class CopyTexts(Step, frozen=True):
     max_words: int
     is_decoded: bool
 
-    def read(self, strict: bool = False) -> ParallelCorpus:
-        """Only `run` refuses undecodable bytes, so that a folder with nothing to redo opens."""
+    def read(self) -> ParallelCorpus:
         source, target = self.files.get(SOURCE), self.files[TARGET]
-        options = TextOptions(ReadOptions(self.encoding, self.max_words, refuse_undecodable=strict))
+        options = TextOptions(ReadOptions(self.encoding, self.max_words).strict())
         corpus = ParallelCorpus.of(ParallelText.of_sides(source, target, options), TextPipeline())
         if source and self.is_decoded:
             refuse_separators(corpus.pairs.sources, source)
@@ -54,7 +53,7 @@ class CopyTexts(Step, frozen=True):
         return corpus
 
     def run(self, folder: Path, device: str) -> None:
-        pairs = self.read(strict=True).pairs
+        pairs = self.read().pairs
         for name in self.files:
             _write(folder / name, pairs.sources if name == SOURCE else pairs.targets)
 
