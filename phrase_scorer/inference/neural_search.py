@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,7 @@ class SentenceSearch(ABC):
     def __init__(self, network: StepModel, options: SearchOptions) -> None:
         self._network, self._options = network, options
         self._batches = BatchSize(network, cpu_area=5_000, position_bytes=40_000)
+        self._products: AbstractContextManager[object] = nullcontext()
         self.attends = network.attends
         self.batch_size = _SENTENCES_PER_CALL[network.device.type]
 
@@ -94,7 +96,8 @@ class SentenceSearch(ABC):
 
         def search_rows(rows: Integers) -> list[list[BeamEntry]]:
             batch = sources.padded(rows, network.device)
-            return search(network, batch, self._limits(batch.lengths), options.size, policy)
+            with self._products:
+                return search(network, batch, self._limits(batch.lengths), options.size, policy)
 
         for rows, beams in self._batches.map(search_rows, order, sources.lengths * options.size):
             for row, hypotheses in zip(rows, beams, strict=True):
