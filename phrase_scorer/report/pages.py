@@ -48,6 +48,7 @@ _MEANINGS = {
     "OwnFound": "whether it is from the decoder or a network of this experiment",
     "SmtScore": "the decoder's score",
     "Rescored": "its score in the rescored list",
+    "Copied": "how many words that the table lacks are left untranslated",
 }
 
 
@@ -63,6 +64,7 @@ def write_report(
     }
     pretrained = results["settings"].get("pretrained", {})
     alone = dict.fromkeys(models, "one neural model") | dict.fromkeys(pretrained, "pretrained")
+    alone |= {f"{name}-adapted": f"{name}, adapted to the training text" for name in pretrained}
     systems = {
         name: (alone | _DESCRIPTIONS)[name].format(**parts) for name in results["dev"]["systems"]
     }
