@@ -14,7 +14,6 @@ from torch import Tensor
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
-from moses_bridge.io.work_folder import RECORD, checksum, read_record
 from moses_bridge.io.writing import write_bytes
 from moses_bridge.text.moses_text import Casing
 from moses_bridge.text.reversible_text import Conventions
@@ -23,6 +22,7 @@ from moses_bridge.text.tokeniser import Characters, Prose, Scheme
 from phrase_scorer.compute.devices import move_to
 from phrase_scorer.models.architectures import ARCHITECTURES, network_class
 from phrase_scorer.models.ensemble import Ensemble
+from phrase_scorer.models.model_folder import DICTIONARY, MANIFEST, SIDES, WEIGHTS, check_trained
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import ArchitectureConfig, NetworkConfig, Recipe
 from phrase_scorer.models.step_model import StepModel
@@ -30,17 +30,6 @@ from phrase_scorer.text.vocabulary import SubwordVocabulary, Vocabulary
 from phrase_scorer.upgrades import MODEL_FORMAT, read_upgraded, upgrade_model
 
 MAX_WEIGHTS = 2_000_000_000
-MANIFEST = "model.json"
-WEIGHTS = "weights.safetensors"
-CHECKPOINT = "checkpoint.safetensors"
-DICTIONARY = "dictionary.json"
-_SIDES = ("source", "target")
-FILES = (
-    MANIFEST,
-    WEIGHTS,
-    DICTIONARY,
-    *(f"{side}.{suffix}" for side in _SIDES for suffix in ("json", "spm")),
-)
 
 
 class ModelManifest(Config, Generic[ArchitectureConfig], frozen=True, kw_only=True):
@@ -153,7 +142,7 @@ def _shapes(config: NetworkConfig, source_words: int, target_words: int) -> dict
 def save_description(model: StoredModel, folder: Path) -> None:
     """Write all but the weights, beginning with the manifest, which marks a model's folder."""
     write_json(folder / MANIFEST, model.manifest)
-    for name, side in zip(_SIDES, (model.source, model.target), strict=True):
+    for name, side in zip(SIDES, (model.source, model.target), strict=True):
         vocabulary = side.vocabulary
         if vocabulary.pieces:
             write_bytes(folder / f"{name}.spm", vocabulary.pieces)
@@ -228,32 +217,10 @@ def read_manifest(folder: StrPath) -> ModelManifest:
     return read_upgraded(file, cast(Any, ModelManifest)[config], upgrade_model)
 
 
-def model_files(folder: StrPath) -> list[Path]:
-    return [Path(folder, name) for name in FILES if Path(folder, name).exists()]
-
-
-def check_trained(folder: Path) -> None:
-    """Refuse a model whose training has not ended, or whose weights are not those it ended with."""
-    if not (folder / WEIGHTS).exists():
-        cure = "If its training was interrupted, run that command again."
-        raise InputError(f"the model has no {WEIGHTS}", folder, cure=cure)
-    record = read_record(folder / RECORD)
-    if not record or record.files is None:
-        if (folder / CHECKPOINT).exists():
-            cause = "the training of this model was interrupted, or is still running"
-            raise InputError(cause, folder / CHECKPOINT, cure="Its command, given again, ends it.")
-        return
-    for name, checksums in (record.checksums or {}).items():
-        is_binary = name == WEIGHTS or name.endswith(".spm")  # people may edit the others
-        if is_binary and (folder / name).exists() and checksum(folder / name) not in checksums:
-            cure = f"Restore it, or train again. If the change is yours, delete {folder / RECORD}."
-            raise InputError("this file is damaged, or was changed", folder / name, cure=cure)
-
-
 def load_model(folder: StrPath, device: str = "cpu") -> StoredModel:
     manifest = read_manifest(folder)
     check_trained(Path(folder))
-    source, target = (_load_side(Path(folder), name) for name in _SIDES)
+    source, target = (_load_side(Path(folder), name) for name in SIDES)
     network = _load_network(Path(folder, WEIGHTS), manifest, source, target)
     move_to(network.eval().requires_grad_(False), device)
     dictionary = read_json(Path(folder, DICTIONARY), dict[str, str])
@@ -293,7 +260,7 @@ def _difference(model: StoredModel, first: StoredModel) -> str:
 
 def has_other_sides(folder: Path, model: StoredModel) -> bool:
     """Whether the folder describes a model that turns text into other ids than `model` does."""
-    for name, side in zip(_SIDES, (model.source, model.target), strict=True):
+    for name, side in zip(SIDES, (model.source, model.target), strict=True):
         with suppress(InputError):  # a missing or damaged file tells nothing
             stored = _load_side(folder, name)
             if stored.scheme != side.scheme or not stored.vocabulary.matches(side.vocabulary):

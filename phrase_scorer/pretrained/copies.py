@@ -13,8 +13,8 @@ from moses_bridge.io.json_files import Config, check_format, read_json, write_js
 from moses_bridge.io.writing import naming_failures
 from moses_bridge.text.text_pipeline import TextPipeline
 from moses_bridge.text.tokeniser import Characters, Prose
+from phrase_scorer.models.model_folder import WEIGHTS, check_trained
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.models.storage import WEIGHTS, check_trained
 from phrase_scorer.pretrained.fetching import CONFIG, Fetched, check_files, fetch, require_extra
 from phrase_scorer.pretrained.naming import MANIFEST, PREFIX, PretrainedName, is_hub_name
 from phrase_scorer.pretrained.natural_text import Style, TokenStyle

@@ -17,7 +17,8 @@ from moses_bridge.io.replacing import replacing
 from moses_bridge.io.writing import check_output_folder, check_outputs, write_lines
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.models.architectures import attending_architectures
-from phrase_scorer.models.storage import StoredModel, load_model, model_files
+from phrase_scorer.models.model_folder import model_files
+from phrase_scorer.models.storage import StoredModel, load_model
 from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.report.analyses import analyse, attention_maps, frequent_phrases
 from phrase_scorer.report.pages import write_inspection

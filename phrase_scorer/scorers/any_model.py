@@ -15,7 +15,8 @@ from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.inference.neural_search import NeuralSearch, SentenceSearch
 from phrase_scorer.inference.search_options import SearchOptions
-from phrase_scorer.models.storage import StoredModel, load_ensemble, model_files
+from phrase_scorer.models.model_folder import model_files
+from phrase_scorer.models.storage import StoredModel, load_ensemble
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.naming import PretrainedName, is_hub_name, is_pretrained
 from phrase_scorer.pretrained.natural_text import Style

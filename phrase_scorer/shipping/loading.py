@@ -19,6 +19,7 @@ from phrase_scorer.experiment import manifest
 from phrase_scorer.experiment.system_specs import has_column
 from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.inference.unknown_words import read_dictionary
+from phrase_scorer.models import model_folder
 from phrase_scorer.models.recipes import MAX_BEAM
 from phrase_scorer.pretrained.copies import find_pretrained, styles_of
 from phrase_scorer.pretrained.naming import is_hub_name, is_pretrained, with_languages
@@ -27,8 +28,6 @@ from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
 from phrase_scorer.translators.translator import Translator
-
-_MODEL_MANIFEST = "model.json"
 
 
 def load(
@@ -125,14 +124,14 @@ def find_spec(
     if not paths:
         raise InputError("no model was given")
     path = paths[0]
-    if len(paths) > 1 or is_pretrained(path) or (path / _MODEL_MANIFEST).exists():
+    if len(paths) > 1 or is_pretrained(path) or (path / model_folder.MANIFEST).exists():
         spec = SystemSpec(system="neural", beams=[paths])
     elif is_experiment(path):
         return FinishedExperiment(path).spec(system, with_moses=with_moses)
     elif (path / export_folder.MANIFEST).exists():
         spec = export_folder.read_export(path)
     elif path.is_dir():
-        names = f"{export_folder.MANIFEST}, {manifest.MANIFEST} or {_MODEL_MANIFEST}"
+        names = f"{export_folder.MANIFEST}, {manifest.MANIFEST} or {model_folder.MANIFEST}"
         cure = "Give an export, an experiment, a model, hf:FOLDER, or a moses.ini itself."
         raise InputError(f"there is no {names} in this folder", path, cure=cure)
     else:

@@ -20,7 +20,7 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import naming_failures
-from phrase_scorer.models import storage
+from phrase_scorer.models import model_folder
 from phrase_scorer.pretrained.copies import find_pretrained, model_files
 from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.shipping.export_folder import CARD, MANIFEST
@@ -48,9 +48,9 @@ def _without_private_lines(ini: MosesIni) -> MosesIni:
 
 def _files_to_ship(path: Path) -> list[Path]:
     """A model's folder may also hold its user's files, which stay behind."""
-    if (path / storage.MANIFEST).exists():
-        storage.check_trained(path)
-        return storage.model_files(path)
+    if (path / model_folder.MANIFEST).exists():
+        model_folder.check_trained(path)
+        return model_folder.model_files(path)
     return model_files(find_pretrained(path)[0]) if is_pretrained(path) else visible_files(path)
 
 

@@ -15,12 +15,11 @@ from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import flushed_denormals, move_to
+from phrase_scorer.models.model_folder import CHECKPOINT, WEIGHTS
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.step_model import TrainableModel
 from phrase_scorer.models.storage import (
-    CHECKPOINT,
-    WEIGHTS,
     StoredModel,
     has_other_sides,
     save_description,

@@ -8,7 +8,8 @@ from moses_bridge.core.errors import RunError
 from moses_bridge.formats.nbest.nbest_lines import read_nbest
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.models.architectures import ARCHITECTURES
-from phrase_scorer.models.storage import WEIGHTS, load_model, load_tensors
+from phrase_scorer.models.model_folder import WEIGHTS
+from phrase_scorer.models.storage import load_model, load_tensors
 from phrase_scorer.report.vectors import phrase_vectors, word_vectors
 from tests.pretended_gpu import pretended_gpu
 from tests.promises.support import FROZEN, assert_alike, assert_as_expected, text_of, unpack

@@ -99,10 +99,10 @@ def experiment(config, output, *options, status=0):
 
 
 def started(action, *arguments):
-    """The stages in `out` that the action runs. Each one writes its log anew."""
+    """The stages that the action runs. Each one writes its log anew."""
 
     def logs():
-        return {(file.stem, file.stat().st_mtime_ns) for file in Path("out/stages").glob("*.log")}
+        return {(file.stem, file.stat().st_mtime_ns) for file in Path().glob("*/stages/*.log")}
 
     before = logs()
     action(*arguments)

@@ -12,7 +12,8 @@ from moses_bridge.text.parallel_corpus import TextFiles, TextOptions
 from phrase_scorer import InputError
 from phrase_scorer.experiment.settings import read_settings
 from phrase_scorer.models.architectures import ARCHITECTURES, phrase_recipe, sentence_recipe
-from phrase_scorer.models.storage import WEIGHTS, ModelManifest, load_model, load_tensors
+from phrase_scorer.models.model_folder import WEIGHTS
+from phrase_scorer.models.storage import ModelManifest, load_model, load_tensors
 from phrase_scorer.training.sentence_training import NewNetwork, SentenceTraining, TrainingFiles
 from phrase_scorer.training.trainer import TrainingRun
 from tests.promises.support import FROZEN
@@ -185,5 +186,6 @@ def test_a_stored_model_with_an_idle_setting_opens_and_its_command_is_repeated()
     recipe = sentence_recipe("cho", "default", small_settings("cho", 4) | BASE | idle)
     manifest = ModelManifest(recipe=recipe, unit="sentence")
     files = TrainingFiles(TextFiles((), "source", "target"), TextFiles(), TextOptions())
-    SentenceTraining(Path("model"), NewNetwork(manifest), TrainingRun()).train_on_files(files)
+    start = NewNetwork(manifest, small_settings("cho", 4) | BASE)
+    SentenceTraining(Path("model"), start, TrainingRun()).train_on_files(files)
     assert load_model(train("cho", idle)).manifest.recipe.model.frequent_words == 5
