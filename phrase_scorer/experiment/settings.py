@@ -205,7 +205,9 @@ def read_settings(
     check_choice("preset", preset, EXPERIMENT_PRESETS)
     tree = _read_preset(preset, stated.get("units"), architectures, stated.get("models"))
     if earlier and earlier.has_old_preset and earlier.preset == preset:
-        tree |= _old_preset(earlier, tree["models"], stated.get("models"))
+        tree |= _old_preset(
+            earlier, tree["models"] if architectures else None, stated.get("models")
+        )
     tree = merged(tree, stated)
     if isinstance(tree["models"], dict):
         tree["models"] = {
@@ -270,12 +272,16 @@ def _read_preset(
     return tree
 
 
-def _old_preset(earlier: Experiment, models: Tree, stated: object) -> Tree:
-    """The stored settings, which stand in for the preset that the folder was begun with."""
+def _old_preset(earlier: Experiment, named: Tree | None, stated: object) -> Tree:
+    """The stored settings, which stand in for the preset that the folder was begun with.
+
+    `named` holds the models that today's preset gives for `--arch`, if that was given.
+    """
     stored = msgspec.to_builtins(earlier)
-    wanted = {*models, *(stated if isinstance(stated, Mapping) else ())}
-    models = models | {name: model for name, model in stored["models"].items() if name in wanted}
-    kept = "has_old_preset", "column", "hybrid", "adaptation"
+    models, kept = stored["models"], ("has_old_preset", "column", "hybrid", "adaptation")
+    if named:
+        wanted = {*named, *(stated if isinstance(stated, Mapping) else ())}
+        models = named | {name: model for name, model in models.items() if name in wanted}
     return {"models": models, **{name: stored[name] for name in kept}}
 
 

@@ -31,7 +31,7 @@ settings = { updates = 5, embedding = 4, hidden = 4, maxout = 2 }
 beam = 2
 
 [models]
-cho = false
+right-to-left = false
 """
 _NETWORK = "epochs = 1, embedding = 4, hidden = 4, subwords = 90, precision = 'float32'"
 _SEARCH = f"{_NETWORK}, encoder_hidden = 2, attention = 2, maxout = 2, dropout = 0.1"

@@ -30,7 +30,7 @@ def lines_of(path):
 
 def test_raw_pairs_are_split_scored_and_shipped_as_text():
     write_tmx("memory.tmx", [*sentences(), ("No translation", "")])
-    settings = SMALL | {"models": SMALL["models"] | {"cho": False, "cslm": False}}
+    settings = SMALL | {"models": SMALL["models"] | {"right-to-left": False, "cslm": False}}
     options = {"source_lang": "en", "target_lang": "fr", "preset": "demo", "set": settings}
     results = phrase_scorer.run_experiment("out", train="memory.tmx", raw=True, **options)
     train, dev, test = results["data"]
@@ -72,7 +72,10 @@ def test_the_shipped_tables_also_hold_the_pairs_that_were_split_off():
 
     names = ["".join(letters) for letters in product("bdfgk", "aeiou", "lmnrs")]
     write_tsv("pairs.tsv", [(f"open {name}", f"ouvrir {name}x") for name in names])
-    settings = SMALL | {"models": SMALL["models"] | {"cho": False, "cslm": False}, "held_out": 5}
+    settings = SMALL | {
+        "models": SMALL["models"] | {"right-to-left": False, "cslm": False},
+        "held_out": 5,
+    }
     options = {"source_lang": "en", "target_lang": "fr", "preset": "demo", "set": settings}
     phrase_scorer.run_experiment("out", train="pairs.tsv", raw=True, **options)
     phrase_scorer.export("out", "all", system="smt")

@@ -193,7 +193,10 @@ def test_a_users_system_is_joined_with_pretrained_models(tiny):
 def test_a_useless_partner_is_a_system_of_its_own_and_leaves_the_hybrid_alone(tiny, monkeypatch):
     run_stages_in_process(monkeypatch)
     write_tsv("pairs.tsv", sentences())
-    settings = SMALL | {"models": SMALL["models"] | {"cho": False, "cslm": False}, "held_out": 8}
+    settings = SMALL | {
+        "models": SMALL["models"] | {"right-to-left": False, "cslm": False},
+        "held_out": 8,
+    }
     options = {**LANGUAGES, "preset": "demo", "set": settings, "train": "pairs.tsv"}
     phrase_scorer.run_experiment("out", raw=True, **options)
     alone = lines_of("out/outputs/hybrid.test.txt")

@@ -149,6 +149,8 @@ def test_an_old_experiment_keeps_the_models_of_its_preset_unless_others_are_name
     assert today.hybrid.translate_copied and today.adaptation.enabled
     assert not (kept.hybrid.translate_copied or kept.adaptation.enabled)
     assert "deep-att" in read_settings("experiment.toml", {}, ["deep-att"], earlier).models
+    given = {"train": "train", "source_lang": "en", "target_lang": "fr", "preset": "demo"}
+    assert read_settings(None, given, (), earlier).models == earlier.models
 
 
 def test_a_refused_change_leaves_an_old_experiment_finished():
