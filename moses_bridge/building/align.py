@@ -1,5 +1,6 @@
 """Word alignment: a model in each direction, joined by grow-diag-final-and (Koehn et al. 2003)."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from moses_bridge.core.errors import InputError, RunError
 from moses_bridge.core.ragged import Ragged
 from moses_bridge.formats.alignment import Link, encode_links
 from moses_bridge.io.progress import progress
+
+log = logging.getLogger(__name__)
 
 LONGEST_SENTENCE = 1000
 """Thot passes over sentences of more than 1,024 words without a message."""
@@ -35,6 +38,7 @@ def require_aligner() -> None:
 
 def align(source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: Path) -> Ragged:
     """The links of each pair. They depend on the text and the seed, but not on `threads`."""
+    log.info(f"Aligning the words of {len(source):,} sentence pairs.")
     with tempfile.TemporaryDirectory(dir=scratch) as name:
         folder = Path(name)
         sampler.save_side(folder, "source", source)

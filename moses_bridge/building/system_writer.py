@@ -154,7 +154,6 @@ def _alignment(work: WorkFolder, pairs: PairBatch, kept: Mask, options: BuildOpt
     if _is_kept(work, _ALIGNMENT):
         path = work.path / _ALIGNMENT
         return encode_links(read_alignment(path, pairs, kept, "the text", DEFAULT_READING))
-    log.info(f"Aligning the words of {len(pairs):,} sentence pairs.")
     sides, threads = (pairs.sources.ids, pairs.targets.ids), thread_count(options.threads)
     links = align(*sides, seed=options.seed, threads=threads, scratch=work.path)
     with work.making(_ALIGNMENT) as file:

@@ -1,6 +1,7 @@
 """Multiplying by a fixed matrix on a CPU, in float32 or in int8."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,12 @@ class TiledProducts(TorchFunctionMode):
         flat = torch.from_numpy(self._products[key](rows.flatten(0, -2).numpy()))
         result = flat.unflatten(0, rows.shape[:-1])
         return result if added is None else result.add_(added)
+
+
+def fastest_products(network: nn.Module) -> AbstractContextManager[object]:
+    """The context to run a network in. Only on a CPU does it change anything."""
+    is_cpu = next(network.parameters()).device.type == "cpu"
+    return TiledProducts(network) if is_cpu else nullcontext()
 
 
 def _identity(weight: Tensor) -> object:

@@ -144,15 +144,14 @@ class RnnSearchEngine(Engine):
         covered = np.zeros_like(weights)
         for branching, parents, previous, origins in decoder_steps(levels, local):
             states = states[branching]
-            rows, prior = (
-                np.arange(len(origins)),
-                np.zeros((len(origins), keys.shape[1]), np.float32),
-            )
+            rows = np.arange(len(origins))
             if jumps:
                 last, covered = weights[branching[parents]], covered[branching[parents]]
                 chances, costs = jumps
                 history = torch.from_numpy(last), torch.from_numpy(covered)
                 prior = Jumps.prior(chances, costs[origins], *history).numpy()
+            else:
+                prior = np.zeros((len(origins), keys.shape[1]), np.float32)
             states = self._word_cell.step(inputs, previous, states, parents)
             queries = self._query(states)
             weights = kernels.attend(keys, lengths, origins, queries, self._vector, prior)
@@ -162,7 +161,8 @@ class RnnSearchEngine(Engine):
             context = kernels.weighted_sums(to_output, origins, weights)
             outputs = self._output_state(states)
             units.append(kernels.maxout_of_sum(outputs, by_word, previous, context, rows))
-            attended.append(kernels.weighted_sums(copied, origins, weights))
+            if network.copied:
+                attended.append(kernels.weighted_sums(copied, origins, weights))
         features = network.bottleneck(torch.from_numpy(np.concatenate(units)))
         if network.copied:
             features += torch.from_numpy(np.concatenate(attended))

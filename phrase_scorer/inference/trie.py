@@ -1,7 +1,6 @@
 """Scoring many targets at once, with one decoder step for each distinct (source, prefix)."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from moses_bridge.core.ragged import Integers
-from phrase_scorer.compute.products import TiledProducts
+from phrase_scorer.compute.products import fastest_products
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.text.sequences import IdSequences, Padded
 from phrase_scorer.text.vocabulary import END
@@ -63,7 +62,7 @@ class Engine:
 
     def __init__(self, network: StepModel) -> None:
         self._network = network
-        self._products = TiledProducts(network) if network.device.type == "cpu" else nullcontext()
+        self._products = fastest_products(network)
 
     def order(self, sources: IdSequences) -> Integers:
         """Sort the pairs by source length, then by source, so that batches share work."""

@@ -78,7 +78,7 @@ def read_pretrained_manifest(folder: Path) -> PretrainedManifest:
     return read_json(folder / MANIFEST, PretrainedManifest)
 
 
-def model_files(fetched: Fetched) -> list[Path]:
+def files_to_copy(fetched: Fetched) -> list[Path]:
     """What a copy needs. A user's folder may hold other files, which must not travel with it."""
     weights = ".safetensors", ".safetensors.index.json"
     return [f for f in fetched.files if f.name in ADAPTED_FILES or f.name.endswith(weights)]
@@ -87,7 +87,7 @@ def model_files(fetched: Fetched) -> list[Path]:
 def write_copy(path: StrPath, folder: Path, styles: tuple[Style, Style] | None = None) -> Path:
     fetched, manifest = find_pretrained(path)
     folder.mkdir(parents=True, exist_ok=True)
-    _copy_files(model_files(fetched), folder)
+    _copy_files(files_to_copy(fetched), folder)
     if styles:
         manifest = replace(manifest, styles=styles, takes_tokens=True)
     write_json(folder / MANIFEST, manifest)

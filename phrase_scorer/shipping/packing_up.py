@@ -21,7 +21,7 @@ from moses_bridge.formats.weights_file import read_weights
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import naming_failures
 from phrase_scorer.models import model_folder
-from phrase_scorer.pretrained.copies import find_pretrained, model_files
+from phrase_scorer.pretrained.copies import files_to_copy, find_pretrained
 from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.shipping.export_folder import CARD, MANIFEST
 from phrase_scorer.translators.system_spec import (
@@ -51,7 +51,7 @@ def _files_to_ship(path: Path) -> list[Path]:
     if (path / model_folder.MANIFEST).exists():
         model_folder.check_trained(path)
         return model_folder.model_files(path)
-    return model_files(find_pretrained(path)[0]) if is_pretrained(path) else visible_files(path)
+    return files_to_copy(find_pretrained(path)[0]) if is_pretrained(path) else visible_files(path)
 
 
 class Packer:

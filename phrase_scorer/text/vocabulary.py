@@ -142,17 +142,16 @@ def learn_vocabularies(
 ) -> tuple[Vocabulary, Vocabulary]:
     """Each side's most frequent words, and byte-pair pieces if asked. No seed is involved."""
 
+    of_sources, of_targets = _counts(sources), _counts(targets)
+    both = of_sources + of_targets if config.joint else None
+    joint = _subwords(both, config.subwords) if both else None
+
     def learn(counts: Counter[str], size: int, positional_unknowns: bool) -> Vocabulary:
         words = [word for word, count in _ranked(counts)[:size] if count >= config.min_count]
         if not config.subwords or not counts:
             return Vocabulary(words, positional_unknowns)
-        ranked = _ranked(of_sources + of_targets if config.joint else counts)
-        stand_ins = any(_would_be_lost(word) for word, _ in ranked)
-        if stand_ins:
-            ranked = [(part, n) for word, n in ranked for part in _parts(_with_stand_ins(word))]
-        return SubwordVocabulary(words, _learn_pieces(ranked, config.subwords), stand_ins)
+        return SubwordVocabulary(words, *(joint or _subwords(counts, config.subwords)))
 
-    of_sources, of_targets = _counts(sources), _counts(targets)
     source = learn(of_sources, config.source_words, positional_unknowns=False)
     return source, learn(of_targets, config.target_words, config.posunk)
 
@@ -166,6 +165,14 @@ def _counts(sentences: Iterable[Words]) -> Counter[str]:
 
 def _ranked(counts: Counter[str]) -> list[tuple[str, int]]:
     return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+
+def _subwords(counts: Counter[str], size: int) -> tuple[bytes, bool]:
+    """The pieces, and whether they spell with stand-ins."""
+    ranked, stand_ins = _ranked(counts), any(map(_would_be_lost, counts))
+    if stand_ins:
+        ranked = [(part, n) for word, n in ranked for part in _parts(_with_stand_ins(word))]
+    return _learn_pieces(ranked, size), stand_ins
 
 
 def _learn_pieces(counts: Sequence[tuple[str, int]], size: int) -> bytes:

@@ -42,7 +42,6 @@ def phrase_examples(corpus: ParallelCorpus, longest: int) -> PairBatch:
 
 def _links(source: Ragged, target: Ragged) -> Ragged:
     require_aligner()
-    log.info(f"Aligning the words of {len(source):,} sentence pairs.")
     return align(source, target, seed=1, threads=1, scratch=Path(tempfile.gettempdir()))
 
 
