@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import Words
 from moses_bridge.formats.alignment import Link
 
+TextFormat = Literal["text", "markup"]
+
 
 @dataclass(frozen=True)
 class Request:
-    """One sentence to translate, with what applies to it alone."""
+    """One text to translate, with what applies to it alone."""
 
     text: str
     terms: Mapping[str, str] = field(default_factory=dict)
@@ -19,6 +21,18 @@ class Request:
     alternatives: int = 0
     """How many candidates to list, the best one included."""
     explain: bool = False
+    format: TextFormat = "text"
+    """`markup` is a well-formed fragment of inline XML, and so is its translation. In `text`, tags
+    are put back too, but nothing is escaped."""
+    context: str = ""
+    """Tells apart a memory's translations of one text, as gettext's `msgctxt` does."""
+
+
+class Span(NamedTuple):
+    """Two ranges that translate each other, each as its start and its stop."""
+
+    source: tuple[int, int]
+    target: tuple[int, int]
 
 
 class Candidate(NamedTuple):
@@ -43,9 +57,17 @@ class Translation:
     explanation: str = ""
     warnings: Sequence[str] = ()
     error: InputError | None = None
+    phrases: Sequence[Span] = ()
+    """The decoder's phrases, in target order, as ranges of `source_tokens` and `target_tokens`."""
+    _spans: Callable[[], list[Span]] = field(default=list, repr=False, compare=False)
     _links: Callable[[], list[Link]] = field(default=list, repr=False, compare=False)
 
     @property
     def alignment(self) -> list[Link]:
         """Pairs of positions in `source_tokens` and `target_tokens`."""
         return self._links()
+
+    @property
+    def spans(self) -> list[Span]:
+        """Ranges of the characters of the request's text and of `text`, in target order."""
+        return self._spans()

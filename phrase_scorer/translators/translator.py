@@ -54,6 +54,9 @@ class Translator:
         """`inputs` stand in for the systems of `spec.inputs()`."""
         self.system, self._spec, self._loader = spec.system, spec, loader
         self._pipeline = loader.pipeline(spec)
+        self.kind = self._pipeline.kind
+        self.languages = tuple(spec.languages or self._pipeline.languages)
+        """The codes of the source and the target language, or none if they are not known."""
         self._glossary = glossary or Glossary({}, self._pipeline)
         if glossary:
             self._check_takes_terms(glossary.path)
