@@ -22,6 +22,8 @@ class SearchInput(NamedTuple):
 
     words: Words
     terms: tuple[GivenTranslation, ...] = ()
+    learned: tuple[GivenTranslation, ...] = ()
+    """What corrections suggest for its spans. Unlike terms, these may be passed over."""
 
 
 class Proposal(NamedTuple):
