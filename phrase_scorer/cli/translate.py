@@ -15,8 +15,20 @@ from phrase_scorer.cli import running, shared
     metavar="DIR",
     help="A model, repeated for an ensemble; hf:NAME; or an export, an experiment or a moses.ini.",
 )
-@click.option("--source", default="-", metavar="F", help="The text to translate.")
+@click.option("--source", default="-", metavar="F", help="The text or document to translate.")
 @click.option("-o", "--output", default="-", metavar="F", help="Where to write the translations.")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "po", "xliff", "html", "markdown"]),
+    help="The format of --source.  [default: by its suffix]",
+)
+@click.option(
+    "--memory",
+    multiple=True,
+    metavar="PAIRS",
+    help="A file of pairs whose exact matches win. May be repeated.",
+)
+@click.option("--corrections", metavar="F", help="A file of corrections to learn from.")
 @click.option("--system", metavar="NAME", help="Which system of an experiment.  [default: hybrid]")
 @click.option("--glossary", metavar="F", help="Terms and the translations that they must get.")
 @shared.columns_option
@@ -45,7 +57,7 @@ from phrase_scorer.cli import running, shared
 @shared.device_option
 @shared.reading_options
 def main(**options: Any) -> None:
-    """Translate with neural models or a whole system: one line out for each line in."""
+    """Translate lines of text, or a PO, XLIFF, HTML or Markdown file."""
     from phrase_scorer.shipping.loading import translate
 
     translate(**{name: options[name] for name in running.stated_options()})

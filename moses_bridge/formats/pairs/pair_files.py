@@ -50,10 +50,18 @@ class PairFiles(NamedTuple):
         return self.forms[0] == "sides"
 
     def read(
-        self, languages: Sequence[str], options: ReadOptions, columns: Columns = None
+        self,
+        languages: Sequence[str],
+        options: ReadOptions,
+        columns: Columns = None,
+        *,
+        exact: bool = False,
     ) -> PairList:
-        """Two sides keep their empty lines. The other forms drop what lacks a side."""
-        pairs = PairList(str(self.paths[0]))
+        """Two sides keep their empty lines. The other forms drop what lacks a side.
+
+        `exact` keeps line breaks and white space, for a memory.
+        """
+        pairs = PairList(str(self.paths[0]), is_exact=exact)
         if self.are_sides:
             texts = [
                 [line.strip(" \t") for _, line in read_lines(path, options)] for path in self.paths

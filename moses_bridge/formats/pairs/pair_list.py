@@ -18,6 +18,10 @@ class TextPair(NamedTuple):
     target: str
     path: str
     line: int
+    context: str = ""
+    """What tells equal sources apart: a `msgctxt`, a plural form, the name of an XLIFF unit."""
+    date: str = ""
+    """When it was last changed, as in `20240131T093000Z`, if the file says."""
 
 
 @dataclass
@@ -50,12 +54,17 @@ class DroppedPairs:
 @dataclass
 class PairList(DroppedPairs):
     pairs: list[TextPair] = field(default_factory=list)
+    is_exact: bool = False
+    """For a memory: texts stay as they are. For training, each becomes one line."""
 
-    def add(self, source: str, target: str, path: str, line: int) -> None:
-        """Keep two cells, segments or messages, each as one line."""
-        pair = TextPair(one_line(source), one_line(target), path, line)
-        if pair.source and pair.target:
-            self.pairs.append(pair)
+    def add(
+        self, source: str, target: str, path: str, line: int, context: str = "", date: str = ""
+    ) -> None:
+        """Keep two cells, segments or messages."""
+        if not self.is_exact:
+            source, target = one_line(source), one_line(target)
+        if source and target:
+            self.pairs.append(TextPair(source, target, path, line, context, date))
         else:
             self.drop("with an empty side", path, line)
 

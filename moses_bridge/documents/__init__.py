@@ -1,0 +1,1 @@
+"""Files that are translated in place. Only their text changes, and all else stays byte for byte."""
