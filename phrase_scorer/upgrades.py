@@ -18,7 +18,9 @@ from moses_bridge.io.json_files import read_json
 Json = dict[str, Any]
 Stored = TypeVar("Stored")
 
-MODEL_FORMAT = EXPERIMENT_FORMAT = EXPORT_FORMAT = 2
+MODEL_FORMAT = 2
+EXPERIMENT_FORMAT = 2
+EXPORT_FORMAT = 3
 
 
 def read_upgraded(file: Path, kind: type[Stored], upgrade: Callable[[Json], Json]) -> Stored:
@@ -67,6 +69,7 @@ def upgrade_export(stored: Json) -> Json:
     """A `translator.json`.
 
     Format 1 said whether the pool has the feature Rescored0. Weights that lack it count it as 0.
+    Format 2 could not hold training pairs for exact matches.
     """
     if stored["format"] == 1 and isinstance(stored.get("blueprint"), dict):
         stored["spec"] = stored.pop("blueprint")

@@ -12,7 +12,7 @@ from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.parallel import chunks, map_distinct, ordered_map
 from moses_bridge.core.words import SEPARATOR
 from moses_bridge.decoding.builtin.switches import MOST_THREADS, MOST_TRANSLATIONS
-from moses_bridge.formats.alignment import format_links
+from moses_bridge.formats.alignment import Link, format_links
 from moses_bridge.formats.corpus import SourceText
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
 from moses_bridge.io.progress import progress
@@ -23,7 +23,9 @@ from moses_bridge.text.glossary import Glossary
 from moses_bridge.text.text_pipeline import SourceSentence
 from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 from phrase_scorer.translators.components import ComponentLoader
+from phrase_scorer.translators.documents import document_format, translate_document
 from phrase_scorer.translators.explaining import explanation
+from phrase_scorer.translators.memory import MEMORY, Memory
 from phrase_scorer.translators.requests import Candidate, Request, Translation
 from phrase_scorer.translators.system_spec import SystemSpec
 
@@ -50,10 +52,12 @@ class Translator:
         options: ReadOptions,
         glossary: Glossary | None = None,
         inputs: Sequence[CandidateSource] = (),
+        memory: Memory | None = None,
     ) -> None:
         """`inputs` stand in for the systems of `spec.inputs()`."""
-        self.system, self._spec, self._loader = spec.system, spec, loader
+        self.system, self.spec, self._loader = spec.system, spec, loader
         self._pipeline = loader.pipeline(spec)
+        self._memory = Memory() if memory is None else memory
         self.kind = self._pipeline.kind
         self.languages = tuple(spec.languages or self._pipeline.languages)
         """The codes of the source and the target language, or none if they are not known."""
@@ -65,6 +69,16 @@ class Translator:
         self._source = self._source_of_winners = loader.source(spec, inputs)
         if spec.has_unused_pool() and not inputs:
             self._source_of_winners = loader.source(spec.without_pool())
+
+    def sibling(self, spec: SystemSpec) -> "Translator":
+        """Another system on the components that this one has loaded, with no glossary or memory."""
+        return Translator(spec, self._loader, self._options)
+
+    def learn(
+        self, source: str, target: str, *, context: str = "", alignment: Sequence[Link] = ()
+    ) -> None:
+        """Take a correction. `alignment` links its words, as spaces divide them."""
+        self._memory.learn(source, target, context, alignment)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """The best translation of each sentence. An empty sentence stays empty."""
@@ -95,6 +109,7 @@ class Translator:
         source: StrPath | SourceText = "-",
         output: StrPath = "-",
         *,
+        format: str | None = None,
         nbest: int | None = None,
         explain: bool = False,
         alignments: bool = False,
@@ -110,8 +125,17 @@ class Translator:
             raise InputError("give either --explain, or --nbest and --alignments")
         if alignments and not self._source.aligns:
             raise InputError("--alignments needs the built-in decoder or a model with attention")
+        path = source.path if isinstance(source, SourceText) else source
+        check_outputs(
+            [output], [path, self._glossary.path, *self._memory.files, *self.spec.files()]
+        )
+        if document := document_format(path, format):
+            if nbest or explain or alignments:
+                cause = "--nbest, --explain and --alignments are for lines of text, not a document"
+                raise InputError(cause, path)
+            workers = Resources(threads, self._loader.device).batch_threads
+            return translate_document(self, path, output, document, self._options, workers)
         text = source if isinstance(source, SourceText) else SourceText.open(source, self._options)
-        check_outputs([output], [text.path, self._glossary.path, *self._spec.files()])
         tally, done, has_terms = self._source.new_tally(), 0, False
         with (
             self._loader.one_thread(),
@@ -129,7 +153,7 @@ class Translator:
                     for warning in _warnings(result):
                         log.warning(f"{display_name(text.path)}:{done}: {warning}")
                 file.flush()
-            if self._spec.is_one_beam:
+            if self.spec.is_one_beam:
                 tally.refuse_foreign_text()
         tally.warn()
         if self._glossary.path and done and not has_terms:
@@ -149,7 +173,7 @@ class Translator:
 
         groups = ([prepare(*line) for line in block.lines()] for block in text.blocks)
         # Moses is started for each group, and samples must not depend on how the lines arrive.
-        if self._loader.search.sample or (self._spec.decoder and self._spec.decoder.moses):
+        if self._loader.search.sample or (self.spec.decoder and self.spec.decoder.moses):
             return chunks(chain.from_iterable(groups), MOST_TRANSLATIONS)
         return groups
 
@@ -167,14 +191,16 @@ class Translator:
             self._source.check(text.words, self._options)
         except InputError as error:
             raise InputError(error.cause, path, number, error.cure) from None
-        return _Job(request, text, SearchInput(text.words, tuple(terms)))
+        return _Job(
+            request, text, SearchInput(text.words, tuple(terms), self._memory.phrases(text.words))
+        )
 
     def _check_takes_terms(self, path: StrPath | None) -> None:
-        if not self._spec.decoder:
+        if not self.spec.decoder:
             cause = f"{self.system} is purely neural, and a network cannot promise to use a term"
             cure = "Use a glossary with a phrase-based or hybrid system."
             raise InputError(cause, path, cure=cure)
-        if self._spec.decoder.moses:
+        if self.spec.decoder.moses:
             raise InputError("terms need the built-in decoder, and this system runs Moses", path)
 
     # From jobs to lists
@@ -222,6 +248,8 @@ class Translator:
         return [result for job in jobs for result in self._translate_jobs([job])]
 
     def _translation(self, job: _Job, nbest: NbestList) -> Translation:
+        if match := self._memory.find(job.request.text, job.request.context):
+            return Translation(match, proposed_by=[MEMORY])
         hypotheses = nbest.hypotheses or [_NO_TRANSLATION]
         best, wanted = hypotheses[0].words, hypotheses[: job.request.alternatives]
         return Translation(
