@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-_NEURAL = ("experiment", "demo", "export", "train", "translate", "score")
+_NEURAL = ("experiment", "demo", "export", "train", "translate", "serve", "score")
 _COMMANDS = (*_NEURAL, "build", "lm", "tokenise", "evaluate", "inspect", "check", "relocate")
 
 

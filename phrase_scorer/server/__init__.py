@@ -1,0 +1,1 @@
+"""`hybrid-mt serve`: translators behind HTTP, for translation tools and for a browser."""

@@ -1,0 +1,63 @@
+"""Between what a person types and a system that was trained on tokenised text."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+from rapidfuzz.distance import Levenshtein
+
+from moses_bridge.core.words import Words, split_words, unescape
+from moses_bridge.formats.ini.ini_features import TEXT_TABLE
+from moses_bridge.formats.ini.ini_paths import text_table
+from moses_bridge.formats.languages import short_code
+from moses_bridge.formats.table.phrase_table import read_table
+from phrase_scorer.pretrained.natural_text import NaturalText, TokenStyle, detokenised
+from phrase_scorer.translators.system_spec import DecoderSpec
+
+_SAMPLED_ENTRIES = 10_000
+
+
+class TypedText:
+    """One language, tokenised and cased as the `phrases` of a table are."""
+
+    def __init__(self, language: str, phrases: Iterable[Words]) -> None:
+        style = TokenStyle.learn(phrases)
+        if style.case == "natural":  # phrases do not show how sentences begin
+            style = replace(style, case="true")
+        self._language, self._natural = short_code(language), NaturalText(language, style)
+
+    def tokenised(self, text: str) -> str:
+        lines = (self._natural.words(unescape(line), ()) for line in text.split("\n"))
+        return "\n".join(map(" ".join, lines))
+
+    def detokenised(self, text: str) -> str:
+        lines = map(split_words, text.split("\n"))
+        return "\n".join(detokenised(words, self._language) for words in lines)
+
+
+def typed_texts(decoder: DecoderSpec, languages: Sequence[str]) -> tuple[TypedText, TypedText]:
+    """For the source and the target language, from the start of the decoder's first table."""
+    ini = decoder.read_ini()
+    tables = (text_table(ini, feature) for feature in ini.features if feature.kind == TEXT_TABLE)
+    table = next(filter(None, tables), None)
+    entries = list(islice(read_table(table, decoder.reading), _SAMPLED_ENTRIES)) if table else []
+    return (
+        TypedText(languages[0], (entry.source for entry in entries)),
+        TypedText(languages[1], (entry.target for entry in entries)),
+    )
+
+
+def moved_ranges(ranges: Iterable[tuple[int, int]], old: str, new: str) -> list[tuple[int, int]]:
+    """Where ranges of `old` lie in `new`, which differs from it in spaces, case and entities."""
+    edits = Levenshtein.opcodes(old, new, score_hint=len(old) // 4)
+    kept = [
+        (edit.src_start + step, edit.dest_start + step)
+        for edit in edits
+        for step in range(min(edit.src_end - edit.src_start, edit.dest_end - edit.dest_start))
+    ]
+    moved = []
+    for start, stop in ranges:
+        inside = kept[bisect_left(kept, (start,)) : bisect_left(kept, (stop,))]
+        moved.append((inside[0][1], inside[-1][1] + 1) if inside else (0, 0))
+    return moved
