@@ -1,19 +1,21 @@
 """Word alignment: a model in each direction, joined by grow-diag-final-and (Koehn et al. 2003)."""
 
 import logging
+import math
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 
 from moses_bridge.building import sampler
 from moses_bridge.core.children import child_process
 from moses_bridge.core.errors import InputError, RunError
-from moses_bridge.core.ragged import Ragged
+from moses_bridge.core.ragged import Ragged, stretches
 from moses_bridge.formats.alignment import Link, encode_links
 from moses_bridge.io.progress import progress
 
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 LONGEST_SENTENCE = 1000
 """Thot passes over sentences of more than 1,024 words without a message."""
 
+_MOST_WORDS = 8_000_000  # of both sides, in one part; each direction then takes about 0.7 GiB
 _DIRECTIONS = (("source", "target"), ("target", "source"))
 
 
@@ -36,22 +39,37 @@ def require_aligner() -> None:
         raise InputError(cause, cure=cure)
 
 
-def align(source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: Path) -> Ragged:
-    """The links of each pair. They depend on the text and the seed, but not on `threads`."""
+def align(
+    source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: Path, chains: int = 3
+) -> Ragged:
+    """The links of each pair. They depend on the text and the seed, but not on `threads`.
+
+    Thot's memory grows with the text, so a large one is aligned in equal parts, each on its own.
+    The links are those on which `chains` samplers agree best.
+    """
     log.info(f"Aligning the words of {len(source):,} sentence pairs.")
+    words = source.starts + target.starts
+    size = math.ceil(words[-1] / math.ceil(words[-1] / _MOST_WORDS))
+    parts = ((source.part(*rows), target.part(*rows)) for rows in stretches(words, size))
+    return reduce(Ragged.joined, (_align(*part, seed, chains, threads, scratch) for part in parts))
+
+
+def _align(
+    source: Ragged, target: Ragged, seed: int, chains: int, threads: int, scratch: Path
+) -> Ragged:
     with tempfile.TemporaryDirectory(dir=scratch) as name:
         folder = Path(name)
         sampler.save_side(folder, "source", source)
         sampler.save_side(folder, "target", target)
         if threads > 1:
             with (
-                _sampling(folder, *_DIRECTIONS[0], seed) as forward,
-                _sampling(folder, *_DIRECTIONS[1], seed),
+                _sampling(folder, *_DIRECTIONS[0], seed, chains) as forward,
+                _sampling(folder, *_DIRECTIONS[1], seed, chains),
             ):
                 _show_progress(forward, "Aligning")
         else:
             for given, explained in _DIRECTIONS:
-                with _sampling(folder, given, explained, seed) as process:
+                with _sampling(folder, given, explained, seed, chains) as process:
                     _show_progress(process, f"Aligning {explained} words")
         of_target = Ragged(sampler.load_partners(folder, "target"), target.lengths)
         of_source = Ragged(sampler.load_partners(folder, "source"), source.lengths)
@@ -74,10 +92,10 @@ def symmetrise(of_target: Sequence[int], of_source: Sequence[int]) -> list[Link]
 
 @contextmanager
 def _sampling(
-    folder: Path, given: str, explained: str, seed: int
+    folder: Path, given: str, explained: str, seed: int, chains: int
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Align one direction in a subprocess. On exit, wait for it, or kill it after an error."""
-    arguments = [str(folder), given, explained, str(seed)]
+    arguments = [str(folder), given, explained, str(seed), str(chains)]
     command = [sys.executable, "-P", "-m", sampler.__name__, *arguments]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with (

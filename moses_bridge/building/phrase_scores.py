@@ -18,7 +18,7 @@ from moses_bridge.io.disk_sort import SortRecords, group_sizes, group_starts
 ORIENTATIONS = 3
 """Monotone, swap, discontinuous. A pair has three backward counts, then three forward ones."""
 
-_SMOOTHING = 0.5
+SMOOTHING = 0.5
 
 
 @dataclass(frozen=True)
@@ -132,8 +132,8 @@ def occurrences(counts: Integers) -> Integers:
 @lru_cache(maxsize=1 << 14)
 def format_probabilities(counts: Sequence[int]) -> str:
     """A pair's six columns: (count + 0.5) / (occurrences + 1.5)."""
-    total = sum(counts[:ORIENTATIONS]) + ORIENTATIONS * _SMOOTHING
-    return " ".join(f"{(count + _SMOOTHING) / total:g}" for count in counts)
+    total = sum(counts[:ORIENTATIONS]) + ORIENTATIONS * SMOOTHING
+    return " ".join(f"{(count + SMOOTHING) / total:g}" for count in counts)
 
 
 def _orientations(in_order: Mask, crossed: Mask) -> tuple[Mask, Mask, Mask]:

@@ -1,8 +1,8 @@
 """One direction of word alignment: the Bayesian model of Östling and Tiedemann (2016), in Thot.
 
 Thot holds the interpreter lock while it works, so each direction is a process, which runs this
-module: `python -m moses_bridge.building.sampler FOLDER GIVEN EXPLAINED SEED`. Progress goes to
-standard output, as the share of the work that is done.
+module: `python -m moses_bridge.building.sampler FOLDER GIVEN EXPLAINED SEED CHAINS`. Progress goes
+to standard output, as the share of the work that is done.
 """
 
 import sys
@@ -12,8 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from moses_bridge.core.ragged import Integers, Ragged
-
-_CHAINS = 3
 
 
 def save_side(folder: Path, side: str, sentences: Ragged) -> None:
@@ -31,14 +29,14 @@ def _load_side(folder: Path, side: str) -> Ragged:
 
 
 def _sample(
-    given: Ragged, explained: Ragged, seed: int, report: Callable[[float], None]
+    given: Ragged, explained: Ragged, seed: int, chains: int, report: Callable[[float], None]
 ) -> Integers:
     from thot.alignment import EflomalAlignmentModel
 
     model = EflomalAlignmentModel()
     model.seed = seed
     model.deterministic = True
-    model.num_samplers = _CHAINS
+    model.num_samplers = chains
     model.emit_training_alignments = True
     for given_ids, explained_ids in zip(given, explained, strict=True):
         # Numbers stand in for words, so that no spelling is special to Thot or fails to encode.
@@ -55,11 +53,11 @@ def _sample(
     return partners
 
 
-def _main(folder: Path, given: str, explained: str, seed: int) -> None:
+def _main(folder: Path, given: str, explained: str, seed: int, chains: int) -> None:
     sides = _load_side(folder, given), _load_side(folder, explained)
-    partners = _sample(*sides, seed, report=lambda share: print(share, flush=True))
+    partners = _sample(*sides, seed, chains, report=lambda share: print(share, flush=True))
     np.save(folder / f"{explained}.partners.npy", partners)
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4]))
+    _main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], *map(int, sys.argv[4:]))

@@ -11,7 +11,8 @@ import numpy as np
 
 from moses_bridge.building.align import align
 from moses_bridge.building.build_language_model import escaped
-from moses_bridge.building.table_writer import TableOptions, write_tables
+from moses_bridge.building.pair_scorer import TableOptions
+from moses_bridge.building.table_writer import write_tables
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath

@@ -77,15 +77,13 @@ def can_judge(tuner: PoolTuner) -> bool:
     return len(tuner.candidates.starts) > _FEWEST_SENTENCES
 
 
-def beats_plain_system(tuner: PoolTuner, in_context: Vector, plain: Vector) -> bool:
+def beats_plain_system(tuner: PoolTuner, tuned: Vector, plain: Vector, addition: str) -> bool:
     """Both were tuned on these sentences, so neither has an advantage there. Warn if not."""
-    gain = Gain.of(
-        tuner.statistics(in_context), tuner.statistics(plain), tuner.candidates.objective
-    )
+    gain = Gain.of(tuner.statistics(tuned), tuner.statistics(plain), tuner.candidates.objective)
     if not gain.is_clear:
         log.warning(
-            f"The group of columns in context has not earned its weight: it adds {gain} to the "
-            "system without it. The tuned ini therefore translates as that system does."
+            f"{addition} has not earned its weight: it adds {gain} to the system without it. "
+            "The tuned ini therefore translates as that system does."
         )
     return gain.is_clear
 

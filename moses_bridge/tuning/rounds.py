@@ -17,6 +17,7 @@ from moses_bridge.core.words import Words
 from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
 from moses_bridge.decoding.flags import absorb_model_flags
 from moses_bridge.decoding.moses import find_moses
+from moses_bridge.distilling.distilled_system import is_distilled
 from moses_bridge.evaluation.objectives import Objective
 from moses_bridge.formats.ini.ini_paths import system_files
 from moses_bridge.formats.ini.ini_weights import list_weights, with_list_weights
@@ -42,7 +43,7 @@ MOST_ROUNDS = 1000
 _DECODER_REVISION = "0.1.0"  # change it when a code change alters the built-in decoder's lists
 _PATIENCE = 4  # rounds without a new best
 _FIRST_STEP = 0.6  # as `PoolTuner.distance` measures it
-_BARS_ADDED_PAIRS = 10.0  # as the weight of the last column in context
+_BARS_ADDED_PAIRS = 10.0  # as the weight of the column that marks them
 _FALL = 0.5  # points below the best round
 
 
@@ -116,20 +117,27 @@ class TuningLoop:
                 weights = _as_weights(supported, first.weights, pool.layout)
                 latest = self._round(latest.number + 1, weights, pool)
                 best = latest if latest.quality >= first.quality else first
-            if plain := self._without_context(tuner, start, first.weights):
+            if plain := self._plain_weights(tuner, start, first.weights):
                 latest = self._round(latest.number + 1, plain, pool)
                 tuned, without = best.weights.vector(pool.layout), plain.vector(pool.layout)
-                if not beats_plain_system(self._tuner(pool), tuned, without):
+                if not beats_plain_system(self._tuner(pool), tuned, without, self._addition):
                     first = best = latest
         log.info(f"Keeping the weights of round {best.number}.")
         return Tuned(best.weights, first.quality, best.quality)
 
-    def _without_context(self, tuner: PoolTuner, start: Vector, first: Weights) -> Weights | None:
-        """For untuned columns in context, the weights that translate like the plain system.
+    @property
+    def _addition(self) -> str:
+        """What has added pairs to the table, and a last column that marks them, if anything."""
+        if is_context_ini(self.ini):
+            return "The group of columns in context"
+        return "What the teacher added" if is_distilled(self.ini) else ""
 
-        Zeros do not, because the marked table also holds pairs that only the network proposed.
+    def _plain_weights(self, tuner: PoolTuner, start: Vector, first: Weights) -> Weights | None:
+        """For an untuned `_addition`, the weights that translate like the plain system.
+
+        Zeros do not, because the table also holds pairs that only the network proposed.
         """
-        if not (is_context_ini(self.ini) and can_judge(tuner)):
+        if not (self._addition and can_judge(tuner)):
             return None
         table = next(feature for feature in self.ini.features if feature.is_phrase_table)
         columns, new = tuner.layout.columns.get(table.name), new_columns(tuner, start)

@@ -51,6 +51,12 @@ def _parse_settings(context: click.Context, option: click.Parameter, given: tupl
     metavar="F",
     help="Target-side text or a word list for a further language model; repeatable.",
 )
+@click.option(
+    "--extra-source",
+    multiple=True,
+    metavar="F",
+    help="Source text without translations, for the system smt+distilled; repeatable.",
+)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The experiment's folder.")
 @click.option(
     "--preset", type=click.Choice(EXPERIMENT_PRESETS), default="standard", help="Size of the run."
@@ -100,8 +106,11 @@ def summarise(results: Tree, output: str) -> None:
         [system, *(f"{scores['systems'][system][metric]['score']:.2f}" for _, scores in columns)]
         for system in results["dev"]["systems"]
     ]
-    if "copying" in results["dev"]:
-        rows.insert(1, ["copying", *(f"{scores['copying'][metric]:.2f}" for _, scores in columns)])
+    rows[1:1] = [
+        [baseline, *(f"{scores[baseline][metric]:.2f}" for _, scores in columns)]
+        for baseline in ("copying", "lookup")
+        if all(baseline in scores for _, scores in columns)
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:
         click.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))

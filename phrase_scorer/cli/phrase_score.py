@@ -12,7 +12,7 @@ from phrase_scorer.cli import running, shared
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 
 if TYPE_CHECKING:
-    from phrase_scorer.tables.model_columns import TableSummary
+    from phrase_scorer.columns.model_columns import TableSummary
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +70,18 @@ def _parse_factor(context: click.Context, option: click.Parameter, value: str) -
 @click.option(
     "--context-out", metavar="OUT", help="The text to decode then.  [default: SOURCE.marked]"
 )
+@click.option(
+    "--distill",
+    multiple=True,
+    metavar="SOURCE",
+    help="Let --model translate this text, and teach the system what it wrote; repeatable.",
+)
+@click.option(
+    "--leave-out",
+    multiple=True,
+    metavar="SOURCE",
+    help="A dev or test text, whose lines --distill must not learn; repeatable.",
+)
 @shared.pretrained_options
 @shared.fast_option
 @shared.training_options
@@ -89,11 +101,12 @@ def main(table: str, output: str | None, **options: Any) -> None:
     from phrase_scorer.tables.score_table import score_table
 
     summary = score_table(table, output, **options)
-    log.info(
-        f"Scored {summary.pairs:,} pairs at {summary.pairs_per_second:,.0f} a second. "
-        f"Unknown words: {summary.unknown_rate:.2%}. "
-        f"Scores at Moses's floor: {summary.at_floor:,}."
-    )
+    if not options["distill"]:
+        log.info(
+            f"Scored {summary.pairs:,} pairs at {summary.pairs_per_second:,.0f} a second. "
+            f"Unknown words: {summary.unknown_rate:.2%}. "
+            f"Scores at Moses's floor: {summary.at_floor:,}."
+        )
     for path, kept, lines in summary.pruned:
         where = "" if str(path) == "-" else f" in {path}"
         log.info(f"Kept {kept:,} of {lines:,} lines ({kept / lines:.1%}){where}.")

@@ -91,7 +91,7 @@ def pretrained_options(command: Call) -> Call:
 
 
 def pairs_option(name: str, purpose: str) -> Callable[[Call], Call]:
-    forms = "TSV, CSV, TMX or PO files, or the PREFIX of two files, PREFIX.CODE"
+    forms = "TSV, CSV, TMX, PO or XLIFF files, or the PREFIX of two files, PREFIX.CODE"
     return click.option(name, multiple=True, metavar="PAIRS...", help=f"{purpose}: {forms}.")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from moses_bridge.core.features import Weights
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
+from moses_bridge.distilling.distilled_system import DistilledSystem
 from moses_bridge.formats.ini.ini_paths import first_language_model, with_absolute_paths
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.phrase_table import count_columns
@@ -21,6 +22,7 @@ from phrase_scorer.experiment.settings import Experiment, PhraseBased
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.preparing import CopyTexts, PrepareCorpus
 from phrase_scorer.experiment.steps.stage_files import CHECKED, MODEL, SOURCE, sentences_of
+from phrase_scorer.experiment.steps.teaching import Teach
 from phrase_scorer.experiment.steps.training import BuildSystem, TrainingStep
 from phrase_scorer.experiment.system_specs import SYSTEM
 from phrase_scorer.experiment.texts import DEV, TRAIN, name_of
@@ -34,7 +36,7 @@ def preflight(plan: Plan, settings: Experiment) -> None:
         train, dev = _read_texts(plan)
         dev = dev.cleaned(settings.max_words, max_ratio=None)
         for _, step, _ in plan.stages.values():
-            if isinstance(step, TrainingStep):
+            if isinstance(step, TrainingStep | Teach):
                 step.check(train)
         sentence = min(dev.pairs.sources, key=len)
         if given.ini:
@@ -78,6 +80,9 @@ def _check_adopted_system(ini: MosesIni, settings: Experiment) -> None:
     """Moses may accept files that rescoring and the neural column cannot read."""
     if language_model := first_language_model(ini):
         LanguageModelScorer(language_model, "LM0")
+    if settings.phrase_based.extra_source:
+        table = Path(settings.phrase_based.table or first_table(ini))
+        DistilledSystem(table, ini, Path("distilled"), 0.0, CHECKED)
     if settings.column.models:
         table = Path(settings.phrase_based.table or first_table(ini))
         declare_columns(ini, table, Path("scored"), count_columns(table, CHECKED), [0.0])

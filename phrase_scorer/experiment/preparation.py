@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.pairs.pair_files import PairFiles
 from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.reading import ReadOptions
+from moses_bridge.text.text_pipeline import PIPELINE
 from moses_bridge.tuning.tune_system import read_tuneable_ini
 from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.model_roles import ModelRoles
@@ -24,7 +25,8 @@ from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
 from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectPhrases
 from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, first_table
 from phrase_scorer.experiment.steps.preparing import CopyTexts, PrepareCorpus, TakeText
-from phrase_scorer.experiment.steps.stage_files import MODEL, SOURCE, TABLE, TARGET
+from phrase_scorer.experiment.steps.stage_files import DATA, MODEL, SOURCE, TABLE, TARGET
+from phrase_scorer.experiment.steps.teaching import Distill, Teach
 from phrase_scorer.experiment.steps.training import (
     AdaptPretrained,
     CopyPretrained,
@@ -33,7 +35,14 @@ from phrase_scorer.experiment.steps.training import (
     building_step,
 )
 from phrase_scorer.experiment.steps.translating import RememberPairs
-from phrase_scorer.experiment.system_specs import CORPUS, MEMORY, SYSTEM
+from phrase_scorer.experiment.system_specs import (
+    CORPUS,
+    DISTILLING,
+    MEMORY,
+    SYSTEM,
+    TEACHING,
+    SystemSpecs,
+)
 from phrase_scorer.experiment.systems import URGENT, SystemPlanner
 from phrase_scorer.experiment.texts import DEV, TRAIN, find_texts
 from phrase_scorer.pretrained.fetching import fetch
@@ -66,8 +75,27 @@ def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
         planner = SystemPlanner(plan, settings, key, table)
         planner.add_systems()
         translations[key] = planner.systems
+    if settings.phrase_based.extra_source:
+        _add_teaching(plan, settings, translations)
     _add_analyses(plan, settings, table)
     return translations
+
+
+def _add_teaching(plan: Plan, settings: Experiment, held_out: Iterable[str]) -> None:
+    given, specs = settings.phrase_based, SystemSpecs(settings, plan.output)
+    teaching = Teach(
+        teachers={name: specs.of(name) for name in specs.roles.neural_systems},
+        choice=plan.output("choose.neural", DATA),
+        metric=settings.metric,
+        texts=list(map(Path, given.extra_source)),
+        pipeline=None if settings.kind == "tokens" else plan.output(CORPUS, PIPELINE),
+        held_out=[plan.output(f"text.{key}", SOURCE) for key in held_out],
+        encoding=settings.encoding,
+        max_words=settings.max_words,
+    )
+    plan.add(TEACHING, teaching, _TRAINING)
+    table = Path(given.table) if given.table else None
+    plan.add(DISTILLING, Distill(plan.output(SYSTEM), table, plan.output(TEACHING), settings.seed))
 
 
 def _context_obstacle(settings: Experiment) -> str | None:

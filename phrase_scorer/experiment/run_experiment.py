@@ -70,6 +70,7 @@ def run_experiment(
     units: str | None = None,
     metric: str | None = None,
     extra_text: Paths = (),
+    extra_source: Paths = (),
     pretrained: Paths = (),
     overwrite: bool = False,
 ) -> Results:
@@ -89,7 +90,9 @@ def run_experiment(
     given |= _stated(encoding=encoding, max_words=max_words, raw=raw, units=units, metric=metric)
     given |= _stated(pretrained=list(map(str, as_list(pretrained))) or None)
     given["phrase_based"] = _stated(ini=ini, moses=moses, alignment=alignment)
-    given["phrase_based"] |= _stated(extra_text=extra_text or None)
+    given["phrase_based"] |= _stated(
+        extra_text=extra_text or None, extra_source=extra_source or None
+    )
     earlier = read_manifest(output).settings if holds_json(Path(output, MANIFEST)) else None
     if earlier and overwrite:
         earlier = msgspec.structs.replace(earlier, has_old_preset=False)
@@ -117,7 +120,8 @@ def _is_finished(folder: Path, overwrite: bool) -> bool:
 
 def _choices(settings: Experiment) -> object:
     """What shapes the results besides the texts and the models, wherever the files lie."""
-    decoding = settings.phrase_based.decoder_flags, settings.phrase_based.nbest
+    given = settings.phrase_based
+    decoding = given.decoder_flags, given.nbest, given.extra_source
     names = settings.networks, settings.column.models, [Path(test).name for test in settings.test]
     return settings.tuning, settings.hybrid, settings.metric, settings.metrics, decoding, names
 

@@ -47,9 +47,9 @@ _BUILT_IN_LABELS = (
 )
 _REQUIRED = ("train", "source_lang", "target_lang")
 _PATHS = {"train", "dev", "test", "ini", "table", "alignment", "moses", "features"}
-_PATHS |= {"lm_text", "extra_text", "pretrained"}
+_PATHS |= {"lm_text", "extra_text", "extra_source", "pretrained"}
 _LISTS = {"test", "metrics", "pretrained", "column.models", "hybrid.features"}
-_LISTS |= {"phrase_based.lm_text", "phrase_based.extra_text"}
+_LISTS |= {"phrase_based.lm_text", "phrase_based.extra_text", "phrase_based.extra_source"}
 
 Tree = dict[str, Any]
 
@@ -61,6 +61,7 @@ class PhraseBased(Config, frozen=True, kw_only=True):
     alignment: str | None = None
     lm_text: list[str] = []
     extra_text: list[str] = []
+    extra_source: list[str] = []
     order: Annotated[int, Meta(ge=2, le=HIGHEST_ORDER)] = 5
     max_phrase_length: Annotated[int, Meta(ge=1, le=20)] = 7
     reordering: bool = True

@@ -18,13 +18,14 @@ from phrase_scorer.translators.system_spec import (
 )
 
 CORPUS, SYSTEM, MEMORY = "corpus", "system", "memory"
-IN_CONTEXT = "smt+context"
+TEACHING, DISTILLING = "teach", "distill"
+IN_CONTEXT, DISTILLED = "smt+context", "smt+distilled"
 _COLUMN_LIST_SIZE = 100
 
 
 def has_column(system: str) -> bool:
     """The experiment scores only the part of such a system's table that its own texts use."""
-    return system.startswith("smt+")
+    return system.startswith("smt+") and system != DISTILLED
 
 
 class SystemSpecs:
@@ -42,7 +43,7 @@ class SystemSpecs:
 
     def of(self, system: str) -> SystemSpec:
         """For a system with a column, the ini still lacks it."""
-        if system == "smt" or has_column(system) or system in ("rescored", "rescored-average"):
+        if system in ("smt", DISTILLED, "rescored", "rescored-average") or has_column(system):
             return self._phrase_based(system)
         settings, roles = self._settings, self.roles
         if system in roles.neural_systems:
@@ -79,10 +80,11 @@ class SystemSpecs:
 
     def _phrase_based(self, system: str) -> SystemSpec:
         given = self._settings.phrase_based
+        tuned = "smt+rnn" if has_column(system) else DISTILLED if system == DISTILLED else "smt"
         decoder = DecoderSpec(
-            ini=self._output(SYSTEM, INI),
+            ini=self._output(DISTILLING if system == DISTILLED else SYSTEM, INI),
             flags=given.decoder_flags,
-            weights=self.weights("smt+rnn" if has_column(system) else "smt"),
+            weights=self.weights(tuned),
             depth=min(given.nbest, _COLUMN_LIST_SIZE) if has_column(system) else given.nbest,
             moses=self._moses,
         )

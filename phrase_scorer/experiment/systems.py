@@ -19,7 +19,13 @@ from phrase_scorer.experiment.steps.comparing import ChooseSystem, CompareSystem
 from phrase_scorer.experiment.steps.phrase_based import TuneDecoder
 from phrase_scorer.experiment.steps.stage_files import BEST, DATA, INI, NBEST, SOURCE
 from phrase_scorer.experiment.steps.translating import Translate, TuneReranking
-from phrase_scorer.experiment.system_specs import IN_CONTEXT, SYSTEM, SystemSpecs
+from phrase_scorer.experiment.system_specs import (
+    DISTILLED,
+    DISTILLING,
+    IN_CONTEXT,
+    SYSTEM,
+    SystemSpecs,
+)
 from phrase_scorer.experiment.texts import DEV, TRAIN
 from phrase_scorer.translators.components import UNKNOWN_COUNT
 from phrase_scorer.translators.system_spec import SystemSpec
@@ -45,6 +51,9 @@ class SystemPlanner:
         self._add_decoding("smt")
         if self._table:
             self._add_columns(self._table)
+        if self._settings.phrase_based.extra_source:
+            self._column_stages[DISTILLED] = DISTILLING
+            self._add_decoding(DISTILLED)
         scored = self._add_scoring("score.smt", "rescored", [self._list("smt")])
         self._add_ranking("rescored-average", scored)
         self._add_tuned_ranking("rescored", scored)
@@ -56,7 +65,7 @@ class SystemPlanner:
         specs, system, column = self._specs, self._plan.output(SYSTEM), self._settings.column
         step = ScoreColumn(system, table, list(map(specs.model, column.models)), self._source)
         stage = self._plan.add(f"column.{self._key}", step)
-        self._column_stages = dict.fromkeys(("smt+rnn", "smt+rnn+cslm", "smt+rnn+cslm+unk"), stage)
+        self._column_stages |= dict.fromkeys(("smt+rnn", "smt+rnn+cslm", "smt+rnn+cslm+unk"), stage)
         self._add_decoding("smt+rnn")
         if specs.roles.language_model:
             scored = self._add_scoring("score.cslm", "smt+rnn+cslm", [self._list("smt+rnn")])
@@ -134,7 +143,7 @@ class SystemPlanner:
                 tuned = replace(
                     spec, decoder=replace(spec.decoder, weights=weights(system + suffix))
                 )
-                size = None if run or system == IN_CONTEXT else spec.decoder.depth
+                size = None if run or system in (IN_CONTEXT, DISTILLED) else spec.decoder.depth
                 stage = self._add(f"decode.{system}{suffix}", tuned, size)
                 self.systems.setdefault(system, stage)
                 self._runs.setdefault(system, []).append(self._plan.output(stage, BEST))

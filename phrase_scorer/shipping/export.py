@@ -26,6 +26,7 @@ from moses_bridge.io.streams import is_stream
 from moses_bridge.io.work_folder import WorkFolder, locked_until_done, partial_folder
 from moses_bridge.io.writing import check_inputs_outside
 from moses_bridge.sharding.placement import Resources
+from phrase_scorer.columns.model_columns import ColumnJob
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE
 from phrase_scorer.experiment.system_specs import has_column
@@ -46,7 +47,6 @@ from phrase_scorer.shipping.loading import find_spec, is_experiment
 from phrase_scorer.shipping.own_system import OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
 from phrase_scorer.shipping.rebuilding import rebuild_system
-from phrase_scorer.tables.model_columns import ColumnJob
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
 

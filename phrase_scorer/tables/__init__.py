@@ -1,1 +1,1 @@
-"""`phrase-score`: adding neural columns to a phrase table, for any text or in context."""
+"""The job behind `phrase-score`."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -26,6 +26,8 @@ from moses_bridge.scoring.pruning import check_share
 from moses_bridge.scoring.table_columns import usable_rows
 from moses_bridge.sharding.placement import DaskCluster, Resources
 from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
+from phrase_scorer.columns.model_columns import ColumnJob, NewColumns, TableSummary
+from phrase_scorer.columns.score_context import ContextJob
 from phrase_scorer.compute.devices import find_device
 from phrase_scorer.models.architectures import ON_A_TABLE, phrase_recipes
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
@@ -33,10 +35,10 @@ from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.pretrained.naming import with_languages
 from phrase_scorer.scorers.any_model import files_of_models
 from phrase_scorer.scorers.loader import ScorerOptions
-from phrase_scorer.tables.model_columns import ColumnJob, NewColumns, TableSummary
-from phrase_scorer.tables.score_context import ContextJob
+from phrase_scorer.tables.distilling import DistillingJob
 from phrase_scorer.training.phrase_training import PhraseTraining
 from phrase_scorer.training.trainer import TrainingRun
+from phrase_scorer.translators.teacher import TeacherText
 
 
 def score_table(
@@ -56,6 +58,8 @@ def score_table(
     keep: float | None = None,
     context: StrPath | None = None,
     context_out: StrPath | None = None,
+    distill: Paths = (),
+    leave_out: Paths = (),
     preset: str = "default",
     set: Mapping[str, object] | None = None,
     max_minutes: float | None = None,
@@ -94,14 +98,24 @@ def score_table(
     resources = Resources(threads, device, workers, scheduler)
     options = ScorerOptions(resources, ReadOptions(encoding, max_words), normalize, fast)
     system = MosesIni.read(ini, options.reading) if ini else None
-    files = _Files(
-        table, context or filter, system, output, ini_out, given, to_train, names, overwrite
-    )
+    texts = [text for text in (context, filter, *as_list(distill), *as_list(leave_out)) if text]
+    files = _Files(table, texts, system, output, ini_out, given, to_train, names, overwrite)
+    for_columns = {"inverse": inverse, "normalize": normalize, "unknown-count": unknown_count}
+    for_columns |= {
+        "fast": fast,
+        "factor": any(factors),
+        "filter": bool(filter),
+        "keep": bool(keep),
+    }
+    if distill:
+        in_context = {"context": context, "context-out": context_out}
+        _check_teacher("--distill", given, "that translates", for_columns | in_context)
+        return _distill(files, as_list(distill), as_list(leave_out), weight, options, seed)
+    if leave_out:
+        raise InputError("--leave-out needs --distill")
     if context:
-        columns = {"inverse": inverse, "normalize": normalize, "unknown-count": unknown_count}
-        lines = {"factor": any(factors), "filter": filter, "keep": keep}
-        speed = {"fast": fast, "workers": workers, "scheduler": scheduler}
-        _check_context(given, {**columns, **lines, **speed})
+        on_dask = {"workers": workers, "scheduler": scheduler}
+        _check_teacher("--context", given, "with attention", for_columns | on_dask)
         marked = context_out or names.choose(f"{_stem(context)}.marked", context)
         return _score_in_context(files, context, marked, weight, options)
     if context_out:
@@ -113,7 +127,8 @@ def score_table(
     if to_train:
         find_device(device)
         run = replace(run, max_minutes=max_minutes and max_minutes / len(to_train))
-    return _score(files, NewColumns(weight, factors, unknown_count, keep), options, recipes, run)
+    new = NewColumns(weight, factors, unknown_count, keep)
+    return _score(files, filter, new, options, recipes, run)
 
 
 @dataclass(frozen=True)
@@ -121,7 +136,7 @@ class _Files:
     """What a run reads and writes."""
 
     table: StrPath
-    text: StrPath | None  # of `--filter` or `--context`
+    texts: Sequence[StrPath]
     system: MosesIni | None
     output: StrPath
     ini_out: StrPath | None
@@ -132,7 +147,7 @@ class _Files:
 
     def check(self, further_outputs: Sequence[StrPath] = ()) -> None:
         """Refuse to replace an input, a given model or any file of the user's system."""
-        inputs = [self.table, self.text, self.system.path if self.system else None]
+        inputs = [self.table, *self.texts, self.system.path if self.system else None]
         outputs = [self.output, self.ini_out, *further_outputs]
         check_outputs(outputs, [*inputs, *located_files(self.system), *files_of_models(self.given)])
         others = [Path(path) for path in (*self.given, *outputs) if path]
@@ -159,6 +174,7 @@ class _Files:
 
 def _score(
     files: _Files,
+    filter_text: StrPath | None,
     new: NewColumns,
     options: ScorerOptions,
     recipes: Sequence[Recipe],
@@ -168,7 +184,7 @@ def _score(
     reading, to_train = options.reading.strict(), files.to_train
     with rereadable(files.table) if to_train else nullcontext(files.table) as table:
         # Check every input now, so that a bad one fails before minutes of training.
-        text = _read_filter(files.text, files.system, reading) if files.text else None
+        text = _read_filter(filter_text, files.system, reading) if filter_text else None
         job = ColumnJob(
             table, files.output, files.given, files.system, options, new, text, list(to_train)
         )
@@ -214,12 +230,37 @@ def _score_in_context(
             return files.write_ini(*job.run())
 
 
-def _check_context(models: Sequence[Path], other_options: Mapping[str, object]) -> None:
+def _distill(
+    files: _Files,
+    texts: Sequence[StrPath],
+    left_out: Sequence[StrPath],
+    weight: float,
+    options: ScorerOptions,
+    seed: int,
+) -> TableSummary:
+    if not files.system:
+        raise InputError("--distill needs --ini", cure="It adds to the ini's tables and models.")
+    replace(files, given=()).check()
+    with ExitStack() as stack:
+        table, *paths = (stack.enter_context(rereadable(path)) for path in (files.table, *texts))
+        text, known = (TeacherText(each, options.reading) for each in (paths, left_out))
+        output, system = Path(files.output), files.system
+        job = DistillingJob(table, output, system, files.given, text, known, weight, options, seed)
+        replace(files, given=(), texts=[*files.texts, *job.teacher_files]).check(job.outputs[:-1])
+        unnamed = [*files.unnamed(files.output), *job.outputs[:-1]]
+        with replacing(unnamed, job.fingerprint, files.overwrite), files.replacing_ini(job.ini):
+            files.names.record()
+            return files.write_ini(*job.run())
+
+
+def _check_teacher(
+    option: str, models: Sequence[Path], ability: str, other_options: Mapping[str, object]
+) -> None:
     if not models:
         cure = "Train one with hybrid-mt train --arch rnnsearch."
-        raise InputError("--context needs a --model with attention", cure=cure)
+        raise InputError(f"{option} needs a --model {ability}", cure=cure)
     if given := [f"--{name}" for name, value in other_options.items() if value]:
-        raise InputError(f"--context cannot go with {' or '.join(given)}")
+        raise InputError(f"{option} cannot go with {' or '.join(given)}")
 
 
 def _stem(table: StrPath) -> str:

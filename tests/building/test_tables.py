@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.building import table_writer
-from moses_bridge.building.table_writer import TableOptions
+from moses_bridge.building import pair_scorer, table_writer
+from moses_bridge.building.pair_scorer import TableOptions
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
 from moses_bridge.formats.alignment import encode_links
@@ -87,7 +87,7 @@ def write(corpus, width, sort_bytes):
     sources, targets, links = zip(*corpus, strict=True)
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.multiple(table_writer, _BATCH_WORDS=25, _BLOCK_RECORDS=20),
+        patch.multiple(pair_scorer, _BATCH_WORDS=25, _BLOCK_RECORDS=20),
     ):
         paths = Path(folder, "phrases.gz"), Path(folder, "reordering.gz")
         table_writer.write_tables(

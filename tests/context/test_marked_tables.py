@@ -92,7 +92,7 @@ class RiverScorer:
 
 @pytest.fixture(autouse=True)
 def _system(monkeypatch):
-    monkeypatch.setattr("phrase_scorer.tables.score_context.AttentionScorer", RiverScorer)
+    monkeypatch.setattr("phrase_scorer.columns.score_context.AttentionScorer", RiverScorer)
     files = {"table": TABLE, "reordering": REORDERING, "lm.arpa": ARPA, "moses.ini": INI}
     for name, text in (files | {"text": TEXT}).items():
         Path(name).write_text(text)
@@ -211,7 +211,7 @@ def test_a_text_that_can_use_no_line_still_decodes():
 def test_the_result_does_not_depend_on_shards_threads_or_the_tables_order(monkeypatch):
     prepare()
     expected = [contents(name) for name in ("new.gz", "new.reordering.gz", "marked")]
-    monkeypatch.setattr("phrase_scorer.tables.score_context.SHARD_SENTENCES", 2)
+    monkeypatch.setattr("phrase_scorer.columns.score_context.SHARD_SENTENCES", 2)
     shuffled = "".join(sorted(TABLE.splitlines(keepends=True), key=lambda line: line[8:]))
     Path("table").write_bytes(gzip.compress(shuffled.encode()))
     prepare("--threads", 2, "--overwrite")

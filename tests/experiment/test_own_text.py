@@ -103,6 +103,9 @@ def test_spellings_are_tuned_for_the_metric_with_a_word_list(caplog):
     assert scores["systems"]["hybrid"]["accuracy"]["score"] == pytest.approx(100 * right / 31)
     assert right >= 29
     assert scores["copying"]["accuracy"] == pytest.approx(100 * sum(a == b for a, b in tested) / 31)
+    listed = dict([*pairs[:200], ("nn", "anna")])
+    found = sum(listed.get(old, old) == new for old, new in tested)
+    assert scores["lookup"]["accuracy"] == pytest.approx(100 * found / 31)
     assert {"ExtraText1", "MemoryShare0"} <= results["weights"]["hybrid"].keys()
     assert "Distortion0" not in results["weights"]["smt"]
     assert "where lower is better" in Page("out/report.html").text

@@ -26,6 +26,11 @@ COMMANDS = {
         "--context-out out.en --ini system/moses.ini --ini-out out.ini",
         "--context dev.en",
     ),
+    "phrase-score-distill": (
+        "phrase-score system/phrase-table.gz --model system/moses.ini --distill dev.en -o out.gz "
+        "--ini system/moses.ini --ini-out out.ini --threads 1",
+        "--leave-out short.en --distill short.en --distill news.en",
+    ),
     "phrase-score-training": (
         f"phrase-score table {' '.join(TINY_FLAGS)} --set epochs=2 --save-model out -o out.table",
         "--seed 2",

@@ -30,6 +30,7 @@ FULL_DISK = None
 CAUGHT_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 SLOW = ["inspect", "experiment"]
 OVERWRITING = ["phrase-score-context", "phrase-score-training", "build", "export", *SLOW]
+OVERWRITING.append("phrase-score-distill")
 # These outputs are folders whose files belong together. Without this file, nothing can use one.
 KEYSTONES = {"build": "out/moses.ini", "export": "out/translator.json"} | dict.fromkeys(
     ["train-overwrite", "phrase-score-training"], "out/weights.safetensors"
@@ -39,7 +40,8 @@ KEYSTONES = {"build": "out/moses.ini", "export": "out/translator.json"} | dict.f
 @pytest.fixture(autouse=True)
 def _many_small_pieces(monkeypatch):
     monkeypatch.setattr("moses_bridge.scoring.table_columns.SHARD_SIZE", 20_000)
-    monkeypatch.setattr("phrase_scorer.tables.score_context.SHARD_SENTENCES", 1)
+    monkeypatch.setattr("phrase_scorer.columns.score_context.SHARD_SENTENCES", 1)
+    monkeypatch.setattr("phrase_scorer.translators.teacher.SHARD_SIZE", 200)
     monkeypatch.setattr("moses_bridge.scoring.list_work.SHARD_LINES", 50)
     monkeypatch.setattr("phrase_scorer.training.trainer.CHECKPOINT_SECONDS", 0)
     run_stages_in_process(monkeypatch)

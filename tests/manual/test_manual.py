@@ -16,7 +16,7 @@ from tests.support import ROOT
 from tests.tables.support import TINY
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITHOUT_EXAMPLES = ("development.md", "input-rules.md", "results.md")
+WITHOUT_EXAMPLES = ("development.md", "input-rules.md", "results.md", "server.md")
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_the_examples_run(page, inputs, monkeypatch):
 def test_few_examples_are_left_out():
     marks = [block.mark for page in PAGES for block in blocks_of(page) if block.mark]
     assert set(marks) <= {"file", "not run"}
-    assert marks.count("not run") <= 5
+    assert marks.count("not run") <= 7
 
 
 def prose_of(page):

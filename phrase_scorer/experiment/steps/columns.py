@@ -7,12 +7,12 @@ from moses_bridge.formats.ini.ini_paths import find_file, named_files, with_path
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.formats.table.phrase_table import read_table
 from moses_bridge.sharding.placement import Resources
+from phrase_scorer.columns.model_columns import ColumnJob, NewColumns
+from phrase_scorer.columns.score_context import ContextJob
 from phrase_scorer.experiment.engine.plan import Step
 from phrase_scorer.experiment.steps.phrase_based import read_system
 from phrase_scorer.experiment.steps.stage_files import CHECKED, INI, SOURCE, TABLE, sentences_of
 from phrase_scorer.scorers.loader import ScorerOptions
-from phrase_scorer.tables.model_columns import ColumnJob, NewColumns
-from phrase_scorer.tables.score_context import ContextJob
 
 
 class ScoreColumn(Step, frozen=True):
@@ -28,7 +28,7 @@ class ScoreColumn(Step, frozen=True):
         ini, options = read_system(self.system), ScorerOptions(Resources(1, device), CHECKED)
         columns = NewColumns(weight=0.0)
         job = ColumnJob(self.table, folder / TABLE, self.models, ini, options, columns, sentences)
-        _write_ini(job.run()[0] or ini, folder)
+        write_ini(job.run()[0] or ini, folder)
 
 
 class ScoreContext(Step, frozen=True):
@@ -43,10 +43,10 @@ class ScoreContext(Step, frozen=True):
         ini, options = read_system(self.system), ScorerOptions(Resources(1, device), CHECKED)
         text = self.source, folder / SOURCE
         job = ContextJob(self.table, folder / TABLE, self.models, ini, options, *text, weight=0.0)
-        _write_ini(job.run()[0], folder)
+        write_ini(job.run()[0], folder)
 
 
-def _write_ini(ini: MosesIni, folder: Path) -> None:
+def write_ini(ini: MosesIni, folder: Path) -> None:
     """Paths within the experiment count from the ini, so that the experiment can be moved."""
     for named in list(named_files(ini)):
         if (file := find_file(ini, named.path, named.line)).is_relative_to(folder.parent):

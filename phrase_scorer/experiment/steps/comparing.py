@@ -1,6 +1,7 @@
 """Choosing the pure neural system, and comparing all systems on one text."""
 
 import shutil
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -72,8 +73,8 @@ class CompareSystems(Step, frozen=True):
         text = JudgedText(self.text, self.metric)
         outputs = {name: sentences_of(path) for name, path in self.systems.items()}
         by_characters = text.pipeline.kind == "characters"
-        usual = ("accuracy", "cer") if by_characters else ("bleu", "chrf")
-        keys = (self.metric, *usual, *self.metrics)
+        both = ("accuracy", "cer") if by_characters else ("bleu", "chrf")
+        keys = (self.metric, *both, *self.metrics)
         measured = text.measured(outputs.values(), keys)
         scores = {key: self._scores(measurement) for key, measurement in measured.items()}
         result = {
@@ -89,12 +90,19 @@ class CompareSystems(Step, frozen=True):
             "differences": _differences(text, outputs),
         }
         if by_characters:
-            copied = text.measured([[sentence.words for sentence in text.sentences]], keys)
-            result["copying"] = {key: copied[key].scores()[0] for key in copied}
+            sources, usual = [sentence.words for sentence in text.sentences], self._usual_targets()
+            baselines = text.measured([sources, [usual.get(line, line) for line in sources]], keys)
+            for number, name in enumerate(("copying", "lookup")):
+                result[name] = {key: baselines[key].scores()[number] for key in baselines}
         if text.pipeline.kind != "tokens":
             for name, translations in outputs.items():
                 write_lines(folder / restored_name(name), text.restored(translations))
         write_json(folder / DATA, result)
+
+    def _usual_targets(self) -> dict[Words, Words]:
+        """The most frequent translation of each line of the training text."""
+        sides = (sentences_of(self.train / side) for side in (SOURCE, TARGET))
+        return dict(pair for pair, _ in reversed(Counter(zip(*sides, strict=True)).most_common()))
 
     def _scores(self, measurement: Measurement) -> dict[str, dict[str, Any]]:
         baselines = list(map(list(self.systems).index, _BASELINES))

@@ -116,7 +116,7 @@ class PrepareCorpus(Step, frozen=True):
         self, examples: Sequence[Example], pipeline: TextPipeline
     ) -> list[SourceSentence]:
         sentences, reading = [], self._options.reading
-        for (source, target, path, line), _ in examples:
+        for (source, target, path, line, *_), _ in examples:
             reading.words(target, path, line)
             sentences.append(pipeline.sentence(source, reading, path, line))
             refuse_separators([sentences[-1].words], path, line)

@@ -24,6 +24,7 @@ from moses_bridge.io.progress import progress
 from moses_bridge.sharding.shard_writer import open_shard_writer
 from moses_bridge.sharding.shards import Shard, run_shards
 from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
+from phrase_scorer.columns.model_columns import TableSummary
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 from phrase_scorer.pretrained.copies import styles_of
@@ -32,7 +33,6 @@ from phrase_scorer.pretrained.natural_text import Style
 from phrase_scorer.scorers.any_model import fingerprint_with
 from phrase_scorer.scorers.context_columns import AttentionScorer
 from phrase_scorer.scorers.loader import ScorerOptions
-from phrase_scorer.tables.model_columns import TableSummary
 
 log = logging.getLogger(__name__)
 

@@ -40,10 +40,10 @@ class TableSummary:
     added_columns: int
     has_alignments: bool
     pairs: int
-    pairs_per_second: float
-    unknown_rate: float
+    pairs_per_second: float = 0.0
+    unknown_rate: float = 0.0
     """The share of words, on both sides, that the first model does not know."""
-    at_floor: int
+    at_floor: int = 0
     pruned: tuple[KeptLines, ...] = ()
     """With `keep`, what is left of the phrase table, and then of each reordering table."""
     ini: Path | None = None
