@@ -1,4 +1,4 @@
-"""HTML pages and fragments. Which attributes are text follows the standard's `translate` section."""
+"""HTML pages and fragments. What counts as text follows the standard's `translate` attribute."""
 
 import html
 import re
@@ -10,8 +10,9 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.documents.document import check_languages, is_other_language
+from moses_bridge.documents.document import Document
 from moses_bridge.documents.running_text import RunningText, with_entities_of
+from moses_bridge.formats.languages import check_languages, is_other_language
 from moses_bridge.formats.saved_text import SavedText
 from moses_bridge.formats.segments import Piece, joined
 
@@ -45,20 +46,20 @@ _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?"""
 _TEMPLATE = re.compile(r"(\{\{[^{}]*\}\}|\{%[^{}]*%\})")
 
 
-class _Token(NamedTuple):
+class _HtmlToken(NamedTuple):
     kind: str
     offset: int
     name: str = ""
     attributes: dict[str, str] | None = None
 
 
-class _Tokeniser(HTMLParser):
+class _HtmlScanner(HTMLParser):
     """Notes where each text and tag begins. `unfinished` is what follows an unclosed `<`."""
 
     def __init__(self, text: str) -> None:
         super().__init__()
         self._line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-        self.tokens: list[_Token] = []
+        self.tokens: list[_HtmlToken] = []
         self.feed(text)
         if self.rawdata.startswith("<") and self.rawdata != "<" and not self.cdata_elem:
             self._note("unfinished")
@@ -67,7 +68,7 @@ class _Tokeniser(HTMLParser):
 
     def _note(self, kind: str, name: str = "", attributes: dict[str, str] | None = None) -> None:
         line, column = self.getpos()
-        self.tokens.append(_Token(kind, self._line_starts[line - 1] + column, name, attributes))
+        self.tokens.append(_HtmlToken(kind, self._line_starts[line - 1] + column, name, attributes))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = {name: value or "" for name, value in reversed(attrs)}
@@ -102,7 +103,7 @@ class _Tokeniser(HTMLParser):
         return self.parse_bogus_comment(i, report)
 
 
-class _Element(NamedTuple):
+class _OpenElement(NamedTuple):
     name: str = ""
     is_translated: bool = True
     is_word: bool = False
@@ -114,12 +115,12 @@ class HtmlReader:
 
     def __init__(self, text: RunningText, languages: Sequence[str]) -> None:
         self._text, self._languages = text, languages
-        self._open, self._open_names = [_Element()], Counter[str]()
+        self._open, self._open_names = [_OpenElement()], Counter[str]()
         self.root_language: tuple[str, int] = "", 1
         self.unfinished_line = 0
 
     def pieces(self, source: str, line: int) -> Iterator[Piece]:
-        tokens = [*_Tokeniser(source).tokens, _Token("", len(source))]
+        tokens = [*_HtmlScanner(source).tokens, _HtmlToken("", len(source))]
         if skipped := source[: tokens[0].offset]:  # the parser passes over `</>`
             yield Piece("boundary", [skipped])
         for token, following in pairwise(tokens):
@@ -146,7 +147,7 @@ class HtmlReader:
             return piece
         return Piece("word" if self._open[-1].is_word else "boundary", piece.parts)
 
-    def _start(self, token: _Token, raw: str, line: int) -> Piece:
+    def _start(self, token: _HtmlToken, raw: str, line: int) -> Piece:
         name, attributes = token.name, token.attributes or {}
         while name in _ENDED_BY.get(self._open[-1].name, ()):
             self._close()
@@ -159,7 +160,7 @@ class HtmlReader:
         if name == "html":
             self.root_language = attributes.get("lang") or attributes.get("xml:lang", ""), line
         if token.kind == "start":
-            self._open.append(_Element(name, is_translated, is_word))
+            self._open.append(_OpenElement(name, is_translated, is_word))
             self._open_names[name] += 1
         if is_word or (name == "img" and parent.is_translated):
             return Piece("word", parts)
@@ -176,7 +177,7 @@ class HtmlReader:
             return Piece("word", [raw])
         return Piece("close" if name in _INLINE else "boundary", [raw], name)
 
-    def _close(self) -> _Element:
+    def _close(self) -> _OpenElement:
         self._open_names[self._open[-1].name] -= 1
         return self._open.pop()
 
@@ -211,8 +212,8 @@ class HtmlReader:
         return [*parts, raw[done:]]
 
 
-class HtmlPage:
-    declaration: re.Pattern[bytes] | None = re.compile(
+class HtmlPage(Document):
+    declaration = re.compile(
         rb"""(?is)\A.{0,2048}?<(?:meta|\?xml)[^<>]*?(?:charset|encoding)\s*=\s*["']?(?!utf-16)([\w-]+)"""
     )
 

@@ -118,6 +118,30 @@ def labels_of_one_variety(
     raise InputError(cause, path, cure=f"Give one as --{('source', 'target')[side]}-lang.")
 
 
+def is_other_language(stated: str, languages: Sequence[str], side: int) -> bool:
+    """Whether a file's source (0) or target (1) language is certainly not the system's.
+
+    A source may be of another region.
+    """
+    if not languages:
+        return False
+    language, wanted = parse_language(stated), parse_language(languages[side])
+    if not (language.english_name and wanted.english_name):
+        return False
+    return not wanted.fits(language if side else language._replace(region="", variant=""))
+
+
+def check_languages(
+    stated: Sequence[str], languages: Sequence[str], path: StrPath, line: int
+) -> None:
+    for side, name in enumerate(("source", "target")):
+        if is_other_language(stated[side], languages, side):
+            system = " into ".join(languages)
+            cause = f"the {name} language is {stated[side]}, but the system translates {system}"
+            cure = "Use a system for the file's languages, or correct them in the file."
+            raise InputError(cause, path, line, cure)
+
+
 def _of_tag(tag: str) -> Language:
     code, *subtags = re.split("[-_@]", re.sub(r"\.[\w-]+", "", tag).casefold())
     usual_tag = _ALIASES.get(code) or get_global("language_aliases").get(code, code)

@@ -9,6 +9,9 @@ from typing import Self
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.io.reading import ReadOptions, naming_broken_archives, open_binary
 
+Edit = tuple[int, int, str]
+"""A range of characters, and the text that replaces it."""
+
 MOST_BYTES = 256 << 20
 LINE_END = re.compile(r"\r\n?|\n")
 
@@ -63,8 +66,8 @@ class SavedText:
     def line_at(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
 
-    def edited(self, edits: list[tuple[int, int, str]]) -> Self:
-        """With a new text for each range of characters. The ranges must not overlap."""
+    def edited(self, edits: list[Edit]) -> Self:
+        """The ranges must not overlap."""
         parts, done = list[str](), 0
         for start, stop, text in sorted(edits, key=lambda edit: edit[:2]):
             parts += self.text[done:start], text

@@ -30,7 +30,13 @@ class Segment:
     """Turns a translation into parts. Raises `InputError` if it would break the document."""
     format: TextFormat = "text"
     context: str = ""
+    numbered_arguments: bool = False
+    """Whether the arguments of a format string may change places, as `%2$s` and `%1$d`."""
     is_filled: bool = False
+
+    @property
+    def plain_text(self) -> str:
+        return without_tags(self.text, self.format)
 
     def fill(self, translation: str) -> None:
         self.parts, self.is_filled = self.write(translation), True
@@ -58,6 +64,10 @@ class Piece(NamedTuple):
 
 def joined(parts: Iterable[object]) -> str:
     return "".join(map(str, parts))
+
+
+def without_tags(text: str, format: TextFormat) -> str:
+    return html.unescape(re.sub("<[^<>]*>", "", text)) if format == "markup" else text
 
 
 def has_words(pieces: Iterable[Piece]) -> bool:

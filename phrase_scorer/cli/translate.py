@@ -29,6 +29,11 @@ from phrase_scorer.cli import running, shared
     help="A file of pairs whose exact matches win. May be repeated.",
 )
 @click.option("--corrections", metavar="F", help="A file of corrections to learn from.")
+@click.option(
+    "--with-training-pairs/--without-training-pairs",
+    default=True,
+    help="Look sentences up in an experiment's training pairs.",
+)
 @click.option("--system", metavar="NAME", help="Which system of an experiment.  [default: hybrid]")
 @click.option("--glossary", metavar="F", help="Terms and the translations that they must get.")
 @shared.columns_option

@@ -10,6 +10,7 @@ from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError, StrPath, display_name
 from moses_bridge.core.parallel import chunks, ordered_map
 from moses_bridge.documents.document import Document
+from moses_bridge.formats.pairs.pair_files import XLIFF_SUFFIXES
 from moses_bridge.formats.saved_text import SavedText
 from moses_bridge.formats.segments import Segment
 from moses_bridge.io.progress import progress
@@ -32,7 +33,7 @@ class DocumentFormat(NamedTuple):
 
 FORMATS = {
     "po": DocumentFormat("po_file:PoFile", (".po", ".pot")),
-    "xliff": DocumentFormat("xliff_file:XliffFile", (".xlf", ".xliff", ".sdlxliff", ".mqxliff")),
+    "xliff": DocumentFormat("xliff_file:XliffFile", XLIFF_SUFFIXES),
     "html": DocumentFormat("html_page:HtmlPage", (".html", ".htm", ".xhtml")),
     "markdown": DocumentFormat("markdown_page:MarkdownPage", (".md", ".markdown")),
 }
@@ -58,7 +59,8 @@ def translate_document(
 ) -> int:
     """Write the translated file, and return the number of segments that were translated."""
     check_outputs([output], [source])
-    parser = _parser(translator, format, source)
+    _check_takes_raw_text(translator, source)
+    parser = _parser(format)
     document = parser(SavedText.read(source, options, parser.declaration), translator.languages)
     segments, failed = document.segments, 0
 
@@ -92,17 +94,32 @@ def translate_text(
     `translate` stands in for `translator.translate_requests`, to add terms or to wait in a queue.
     """
     name = f"the {format} text"
-    document = _parser(translator, format, name)(SavedText(text, name), translator.languages)
+    _check_takes_raw_text(translator, name)
+    document = _parser(format)(SavedText(text, name), translator.languages)
     errors = _fill(document.segments, translate or translator.translate_requests, name)
     return document.translated().text, errors
 
 
-def _parser(translator: "Translator", format: str, path: StrPath) -> type[Document]:
+def source_texts(
+    path: StrPath, options: ReadOptions, languages: Sequence[str] = ()
+) -> list[str] | None:
+    """A document's texts without their tags, translated or not. None if it is no document."""
+    if not (format := document_format(path)):
+        return None
+    parser = _parser(format)
+    file = SavedText.read(path, options, parser.declaration)
+    return [text for text in parser.source_texts(file, languages) if text.strip()]
+
+
+def _parser(format: str) -> type[Document]:
+    return resolve_name(f"moses_bridge.documents.{FORMATS[format].parser}")
+
+
+def _check_takes_raw_text(translator: "Translator", path: StrPath) -> None:
     if translator.kind == "tokens":
         cause = "this system takes tokenised text, so it cannot translate a document"
         cure = "Build or train one with --raw. If the file is tokenised lines, give --format text."
         raise InputError(cause, path, cure=cure)
-    return resolve_name(f"moses_bridge.documents.{FORMATS[format].parser}")
 
 
 def _fill(

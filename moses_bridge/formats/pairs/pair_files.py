@@ -6,24 +6,31 @@ from typing import NamedTuple, Self
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.corpus import check_parallel
+from moses_bridge.formats.corrections import holds_corrections, read_corrections
 from moses_bridge.formats.pairs.pair_list import PairList, TextPair
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.formats.sheets import read_entries
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES, ReadOptions, read_lines
 
+XLIFF_SUFFIXES = (".xlf", ".xliff", ".sdlxliff", ".mqxliff")
+
 _PAIR_SUFFIXES = {".tmx": "tmx", ".xml": "tmx", ".po": "po", ".pot": "po"}
 _PAIR_SUFFIXES |= {".tsv": "sheet", ".csv": "sheet", ".txt": "sheet"}
+_PAIR_SUFFIXES |= dict.fromkeys(XLIFF_SUFFIXES, "xliff")
 _OTHER_FORMATS = {
     (".xlsx", ".xls", ".ods"): ("a spreadsheet", 'Save it as "CSV UTF-8".'),
-    (".xlf", ".xliff", ".sdlxliff", ".sdltm"): ("a translation tool's own file", "Export TMX."),
+    (".sdltm",): ("a translation tool's own file", "Export TMX."),
     (".mo", ".gmo"): ("a compiled catalogue", "Turn it into a PO file with msgunfmt."),
     (".zip", ".tar", ".tgz"): ("an archive of files", "Unpack it."),
-    (".json", ".jsonl", ".parquet"): ("not TSV, CSV, TMX or PO", "Convert it to one of those."),
+    (".json", ".jsonl", ".parquet"): (
+        "not TSV, CSV, TMX, PO or XLIFF",
+        "Convert it to one of those.",
+    ),
 }
 
 
 class PairFiles(NamedTuple):
-    """Files and their forms: `sheet`, `tmx`, `po`, or `catalogues` for a folder's PO files.
+    """Files and their forms: `sheet`, `tmx`, `po`, `xliff`, or `catalogues` in a folder.
 
     A source file and a target file have the one form `sides`.
     """
@@ -70,7 +77,9 @@ class PairFiles(NamedTuple):
             for line, (source, target) in enumerate(zip(*texts, strict=True), 1):
                 pairs.pairs.append(TextPair(source, target, pairs.name, line))
             return pairs
-        if not languages and set(self.forms) != {"sheet"}:
+        if not languages and set(self.forms) - (
+            {"sheet", "tmx", "po", "xliff"} if exact else {"sheet"}
+        ):
             raise InputError("this format needs --source-lang and --target-lang", self.paths[0])
         for path, form in zip(self.paths, self.forms, strict=True):
             _read(path, form, languages, pairs, options, columns)
@@ -80,7 +89,7 @@ class PairFiles(NamedTuple):
             in_folders = [p for p, form in zip(*self, strict=True) if form == "catalogues"]
             read_catalogues(in_folders, languages, pairs, options)
         if not pairs.pairs:
-            cause = pairs.reasons or f"nothing is translated into {' or '.join(languages[1:])}"
+            cause = pairs.reasons or " into ".join(["nothing is translated", *languages[1:]])
             raise InputError(f"there is no pair to use: {cause}", pairs.name)
         return pairs
 
@@ -135,11 +144,17 @@ def _read(
 ) -> None:
     from moses_bridge.formats.pairs.gettext_po import read_po
     from moses_bridge.formats.pairs.tmx import read_tmx
+    from moses_bridge.formats.pairs.xliff import read_xliff
 
     if form == "tmx":
         read_tmx(path, languages, into, options)
     elif form == "po":
         read_po(path, languages, into, options)
+    elif form == "xliff":
+        read_xliff(path, languages, into, options)
+    elif form == "sheet" and holds_corrections(path):
+        for line, (source, target, context, _) in read_corrections(path):
+            into.add(source, target, str(path), line, context)
     elif form == "sheet":
         for entry in read_entries(path, options, languages, columns, is_corpus=True):
             if entry.unusable:

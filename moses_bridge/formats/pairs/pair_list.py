@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError, display_name
@@ -67,6 +68,15 @@ class PairList(DroppedPairs):
             self.pairs.append(TextPair(source, target, path, line, context, date))
         else:
             self.drop("with an empty side", path, line)
+
+
+def sortable_date(text: str) -> str:
+    """A date as PO, TMX or XLIFF write it, in TMX's way. Empty if it is none."""
+    try:
+        date = datetime.fromisoformat(text.strip())
+        return f"{date.astimezone(UTC) if date.tzinfo else date:%Y%m%dT%H%M%SZ}"
+    except (ValueError, OverflowError):
+        return ""
 
 
 def one_line(text: str) -> str:
