@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from moses_bridge.core.arguments import check_choice
+from moses_bridge.core.words import unescape
 from phrase_scorer.server.calls import Call, Router
 from phrase_scorer.server.libretranslate import described
 from phrase_scorer.server.served_pairs import (
@@ -100,7 +101,7 @@ def _translate(pair: ServedPair, asked: _PageCall) -> dict[str, Any]:
         "candidates": texts,
         "spans": [[*source, *target] for source, target in zip(sources, targets, strict=True)],
         "proposedBy": result.proposed_by,
-        "unknownWords": result.unknown_words,
-        "explanation": result.explanation,
+        "unknownWords": list(map(unescape, result.unknown_words)),
+        "explanation": unescape(result.explanation),
         "warnings": result.warnings,
     }

@@ -1,5 +1,6 @@
 """Between what a person types and a system that was trained on tokenised text."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -16,13 +17,18 @@ from phrase_scorer.pretrained.natural_text import NaturalText, TokenStyle, detok
 from phrase_scorer.translators.system_spec import DecoderSpec
 
 _SAMPLED_ENTRIES = 10_000
+_CLITIC = re.compile(r"\w['\u2019]|['\u2019]\w")
 
 
 class TypedText:
     """One language, tokenised and cased as the `phrases` of a table are."""
 
-    def __init__(self, language: str, phrases: Iterable[Words]) -> None:
+    def __init__(self, language: str, phrases: Sequence[Words]) -> None:
         style = TokenStyle.learn(phrases)
+        # A sorted table begins with phrases that open with a quote, which is no lone apostrophe.
+        clitics = sum(bool(_CLITIC.search(unescape(" ".join(words)))) for words in phrases)
+        if clitics > len(phrases) / 1000:
+            style = replace(style, lone_apostrophes=False)
         if style.case == "natural":  # phrases do not show how sentences begin
             style = replace(style, case="true")
         self._language, self._natural = short_code(language), NaturalText(language, style)
@@ -43,8 +49,8 @@ def typed_texts(decoder: DecoderSpec, languages: Sequence[str]) -> tuple[TypedTe
     table = next(filter(None, tables), None)
     entries = list(islice(read_table(table, decoder.reading), _SAMPLED_ENTRIES)) if table else []
     return (
-        TypedText(languages[0], (entry.source for entry in entries)),
-        TypedText(languages[1], (entry.target for entry in entries)),
+        TypedText(languages[0], [entry.source for entry in entries]),
+        TypedText(languages[1], [entry.target for entry in entries]),
     )
 
 

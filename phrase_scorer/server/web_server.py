@@ -79,6 +79,7 @@ def web_server(pairs: ServedPairs, key: str | None, threads: int) -> uvicorn.Ser
         ws="none",
         h11_max_incomplete_event_size=MOST_BODY_BYTES,  # some clients put the text in the address
         access_log=False,
+        log_config=None,
         log_level="error",
     )
     return uvicorn.Server(config)

@@ -91,7 +91,7 @@ function show(answer, error = "") {
   $("notes").textContent = [...unknown, ...answer.warnings].join("\n");
   const origin = new Intl.ListFormat("en").format(answer.proposedBy);
   $("origin").textContent = origin ? `Proposed by ${origin}` : "Details";
-  $("explanation").textContent = answer.explanation;
+  $("explanation").replaceChildren(...answer.explanation.split("\n").map((line) => element("span", {}, line)));
   const button = (text, rank) =>
     element("button", { dir: "auto", lang: answer.asked.target, onclick: () => pick(rank) }, text);
   $("candidates").replaceChildren(...answer.candidates.map(button));
@@ -277,9 +277,9 @@ function showPair() {
   $("source").lang = $("mirror").lang = source.code;
   $("output").lang = $("corrected").lang = target.code;
   $("tokenise-field").hidden = !canTokenise;
+  $("file").accept = takesTokens ? ".txt" : settings.supportedFilesFormat.join(", ");
   $("formats").textContent =
-    `Takes ${settings.supportedFilesFormat.join(", ")}. ` +
-    (takesTokens ? "For this system, the file's text must be tokenised already. " : "") +
+    `Takes ${takesTokens ? "a .txt file of tokenised lines" : $("file").accept}. ` +
     `The server forgets the translation after ${keptMinutes} minutes.`;
   showSource();
   translate();
@@ -290,7 +290,6 @@ async function start() {
   $("pair").append(...pairs.map(({ source, target }, at) => new Option(`${source.name} → ${target.name}`, at)));
   $("pair").hidden = pairs.length === 1;
   $("key-field").hidden = !settings.keyRequired;
-  $("file").accept = settings.supportedFilesFormat.join();
   $("why").open = matchMedia("(min-width: 44rem)").matches;
 
   $("pair").onchange = showPair;
