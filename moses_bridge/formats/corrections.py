@@ -81,7 +81,7 @@ def read_corrections(path: Path) -> Iterator[tuple[int, Correction]]:
 
 def write_corrections(path: Path, corrections: Iterable[Correction]) -> None:
     with atomic_text(path) as file:
-        _write_rows(file, _SEPARATORS[path.suffix], [_COLUMNS, *map(_cells, corrections)])
+        _write_rows(file, "\t", [_COLUMNS, *map(_cells, corrections)])
 
 
 def append_correction(path: Path, correction: Correction) -> None:
@@ -103,7 +103,7 @@ def _text_and_separator(path: Path) -> tuple[str, str]:
     with naming_broken_archives(path):
         text = "".join(decode(path, "utf-8")) if path.exists() else ""
     if not text.strip():
-        text = _SEPARATORS[path.suffix.lower()].join(_COLUMNS)
+        text = _SEPARATORS.get(path.suffix.lower(), "\t").join(_COLUMNS)
     if not (heading := _HEADING.match(text)):
         cause = f"not a file of corrections, whose headings are {', '.join(_COLUMNS)}"
         raise InputError(cause, path, 1, "Name a new file, and give this one as --memory.")
@@ -118,6 +118,8 @@ def _correction(cells: Sequence[str], path: StrPath, line: int) -> Correction:
     source, target, context, links = [*map(_unguarded, cells), "", ""][: len(_COLUMNS)]
     if not (source.strip() and target.strip()):
         raise InputError("the row lacks a source or a translation", path, line)
+    if not links:
+        return Correction(source, target, context)
     words = split_words(source), split_words(target)
     return Correction(source, target, context, parse_links(links, words, path, line))
 

@@ -23,10 +23,10 @@ from phrase_scorer.cli import running, shared
     "--decoder-flags", default="", metavar="FLAGS", help="Moses's switches, to write into the ini."
 )
 @click.option(
-    "--with-training-pairs", is_flag=True, help="Allow a system that holds whole training pairs."
+    "--with-training-pairs", is_flag=True, help="Ship the whole training pairs, for exact matches."
 )
 @click.option(
-    "--as-tested", is_flag=True, help="Do not add the split-off dev and test pairs to the tables."
+    "--as-tested", is_flag=True, help="Add no split-off pairs to the tables, and no exact matches."
 )
 @shared.pretrained_options
 @shared.overwrite_option

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
+from moses_bridge.distilling.distilled_system import is_distilled
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.pretrained import naming
@@ -46,9 +47,10 @@ def write_card(folder: Path, spec: SystemSpec, facts: Mapping[str, str]) -> None
 
 
 def pair_files(spec: SystemSpec) -> list[Path]:
-    """The system's memories, which are whole pairs of its training text."""
+    """The system's files that hold whole pairs of its training text."""
     parts = filter(None, (spec.rescoring, spec.pool))
-    return [f.path for part in parts for f in part.features if f.kind == "memory" and f.path]
+    files = [f.path for part in parts for f in part.features if f.kind == "memory" and f.path]
+    return [*files, spec.training_pairs] if spec.training_pairs else files
 
 
 def text_held(spec: SystemSpec) -> str:
@@ -56,6 +58,8 @@ def text_held(spec: SystemSpec) -> str:
     held = [f"whole training pairs, in {file.name}" for file in pair_files(spec)]
     if spec.decoder:
         held.append("phrases and n-grams of the training text, which can be whole short lines")
+        if is_distilled(spec.decoder.read_ini()):
+            held.append("phrases of the further source text, and of its teacher's translations")
     if spec.beams or spec.rescoring:
         held.append("the words of the networks' vocabularies")
     if spec.pipeline:

@@ -29,7 +29,7 @@ from moses_bridge.sharding.placement import Resources
 from phrase_scorer.columns.model_columns import ColumnJob
 from phrase_scorer.experiment.steps.phrase_based import first_table
 from phrase_scorer.experiment.steps.stage_files import INI, TABLE
-from phrase_scorer.experiment.system_specs import has_column
+from phrase_scorer.experiment.system_specs import DISTILLED, has_column
 from phrase_scorer.pretrained.copies import write_copy
 from phrase_scorer.pretrained.naming import is_hub_name, with_languages
 from phrase_scorer.scorers.any_model import files_of_models
@@ -46,7 +46,7 @@ from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.shipping.loading import find_spec, is_experiment
 from phrase_scorer.shipping.own_system import OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
-from phrase_scorer.shipping.rebuilding import rebuild_system
+from phrase_scorer.shipping.rebuilding import distill_again, rebuild_system
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
 
@@ -90,6 +90,10 @@ def export(
     if len({bool(requests), bool(dev_source), bool(references)}) > 1:
         raise InputError("give --model, --dev-source and --dev-target together")
     spec, facts = find_spec([path], None if requests else system, encoding), {}
+    if spec.training_pairs and not with_training_pairs:
+        log.info("Leaving out the exact matches, which only --with-training-pairs ships.")
+    if as_tested or not with_training_pairs:  # the experiment's scores are without exact matches
+        spec = spec.without_training_pairs()
     if pair_files(spec) and not with_training_pairs:
         spec = _without_pairs(FinishedExperiment(path), spec, is_named=bool(system))
     if spec.decoder and flags:
@@ -121,6 +125,8 @@ def export(
             facts = experiment.facts(spec.system)
             if part and not as_tested and (added := rebuild_system(experiment, scratch / "all")):
                 part = replace(part, ini=scratch / "all" / INI)
+                if spec.system == DISTILLED:
+                    part = replace(part, ini=distill_again(experiment, part.ini, scratch))
                 facts["Phrase-based part"] = (
                     f"built again with the {added:,} pairs that were held out of the training "
                     "text. The weights and the scores above are those from before."
@@ -147,9 +153,8 @@ def _without_pairs(
     cure = "To ship them, give --with-training-pairs."
     if is_named:
         raise InputError(cause, pair_files(chosen)[0], cure=cure)
-    other = next(
-        spec for spec in map(experiment.spec, experiment.ranking()) if not pair_files(spec)
-    )
+    specs = (experiment.spec(system).without_training_pairs() for system in experiment.ranking())
+    other = next(spec for spec in specs if not pair_files(spec))
     log.warning(f"Exporting {other.system} instead of the best system on dev, as {cause}. {cure}")
     return other
 

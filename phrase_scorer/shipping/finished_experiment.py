@@ -16,6 +16,7 @@ from moses_bridge.io.replacing import changed_result
 from moses_bridge.io.work_folder import read_record
 from moses_bridge.text.text_pipeline import PIPELINE
 from phrase_scorer.experiment.manifest import STAGES, read_manifest
+from phrase_scorer.experiment.steps.keeping import PAIRS_STAGE, TRAINING_PAIRS, check_features
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
 from phrase_scorer.experiment.steps.stage_files import CHECKED, DATA, SOURCE
 from phrase_scorer.experiment.system_specs import (
@@ -51,7 +52,11 @@ class FinishedExperiment:
         spec, moses = self.specs.of(system), self.settings.phrase_based.moses
         if self.settings.kind != "tokens":
             spec = replace(spec, pipeline=self.stages / CORPUS / PIPELINE)
+        if (self.stages / f"{PAIRS_STAGE}.json").exists():  # earlier releases kept no pairs
+            spec = replace(spec, training_pairs=self.stages / PAIRS_STAGE / TRAINING_PAIRS)
         self.check_undamaged(paths_in(spec))
+        if system == "hybrid":
+            check_features(self.stages, self.settings)
         if spec.decoder:
             check_adopted(self.stages / SYSTEM)
             if moses and with_moses:

@@ -9,6 +9,8 @@ from moses_bridge.context.context_ini import is_context_ini
 from moses_bridge.core.arguments import Paths, as_list, check_choice, check_range
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.corpus import SourceText, read_sentences
+from moses_bridge.formats.corrections import read_corrections
+from moses_bridge.formats.pairs.pair_files import PairFiles
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import visible_files
@@ -26,6 +28,8 @@ from phrase_scorer.pretrained.naming import is_hub_name, is_pretrained, with_lan
 from phrase_scorer.shipping import export_folder
 from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 from phrase_scorer.translators.components import ComponentLoader
+from phrase_scorer.translators.documents import document_format
+from phrase_scorer.translators.memory import Memory, in_order_of_time
 from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
 from phrase_scorer.translators.translator import Translator
 
@@ -35,7 +39,7 @@ def load(
     system: str | None = None,
     *,
     glossary: StrPath | None = None,
-    memory: Paths = (),
+    memory: Paths | None = None,
     corrections: StrPath | None = None,
     with_training_pairs: bool = True,
     columns: Columns = None,
@@ -56,7 +60,8 @@ def load(
     `system` chooses among an experiment's systems; by default, the best on its dev set.
     `with_moses` lets real Moses decode if it did so in the experiment. For a network alone, `nbest`
     widens the beam to give that many alternatives, and `search` may hold `length_penalty`,
-    `sample`, `temperature`, `replace_unknown` and `seed`.
+    `sample`, `temperature`, `replace_unknown` and `seed`. For `memory`, `corrections` and
+    `with_training_pairs`, see docs/memory.md.
     """
     paths = [Path(with_languages(name, (source_lang, target_lang))) for name in as_list(path)]
     reading = ReadOptions(encoding, max_words)
@@ -67,8 +72,10 @@ def load(
         raise InputError(cause, paths[0], cure=cure)
     if like and not all(map(is_hub_name, paths)):
         raise InputError("--like is for a pretrained model, hf:NAME")
-    if columns and not glossary:
-        raise InputError("--columns is for a --glossary, and none is given")
+    if columns and not (glossary or memory):
+        raise InputError("--columns is for a --glossary or a --memory, and none is given")
+    if not with_training_pairs:
+        spec = spec.without_training_pairs()
 
     entries = read_dictionary(dictionary, reading.strict()) if dictionary else {}
     options = SearchOptions(dictionary=entries, **search)
@@ -81,7 +88,19 @@ def load(
     loader, terms = ComponentLoader(device, options, styles=styles), None
     if glossary:
         terms = Glossary.read(glossary, loader.pipeline(spec), reading, spec.languages, columns)
-    return Translator(spec, loader, reading, terms)
+    stated = [source_lang, target_lang] if source_lang and target_lang else []
+    languages = spec.languages or loader.pipeline(spec).languages or stated
+    files = PairFiles.find(as_list(memory), languages) if memory else None
+    given = files.read(languages, reading.strict(), columns, exact=True).pairs if files else []
+    trained = read_corrections(spec.training_pairs) if spec.training_pairs else ()
+    remembered = Memory(
+        training=(pair for _, pair in trained),
+        given=in_order_of_time(given),
+        files=files.paths if files else (),
+        corrections=Path(corrections) if corrections else None,
+        learned=loader.learned_phrases(spec),
+    )
+    return Translator(spec, loader, reading, terms, memory=remembered)
 
 
 def translate(
@@ -90,6 +109,7 @@ def translate(
     output: StrPath = "-",
     *,
     system: str | None = None,
+    format: str | None = None,
     nbest: int | None = None,
     explain: bool = False,
     alignments: bool = False,
@@ -104,15 +124,24 @@ def translate(
     and real Moses decodes if it did so before and can do what is asked.
     """
     paths = list(map(Path, as_list(model)))
-    inputs = [source, *map(loading.get, ("glossary", "dictionary", "like"))]
+    inputs = [source, *map(loading.get, ("glossary", "dictionary", "like", "corrections"))]
+    inputs += as_list(loading.get("memory") or ())
     check_outputs([output], [*inputs, *(file for path in paths for file in _files_of(path))])
-    text = SourceText.open(source, ReadOptions(encoding, max_words))
+    is_document = document_format(source, format)
+    text = source if is_document else SourceText.open(source, ReadOptions(encoding, max_words))
     if not system and any(map(is_experiment, paths)):
         system = "hybrid"
-    loading.setdefault("with_moses", not (loading.get("glossary") or explain or alignments))
+    needs_builtin = loading.get("glossary") or loading.get("corrections") or explain or alignments
+    loading.setdefault("with_moses", not (needs_builtin or is_document))
     translator = load(paths, system, nbest=nbest, encoding=encoding, max_words=max_words, **loading)
     return translator.translate_file(
-        text, output, nbest=nbest, explain=explain, alignments=alignments, threads=threads
+        text,
+        output,
+        format=format,
+        nbest=nbest,
+        explain=explain,
+        alignments=alignments,
+        threads=threads,
     )
 
 

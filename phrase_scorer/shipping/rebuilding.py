@@ -8,8 +8,16 @@ from msgspec.structs import replace
 
 from moses_bridge.core.words import Pair
 from moses_bridge.io.writing import write_lines
-from phrase_scorer.experiment.steps.stage_files import SOURCE, TARGET, references_of, sentences_of
+from phrase_scorer.experiment.steps.stage_files import (
+    INI,
+    SOURCE,
+    TARGET,
+    references_of,
+    sentences_of,
+)
+from phrase_scorer.experiment.steps.teaching import Distill
 from phrase_scorer.experiment.steps.training import building_step
+from phrase_scorer.experiment.system_specs import DISTILLING, TEACHING
 from phrase_scorer.experiment.texts import TRAIN, split_off_keys
 from phrase_scorer.shipping.finished_experiment import FinishedExperiment
 
@@ -34,6 +42,15 @@ def rebuild_system(experiment: FinishedExperiment, folder: Path) -> int:
         write_lines(text / name, map(" ".join, sentences))
     replace(building_step(settings, output, is_clean=True), text=text).run(folder, "cpu")
     return len(added)
+
+
+def distill_again(experiment: FinishedExperiment, ini: Path, scratch: Path) -> Path:
+    """Teach a rebuilt system what the experiment's teacher translated. Returns the new ini."""
+    taught, folder = experiment.stages / TEACHING, scratch / DISTILLING
+    experiment.check_undamaged([taught])
+    folder.mkdir()
+    Distill(ini.parent, None, taught, experiment.settings.seed).run(folder, "cpu")
+    return folder / INI
 
 
 def _pairs_of(text: Path) -> Iterator[Pair]:

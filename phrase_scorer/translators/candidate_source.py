@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from moses_bridge.core.features import Weights
 from moses_bridge.core.scoring import Seen, Tally
 from moses_bridge.core.words import Words
+from moses_bridge.decoding.offers import Offer
 from moses_bridge.formats.alignment import Link
 from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
@@ -22,8 +23,18 @@ class SearchInput(NamedTuple):
 
     words: Words
     terms: tuple[GivenTranslation, ...] = ()
-    learned: tuple[GivenTranslation, ...] = ()
-    """What corrections suggest for its spans. Unlike terms, these may be passed over."""
+    learned: tuple[Offer, ...] = ()
+    """What corrections suggest for its spans."""
+
+    def all_terms(self) -> list[GivenTranslation]:
+        """Its own terms, and the learned ones that overlap neither those nor a longer one."""
+        terms = list(self.terms)
+        learned = (offer for offer in self.learned if offer.is_term)
+        for start, stop, target, *_ in sorted(learned, key=lambda o: o.start - o.stop):
+            if all(stop <= term.start or term.stop <= start for term in terms):
+                # The probability is 0, so that the search takes the offer, which has word links.
+                terms.append(GivenTranslation(start, stop, target, 0.0))
+        return terms
 
 
 class Proposal(NamedTuple):

@@ -24,6 +24,7 @@ from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.scorers.loader import SCORER_KINDS, ScorerOptions, ScorerRequest
 from phrase_scorer.translators.candidate_source import CandidateSource
 from phrase_scorer.translators.copied_words import WordTranslator
+from phrase_scorer.translators.learned_phrases import LearnedPhrases
 from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
 from phrase_scorer.translators.reranking import RankedSource, ScoredSource
 from phrase_scorer.translators.searches import BeamSource, DecoderSource, MosesSource
@@ -81,6 +82,13 @@ class ComponentLoader:
         if spec.pipeline or spec.decoder:
             return TextPipeline.read(spec.pipeline)
         return self.model(*spec.beams[0]).pipeline
+
+    def learned_phrases(self, spec: SystemSpec) -> LearnedPhrases | None:
+        """None for a system without the built-in decoder, which alone can take them."""
+        if not spec.decoder or spec.decoder.moses:
+            return None
+        decoder = DecoderSource(self._builtin(spec.decoder), self._decoder_weights(spec.decoder))
+        return LearnedPhrases(self.pipeline(spec), decoder)
 
     def model(self, *members: Path) -> "Model":
         from phrase_scorer.scorers.any_model import open_models

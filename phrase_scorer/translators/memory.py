@@ -1,11 +1,14 @@
 """A translation memory: exact matches, and the corrections that a translator has been given."""
 
+import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from moses_bridge.core.words import Words
+from moses_bridge.core.words import Words, split_words
+from moses_bridge.decoding.offers import Offer
 from moses_bridge.formats.alignment import Link
 from moses_bridge.formats.corrections import (
     Correction,
@@ -13,38 +16,73 @@ from moses_bridge.formats.corrections import (
     check_appendable,
     read_corrections,
 )
-from moses_bridge.formats.markup import GivenTranslation
+from moses_bridge.formats.pairs.pair_list import TextPair
+
+if TYPE_CHECKING:
+    from phrase_scorer.translators.learned_phrases import LearnedPhrases
 
 MEMORY = "the memory"
+
+_TRAINING, _GIVEN, _CORRECTED = range(3)
+_PLURAL_FORM = re.compile(r"\[\d+\]$")  # as `gettext_po.context_of` ends a context
+
+
+class _Entry(NamedTuple):
+    source: str
+    target: str
+    context: str
+    authority: int
 
 
 class Memory:
     """Several threads may use it at once.
 
-    `pairs` are sources, targets and contexts, the earliest first, and `files` is where they came
-    from. The file `corrections` is read now, and gets each new correction.
+    `training` and `given` are pairs, the earliest first, and `files` is where they came from. The
+    file `corrections` is read now, and gets each new correction. Without `learned`, a correction
+    is only an exact match.
     """
 
     def __init__(
         self,
-        pairs: Iterable[tuple[str, str, str]] = (),
+        training: Iterable[TextPair | Correction] = (),
+        given: Iterable[TextPair] = (),
         files: Sequence[Path] = (),
         corrections: Path | None = None,
+        learned: "LearnedPhrases | None" = None,
     ) -> None:
         self.files = [*files, corrections] if corrections else list(files)
-        self._corrections, self._learning = corrections, threading.Lock()
-        self._targets: dict[tuple[str, str | None], str] = {}
-        for pair in pairs:
-            self._add(*pair)
+        self._corrections, self._learned, self._lock = corrections, learned, threading.Lock()
+        self._entries: dict[str, dict[tuple[str, str], _Entry]] = {}
+        for authority, pairs in ((_TRAINING, training), (_GIVEN, given)):
+            for pair in pairs:
+                self._add(_Entry(pair.source, pair.target, pair.context, authority))
         if corrections:
             check_appendable(corrections)
             for _, correction in read_corrections(corrections):
-                self._add(*correction[:3])
+                self._take(correction)
 
     def find(self, text: str, context: str = "") -> str | None:
-        """The latest translation of `text` in this context, or else the latest in any."""
-        key = _key(text)
-        return self._targets.get((key, context)) or self._targets.get((key, None))
+        """The translation of `text`. Where only the white space differs, the text keeps its own.
+
+        Pairs that have this context or none come first. Of those, a correction beats a given pair,
+        and that a training pair. Then the very context counts, and last the latest pair.
+        """
+
+        def fit(entry: _Entry) -> tuple[int, ...]:
+            return (
+                _PLURAL_FORM.findall(entry.context) == _PLURAL_FORM.findall(context),
+                entry.context in (context, ""),
+                entry.authority,
+                entry.context == context,
+                entry.source == text,
+            )
+
+        with self._lock:
+            entries = list(self._entries.get(_key(text), {}).values())
+        if not entries:
+            return None
+        source, target, *_ = max(reversed(entries), key=fit)
+        return target if source == text else text.replace(text.strip(), target.strip(), 1)
 
     def learn(
         self, source: str, target: str, context: str = "", links: Sequence[Link] = ()
@@ -52,19 +90,35 @@ class Memory:
         """The correction is on disk when this returns. `links` join words as spaces divide them."""
         correction = Correction(source, target, context, links)
         correction.check()
-        with self._learning:
+        with self._lock:
             if self._corrections:
                 append_correction(self._corrections, correction)
-            self._add(source, target, context)
+            self._take(correction)
 
-    def phrases(self, words: Words) -> tuple[GivenTranslation, ...]:
+    def phrases(self, words: Words) -> tuple[Offer, ...]:
         """What the corrections suggest for spans of a sentence in the system's tokens."""
-        return ()
+        return tuple(self._learned.offers(words)) if self._learned else ()
 
-    def _add(self, source: str, target: str, context: str) -> None:
-        key = _key(source)
-        self._targets[key, context] = self._targets[key, None] = target
+    def _take(self, correction: Correction) -> None:
+        self._add(_Entry(correction.source, correction.target, correction.context, _CORRECTED))
+        if self._learned:
+            self._learned.add(correction)
+
+    def _add(self, entry: _Entry) -> None:
+        if (key := _key(entry.source)) and entry.target:
+            entries = self._entries.setdefault(key, {})
+            entries.pop((entry.source, entry.context), None)
+            entries[entry.source, entry.context] = entry
+
+
+def in_order_of_time(pairs: Iterable[TextPair]) -> list[TextPair]:
+    """A pair without a date counts as later than all that come before it."""
+    dated, latest = [], ""
+    for pair in pairs:
+        latest = max(latest, pair.date)
+        dated.append(pair._replace(date=pair.date or latest))
+    return sorted(dated, key=lambda pair: pair.date)
 
 
 def _key(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    return " ".join(split_words(unicodedata.normalize("NFC", text.strip())))

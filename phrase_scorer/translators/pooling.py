@@ -103,7 +103,8 @@ class PoolSource(CandidateSource):
                 varied |= {v.words: v for v in variants(text, copied, dictionary or {})}
             proposed = [*best, *_texts([decoded])[:1], *varied, *proposed]
         distinct = dict.fromkeys([*proposed, *_texts(pretrained)])
-        texts = [words for words in distinct if holds_terms(words, sentence.terms)]
+        terms = sentence.all_terms()
+        texts = [words for words in distinct if holds_terms(words, terms)]
 
         columns: dict[str, _Column] = {
             WORD_PENALTY: [[-len(words)] for words in texts],

@@ -40,7 +40,8 @@ class DecoderSource(CandidateSource):
         return [self._decode(sentence, size) for sentence in sentences]
 
     def _decode(self, sentence: SearchInput, size: int) -> NbestList:
-        derivations = self.decoder.derive(sentence.words, self.weights, size, sentence.terms)
+        words, terms = sentence.words, sentence.all_terms()
+        derivations = self.decoder.derive(words, self.weights, size, terms, sentence.learned)
         hypotheses = self.decoder.hypotheses(derivations)
         proposals = {
             hypothesis.words: [Proposal(DECODER, rank, derivation.links, derivation.pairs)]

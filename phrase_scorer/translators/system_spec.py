@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
 from moses_bridge.decoding.builtin.switches import MOST_TRANSLATIONS
@@ -75,6 +75,7 @@ class SystemSpec(Config, frozen=True, kw_only=True):
         Path
     ] = []  # the model or ensemble that translates what the decoder copies
     pipeline: Path | None = None  # without one, a model's own, or else the text is tokens
+    training_pairs: Path | UnsetType = UNSET  # for exact matches, in the format of corrections
 
     def __post_init__(self) -> None:
         if self.decoder and self.pool:
@@ -106,6 +107,9 @@ class SystemSpec(Config, frozen=True, kw_only=True):
     def without_pool(self) -> "SystemSpec":
         """The rescored phrase-based system within a hybrid."""
         return replace(self, pool=None, beams=[], pretrained=[], word_translator=[])
+
+    def without_training_pairs(self) -> "SystemSpec":
+        return replace(self, training_pairs=UNSET)
 
     def has_unused_pool(self) -> bool:
         """If all of the pool's weights are zero, the rescored list gives the same translations."""

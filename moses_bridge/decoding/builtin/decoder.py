@@ -8,12 +8,15 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.features import FeatureLayout, Weights
+from moses_bridge.core.hashing import phrase_hashes, word_hashes
 from moses_bridge.core.parallel import map_distinct, ordered_map, thread_count
 from moses_bridge.core.words import Words
-from moses_bridge.decoding.builtin.derivations import Derivation
+from moses_bridge.decoding.builtin.derivations import Derivation, PhrasePair
 from moses_bridge.decoding.builtin.models import LoadedModels, text_models
 from moses_bridge.decoding.builtin.reporter import Reporter
 from moses_bridge.decoding.builtin.source_text import InputWatch, read_marked, with_forced
@@ -29,6 +32,7 @@ from moses_bridge.decoding.builtin.system import System
 from moses_bridge.decoding.builtin.translation_options import FORCED
 from moses_bridge.decoding.builtin.weighted_search import ArrayPool, WeightedSearch
 from moses_bridge.decoding.flags import parse_switches, with_switches
+from moses_bridge.decoding.offers import Offer
 from moses_bridge.formats.corpus import refuse_separators
 from moses_bridge.formats.ini.ini_features import KENLM, TEXT_TABLE
 from moses_bridge.formats.ini.mapping import decoding_paths
@@ -140,12 +144,28 @@ class BuiltinDecoder:
         return self.hypotheses(self.derive(words, weights, size, forced))
 
     def derive(
-        self, words: Words, weights: Weights | None, size: int, forced: Sequence[GivenTranslation]
+        self,
+        words: Words,
+        weights: Weights | None,
+        size: int,
+        forced: Sequence[GivenTranslation],
+        offers: Sequence[Offer] = (),
     ) -> list[Derivation]:
         """The phrase pairs behind each translation of `decode_sentence`."""
         _check_request([words], size)
         self.served_text.check(words)
-        return self._search(weights).translate(with_forced(words, forced), FORCED, size, True)
+        sentence = with_forced(words, forced)
+        return self._search(weights).translate(sentence, FORCED, size, True, offers)
+
+    def entries(self, source: Words) -> Iterator[tuple[PhrasePair, float]]:
+        """The tables' translations of a phrase, each with the mean of its log scores."""
+        key = phrase_hashes(word_hashes(source), np.array([0]), np.array([len(source)]))
+        for feature in self._search(None).models.tables.values():
+            if (table := feature.phrases).holds(key)[0]:
+                rows = table.rows(key.item())
+                scores = table.log_scores(rows).mean(axis=1).tolist()
+                for row, target, score in zip(rows, table.targets(rows), scores, strict=True):
+                    yield PhrasePair(0, source, target, table=table, row=int(row)), score
 
     def hypotheses(self, derivations: Sequence[Derivation], number: int = 0) -> list[Hypothesis]:
         return [

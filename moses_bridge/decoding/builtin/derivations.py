@@ -10,7 +10,8 @@ from moses_bridge.core.compiling import Records
 from moses_bridge.core.ragged import Integers, spread
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.models import LoadedModels, Matrix, ReorderingScores
-from moses_bridge.decoding.builtin.scored_pairs import COPIED, GIVEN, ScoredPairs
+from moses_bridge.decoding.builtin.scored_pairs import COPIED, GIVEN, OFFERED, ScoredPairs
+from moses_bridge.decoding.offers import Offer
 from moses_bridge.formats.alignment import Link
 from moses_bridge.formats.ini.ini_features import DISTORTION
 from moses_bridge.formats.markup import MarkedSentence
@@ -18,7 +19,7 @@ from moses_bridge.formats.table.packed_tables import PackedPhrases
 
 
 class PhrasePair(NamedTuple):
-    """A row of a table, a given translation, or the stand-in for an unknown word."""
+    """A row of a table, a given translation, an offer, or the stand-in for an unknown word."""
 
     start: int  # the position of the first source word
     source: Words
@@ -26,8 +27,11 @@ class PhrasePair(NamedTuple):
     is_unknown: bool = False
     table: PackedPhrases | None = None
     row: int = 0
+    offer: Offer | None = None
 
     def links(self) -> list[Link]:
+        if self.offer:
+            return list(self.offer.links)
         if self.table:
             return sorted(set(self.table.links(self.row, (self.source, self.target))))
         return [(0, 0)] if self.is_unknown and self.target else []
@@ -64,6 +68,7 @@ class SentenceOptions(NamedTuple):
     """What a search chose from. The last pair marks the sentence's edges."""
 
     sentence: MarkedSentence
+    offers: Sequence[Offer]
     scored: ScoredPairs
     reordering: Sequence[ReorderingScores]
 
@@ -139,6 +144,9 @@ def _phrase_pairs(
         source = words[start:stop]
         if number == GIVEN:
             by_option[option] = PhrasePair(start, source, options.sentence.given[row].target)
+        elif number == OFFERED:
+            offer = options.offers[row]
+            by_option[option] = PhrasePair(start, source, offer.target, offer=offer)
         elif number == COPIED:
             by_option[option] = PhrasePair(start, source, source[: stop_word - first_word], True)
         else:

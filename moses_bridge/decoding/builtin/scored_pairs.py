@@ -12,6 +12,7 @@ from moses_bridge.core.hashing import phrase_hashes
 from moses_bridge.core.ragged import Integers, Mask
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.models import LoadedModels, Matrix, WordCodes, word_codes
+from moses_bridge.decoding.offers import Offer
 from moses_bridge.formats.ini.ini_features import (
     PHRASE_PENALTY,
     TEXT_TABLE,
@@ -21,14 +22,14 @@ from moses_bridge.formats.ini.ini_features import (
 from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.table.packed_tables import floored_logs
 
-GIVEN, COPIED = -1, -2
-"""In place of a table's number: the pair came with the input, or stands for an unknown word."""
+GIVEN, COPIED, OFFERED = -1, -2, -3
+"""In place of a table's number: the pair is from markup, for an unknown word, or an `Offer`."""
 
 PAIR = record(
     start=np.int64,  # the source span
     stop=np.int64,
     table=np.int64,
-    row=np.int64,  # in the table, or among the given translations
+    row=np.int64,  # in the table, or among the given or offered translations
     first_word=np.int64,  # the target's place in `ScoredPairs.words`
     stop_word=np.int64,
     target=np.int64,  # its hash
@@ -86,6 +87,13 @@ class OptionScorer:
         scored = self._from_words(targets, columns, shares)
         scored.pairs["start"], scored.pairs["stop"] = starts, stops
         scored.pairs["table"], scored.pairs["row"] = GIVEN, np.arange(len(given))
+        return scored
+
+    def from_offers(self, offers: Sequence[Offer]) -> ScoredPairs:
+        starts, stops, targets, scores, *_ = zip(*offers, strict=True)
+        scored = self._from_words(targets, self._columns[TEXT_TABLE], np.array(scores)[:, None])
+        scored.pairs["start"], scored.pairs["stop"] = starts, stops
+        scored.pairs["table"], scored.pairs["row"] = OFFERED, np.arange(len(offers))
         return scored
 
     def for_unknown_words(self, positions: Integers, targets: Sequence[Words]) -> ScoredPairs:

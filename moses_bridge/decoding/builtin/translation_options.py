@@ -15,6 +15,7 @@ from moses_bridge.core.words import Words, occurrences
 from moses_bridge.decoding.builtin.models import LoadedModels
 from moses_bridge.decoding.builtin.scored_pairs import OptionScorer, ScoredPairs, joined
 from moses_bridge.decoding.builtin.switches import DecoderSettings
+from moses_bridge.decoding.offers import Offer
 from moses_bridge.formats.markup import CONSTRAINT, EXCLUSIVE, GivenTranslation, MarkedSentence
 
 FORCED = "forced"
@@ -43,7 +44,9 @@ class OptionCollector:
         self._longest = min(longest, settings.max_phrase_length)
         self._best_rows = lru_cache(_REMEMBERED_PHRASES)(partial(_best_rows, models, self._scorer))
 
-    def collect(self, sentence: MarkedSentence, hashes: Hashes, mode: str) -> ScoredPairs:
+    def collect(
+        self, sentence: MarkedSentence, offers: Sequence[Offer], hashes: Hashes, mode: str
+    ) -> ScoredPairs:
         """The options by span, best first. `hashes` are the words', and `mode` is `-xml-input`."""
         is_marked = np.zeros(len(hashes), np.bool_)
         for given in sentence.given:
@@ -51,7 +54,8 @@ class OptionCollector:
         spans = self._spans(hashes, is_marked if mode == EXCLUSIVE else None)
         parts = [self._scorer.from_input(sentence.given)] if sentence.given else []
         reserves: list[ScoredPairs] = []
-        for offered, is_reserve in self._from_paths(spans):
+        further = [(self._scorer.from_offers(offers), False)] if offers else []
+        for offered, is_reserve in (*self._from_paths(spans), *further):
             if sentence.given and mode in (CONSTRAINT, FORCED):
                 offered = offered.where(
                     _agree_with_markup(offered, sentence.given, only_first=mode == CONSTRAINT)

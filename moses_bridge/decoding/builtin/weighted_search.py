@@ -28,6 +28,7 @@ from moses_bridge.decoding.builtin.search_arrays import (
 )
 from moses_bridge.decoding.builtin.switches import DecoderSettings
 from moses_bridge.decoding.builtin.translation_options import OptionCollector
+from moses_bridge.decoding.offers import Offer
 from moses_bridge.formats.ini.ini_features import DISTORTION
 from moses_bridge.formats.markup import MarkedSentence
 from moses_bridge.lm.arpa import END
@@ -105,10 +106,15 @@ class WeightedSearch:
         )
 
     def translate(
-        self, marked: MarkedSentence, mode: str, size: int, distinct: bool
+        self,
+        marked: MarkedSentence,
+        mode: str,
+        size: int,
+        distinct: bool,
+        offers: Sequence[Offer] = (),
     ) -> list[Derivation]:
         """Up to `size` derivations, best first. There are none if the markup leaves no way."""
-        options = self._options(marked, mode)
+        options = self._options(marked, offers, mode)
         model, sentence = self._laid_out(options)
         attempts = size * (self._settings.n_best_factor or 1000)  # Moses reads 0 as 1000
         with self._pool.borrowed(len(self._lms.begin)) as arrays:
@@ -125,16 +131,18 @@ class WeightedSearch:
             paths = space.paths[:count]
             return derivations_of(self.models, options, work.hypotheses, space.steps, paths)
 
-    def _options(self, marked: MarkedSentence, mode: str) -> SentenceOptions:
+    def _options(
+        self, marked: MarkedSentence, offers: Sequence[Offer], mode: str
+    ) -> SentenceOptions:
         hashes = word_hashes(marked.words)
-        scored = self._collector.collect(marked, hashes, mode)
+        scored = self._collector.collect(marked, offers, hashes, mode)
         sources = phrase_hashes(hashes, scored.pairs["start"], scored.pairs["stop"])
         reordering = [
             scores
             for feature in self.models.reordering
             for scores in feature.scores(sources, scored.pairs["target"])
         ]
-        return SentenceOptions(marked, joined([scored, self._edges]), reordering)
+        return SentenceOptions(marked, offers, joined([scored, self._edges]), reordering)
 
     def _laid_out(self, options: SentenceOptions) -> tuple[SearchModel, Sentence]:
         pairs, features, words = options.scored
