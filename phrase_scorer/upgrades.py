@@ -18,7 +18,7 @@ from moses_bridge.io.json_files import read_json
 Json = dict[str, Any]
 Stored = TypeVar("Stored")
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 EXPERIMENT_FORMAT = 2
 EXPORT_FORMAT = 3
 
@@ -36,6 +36,7 @@ def upgrade_model(stored: Json) -> Json:
 
     Format 1 left out some settings unless they were given, and could have a setting for R-Drop.
     Its fingerprint is of the recipe in that spelling, which is therefore kept.
+    Format 2 had learned less of raw text: the fields that its schemes lack have defaults.
     """
     if stored["format"] == 1:
         stored.pop("text_version", None)  # the files of the two sides tell their schemes

@@ -150,7 +150,9 @@ class Glossary:
         return pieces
 
     def _key(self, term: str) -> Words:
-        return tuple(piece.text for piece in self._pieces(term, self._pipeline.tokenised(term)))
+        return tuple(
+            piece.text for piece in self._pieces(term, self._pipeline.plain_sentence(term))
+        )
 
     def _translation(self, term: str, translation: str) -> _TermTarget:
         tokens = self._pipeline.target.tokens(translation or term, is_sentence=False)

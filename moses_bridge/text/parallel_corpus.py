@@ -112,7 +112,7 @@ class ParallelCorpus:
     @classmethod
     def learn(cls, text: ParallelText, options: TextOptions) -> Self:
         """Tokenise a text by a pipeline that is learned from it."""
-        if options.kind == "raw":  # the only kind whose pipeline reads the lines too
+        if options.kind != "tokens":  # its pipeline reads the lines too
             text = text._replace(lines=list(text.lines))
         return cls.of(text, TextPipeline.learn(options.kind, options.languages, text.lines))
 

@@ -1,4 +1,4 @@
-"""Numbers, addresses and placeholders, which must come through a translation unchanged.
+"""Numbers, addresses, code, emoji and arguments, which must come through a translation whole.
 
 Each is replaced by a mask: ① for a sentence's first, ② for its second. Training masks only those
 that both sides of a pair have, so every model learns that a mask is copied.
@@ -12,60 +12,112 @@ from typing import Self
 import regex
 
 from moses_bridge.core.words import Words
+from moses_bridge.text.format_strings import ARGUMENT
+from moses_bridge.text.number_style import SPACES
 
 MASKS = "".join(
     map(chr, chain(range(0x2460, 0x2474), range(0x3251, 0x3260), range(0x32B1, 0x32C0)))
 )
-"""The circled numbers from 1 to 50. A sentence's further placeholders are translated like words."""
+"""The circled numbers from 1 to 50. A sentence's further placeholders get none."""
 
 _IS_MASK = frozenset(MASKS).__contains__
 _LETTER = r"\p{Lu}\p{Ll}\d"  # in scripts without case, words may touch a number
 _PATH = r"""[^\s<>"«»“”]*[^\s<>"«»“”'.,;:!?)\]}。、]"""
-_PRINTF = r"[-+#0]*+[\d*]*+(?:\.[\d*]+)?(?:hh?|ll?|z)?[diuoxXeEfFgGcsrp@]"
-_PLACEHOLDER = regex.compile(
-    rf"""
-    [{MASKS}]
-    | \b(?:(?:https?|ftp)://|www\.){_PATH}
+_ADDRESS = rf"""
+    \b(?:(?:https?|ftp)://|www\.){_PATH}
     | (?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+
     | (?<![\w.-])(?:[a-z\d-]++\.)+(?:com|org|net|edu|gov|io)\b(?:/{_PATH})?
-    | %(?:\(\w++\)|\d++\$){_PRINTF}
-    | (?<!\d)%(?:{_PRINTF}(?![a-z]{{2}})|\d++|%)
-    | \{{\{{[^{{}}]{{1,100}}\}}\}}
+"""
+_NUMBER = rf"""
+    (?<![{_LETTER}]|\d[.,:/-])\d++(?:[.,:/-]\d++|[\xa0\u202f]\d{{3}})*+(?![{_LETTER}])
+"""
+_QUANTITY = rf"""
+    (?<![{_LETTER}])\p{{Sc}}[{SPACES}]?{_NUMBER}
+    | {_NUMBER}(?:[{SPACES}]?(?!{ARGUMENT.pattern})[%\p{{Sc}}](?!\d))?
+"""
+_NAME = r"[A-Za-z\d_]"
+_CODE = rf"""
+    (?<!`)`++[^`\n]{{1,200}}+`++
+    | (?<![\w/.~])(?:(?:~|\.\.?)?/(?=[A-Za-z_.])|[A-Za-z]:\\|\\\\(?=\w)){_PATH}
+    | (?<![\w-])(?:--[A-Za-z][A-Za-z\d_-]*+(?:={_PATH})?|-[A-Za-z](?![\w-]))
+    | (?<![^\s(\["“])[:@][a-z_]{_NAME}*+(?::(?!\w))?
+    | (?<![{_LETTER}_./\\-])(?:[A-Za-z\d_-]++[/\\.])*[A-Za-z\d_-]{{2,}}+\.[a-z][a-z\d_]++(?:\(\))?
+      (?![{_LETTER}])
+    | (?<![{_LETTER}_])(?:
+        {_NAME}++(?:(?:::|\.){_NAME}++){{0,9}}\(\) | {_NAME}++(?:::{_NAME}++)++
+        | (?={_NAME}*_)(?={_NAME}*[A-Za-z]){_NAME}++ | [a-z]{{2,}}+[A-Z][a-z]{_NAME}*+
+      )(?![{_LETTER}])
+    | \\[nrt] | && | [*=_~]{{2,}}+ | (?<![{_LETTER}])\#++(?![{_LETTER}])
+"""
+_SYMBOL = r"(?![°№])(?=[\p{So}\p{Co}\p{Extended_Pictographic}]|[\d\#*]\ufe0f?\u20e3)\X"
+TAG = r"""
+    <(?P<closes>/?)(?P<name>[A-Za-z][\w:.-]*+)
+    (?:\s++[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]+?(?=\s|/?>)))?)*+
+    \s*+(?P<is_empty>/?)>
+"""
+ENTITY = r"&\#?\w{1,30};"
+_LITERALS = f"[{MASKS}] | {_ADDRESS} | {ARGUMENT.pattern} | {TAG} | {ENTITY} | {_SYMBOL} | {_CODE}"
+
+PLACEHOLDER = regex.compile(f"{_LITERALS} | {_QUANTITY}", regex.VERBOSE)
+WITHOUT_NUMBERS = regex.compile(_LITERALS, regex.VERBOSE)
+"""For a pretrained model on its own, which knows how to write numbers."""
+
+_PRINTF = r"[-+#0]*+[\d*]*+(?:\.[\d*]+)?(?:hh?|ll?|z)?[diuoxXeEfFgGcsrp@]"
+OF_FORMAT_1 = regex.compile(
+    rf"""
+    [{MASKS}] | {_ADDRESS} | %(?:\(\w++\)|\d++\$){_PRINTF}
+    | (?<!\d)%(?:{_PRINTF}(?![a-z]{{2}})|\d++|%) | \{{\{{[^{{}}]{{1,100}}\}}\}}
     | [$%]?\{{(?:[\w.\[\]]{{0,100}}+(?:[!:,][^{{}}\s]{{0,100}})?)\}}
-    | </?[A-Za-z][^<>]{{0,1000}}>
-    | &\#?\w{{1,30}};
-    | (?<![{_LETTER}]|\d[.,:/-])\d++(?:[.,:/-]\d++|[\xa0\u202f]\d{{3}})*+(?![{_LETTER}])
+    | </?[A-Za-z][^<>]{{0,1000}}> | {ENTITY} | {_NUMBER}
     """,
     regex.VERBOSE,
 )
+"""What was masked in the tokens that an experiment stored with a pipeline of format 1."""
+
+_DIGITS_AND_UNIT = regex.compile(rf"(\p{{Sc}}?)[{SPACES}]?(\d[\d.,{SPACES}]*?)\s?([%\p{{Sc}}]?)")
 
 
 class Placeholders:
     """The masks of one sentence, which its translations share."""
 
-    def __init__(self, texts: Iterable[str] = ()) -> None:
+    def __init__(
+        self, texts: Iterable[str] = (), pattern: regex.Pattern[str] = PLACEHOLDER
+    ) -> None:
         # A circled number in the text itself must get a mask, or it would be taken for one.
         ordered = sorted(dict.fromkeys(texts), key=lambda text: not _IS_MASK(text))
-        self._masks = dict(zip(ordered, MASKS, strict=False))
-        self.texts = {mask: text for text, mask in self._masks.items()}
+        self.texts = dict(zip(MASKS, ordered, strict=False))
         """What each mask stands for."""
+        self._pattern, self._masks = pattern, {text: mask for mask, text in self.texts.items()}
+        self._masks_by_value = {_value(text): mask for text, mask in self._masks.items()}
 
     @classmethod
-    def of(cls, line: str, translation: str | None = None) -> Self:
+    def of(
+        cls, line: str, translation: str | None = None, pattern: regex.Pattern[str] = PLACEHOLDER
+    ) -> Self:
         """With `translation`, only the placeholders that it has too."""
-        texts = _PLACEHOLDER.findall(line)
+        texts = [match[0] for match in pattern.finditer(line)]
         if texts and translation is not None:
-            translated = set(_PLACEHOLDER.findall(translation))
-            texts = [text for text in texts if text in translated]
-        return cls(texts)
+            translated = {_value(match[0]) for match in pattern.finditer(translation)}
+            texts = [text for text in texts if _value(text) in translated]
+        return cls(texts, pattern)
 
     def masked(self, line: str) -> str:
-        if not self._masks:
-            return line
-        return _PLACEHOLDER.sub(lambda match: self._masks.get(match[0], match[0]), line)
+        def mask(match: regex.Match[str]) -> str:
+            text = match[0]
+            return self._masks.get(text) or self._masks_by_value.get(_value(text), text)
 
-    def unmasked(self, text: str) -> str:
-        return text.translate(str.maketrans(self.texts))
+        return self._pattern.sub(mask, line) if self._masks else line
+
+
+def blanked(text: str) -> str:
+    """The text with `0` for each character of a placeholder."""
+    return PLACEHOLDER.sub(lambda match: "0" * len(match[0]), text)
+
+
+def _value(text: str) -> str:
+    """The same for a number in any style, as for `$1,250` and `1.250 $`."""
+    number = _DIGITS_AND_UNIT.fullmatch(text)
+    return regex.sub(r"\D", " ", number[2]) + number[1] + number[3] if number else text
 
 
 def with_masks_of(source: Words, translation: Words) -> Words:

@@ -37,7 +37,7 @@ _OTHER = r"[^ \t]\p{M}*"
 _FRENCH = ("fr", "fra", "french", "français", "francais", "französisch", "francés")
 _ITALIAN = ("it", "ita", "italian", "italien", "italienisch", "italiano")
 _ELIDING = (*_FRENCH, *_ITALIAN, "ca", "ga")  # l' homme, where other languages get don 't
-_DOTLESS_I = ("tr", "tur", "turkish", "az")
+DOTLESS_I = ("tr", "tur", "turkish", "az")
 _HAS_LETTER = regex.compile(r"[\p{L}\p{N}]").search
 _IS_INNER = regex.compile(_INNER).match
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]").match
@@ -75,7 +75,7 @@ class ReversibleText:
         self._lower_case = frozenset(conventions.lower_case)
         label = conventions.language.casefold()
         language = regex.split("[-_@ ]", label)[0] if is_fine else label[:2]
-        self._has_dotless_i = language in _DOTLESS_I
+        self._has_dotless_i = language in DOTLESS_I
         word = _WORD.format(f"[{_INNER}--[{MASKS}{UNSPACED}]]" if is_fine else _INNER)
         word = word + _APOSTROPHE if language in _ELIDING else _APOSTROPHE + word
         self._find_tokens = regex.compile(rf"([ \t]*+)({word}|{_OTHER})", regex.V1).findall

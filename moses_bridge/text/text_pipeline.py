@@ -2,33 +2,61 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
+
+import regex
+from msgspec.structs import replace
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Pair, Words
+from moses_bridge.core.words import Pair, Words, escape, unescape
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.ini.ini_paths import find_file, first_language_model, named_pipeline
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from moses_bridge.io.reading import ReadOptions, read_lines
-from moses_bridge.text.placeholders import Placeholders, with_masks_of
-from moses_bridge.text.reversible_text import NO_CAPITAL
+from moses_bridge.text.capitals import Capitals, Shape
+from moses_bridge.text.format_strings import ARGUMENT, have_same_arguments
+from moses_bridge.text.number_style import is_label
+from moses_bridge.text.placeholders import (
+    MASKS,
+    OF_FORMAT_1,
+    PLACEHOLDER,
+    WITHOUT_NUMBERS,
+    Placeholders,
+    with_masks_of,
+)
+from moses_bridge.text.plain_text import PlainText, TextFormat
+from moses_bridge.text.reversible_text import NO_CAPITAL, Conventions
 from moses_bridge.text.text_kind import TextKind
-from moses_bridge.text.tokeniser import Characters, Prose, Scheme, Tokeniser, learn_scheme
+from moses_bridge.text.tokeniser import (
+    Characters,
+    Prose,
+    Scheme,
+    Tokeniser,
+    learn_scheme,
+    make_same_tokens,
+)
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had not learned the style of numbers, the case of names, or what a line holds."""
 PIPELINE = "text-pipeline.json"
 
 _NO_PLACEHOLDERS = Placeholders()
+_NO_VOCABULARY = Capitals(Conventions(""))
+_MASK = regex.compile(f"[{MASKS}]")
 
 
 class SourceSentence(NamedTuple):
-    """A source sentence's tokens, and what the masks among them stand for."""
+    """A source sentence's tokens, and what it takes to turn a translation of them into text."""
 
     words: Words
     placeholders: Placeholders = _NO_PLACEHOLDERS
     uncased: frozenset[str] = frozenset()
-    """Target words that get no capital at the start of a sentence, such as a glossary's `pH`."""
+    """Target words whose letter case must stay, such as a glossary's `pH`."""
+    text: str = ""
+    shape: Shape = "usual"
+    whole: PlainText | None = None
+    """The text of which the sentence is a part."""
 
 
 class _StoredPipeline(Config, frozen=True):
@@ -38,43 +66,65 @@ class _StoredPipeline(Config, frozen=True):
 
 
 class TextPipeline:
-    """Without schemes, the user's words are the tokens."""
+    """Without schemes, the user's words are the tokens.
 
-    def __init__(self, source: Scheme = None, target: Scheme = None) -> None:
-        self.source, self.target = Tokeniser(source), Tokeniser(target)
-        self.schemes = source, target
-        self.kind: TextKind = "raw" if source or target else "tokens"
+    `natural` gives the two languages of a model that takes ordinary text as it is.
+    """
+
+    def __init__(
+        self, source: Scheme = None, target: Scheme = None, natural: Sequence[str] = ()
+    ) -> None:
+        self.schemes, self.natural = (source, target), tuple(natural)
+        self.source, self.target = map(Tokeniser, self.schemes, natural or (None, None))
+        self.kind: TextKind = "raw" if source or target or natural else "tokens"
         if isinstance(source or target, Characters):
             self.kind = "characters"
-        self._masks = isinstance(source or target, Prose)
+        self.masks = isinstance(source or target, Prose) or bool(natural)
+        self._pattern = WITHOUT_NUMBERS if natural else PLACEHOLDER
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Scheme, Scheme]]:
-        return type(self), self.schemes
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), (*self.schemes, self.natural)
 
     @classmethod
     def learn(
         cls, kind: TextKind, languages: Sequence[str | None], pairs: Iterable[tuple[str, str]]
     ) -> Self:
         """A language model's pairs have empty sources."""
-        if kind != "raw":
-            return cls(Characters(), Characters()) if kind == "characters" else cls()
-        sides = zip(languages, zip(*map(_masked, pairs), strict=True), strict=True)
-        return cls(
-            *(learn_scheme(code, lines) if code and any(lines) else None for code, lines in sides)
+        if kind == "tokens":
+            return cls()
+        if kind == "characters":
+            return cls(Characters.learn([source for source, _ in pairs]), Characters())
+        sides = [
+            [_one_line(PlainText(line, "text", _NO_VOCABULARY)) for line in lines]
+            for lines in zip(*pairs, strict=True)
+        ]
+        source, target = (
+            learn_scheme(code, lines) if code and any(lines) else None
+            for code, lines in zip(languages, sides, strict=True)
+        )
+        return (
+            cls(*_with_titles(source, target, sides)) if source and target else cls(source, target)
         )
 
     @classmethod
-    def read(cls, file: StrPath | None) -> Self:
+    def read(cls, file: StrPath | None, as_stored: bool = False) -> Self:
+        """With `as_stored`, it makes the very tokens that it made when it was written."""
         if not file:
             return cls()
         check_format(Path(file), FORMAT)
         stored = read_json(Path(file), _StoredPipeline)
-        return cls(stored.source, stored.target)
+        pipeline = cls(stored.source, stored.target)
+        if as_stored and stored.format == 1:
+            pipeline._pattern = OF_FORMAT_1
+        return pipeline
 
     @property
     def languages(self) -> list[str]:
         """The languages of raw text. Other kinds of text state none."""
-        return [scheme.conventions.language for scheme in self.schemes if isinstance(scheme, Prose)]
+        codes = [
+            scheme.conventions.language for scheme in self.schemes if isinstance(scheme, Prose)
+        ]
+        return codes or list(filter(None, self.natural))
 
     def write(self, file: Path) -> None:
         write_json(file, {"format": FORMAT, "source": self.schemes[0], "target": self.schemes[1]})
@@ -82,44 +132,142 @@ class TextPipeline:
     def check_model(self, pipeline: "TextPipeline", model: StrPath) -> None:
         """Refuse a model whose `pipeline` makes other tokens than this one, a system's."""
         schemes = zip(pipeline.schemes, self.schemes, strict=True)
-        if any(scheme and scheme != wanted for scheme, wanted in schemes):
+        if any(scheme and not make_same_tokens(scheme, wanted) for scheme, wanted in schemes):
             cure = "Give the ini of a system built from its text, with the same --raw and --units."
             raise InputError("this --raw model does not use the system's words", model, cure=cure)
 
-    def training_pair(self, pair: tuple[str, str]) -> Pair:
-        source, target = _masked(pair) if self._masks else pair
-        return self.source.tokens(source), self.target.tokens(target)
+    # From text to tokens
+
+    def plain(self, text: str, format: TextFormat = "text") -> PlainText:
+        return PlainText(text, format, self.source.capitals if self.kind == "raw" else None)
+
+    def plain_sentence(self, text: str, whole: PlainText | None = None) -> SourceSentence:
+        """One sentence of a plain text."""
+        placeholders, capitals = _NO_PLACEHOLDERS, self.source.capitals
+        shape: Shape = "usual"
+        usual = text
+        if self.masks and (self.source.scheme or self.natural):
+            placeholders = Placeholders.of(text, pattern=self._pattern)
+            usual = placeholders.masked(text)
+            shape = capitals.shape_of(usual) if self._pattern is not OF_FORMAT_1 else shape
+            usual = capitals.usual(usual, shape)
+        elif getattr(self.source.scheme, "is_lower_case", False) and text != text.lower():
+            shape, usual = "upper" if text.isupper() and len(text) > 1 else "title", text.lower()
+        words = self.source.tokens(usual)
+        return SourceSentence(words, placeholders, frozenset(), text, shape, whole)
+
+    def tokenised(self, line: str) -> SourceSentence:
+        """A whole line as one sentence, as lists and tuning need it."""
+        if not (self.masks and self.source.scheme) or self._pattern is OF_FORMAT_1:
+            return self.plain_sentence(line)
+        plain = self.plain(line)
+        return self.plain_sentence(_one_line(plain), plain)
 
     def sentence(
         self, line: str, options: ReadOptions, path: StrPath, number: int
     ) -> SourceSentence:
         """A line to translate. The limit on words holds before and after tokenising."""
-        words = options.words(line, path, number)
-        if not self.source.scheme:
-            return SourceSentence(words)
-        tokens, placeholders, _ = self.tokenised(line)
-        return SourceSentence(options.words(" ".join(tokens), path, number), placeholders)
+        options.words(line, path, number)
+        sentence = self.tokenised(line)
+        options.words(" ".join(sentence.words), path, number)
+        return sentence
 
-    def tokenised(self, line: str) -> SourceSentence:
-        placeholders = (
-            Placeholders.of(line) if self._masks and self.source.scheme else _NO_PLACEHOLDERS
-        )
-        return SourceSentence(self.source.tokens(placeholders.masked(line)), placeholders)
+    def training_pair(self, pair: tuple[str, str]) -> Pair:
+        """Only the placeholders that both sides have are masked."""
+        source, target = pair
+        if not self.masks:
+            return self.source.tokens(source), self.target.tokens(target)
+        if not source:
+            return (), self.reference(target)
+        plain = self.plain(source)
+        source, target = _one_line(plain), self._plain_target(target, plain)
+        placeholders = Placeholders.of(source, target)
+        source, target = placeholders.masked(source), placeholders.masked(target)
+        shape = self.source.capitals.shape_of(source)
+        words = self.source.tokens(self.source.capitals.usual(source, shape))
+        return words, self._target_tokens(target, shape)
 
     def reference(self, line: str, source: SourceSentence | None = None) -> Words:
         """The tokens of a translation of `source`, or of target text that has no source."""
-        if self._masks:
-            line = (source.placeholders if source else Placeholders.of(line)).masked(line)
-        return self.target.tokens(line)
+        if not self.masks:
+            return self.target.tokens(line)
+        line = self._plain_target(line, source.whole if source else None)
+        placeholders = source.placeholders if source else Placeholders.of(line)
+        return self._target_tokens(placeholders.masked(line), source.shape if source else "upper")
+
+    def _plain_target(self, line: str, source: PlainText | None) -> str:
+        has_accelerator = bool(source and source.accelerator)
+        return _one_line(PlainText(line, "text", self.target.capitals, has_accelerator))
+
+    def _target_tokens(self, masked: str, shape: Shape) -> Words:
+        """The translation loses the source's shape only if `restore` would give that back."""
+        capitals = self.target.capitals
+        is_restored = shape == "upper" or (shape == "title" and capitals.keeps_titles)
+        if is_restored and capitals.shape_of(masked) == shape:
+            masked = capitals.usual(masked, shape)
+        return self.target.tokens(masked)
+
+    # From tokens to text
 
     def restore(self, words: Words, source: SourceSentence) -> str:
-        """The user's kind of text, for a system's translation of `source`."""
-        if not self._masks:
-            return self.target.text(words)
+        """The user's kind of text, for a system's translation of a `tokenised` line."""
+        text = self.plain_translation(words, source)
+        if not source.whole:
+            return text
+        if text == source.text:
+            return source.whole.original
+        return source.whole.arguments.unnumbered(source.whole.marked_up(text))
+
+    def has_words(self, sentence: SourceSentence) -> bool:
+        """Prose that has none is copied."""
+        return self.kind != "raw" or any(map(str.isalpha, unescape(" ".join(sentence.words))))
+
+    def plain_translation(self, words: Words, source: SourceSentence) -> str:
+        """The text of a translation of a plain sentence."""
+        capitals = self.target.capitals
+        if source.text and not self.has_words(source):
+            return source.text
+        if not self.masks:
+            text = self.target.text(words)
+            if self.kind == "raw" and source.whole and not ARGUMENT.search(source.text):
+                return source.whole.without_strays(text)
+            if source.shape == "title" and source.text[0].isupper():
+                return capitals.capitalised(text)
+            return capitals.upper(text) if source.shape == "upper" else text
         marked: list[str] = []
         for word in with_masks_of(source.words, words):
-            marked += (NO_CAPITAL, word) if word in source.uncased else (word,)
-        return source.placeholders.unmasked(self.target.text(tuple(marked)))
+            if word in source.uncased:
+                marked += NO_CAPITAL, word
+            elif (shaped := capitals.shaped(unescape(word), source.shape)) != unescape(word):
+                marked.append(shaped if self.natural else escape(shaped))
+            else:
+                marked.append(word)
+        text = self.target.text(tuple(marked))
+        if source.whole:
+            text = source.whole.without_strays(text)
+        texts = self._translated_placeholders(source)
+        unmasked = text.translate(str.maketrans(texts))
+        if source.whole and not have_same_arguments(source.text, unmasked):  # some ran together
+            spaced = " ".join(filter(None, _MASK.sub(r" \g<0> ", text).split(" ")))
+            return spaced.translate(str.maketrans(texts))
+        return source.text if words and not unmasked else unmasked
+
+    def _translated_placeholders(self, source: SourceSentence) -> dict[str, str]:
+        """Numbers take the target's style, unless they name something, as in `Python 3.11`."""
+        texts = dict(source.placeholders.texts)
+        if not self.source.scheme:
+            return texts
+        padded = ("", *source.words, "")
+        for before, word, after in zip(padded, padded[1:], padded[2:], strict=False):
+            if word in texts:
+                is_heading = not before and (after in (".", "") or after[0].isupper())
+                is_name = is_heading or is_label(before) or self.source.capitals.is_name(before)
+                if not (is_name and regex.fullmatch(r"\d+\.\d+", texts[word])):
+                    text = source.placeholders.texts[word]
+                    texts[word] = self.source.numbers.rewritten(text, self.target.numbers)
+        return texts
+
+    # Files
 
     def read_sources(self, path: StrPath, options: ReadOptions) -> list[SourceSentence]:
         return [self.sentence(line, options, path, n) for n, line in read_lines(path, options)]
@@ -152,7 +300,17 @@ def pipeline_file(ini: MosesIni) -> Path | None:
     return model.with_name(PIPELINE) if model and model.with_name(PIPELINE).is_file() else None
 
 
-def _masked(pair: tuple[str, str]) -> tuple[str, str]:
-    source, target = pair
-    placeholders = Placeholders.of(source, target) if source else Placeholders.of(target)
-    return placeholders.masked(source), placeholders.masked(target)
+def _one_line(plain: PlainText) -> str:
+    return plain.text.replace("\n", " ")
+
+
+def _with_titles(source: Prose, target: Prose, sides: Sequence[Sequence[str]]) -> Iterator[Prose]:
+    """Each language learns whether it has title case where the other has."""
+    titles = []
+    for scheme, lines in zip((source, target), sides, strict=True):
+        shapes = map(Capitals(scheme.conventions, scheme.case).shape_of, lines)
+        titles.append({number for number, shape in enumerate(shapes) if shape == "title"})
+    for scheme, (own, other) in zip((source, target), (titles, titles[::-1]), strict=True):
+        assert scheme.case
+        keeps_titles = 2 * len(own & other) > len(other) if other else None
+        yield replace(scheme, case=replace(scheme.case, keeps_titles=keeps_titles))

@@ -2,13 +2,17 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Self
 
 import regex
 
 from moses_bridge.core.words import Words, escape, split_words, unescape
 from moses_bridge.io.json_files import Config
+from moses_bridge.text.capitals import Capitals, UsualCase
 from moses_bridge.text.moses_text import Casing, MosesText
+from moses_bridge.text.number_style import NumberStyle, standard_style
+from moses_bridge.text.placeholders import MASKS, Placeholders
 from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, Conventions, ReversibleText
 from moses_bridge.text.typography import Typography, normalised
 
@@ -17,6 +21,7 @@ BOUNDARY = "␣"
 
 _CHARACTERS = regex.compile(r" |\P{M}\p{M}*|\p{M}+").findall
 _IS_AWKWARD = regex.compile(rf"[\p{{C}}\p{{Z}}{BOUNDARY}]").search
+_BESIDE_MASK = regex.compile(rf"(?<=[^ \t])(?=[{MASKS}])|(?<=[{MASKS}])(?=[^ \t])")
 _CODE_POINT = regex.compile(r"U\+((?:10|[0-9A-F])?[0-9A-F]{4})")
 
 
@@ -25,10 +30,29 @@ class Prose(Config, frozen=True, tag_field="kind", tag="prose"):
 
     conventions: Conventions
     typography: Typography
+    case: UsualCase | None = None
+    numbers: NumberStyle | None = None
+    """Without one, the language's standard style is used."""
 
 
 class Characters(Config, frozen=True, tag_field="kind", tag="characters"):
     """A line is spelt out, one token for each character, so that it can be restored exactly."""
+
+    of_words: bool = False
+    """The training text had one word to a line, so running text is taken word by word."""
+    signs: str = ""
+    """What those words hold besides letters and digits."""
+    is_lower_case: bool = False
+
+    @classmethod
+    def learn(cls, lines: Sequence[str]) -> Self:
+        def share(pattern: str) -> float:
+            return sum(map(bool, map(regex.compile(pattern).search, lines))) / max(len(lines), 1)
+
+        if not any(lines) or share(r"\S\s+\S") > 0.05 or share(r"\p{P}$") > 0.2:
+            return cls()
+        signs = set(regex.findall(r"[^\p{L}\p{M}\p{N}\s]", "".join(lines)))
+        return cls(True, "".join(sorted(signs)), is_lower_case=share(r"\p{Lu}") < 0.01)
 
 
 Scheme = Prose | Characters | Conventions | Casing | None
@@ -36,25 +60,48 @@ Scheme = Prose | Characters | Conventions | Casing | None
 
 
 def learn_scheme(language: str, lines: Sequence[str]) -> Prose:
-    conventions = ReversibleText.learn(language, map(normalised, lines))
-    return Prose(conventions, Typography.learn(lines))
+    """`lines` are plain text. Those in capitals say nothing of a word's usual case."""
+    masked = [Placeholders.of(line).masked(line) for line in lines]
+    usual = [normalised(line) for line in masked if not line.isupper()] or masked
+    conventions = ReversibleText.learn(language, usual)
+    case, numbers = UsualCase.learn(conventions, usual), standard_style(language).learned(lines)
+    return Prose(conventions, Typography.learn(masked), case, numbers)
+
+
+def make_same_tokens(scheme: Scheme, other: Scheme) -> bool:
+    if isinstance(scheme, Prose) and isinstance(other, Prose):
+        return (scheme.conventions, scheme.typography) == (other.conventions, other.typography)
+    return scheme == other or (isinstance(scheme, Characters) and isinstance(other, Characters))
 
 
 class Tokeniser:
-    def __init__(self, scheme: Scheme) -> None:
-        self.scheme = scheme
+    def __init__(self, scheme: Scheme, natural: str | None = None) -> None:
+        """`natural` is the language of ordinary text, of which only the masks are set apart."""
+        self.scheme, self._conventions = scheme, Conventions(natural or "")
+        self._is_natural = natural is not None
         self._raw: ReversibleText | MosesText | None = None
         if isinstance(scheme, Prose):
-            self._raw = ReversibleText(scheme.conventions)
+            self._raw, self._conventions = ReversibleText(scheme.conventions), scheme.conventions
         elif isinstance(scheme, Conventions):
-            self._raw = ReversibleText(scheme, is_fine=False)
+            self._raw, self._conventions = ReversibleText(scheme, is_fine=False), scheme
         elif isinstance(scheme, Casing):
-            self._raw = MosesText(scheme)
+            self._raw, self._conventions = MosesText(scheme), Conventions(scheme.language)
+        self.language = self._conventions.language
+
+    @cached_property
+    def capitals(self) -> Capitals:
+        return Capitals(self._conventions, getattr(self.scheme, "case", None))
+
+    @cached_property
+    def numbers(self) -> NumberStyle:
+        return getattr(self.scheme, "numbers", None) or standard_style(self.language)
 
     def tokens(self, line: str, is_sentence: bool = True) -> Words:
         """A term, or an entry of a word list, is no sentence, and so keeps its letter case."""
         if isinstance(self.scheme, Characters):
             return to_characters(line)
+        if self._is_natural:
+            return with_masks_apart(line)
         if isinstance(self.scheme, Prose):
             line = normalised(line)
         if isinstance(self._raw, ReversibleText):
@@ -64,6 +111,8 @@ class Tokeniser:
     def text(self, words: Words) -> str:
         if isinstance(self.scheme, Characters):
             return from_characters(words)
+        if self._is_natural:
+            return regex.sub(f" ?{JOIN} ?", "", " ".join(words))
         text = self._raw.restore(words) if self._raw else " ".join(words)
         return self.scheme.typography.styled(text) if isinstance(self.scheme, Prose) else text
 
@@ -79,6 +128,10 @@ class Tokeniser:
                 has_marker = not {JOIN, SPACE, NO_CAPITAL}.isdisjoint(words)
                 votes += 1 if has_marker or self.tokens(self.text(words)) == words else -1
         return votes
+
+
+def with_masks_apart(text: str) -> Words:
+    return split_words(_BESIDE_MASK.sub(f" {JOIN} ", text))
 
 
 def to_characters(line: str) -> Words:

@@ -12,14 +12,14 @@ import regex
 from msgspec import field
 
 from moses_bridge.io.json_files import Config
+from moses_bridge.text.number_style import SPACES
 
 _OPENING, _CLOSING = "“", "”"
-_SPACES = " \xa0\u2009\u202f"
 _QUOTATION = regex.compile(
     r"""(?<![\p{Lu}\p{Ll}\d])(?:"[^"]++"|”[^”]++”|»[^«»]++«)|«[^«»]++»|“[^“”]++”|„[^„“”]++[“”]"""
 )
 _APOSTROPHE = regex.compile(r"(?<=\p{L}\p{M}*)['\u2019](?=\p{L})")
-_SPACE_BEFORE = regex.compile(rf"([{_SPACES}])([!?:;%€])")
+_SPACE_BEFORE = regex.compile(rf"([{SPACES}])([!?:;%€])")
 
 
 class Typography(Config, frozen=True):
@@ -58,6 +58,6 @@ def normalised(line: str) -> str:
 
 def _divided(quotation: str) -> tuple[str, str, str]:
     """The opening mark with its spaces, the words, and the closing mark with its spaces."""
-    start = len(quotation) - len(quotation[1:].lstrip(_SPACES))
-    words = quotation[start:-1].rstrip(_SPACES)
+    start = len(quotation) - len(quotation[1:].lstrip(SPACES))
+    words = quotation[start:-1].rstrip(SPACES)
     return quotation[:start], words, quotation[start + len(words) :]

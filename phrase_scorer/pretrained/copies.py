@@ -19,8 +19,9 @@ from phrase_scorer.pretrained.fetching import CONFIG, Fetched, check_files, fetc
 from phrase_scorer.pretrained.naming import MANIFEST, PREFIX, PretrainedName, is_hub_name
 from phrase_scorer.pretrained.natural_text import Style, TokenStyle
 
-FORMAT = 3
-"""Version 2 normalises punctuation and tells a language's varieties apart. 3 may be adapted."""
+FORMAT = 4
+"""Version 2 normalises punctuation and tells a language's varieties apart. 3 may be adapted.
+The styles of 4 may hold those of a text pipeline of format 2."""
 _UNCHANGED_FILES = (
     *("merges.txt", "vocab.txt"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),

@@ -8,12 +8,12 @@ from typing import Any, Literal, Self
 
 import regex
 
-from moses_bridge.core.words import Words, canonical, escape, split_words, unescape
+from moses_bridge.core.words import Words, canonical, escape, unescape
 from moses_bridge.formats.languages import short_code
 from moses_bridge.io.json_files import Config
 from moses_bridge.text.placeholders import MASKS
 from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE
-from moses_bridge.text.tokeniser import Characters, Prose, Tokeniser
+from moses_bridge.text.tokeniser import Characters, Prose, Tokeniser, with_masks_apart
 
 _STAND_INS = regex.compile(r"(?<!\d)(?:\d\d)+(?!\d)")
 _APOSTROPHE = regex.compile(r"(?<=\p{L})['\u2019](?=\p{L})")
@@ -124,7 +124,7 @@ class NaturalText:
             return self._tokenised(text, self._style)
         if self._system_tokeniser:
             return self._system_tokeniser.tokens(text)
-        return split_words(text.replace("|||", escape("|||")))
+        return with_masks_apart(text.replace("|||", escape("|||")))
 
     def _numbers(self, source: Words) -> dict[str, str]:
         """A model knows no masks, but it copies numbers. Each gets one that `source` lacks."""

@@ -44,6 +44,8 @@ class PretrainedText:
     target: NaturalText
     pipeline: TextPipeline
     """What makes its tokens of the user's text, if it was adapted to raw text."""
+    translating_pipeline: TextPipeline
+    """The same, but a model that imitates no system also gets its placeholders masked."""
 
     def source_ids(self, sentences: Sequence[Words]) -> list[list[int]]:
         distinct = list(dict.fromkeys(sentences))
@@ -173,12 +175,14 @@ def load_text(path: StrPath, styles: tuple[Style, Style] | None = None) -> Pretr
         tokeniser = library.AutoTokenizer.from_pretrained(fetched.folder, **_SAFELY)
     if len(tokeniser) <= len(tokeniser.all_special_ids) + 1:
         raise InputError("it has no vocabulary: the tokeniser's files are missing", label)
-    stated = (getattr(tokeniser, side, None) or "" for side in ("source_lang", "target_lang"))
-    source, target = map(NaturalText, languages or stated, styles or manifest.styles)
+    stated = [getattr(tokeniser, side, None) or "" for side in ("source_lang", "target_lang")]
+    styles = styles or manifest.styles
+    source, target = map(NaturalText, languages or stated, styles)
     schemes = [style for style in manifest.styles if isinstance(style, Prose | Characters)]
     pipeline = TextPipeline() if manifest.takes_tokens else TextPipeline(*schemes)
     family = family_class(config, tokeniser, languages, label, manifest.format)
-    return PretrainedText(label, family, source, target, pipeline)
+    translating = pipeline if any(styles) else TextPipeline(natural=languages or stated)
+    return PretrainedText(label, family, source, target, pipeline, translating)
 
 
 def load_pretrained(

@@ -7,6 +7,7 @@ import numpy as np
 from moses_bridge.core.features import Weights
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from phrase_scorer.translators.candidate_source import NbestList, Proposal, SearchInput
+from phrase_scorer.translators.memory import MEMORY
 
 _NEGLIGIBLE = 5e-5  # prints as 0
 
@@ -29,6 +30,13 @@ def explanation(sentence: SearchInput, masks: Mapping[str, str], nbest: NbestLis
         yield _row("runner-up", "none")
 
 
+def unsearched(source: str, match: str | None) -> Iterator[str]:
+    """The lines for a text that the memory has, or else that is copied."""
+    yield _row("source", source)
+    yield _row("winner", source if match is None else match)
+    yield _row("proposed by", "none: it has no words" if match is None else MEMORY)
+
+
 def _origin(sentence: SearchInput, proposals: Sequence[Proposal]) -> Iterator[str]:
     """The searches that found the winner, each with its rank there, and the decoder's phrases."""
     ranks = (f"{proposal.search} (rank {proposal.rank})" for proposal in proposals)
@@ -38,7 +46,8 @@ def _origin(sentence: SearchInput, proposals: Sequence[Proposal]) -> Iterator[st
         yield _row("phrases", "none: the decoder did not find this translation")
     for number, pair in enumerate(phrases):
         is_term = any(0 <= term.start - pair.start < len(pair.source) for term in sentence.terms)
-        note = "  (glossary)" if is_term else "  (unknown word)" if pair.is_unknown else ""
+        notes = {"glossary": is_term, "correction": pair.offer, "unknown word": pair.is_unknown}
+        note = next((f"  ({name})" for name, applies in notes.items() if applies), "")
         text = f"{' '.join(pair.source)}  =>  {' '.join(pair.target)}{note}"
         yield _row("" if number else "phrases", text)
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import Words
 from moses_bridge.formats.alignment import Link
-
-TextFormat = Literal["text", "markup"]
+from moses_bridge.text.plain_text import TextFormat
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,8 @@ class Request:
     are put back too, but nothing is escaped."""
     context: str = ""
     """Tells apart a memory's translations of one text, as gettext's `msgctxt` does."""
+    numbered_arguments: bool = False
+    """Whether `%d … %s` may become `%2$s … %1$d`, as in C. If not, they keep their order."""
 
 
 class Span(NamedTuple):

@@ -4,42 +4,30 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath, display_name
-from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.parallel import chunks, map_distinct, ordered_map
 from moses_bridge.core.words import SEPARATOR
 from moses_bridge.decoding.builtin.switches import MOST_THREADS, MOST_TRANSLATIONS
 from moses_bridge.formats.alignment import Link, format_links
 from moses_bridge.formats.corpus import SourceText
-from moses_bridge.formats.nbest.nbest_lines import Hypothesis, format_hypothesis
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.glossary import Glossary
-from moses_bridge.text.text_pipeline import SourceSentence
+from phrase_scorer.translators.answers import list_lines, translation_of, warnings_of
 from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.documents import document_format, translate_document
-from phrase_scorer.translators.explaining import explanation
-from phrase_scorer.translators.memory import MEMORY, Memory
+from phrase_scorer.translators.drafting import Cutting, Drafter
+from phrase_scorer.translators.drafts import Draft
+from phrase_scorer.translators.memory import Memory
 from phrase_scorer.translators.requests import Candidate, Request, Translation
 from phrase_scorer.translators.system_spec import SystemSpec
 
 log = logging.getLogger(__name__)
-
-_NO_TRANSLATION = Hypothesis(0, (), FeatureLayout(), (), 0.0)
-
-
-class _Job(NamedTuple):
-    """A request that has been checked and tokenised."""
-
-    request: Request
-    text: SourceSentence
-    sentence: SearchInput
 
 
 class Translator:
@@ -69,6 +57,14 @@ class Translator:
         self._source = self._source_of_winners = loader.source(spec, inputs)
         if spec.has_unused_pool() and not inputs:
             self._source_of_winners = loader.source(spec.without_pool())
+        first = self._source
+        while first.inputs:
+            first = first.inputs[0]
+        # Moses would be started again for each sentence whose links have to be guessed.
+        self._word_search = None if inputs or (spec.decoder and spec.decoder.moses) else first
+        self._drafter = Drafter(
+            self._pipeline, self._glossary, self._memory, self._source, self._options
+        )
 
     def sibling(self, spec: SystemSpec) -> "Translator":
         """Another system on the components that this one has loaded, with no glossary or memory."""
@@ -81,7 +77,7 @@ class Translator:
         self._memory.learn(source, target, context, alignment)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
-        """The best translation of each sentence. An empty sentence stays empty."""
+        """The best translation of each text, which may be a paragraph."""
         return [translation.text for translation in self._translate_strings(sentences, 0)]
 
     def candidates(self, sentences: Iterable[str], size: int = 10) -> list[list[Candidate]]:
@@ -92,16 +88,16 @@ class Translator:
     def translate_requests(self, requests: Iterable[Request]) -> list[Translation]:
         """A translation for each request. A bad request gets an `error`, and harms no other."""
         results: dict[int, Translation] = {}
-        alike: defaultdict[tuple[int, bool], dict[int, _Job]] = defaultdict(dict)
+        alike: defaultdict[tuple[int, bool], dict[int, Draft]] = defaultdict(dict)
         for number, request in enumerate(requests, 1):
             try:
-                job = self._prepare(request, "the sentences", number)
+                draft = self._draft(request, "the sentences", number)
             except InputError as error:
                 results[number] = Translation(error=error)
             else:
-                alike[request.alternatives, request.explain][number] = job
-        for jobs in alike.values():
-            results.update(zip(jobs, self._translate_jobs(list(jobs.values())), strict=True))
+                alike[request.alternatives, request.explain][number] = draft
+        for drafts in alike.values():
+            results.update(zip(drafts, self._translate_drafts(list(drafts.values())), strict=True))
         return [results[number] for number in sorted(results)]
 
     def translate_file(
@@ -142,15 +138,15 @@ class Translator:
             atomic_text(output, self._options.output_encoding) as file,
             progress("Translating", "lines") as bar,
         ):
-            for jobs in self._arriving(text, nbest or 0, explain):
-                for job, result in zip(jobs, self._search(jobs, threads), strict=True):
-                    lines = self._lines(done, job, result, alignments)
-                    file.write("".join(f"{line}\n" for line in lines))
+            for drafts in self._arriving(text, nbest or 0, explain):
+                for draft in (self._search if nbest else self._finished)(drafts, threads):
+                    file.write("".join(f"{line}\n" for line in _lines(done, draft, alignments)))
                     done += 1
                     bar.update()
-                    tally.add(result.unknown)
-                    has_terms |= bool(job.sentence.terms)
-                    for warning in _warnings(result):
+                    for part in draft.parts:
+                        tally.add(part.nbest.unknown)
+                        has_terms |= bool(part.search.terms)
+                    for warning in warnings_of(draft):
                         log.warning(f"{display_name(text.path)}:{done}: {warning}")
                 file.flush()
             if self.spec.is_one_beam:
@@ -163,13 +159,15 @@ class Translator:
             )
         return done
 
-    # From text to jobs
+    # From text to drafts
 
-    def _arriving(self, text: SourceText, alternatives: int, explain: bool) -> Iterator[list[_Job]]:
-        def prepare(number: int, line: str) -> _Job:
+    def _arriving(
+        self, text: SourceText, alternatives: int, explain: bool
+    ) -> Iterator[list[Draft]]:
+        def prepare(number: int, line: str) -> Draft:
             self._options.check_decoded(line, text.path, number)
             request = Request(line, alternatives=alternatives, explain=explain)
-            return self._prepare(request, text.path, number)
+            return self._draft(request, text.path, number, for_list=alternatives > 0)
 
         groups = ([prepare(*line) for line in block.lines()] for block in text.blocks)
         # Moses is started for each group, and samples must not depend on how the lines arrive.
@@ -177,23 +175,13 @@ class Translator:
             return chunks(chain.from_iterable(groups), MOST_TRANSLATIONS)
         return groups
 
-    def _prepare(self, request: Request, path: StrPath, number: int) -> _Job:
-        line, glossary = request.text.removesuffix("\n").removesuffix("\r"), self._glossary
+    def _draft(self, request: Request, path: StrPath, number: int, for_list: bool = False) -> Draft:
         try:
-            check_range("alternatives", request.alternatives, 0, MOST_TRANSLATIONS)
-            if "\n" in line:
-                raise InputError("a sentence holds a line break", cure="Give each line alone.")
             if request.terms:
                 self._check_takes_terms(None)
-                glossary = glossary.with_terms(request.terms)
-            tokenised = self._pipeline.sentence(line, self._options, path, number)
-            text, terms = glossary.apply(line, tokenised)
-            self._source.check(text.words, self._options)
+            return self._drafter.draft(request, for_list=for_list)
         except InputError as error:
             raise InputError(error.cause, path, number, error.cure) from None
-        return _Job(
-            request, text, SearchInput(text.words, tuple(terms), self._memory.phrases(text.words))
-        )
 
     def _check_takes_terms(self, path: StrPath | None) -> None:
         if not self.spec.decoder:
@@ -203,11 +191,11 @@ class Translator:
         if self.spec.decoder.moses:
             raise InputError("terms need the built-in decoder, and this system runs Moses", path)
 
-    # From jobs to lists
+    # Searching
 
-    def _search(self, jobs: Sequence[_Job], threads: int | None) -> Iterator[NbestList]:
-        """The list of each job. All of them ask for the same number of alternatives."""
-        request, options = jobs[0].request, self._loader.search
+    def _search(self, drafts: Sequence[Draft], threads: int | None) -> Iterator[Draft]:
+        """Give each draft its lists. All of them ask for the same number of alternatives."""
+        request, options = drafts[0].request, self._loader.search
         source = self._source if request.alternatives else self._source_of_winners
         size = max(request.alternatives, 2 if request.explain else 1)
         workers = Resources(threads, self._loader.device).batch_threads
@@ -219,13 +207,32 @@ class Translator:
 
         def search_all(sentences: Sequence[SearchInput]) -> Iterator[NbestList]:
             batches = list(enumerate(chunks(sentences, source.batch_size)))
-            lists = ordered_map(search_batch, batches, min(workers, len(batches)))
+            lists = ordered_map(search_batch, batches, min(workers, len(batches)) or 1)
             return chain.from_iterable(lists)
 
-        sentences = [job.sentence for job in jobs]
-        return search_all(sentences) if options.sample else map_distinct(search_all, sentences)
+        sentences = [part.search for draft in drafts for part in draft.searched]
+        lists = search_all(sentences) if options.sample else map_distinct(search_all, sentences)
+        for draft in drafts:
+            for part in draft.parts:
+                part.word_search = self._word_search
+                if part.is_searched:
+                    part.nbest = next(lists)
+            yield draft
 
-    # From lists to translations
+    def _finished(self, drafts: Sequence[Draft], threads: int | None) -> Iterator[Draft]:
+        """A text whose translation would break its format is translated again, in smaller parts."""
+        for draft in self._search(drafts, threads):
+            for cutting in (Cutting.ARGUMENTS, Cutting.PLACEHOLDERS, None):
+                if draft.match is not None or draft.best.keeps_format:
+                    break
+                if cutting:
+                    [draft] = self._search([self._drafter.draft(draft.request, cutting)], 1)
+                else:
+                    warning = "no translation kept the text's arguments, so it was copied."
+                    draft = Draft(draft.request, draft.plain, [], self._pipeline, None, [warning])
+            yield draft
+
+    # From drafts to translations
 
     def _translate_strings(self, sentences: Iterable[str], alternatives: int) -> list[Translation]:
         texts = list(sentences)
@@ -239,54 +246,22 @@ class Translator:
                 log.warning(f"Sentence {number}: {warning}")
         return results
 
-    def _translate_jobs(self, jobs: Sequence[_Job]) -> list[Translation]:
+    def _translate_drafts(self, drafts: Sequence[Draft]) -> list[Translation]:
         try:
-            return list(map(self._translation, jobs, self._search(jobs, threads=1)))
+            with self._loader.one_thread():
+                return list(map(translation_of, self._finished(drafts, threads=1)))
         except InputError as error:  # a model refused a sentence: find out which
-            if len(jobs) == 1:
+            if len(drafts) == 1:
                 return [Translation(error=error)]
-        return [result for job in jobs for result in self._translate_jobs([job])]
-
-    def _translation(self, job: _Job, nbest: NbestList) -> Translation:
-        if match := self._memory.find(job.request.text, job.request.context):
-            return Translation(match, proposed_by=[MEMORY])
-        hypotheses = nbest.hypotheses or [_NO_TRANSLATION]
-        best, wanted = hypotheses[0].words, hypotheses[: job.request.alternatives]
-        return Translation(
-            text=self._pipeline.restore(best, job.text),
-            alternatives=[self._candidate(hypothesis, job) for hypothesis in wanted],
-            source_tokens=job.sentence.words,
-            target_tokens=best,
-            proposed_by=[proposal.search for proposal in nbest.proposals.get(best, ())],
-            unknown_words=list(nbest.unknown.examples),
-            explanation="\n".join(self._explanation(job, nbest)) if job.request.explain else "",
-            warnings=_warnings(nbest),
-            _links=lambda: nbest.links(best),
-        )
-
-    def _candidate(self, hypothesis: Hypothesis, job: _Job) -> Candidate:
-        columns = hypothesis.layout.columns.items()
-        features = {name: tuple(hypothesis.dense[at]) for name, at in columns}
-        text = self._pipeline.restore(hypothesis.words, job.text)
-        return Candidate(text, hypothesis.total, features)
-
-    def _explanation(self, job: _Job, nbest: NbestList) -> Iterator[str]:
-        return explanation(job.sentence, job.text.placeholders.texts, nbest)
-
-    def _lines(self, number: int, job: _Job, nbest: NbestList, alignments: bool) -> Iterator[str]:
-        """A sentence's part of an output file. An n-best list holds tokens, as Moses's does."""
-        if job.request.explain:
-            yield from (f"Sentence {number + 1}", *self._explanation(job, nbest), "")
-        elif job.request.alternatives:
-            for hypothesis in nbest.hypotheses[: job.request.alternatives]:
-                links = [format_links(nbest.links(hypothesis.words))] if alignments else []
-                extra = (*hypothesis.extra, *links)
-                yield format_hypothesis(hypothesis._replace(sentence=number, extra=extra))
-        else:
-            translation = self._translation(job, nbest)
-            links = [format_links(translation.alignment)] if alignments else []
-            yield f" {SEPARATOR} ".join([translation.text, *links])
+        return [result for draft in drafts for result in self._translate_drafts([draft])]
 
 
-def _warnings(nbest: NbestList) -> tuple[str, ...]:
-    return nbest.warnings if nbest.hypotheses else ("the search found no translation.",)
+def _lines(number: int, draft: Draft, alignments: bool) -> Iterable[str]:
+    """A line's part of an output file. A match of several lines must become one."""
+    if draft.request.alternatives:
+        return list_lines(number, draft, alignments)
+    translation = translation_of(draft)
+    if draft.request.explain:
+        return f"Sentence {number + 1}", translation.explanation, ""
+    text = translation.text.replace("\r\n", " ").replace("\n", " ")
+    return [f"{text} {SEPARATOR} {format_links(translation.alignment)}" if alignments else text]

@@ -16,7 +16,7 @@ MODELS = FROZEN / "models-1"
 
 def test_a_bad_request_gets_its_error_and_the_others_their_translations(released):
     first, second = sources(released)[:2]
-    bad = ["a ||| b", "a\nb", "a " * 1001]
+    bad = ["a ||| b", "a\n||| b", "a " * 1001]
     requests = [*map(Request, [first, *bad, second]), Request(first, alternatives=-1)]
     results = load(released, "hybrid").translate_requests(requests)
     assert [results[0].text, results[4].text] == outputs(released, "hybrid")[:2]

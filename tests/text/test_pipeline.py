@@ -45,7 +45,7 @@ def test_a_letter_keeps_its_marks_and_words_have_ends():
 LITERALS = [
     *("%(name)s", "%s", "%1$.2f", "%2", "{0}", "{}", "{user.name!r:>8}", "{{ a }}", "${HOME}"),
     *(
-        "1,000.50",
+        "1000",
         "10:30",
         "2024-01-31",
         "10\u202f000",
@@ -65,7 +65,7 @@ def test_a_literal_is_one_token_and_comes_back_unchanged(literal):
     assert PROSE.restore(("Anna", "voit", "①", "?"), found) == f"Anna voit {literal}\u202f?"
 
 
-@pytest.mark.parametrize("line", ["the 3rd MP3 of v1.2.3", "a %discount, a < b > c {not one}"])
+@pytest.mark.parametrize("line", ["the 3rd MP3 of v1.2.3", "an and/or, a < b > c {not one}"])
 def test_words_are_not_taken_for_literals(line):
     assert Placeholders.of(line).masked(line) == line
 
@@ -87,7 +87,7 @@ def test_any_translation_gets_exactly_the_masks_of_its_source(source, translatio
 
 
 @given(
-    st.lists(st.sampled_from([*LITERALS, "Cat", "猫", ", ", " ", " ", "-"]), max_size=6).map(
+    st.lists(st.sampled_from([*LITERALS, "Anna", "猫", ", ", " ", " ", "-"]), max_size=6).map(
         "".join
     )
 )
@@ -119,7 +119,7 @@ def test_a_stored_pipeline_tokenises_and_restores_as_it_did():
     assert Path("out").read_text() == "the man sees ① of “ ② ” ?\n\n"
     tokenise(stored, "source", "out", restore="translated")
     assert Path("out").read_text() == "L\u2019homme voit «\xa0{0}\xa0» de 1,5\u202f?\n\n"
-    Path("later").write_text(stored.read_text().replace('"format": 1', '"format": 2'))
+    Path("later").write_text(stored.read_text().replace('"format": 1', '"format": 3'))
     with pytest.raises(InputError, match="Upgrade"):
         tokenise("later", "source")
 

@@ -1,0 +1,204 @@
+"""Lifting out of a text all that is not to be translated, and putting it into the translation."""
+
+import html
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from typing import Literal
+from xml.sax.saxutils import escape
+
+import regex
+
+from moses_bridge.core.errors import InputError
+from moses_bridge.text.accelerators import Accelerator, find_accelerator
+from moses_bridge.text.capitals import Capitals
+from moses_bridge.text.format_strings import ARGUMENT, NumberedArguments, Range, icu_syntax
+from moses_bridge.text.placeholders import ENTITY, MASKS, TAG, blanked
+from moses_bridge.text.tag_placement import AlignedPiece, Edit, Mark, TagPlacer
+
+TextFormat = Literal["text", "markup"]
+
+MOST_TAGS, DEEPEST_TAG = 5000, 100
+
+_TAG = regex.compile(TAG, regex.VERBOSE)
+_ENTITY = regex.compile(ENTITY)
+_CODE_SPAN = regex.compile(r"(?<!`)`++[^`\n]{1,200}+`++")
+_VOID_ELEMENTS = ("br", "hr", "img", "input", "wbr")
+_LINE_BREAKS = ("br", "hr")
+_WORD_AFTER_TAGS = regex.compile(rf"(?:{TAG})*+[\p{{Lu}}\p{{Ll}}\d]", regex.VERBOSE).match
+_WRAPPING = r"[ ]*+\r?\n[ \t]*+"
+_SOFT_SPACE = {
+    "text": regex.compile(
+        rf"(?<=[\w,;])(?:[ ]{{2,}}+(?=\S)|(?<=[^\n]{{30}}){_WRAPPING}(?=\p{{Ll}}))"
+    ),
+    "markup": regex.compile(rf"(?<=[\w,;])(?:[ ]{{2,}}+|{_WRAPPING})(?=\S)"),
+}
+"""White space inside a sentence: several spaces, or the end of a wrapped line."""
+_QUOTES_SYNTAX = regex.compile(r"(?<=\p{L})'(?=[{}#\n]|$)")
+
+
+class PlainText:
+    """`text` lacks the original's tags, ICU syntax and accelerator, and its arguments are numbered.
+
+    A tag with no partner, such as `<name>`, stands for a word and stays.
+    """
+
+    def __init__(
+        self,
+        original: str,
+        format: TextFormat = "text",
+        capitals: Capitals | None = None,
+        has_accelerator: bool = False,
+    ) -> None:
+        """Without `capitals`, the text is not prose, and only markup is lifted."""
+        self.original, self._is_markup = original, format == "markup"
+        self.arguments = NumberedArguments(original if capitals else "")
+        text = self.arguments.text or original
+        tags = list(_paired_tags(text, self._is_markup)) if capitals or self._is_markup else []
+        syntax = list(icu_syntax(text)) if capitals and "{" in text else []
+        lifted = [*tags, *((span, "break") for span in syntax)]
+        if capitals:
+            spaces = list(_SOFT_SPACE[format].finditer(text))
+            visible = blanked(text) if spaces else text
+            lifted += [(m.span(), "space") for m in spaces if visible[m.start()].isspace()]
+        self.text, self.marks = self._lift(text, sorted(lifted))
+        self.accelerator: Accelerator | None = None
+        if capitals and (accelerator := find_accelerator(self.text, capitals, has_accelerator)):
+            self._lift_accelerator(accelerator)
+        self._syntax = "%{}" + "<>" * bool(tags and not self._is_markup) + "#" * bool(syntax)
+
+    def _lift(self, text: str, lifted: Sequence[tuple[Range, str]]) -> tuple[str, list[Mark]]:
+        plain, position, open_marks = "", 0, [Mark("", 0, 0)]
+        for (start, stop), role in lifted:
+            if start < position:  # it is inside something else that was lifted
+                continue
+            plain, position = plain + self._unescaped(text[position:start]), stop
+            mark = Mark(text[start:stop], len(plain), len(plain))
+            if role == "closes":
+                closed = open_marks.pop()
+                closed.stop, closed.closing = len(plain), mark.opening
+                continue
+            open_marks[-1].children.append(mark)
+            if role == "opens":
+                open_marks.append(mark)
+            elif role == "break":
+                plain += "\n"
+            elif role == "space" or (plain[-1:].strip(" \n\t([") and _WORD_AFTER_TAGS(text, stop)):
+                plain += " "
+            mark.stop = len(plain)
+        return plain + self._unescaped(text[position:]), open_marks[0].children
+
+    def _unescaped(self, text: str) -> str:
+        if not self._is_markup:
+            return text
+        if "<" in text:
+            raise InputError(f"the markup is not well formed at {text[text.index('<') :][:20]!r}")
+        return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+    def _lift_accelerator(self, accelerator: Accelerator) -> None:
+        start, stop = accelerator.place
+        self.accelerator, self.text = accelerator, self.text[:start] + self.text[stop:]
+        for mark in self.all_marks():
+            mark.start, mark.stop = (
+                min(at, max(start, at - stop + start)) for at in (mark.start, mark.stop)
+            )
+
+    def all_marks(self) -> list[Mark]:
+        marks = list(self.marks)
+        for mark in marks:
+            marks += mark.children
+        return marks
+
+    @cached_property
+    def _strays(self) -> regex.Pattern[str]:
+        """In prose, a percent sign may follow a number."""
+        stated, has_arguments = blanked(self.text), ARGUMENT.search(self.original)
+        marks = [regex.escape(mark) for mark in self._syntax if mark not in stated]
+        unless = "" if has_arguments else rf"(?<![\d{MASKS}]\s?(?=%))"
+        invented = ARGUMENT.pattern, f"(?!<unk>){TAG}"
+        return _compiled(" | ".join([*invented, *(unless + mark for mark in marks)]))
+
+    def without_strays(self, masked: str) -> str:
+        """A masked translation, less all that it has gained which would be taken for syntax."""
+        while self._strays.search(masked):
+            masked = regex.sub(" +", " ", self._strays.sub("", masked)).strip(" ")
+        return masked
+
+    def marked_up(self, translation: str, pieces: Sequence[AlignedPiece] = ()) -> str:
+        """A translation of `text`, with all that was lifted. Its arguments are still numbered."""
+        if translation == self.text:
+            return self.arguments.text or self.original
+        whole = AlignedPiece((0, len(self.text)), (0, len(translation)))
+        if "{" in self.original and "'{" not in self.original:
+            translation = _QUOTES_SYNTAX.sub(
+                "\u2019", translation
+            )  # or ICU would not see the brace
+        placer = TagPlacer(self.text, translation, pieces or [whole])
+        edits = [*placer.edits(self.marks, whole.target), *self._accelerator_edits(translation)]
+        parts, position = list[str](), 0
+        for start, stop, text in sorted(edits, key=lambda edit: edit[0]):
+            parts += self._escaped(translation[position:start]), text
+            position = max(position, stop)
+        return "".join([*parts, self._escaped(translation[position:])])
+
+    def _accelerator_edits(self, translation: str) -> Iterator[Edit]:
+        """A marker that is meant literally is doubled."""
+        if self.accelerator:
+            marker = self.accelerator.marker
+            at, text = self.accelerator.insertion(translation)
+            yield at, at, self._escaped(text)
+            if marker not in blanked(self.text):
+                for literal in regex.finditer(marker, blanked(translation)):
+                    yield literal.start(), literal.start(), self._escaped(marker)
+
+    def _escaped(self, text: str) -> str:
+        return escape(text) if self._is_markup else text
+
+
+@cache
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern, regex.VERBOSE)
+
+
+def tags_of(markup: str) -> list[str]:
+    """The tags of a fragment, sorted. It is an error if the fragment is not well formed."""
+    if regex.search("[<&]", _ENTITY.sub("", _TAG.sub("", markup))):
+        raise InputError("the markup is not well formed")
+    return sorted(markup[slice(*span)] for span, _ in _paired_tags(markup, is_markup=True))
+
+
+def without_markup(text: str, format: TextFormat) -> str:
+    """Spaces for what is lifted, and a character for each entity. All else keeps its position."""
+    tags = (span for span, _ in _paired_tags(text, format == "markup"))
+    for start, stop in [*tags, *icu_syntax(text)]:
+        text = text[:start] + " " * (stop - start) + text[stop:]
+    if format == "text":
+        return text
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0])[0].rjust(len(entity[0])), text)
+
+
+def _paired_tags(text: str, is_markup: bool) -> Iterator[tuple[Range, str]]:
+    """Each tag that is alone by nature or has a partner, with its role, in no order."""
+    if "<" not in text:
+        return
+    if not is_markup:
+        text = _CODE_SPAN.sub(lambda code: " " * len(code[0]), text)
+    unclosed: list[regex.Match[str]] = []
+    for count, tag in enumerate(_TAG.finditer(text)):
+        name, names = tag["name"], [opening["name"] for opening in unclosed]
+        if count >= MOST_TAGS or (is_markup and len(unclosed) > DEEPEST_TAG):
+            raise InputError(
+                f"there are over {MOST_TAGS:,} tags, or over {DEEPEST_TAG} in one another"
+            )
+        if tag["is_empty"] or (not is_markup and name.lower() in _VOID_ELEMENTS):
+            yield tag.span(), "break" if name.lower() in _LINE_BREAKS else "alone"
+        elif not tag["closes"]:
+            if is_markup or len(unclosed) < DEEPEST_TAG:
+                unclosed.append(tag)
+        elif is_markup and names[-1:] != [name]:
+            raise InputError(f"the markup is not well formed at {tag[0]}")
+        elif name in names:
+            while (opening := unclosed.pop())["name"] != name:
+                pass
+            yield from ((opening.span(), "opens"), (tag.span(), "closes"))
+    if is_markup and unclosed:
+        raise InputError(f"the markup does not close {unclosed[-1][0]}")

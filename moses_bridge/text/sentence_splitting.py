@@ -1,0 +1,45 @@
+"""Finding the sentences of a paragraph, and the words of running text."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import regex
+import sentencex
+
+from moses_bridge.formats.languages import short_code
+from moses_bridge.text.format_strings import Range
+from moses_bridge.text.placeholders import PLACEHOLDER
+
+_LINE = regex.compile(r"[^\t\n\v\f\r\x85\u2028\u2029]++")
+_TRIMMED = regex.compile(r"\S(?:.*\S)?", regex.DOTALL)
+_OPENING_APOSTROPHE = regex.compile(r"(?<!\w)['\u2018]\w").search
+
+
+def sentence_ranges(text: str, language: str) -> Iterator[Range]:
+    """A line break or a tab always ends a sentence, and nothing inside a placeholder does."""
+    text = PLACEHOLDER.sub(lambda match: regex.sub(r"\D", "0", match[0]), text)
+    for line in _LINE.finditer(text):
+        valid = regex.sub(r"\p{Cs}", "\ufffd", line[0])
+        found = sentencex.get_sentence_boundaries(short_code(language) or "en", valid)
+        yield from cut(text, line.span(), (line.start() + s["start_index"] for s in found))
+
+
+def cut(text: str, within: Range, positions: Iterable[int]) -> Iterator[Range]:
+    """The parts of a range, each without the white space at its ends."""
+    inner = (at for at in positions if within[0] < at < within[1])
+    for start, stop in pairwise(sorted({*within, *inner})):
+        if part := _TRIMMED.search(text, start, stop):
+            yield part.span()
+
+
+def spelling_ranges(text: str, signs: str) -> Iterator[Range]:
+    """The words of a text. `signs` are the characters besides letters that a word may hold."""
+    others = regex.escape(regex.sub(r"[\p{P}--\p{Pc}]", "", signs, flags=regex.V1))
+    letters = rf"[\p{{L}}\p{{M}}\p{{N}}{others}]++"
+    word = rf"{letters}(?:[{regex.escape(signs)}\xad]++{letters})*+"
+    if "'" in signs and not _OPENING_APOSTROPHE(text):
+        word += "'?"
+    text = PLACEHOLDER.sub(
+        lambda m: " " * len(m[0]) if regex.search("[@/%{<]", m[0]) else m[0], text
+    )
+    return (match.span() for match in regex.finditer(word, text))
