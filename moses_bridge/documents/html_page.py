@@ -14,7 +14,7 @@ from moses_bridge.documents.document import Document
 from moses_bridge.documents.running_text import RunningText, with_entities_of
 from moses_bridge.formats.languages import check_languages, is_other_language
 from moses_bridge.formats.saved_text import SavedText
-from moses_bridge.formats.segments import Piece, joined
+from moses_bridge.formats.segments import InlinePiece, joined
 
 
 def _names(names: str) -> frozenset[str]:
@@ -43,6 +43,10 @@ _ENDED_BY = {  # the elements whose end tag may be left out
 _TEXT_ATTRIBUTES = _names("alt title placeholder label abbr aria-label aria-description")
 _TEXT_METADATA = re.compile(r"keywords|(og:|twitter:)?(title|description)")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
+_DECLARATION = re.compile(
+    rb"""(?is)\A.{0,2048}?<(?:meta|\?xml)[^<>]*?(?:charset|encoding)\s*=\s*["']?(?!utf-16)([\w-]+)"""
+)
+_ROOT = re.compile(r"(?i)<html(?:\s[^<>]*)?>")
 _TEMPLATE = re.compile(r"(\{\{[^{}]*\}\}|\{%[^{}]*%\})")
 
 
@@ -119,10 +123,10 @@ class HtmlReader:
         self.root_language: tuple[str, int] = "", 1
         self.unfinished_line = 0
 
-    def pieces(self, source: str, line: int) -> Iterator[Piece]:
+    def pieces(self, source: str, line: int) -> Iterator[InlinePiece]:
         tokens = [*_HtmlScanner(source).tokens, _HtmlToken("", len(source))]
         if skipped := source[: tokens[0].offset]:  # the parser passes over `</>`
-            yield Piece("boundary", [skipped])
+            yield InlinePiece("boundary", [skipped])
         for token, following in pairwise(tokens):
             raw = source[token.offset : following.offset]
             if token.kind == "text":
@@ -133,21 +137,21 @@ class HtmlReader:
                 yield self._start(token, raw, line)
             else:
                 self.unfinished_line = line if token.kind == "unfinished" else 0
-                kind = "ordered" if token.kind == "comment" else "boundary"
-                yield self.in_context(Piece(kind, [raw]))
+                is_comment = token.kind == "comment"
+                yield self.in_context(InlinePiece("ordered" if is_comment else "boundary", [raw]))
             line += raw.count("\n")
 
     @property
     def is_translating(self) -> bool:
         return self._open[-1].is_translated
 
-    def in_context(self, piece: Piece) -> Piece:
+    def in_context(self, piece: InlinePiece) -> InlinePiece:
         """The piece, or what stands for it within an element that is not translated."""
         if self.is_translating:
             return piece
-        return Piece("word" if self._open[-1].is_word else "boundary", piece.parts)
+        return InlinePiece("word" if self._open[-1].is_word else "boundary", piece.parts)
 
-    def _start(self, token: _HtmlToken, raw: str, line: int) -> Piece:
+    def _start(self, token: _HtmlToken, raw: str, line: int) -> InlinePiece:
         name, attributes = token.name, token.attributes or {}
         while name in _ENDED_BY.get(self._open[-1].name, ()):
             self._close()
@@ -163,19 +167,19 @@ class HtmlReader:
             self._open.append(_OpenElement(name, is_translated, is_word))
             self._open_names[name] += 1
         if is_word or (name == "img" and parent.is_translated):
-            return Piece("word", parts)
+            return InlinePiece("word", parts)
         if name in _INLINE and parent.is_translated:
-            return Piece("lone" if name == "wbr" else "open", parts, name)
-        return Piece("boundary", parts)
+            return InlinePiece("lone" if name == "wbr" else "open", parts, name)
+        return InlinePiece("boundary", parts)
 
-    def _end(self, name: str, raw: str) -> Piece:
+    def _end(self, name: str, raw: str) -> InlinePiece:
         if not self._open_names[name]:
-            return self.in_context(Piece("close", [raw], name))
+            return self.in_context(InlinePiece("close", [raw], name))
         while (element := self._close()).name != name:
             pass
         if element.is_word:
-            return Piece("word", [raw])
-        return Piece("close" if name in _INLINE else "boundary", [raw], name)
+            return InlinePiece("word", [raw])
+        return InlinePiece("close" if name in _INLINE else "boundary", [raw], name)
 
     def _close(self) -> _OpenElement:
         self._open_names[self._open[-1].name] -= 1
@@ -213,9 +217,7 @@ class HtmlReader:
 
 
 class HtmlPage(Document):
-    declaration = re.compile(
-        rb"""(?is)\A.{0,2048}?<(?:meta|\?xml)[^<>]*?(?:charset|encoding)\s*=\s*["']?(?!utf-16)([\w-]+)"""
-    )
+    declaration = _DECLARATION
 
     def __init__(self, file: SavedText, languages: Sequence[str]) -> None:
         text = RunningText()
@@ -231,38 +233,41 @@ class HtmlPage(Document):
         self.segments = text.segments
 
     def translated(self) -> SavedText:
-        text = joined(self._parts)
-        if self._language and self._languages and text != self._file.text:
-            old = re.compile(rf"""(?i)([\s:]lang\s*=\s*["']?){re.escape(self._language)}""")
+        file, text = self._file, joined(self._parts)
+        if text == file.text or not (root := _ROOT.search(text)):
+            return replace(file, text=text)
+        is_unlabelled = file.text.isascii() and not _DECLARATION.match(file.text.encode())
+        if is_unlabelled and not file.byte_order_mark:  # a browser would have to guess
+            file = replace(file, encoding="ascii")
+        tag = root[0]
+        if self._language and self._languages:
+            old = rf"""(?i)([\s:]lang\s*=\s*["']?){re.escape(self._language)}"""
             new = html.escape(self._languages[1].replace("_", "-"))
-            text = re.sub(
-                r"(?i)<html\s[^<>]*>",
-                lambda tag: old.sub(lambda m: m[1] + new, tag[0]),
-                text,
-                count=1,
-            )
-        return replace(self._file, text=text)
+            tag = re.sub(old, lambda match: match[1] + new, tag)
+        return replace(file, text=text).edited([(*root.span(), tag)])
 
 
-def write_html(pieces: list[Piece], source: Sequence[Piece], quote: bool = False) -> list[object]:
+def write_html(
+    pieces: list[InlinePiece], source: Sequence[InlinePiece], quote: bool = False
+) -> list[object]:
     return [
         with_entities_of(source, html.escape(piece.text, quote)) if piece.kind == "text" else piece
         for piece in pieces
     ]
 
 
-def _write_quoted(pieces: list[Piece], source: Sequence[Piece]) -> list[object]:
+def _write_quoted(pieces: list[InlinePiece], source: Sequence[InlinePiece]) -> list[object]:
     return write_html(pieces, source, quote=True)
 
 
-def _write_with_quotes(pieces: list[Piece], source: Sequence[Piece]) -> list[object]:
+def _write_with_quotes(pieces: list[InlinePiece], source: Sequence[InlinePiece]) -> list[object]:
     return ['"', *_write_quoted(pieces, source), '"']
 
 
-def _text_pieces(raw: str) -> Iterator[Piece]:
+def _text_pieces(raw: str) -> Iterator[InlinePiece]:
     """A template's `{{ variables }}` are words, and its `{% statements %}` end a segment."""
     for position, part in enumerate(_TEMPLATE.split(raw)):
         if position % 2:
-            yield Piece("word" if part.startswith("{{") else "boundary", [part])
+            yield InlinePiece("word" if part.startswith("{{") else "boundary", [part])
         elif part:
-            yield Piece("text", [part], html.unescape(part))
+            yield InlinePiece("text", [part], html.unescape(part))

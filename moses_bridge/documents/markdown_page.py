@@ -16,14 +16,16 @@ from moses_bridge.documents.html_page import HtmlReader, write_html
 from moses_bridge.documents.markdown_parser import markdown_parser
 from moses_bridge.documents.running_text import RunningText, Writer, with_entities_of
 from moses_bridge.formats.saved_text import LINE_END, SavedText
-from moses_bridge.formats.segments import Piece, joined
+from moses_bridge.formats.segments import InlinePiece, joined
 
 _BLANKS = " \t\n"
 _FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*\n(?!\s*\n).*?\n(?:\1|\.\.\.)[ \t]*(?=\n|\Z)")
-_ADDRESS = re.compile(r"""(\b(?:https?://|www\.)[^\s<]*[^\s<?!.,:;*_~'")\]])""")
 _TITLE = re.compile(r"""\s("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\((?:\\.|[^()\\])*+\))\s*\)$""")
-_SPECIAL = re.compile(r"[\\`*\[\]]|<(?!\s)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|~(?=~)|(?<=~)~")
+_SPECIAL = re.compile(r"[\\`*~\[\]]|<(?!\s)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"\A(\d{1,9}(?=[.)](?: |\Z))|(?=>|(?:#{1,6}|[-+])(?: |\Z)|[-=: |]+\Z))")
+# Two neighbours, with a NUL between them: code and code, or a bare address and anything.
+_WOULD_MERGE = re.compile(r"`\0`|\Ahttps?://\S*\0[.,:;?!)*_~\]]*+\S|[^\s(*_~\[]\0https?://")
+_TOUCHING = re.compile(r"[*_]\\?~|~[*_]")  # GitHub and CommonMark read these differently
 _EMPHASIS = ("em", "strong", "s")
 
 
@@ -90,7 +92,7 @@ class MarkdownPage(Document):
         pieces = list(self._pieces(token.children or [], line))
         return self._text.cut(pieces, line, partial(self._write, parent.markup or parent.tag))
 
-    def _pieces(self, tokens: Sequence[Token], line: int) -> Iterator[Piece]:
+    def _pieces(self, tokens: Sequence[Token], line: int) -> Iterator[InlinePiece]:
         for token in tokens:
             if token.type == "html_inline":
                 for piece in self._html.pieces(token.content, line):
@@ -100,74 +102,103 @@ class MarkdownPage(Document):
                 yield from map(self._html.in_context, self._markdown_pieces(token, line))
             line += token.type.endswith("break")
 
-    def _markdown_pieces(self, token: Token, line: int) -> Iterator[Piece]:
+    def _markdown_pieces(self, token: Token, line: int) -> Iterator[InlinePiece]:
         raw = token.meta.get("raw", token.markup)
         if token.type == "text":
-            for position, part in enumerate(_ADDRESS.split(token.content)):
-                if part:
-                    yield Piece("word", [part]) if position % 2 else Piece("text", [part], part)
+            if token.content:
+                yield InlinePiece("text", [token.content], token.content)
         elif token.type == "text_special":
-            yield Piece("text", [raw], token.content)
+            yield InlinePiece("text", [raw], token.content)
         elif token.type == "softbreak":
-            yield Piece("text", [raw], " ")
+            yield InlinePiece("text", [raw], " ")
         elif token.type == "hardbreak":
-            yield Piece("boundary", [raw if raw.startswith("\\") else f"  {raw}"])
+            yield InlinePiece("boundary", [raw if raw.startswith("\\") else f"  {raw}"])
         elif token.type == "image":
             alt = self._cut(
                 list(self._pieces(token.children or [], line)), line, partial(self._write, "")
             )
-            yield Piece("word", ["![", *alt, *self._link_end(token, line)])
+            yield InlinePiece("word", ["![", *alt, *self._link_end(token, line)])
         elif token.type == "link_open":
-            yield Piece("open", ["["], "a")
+            yield InlinePiece("open", ["["], "a")
         elif token.type == "link_close":
-            yield Piece("close", self._link_end(token, line), "a")
+            yield InlinePiece("close", self._link_end(token, line), "a")
         elif token.nesting:
-            yield Piece("open" if token.nesting > 0 else "close", [raw], token.tag)
+            yield InlinePiece("open" if token.nesting > 0 else "close", [raw], token.tag)
         else:
-            yield Piece(token.meta.get("kind", "word"), [raw])
+            yield InlinePiece(token.meta.get("kind", "word"), [raw])
 
     def _link_end(self, token: Token, line: int) -> list[object]:
         end = token.meta["raw"]
         if not (end.startswith("](") and (title := _TITLE.search(end))):
             return [end]
         start, stop = title.start(1) + 1, title.end(1) - 1
-        pieces = [Piece("text", [end[start:stop]], unescapeAll(end[start:stop]))]
+        pieces = [InlinePiece("text", [end[start:stop]], unescapeAll(end[start:stop]))]
         return [end[:start], *self._cut(pieces, line, partial(_write_title, end[stop])), end[stop:]]
 
-    def _cut(self, pieces: list[Piece], line: int, writer: Writer) -> list[object]:
+    def _cut(self, pieces: list[InlinePiece], line: int, writer: Writer) -> list[object]:
         return self._text.cut(pieces, line, writer) if self._html.is_translating else [*pieces]
 
-    def _write(self, block: str, pieces: list[Piece], source: Sequence[Piece]) -> list[object]:
-        """Where `*` or `_` would not be read as emphasis, as beside punctuation, HTML is."""
-        parts: list[object] = [
-            with_entities_of(source, _SPECIAL.sub(r"\\\g<0>", p.text)) if p.kind == "text" else p
-            for p in pieces
-        ]
-        for position, (part, following) in enumerate(pairwise(parts)):
-            if isinstance(part, str) and part.endswith("!") and str(following).startswith("["):
-                parts[position] = part[:-1] + r"\!"
-        if block.startswith("#") and isinstance(parts[-1], str):
-            parts[-1] = re.sub(r"(?<!\S)(?=#+$)", r"\\", parts[-1])
-        elif block in ("p", "-", "=") and isinstance(parts[0], str):
-            parts[0] = _BLOCK_START.sub(r"\1\\", parts[0])
-        as_html = [_as_html(part) if isinstance(part, Piece) else part for part in parts]
-        for candidate, model in ((parts, source), (as_html, map(_as_html, source))):
-            if self._structure(joined(candidate)) == self._structure(joined(model)):
-                return candidate
+    def _write(
+        self, block: str, pieces: list[InlinePiece], source: Sequence[InlinePiece]
+    ) -> list[object]:
+        """Where `*` or `_` would not be read as emphasis, as beside punctuation, HTML is used."""
+        parts = list(_kept_apart(list(_escaped(pieces, source, block))))
+        as_html = [_as_html(part) if isinstance(part, InlinePiece) else part for part in parts]
+        text, original = joined(parts), joined(source)
+        is_ambiguous = len(_TOUCHING.findall(text)) > len(_TOUCHING.findall(original))
+        if not is_ambiguous and self._structure(text) == self._structure(original):
+            return parts
+        if self._structure(joined(as_html)) == self._structure(joined(map(_as_html, source))):
+            return as_html
         raise InputError("the translation would be read as other Markdown than its source")
 
-    def _structure(self, text: str) -> Counter[tuple[str, object]]:
-        tokens = markdown_parser().parseInline(text, self._references)[0].children or []
-        plain = ("text", "text_special", "softbreak", "verbatim")
-        return Counter((t.type, t.attrs.get("href")) for t in tokens if t.type not in plain)
+    def _structure(self, text: str) -> Counter[tuple[object, ...]]:
+        """Each link, emphasis, image, code and tag, with the marks around it."""
+        structure, around = Counter[tuple[object, ...]](), list[str]()
+        for token in markdown_parser().parseInline(text, self._references)[0].children or []:
+            if token.nesting < 0:
+                around.pop()
+            elif token.type not in ("text", "text_special", "softbreak", "verbatim"):
+                structure[*around, token.type, token.attrs.get("href")] += 1
+                around += [token.type] if token.nesting else []
+        return structure
 
 
-def _as_html(piece: Piece) -> Piece:
+def _escaped(
+    pieces: list[InlinePiece], source: Sequence[InlinePiece], block: str
+) -> Iterator[object]:
+    """`block` is a heading's mark, or else the tag of the paragraph or cell."""
+    for position, piece in enumerate(pieces):
+        following = pieces[position + 1 : position + 2]
+        if piece.kind != "text":
+            yield piece
+            continue
+        text = with_entities_of(source, _SPECIAL.sub(r"\\\g<0>", piece.text))
+        if text.endswith("!") and joined(following).startswith("["):
+            text = text[:-1] + r"\!"
+        if block.startswith("#") and not following:
+            text = re.sub(r"(?<!\S)(?=#+$)", r"\\", text)
+        if block in ("p", "-", "=") and not position:
+            text = _BLOCK_START.sub(r"\1\\", text)
+        yield text.replace("|", "&#124;") if block == "-" else text  # or it would head a table
+
+
+def _kept_apart(parts: list[object]) -> Iterator[object]:
+    for position, part in enumerate(parts):
+        yield part
+        if _WOULD_MERGE.search(f"{part}\0{joined(parts[position + 1 : position + 3])}"):
+            yield " "
+
+
+def _as_html(piece: InlinePiece) -> InlinePiece:
     if piece.kind == "text" or piece.text not in _EMPHASIS or str(piece).startswith("<"):
         return piece
     return piece._replace(parts=[f"<{piece.text}>" if piece.kind == "open" else f"</{piece.text}>"])
 
 
-def _write_title(quote: str, pieces: list[Piece], source: Sequence[Piece]) -> list[object]:
+def _write_title(
+    quote: str, pieces: list[InlinePiece], source: Sequence[InlinePiece]
+) -> list[object]:
     special = rf"[\\{'()' if quote == ')' else quote}]|&(?=#?\w+;)"
-    return [re.sub(special, r"\\\g<0>", piece.text) for piece in pieces]
+    text = re.sub(special, r"\\\g<0>", "".join(piece.text for piece in pieces))
+    return [re.sub(r"\\\\\Z", "&#92;", text)]  # GitHub would take the closing mark as escaped

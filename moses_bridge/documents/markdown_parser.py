@@ -10,6 +10,7 @@ from markdown_it.rules_inline import StateInline
 
 InlineRule = Callable[[StateInline, bool], bool]
 
+_ADDRESS_END = re.compile(r"""://[^\s<`*\[\]\\]*[^\s<`*\[\]\\?!.,:;_~'")]""")
 # What GitHub and site generators add to CommonMark, by the kind of piece that it becomes.
 _EXTENSION = re.compile(
     r"""
@@ -45,6 +46,7 @@ def markdown_parser() -> MarkdownIt:
     rules.at("autolink", _autolink)
     rules.at("link", _noting_end(rules_inline.link))
     rules.at("image", _noting_end(rules_inline.image))
+    rules.after("image", "address", _address)
     rules.after("image", "extension", _extension)
     parser.parse("a")  # it compiles its rules on first use, which threads must not share
     return parser
@@ -80,6 +82,16 @@ def _noting_end(rule: InlineRule) -> InlineRule:
 def _autolink(state: StateInline, silent: bool) -> bool:
     start = state.pos
     return rules_inline.autolink(state, True) and _push(state, silent, "word", start)
+
+
+def _address(state: StateInline, silent: bool) -> bool:
+    """A bare web address, which GitHub takes for a link. Rules are asked only at its colon."""
+    if silent or not (rest := _ADDRESS_END.match(state.src, state.pos, state.posMax)):
+        return False
+    if not (scheme := re.search(r"https?\Z", state.pending[-5:])):
+        return False
+    state.pending, state.pos = state.pending.removesuffix(scheme[0]), rest.end()
+    return _push(state, silent, "word", rest.start() - len(scheme[0]))
 
 
 def _extension(state: StateInline, silent: bool) -> bool:

@@ -38,7 +38,7 @@ class _EntryLines:
 
 class PoFile(Document):
     declaration = re.compile(
-        rb'(?i)"Content-Type:[^"]*?charset=(?!CHARSET|(?:US-)?ASCII|UTF-16)([\w.:-]+)'
+        rb'(?is)\A(?>.*?"Content-Type:[^"]*?charset=)(?!CHARSET|(?:US-)?ASCII|UTF-16)([\w.:-]+)'
     )
 
     def __init__(self, file: SavedText, languages: Sequence[str]) -> None:

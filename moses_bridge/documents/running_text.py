@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, groupby
 
 from moses_bridge.formats.segments import (
+    InlinePiece,
     InlineText,
-    Piece,
     Segment,
     has_words,
     joined,
     nested_pairs,
 )
 
-Writer = Callable[[list[Piece], Sequence[Piece]], Sequence[object]]
+Writer = Callable[[list[InlinePiece], Sequence[InlinePiece]], Sequence[object]]
 """Takes the pieces of a translation and of its source, and gives the parts for the file."""
 
 SPACE = re.compile(r"[ \t\r\n\f]+")
@@ -29,7 +29,7 @@ class RunningText:
     def __init__(self) -> None:
         self.segments: list[Segment] = []
 
-    def cut(self, pieces: Sequence[Piece], line: int, writer: Writer) -> list[object]:
+    def cut(self, pieces: Sequence[InlinePiece], line: int, writer: Writer) -> list[object]:
         """The pieces, with a segment in place of each stretch that has words."""
         parts: list[object] = []
         for stretch in _stretches(list(_merged(pieces)), _MOST_WRAPPERS):
@@ -37,7 +37,7 @@ class RunningText:
             line += joined(stretch).count("\n")
         return parts
 
-    def _segment(self, pieces: list[Piece], line: int, writer: Writer) -> Segment:
+    def _segment(self, pieces: list[InlinePiece], line: int, writer: Writer) -> Segment:
         inline = InlineText(pieces)
         text = SPACE.sub(" ", inline.text)
 
@@ -51,7 +51,7 @@ class RunningText:
         return self.segments[-1]
 
 
-def with_entities_of(source: Sequence[Piece], text: str) -> str:
+def with_entities_of(source: Sequence[InlinePiece], text: str) -> str:
     """Write `&nbsp;` and the like where the source does."""
     written = joined(piece for piece in source if piece.kind == "text")
     entities = {html.unescape(entity): entity for entity in _ENTITY.findall(written)}
@@ -60,23 +60,23 @@ def with_entities_of(source: Sequence[Piece], text: str) -> str:
     )
 
 
-def _merged(pieces: Sequence[Piece]) -> Iterator[Piece]:
+def _merged(pieces: Sequence[InlinePiece]) -> Iterator[InlinePiece]:
     """Neighbouring texts become one, and so do neighbouring words."""
     for kind, group in groupby(pieces, lambda piece: piece.kind):
         alike = list(group)
         if kind in ("text", "word"):
             parts = list(chain.from_iterable(piece.parts for piece in alike))
-            yield Piece(kind, parts, "".join(piece.text for piece in alike))
+            yield InlinePiece(kind, parts, "".join(piece.text for piece in alike))
         else:
             yield from alike
 
 
-def _stretches(pieces: list[Piece], wrappers: int) -> Iterator[list[Piece]]:
+def _stretches(pieces: list[InlinePiece], wrappers: int) -> Iterator[list[InlinePiece]]:
     """Cut at boundaries and at tags without a partner. The stretches join to the pieces."""
     pairs = nested_pairs(pieces)
     paired = {*pairs, *pairs.values()}
 
-    def ends_stretch(numbered: tuple[int, Piece]) -> bool:
+    def ends_stretch(numbered: tuple[int, InlinePiece]) -> bool:
         return numbered[1].kind in ("boundary", "open", "close") and numbered[0] not in paired
 
     for _, group in groupby(enumerate(pieces), ends_stretch):
@@ -91,7 +91,7 @@ def _stretches(pieces: list[Piece], wrappers: int) -> Iterator[list[Piece]]:
             yield from _trimmed(stretch)
 
 
-def _wrappers(pieces: list[Piece]) -> list[int]:
+def _wrappers(pieces: list[InlinePiece]) -> list[int]:
     """The positions of a pair of tags around all the words, or of the links of a menu."""
     pairs, outer, position = nested_pairs(pieces), list[int](), 0
     while position < len(pieces):
@@ -103,15 +103,15 @@ def _wrappers(pieces: list[Piece]) -> list[int]:
     return outer if len(outer) == 2 or all(pieces[at].text == "a" for at in outer) else []
 
 
-def _trimmed(pieces: list[Piece]) -> Iterator[list[Piece]]:
+def _trimmed(pieces: list[InlinePiece]) -> Iterator[list[InlinePiece]]:
     """The white space before the text, the text, and the white space after it."""
     before, after, blanks = "", "", " \t\r\n\f"
     if pieces[0].kind == "text":
         raw = str(pieces[0])
         before = raw[: len(raw) - len(raw.lstrip(blanks))]
-        pieces[0] = Piece("text", [raw.lstrip(blanks)], pieces[0].text.lstrip(blanks))
+        pieces[0] = InlinePiece("text", [raw.lstrip(blanks)], pieces[0].text.lstrip(blanks))
     if pieces[-1].kind == "text":
         raw = str(pieces[-1])
         after = raw[len(raw.rstrip(blanks)) :]
-        pieces[-1] = Piece("text", [raw.rstrip(blanks)], pieces[-1].text.rstrip(blanks))
-    yield from ([Piece("boundary", [before])], pieces, [Piece("boundary", [after])])
+        pieces[-1] = InlinePiece("text", [raw.rstrip(blanks)], pieces[-1].text.rstrip(blanks))
+    yield from ([InlinePiece("boundary", [before])], pieces, [InlinePiece("boundary", [after])])

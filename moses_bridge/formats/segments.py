@@ -45,7 +45,7 @@ class Segment:
         return joined(self.parts)
 
 
-class Piece(NamedTuple):
+class InlinePiece(NamedTuple):
     """Some text, or a code.
 
     An `ordered` code is a lone one that must not pass another of its kind, such as half of a pair.
@@ -70,11 +70,11 @@ def without_tags(text: str, format: TextFormat) -> str:
     return html.unescape(re.sub("<[^<>]*>", "", text)) if format == "markup" else text
 
 
-def has_words(pieces: Iterable[Piece]) -> bool:
+def has_words(pieces: Iterable[InlinePiece]) -> bool:
     return any(piece.kind == "text" and _LETTER.search(piece.text) for piece in pieces)
 
 
-def nested_pairs(pieces: Sequence[Piece]) -> dict[int, int]:
+def nested_pairs(pieces: Sequence[InlinePiece]) -> dict[int, int]:
     """The position of each opening code that is properly closed, and of the code that closes it."""
     pairs: dict[int, int] = {}
     opened: list[int] = []
@@ -91,12 +91,12 @@ def nested_pairs(pieces: Sequence[Piece]) -> dict[int, int]:
 class InlineText:
     """Pieces as one string, and the way back from its translation."""
 
-    def __init__(self, pieces: Sequence[Piece]) -> None:
+    def __init__(self, pieces: Sequence[InlinePiece]) -> None:
         plain = "".join(piece.text for piece in pieces if piece.kind == "text")
         taken = set(_CODE.findall(plain))
         numbers = (number for number in count(1) if f"{{x{number}}}" not in taken)
         pairs, names = nested_pairs(pieces), dict[int, str]()
-        self.codes: dict[str, Piece] = {}
+        self.codes: dict[str, InlinePiece] = {}
         for position, piece in enumerate(pieces):
             if piece.kind == "text":
                 continue
@@ -118,21 +118,21 @@ class InlineText:
     def escaped(self, text: str) -> str:
         return html.escape(text, quote=False) if self.format == "markup" else text
 
-    def pieces_of(self, translation: str, *, may_omit_codes: bool = False) -> list[Piece]:
+    def pieces_of(self, translation: str, *, may_omit_codes: bool = False) -> list[InlinePiece]:
         """The source's own codes, and text that is still to be escaped."""
-        pieces, used, text = list[Piece](), list[str](), ""
+        pieces, used, text = list[InlinePiece](), list[str](), ""
         ordered = iter(code for code in self.codes.values() if code.kind == "ordered")
         for token in _CODE.split(translation):
             if code := self.codes.get(token):
                 pieces += (
-                    Piece("text", (), text),
+                    InlinePiece("text", (), text),
                     next(ordered, code) if code.kind == "ordered" else code,
                 )
                 used.append(token)
                 text = ""
             else:
                 text += html.unescape(token) if self.format == "markup" else token
-        pieces.append(Piece("text", (), text))
+        pieces.append(InlinePiece("text", (), text))
         pairs = nested_pairs([self.codes[name]._replace(text=name.strip("</")) for name in used])
         if 2 * len(pairs) != sum("g" in name for name in used):
             raise InputError("the tags of the translation are not properly nested")

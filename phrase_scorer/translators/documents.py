@@ -127,7 +127,10 @@ def _fill(
     translate: Callable[[list[Request]], Sequence[Translation]],
     path: StrPath,
 ) -> list[InputError]:
-    requests = [Request(s.text, format=s.format, context=s.context) for s in segments]
+    requests = [
+        Request(s.text, format=s.format, context=s.context, numbered_arguments=s.numbered_arguments)
+        for s in segments
+    ]
     errors = []
     for segment, result in zip(segments, translate(requests), strict=True):
         try:

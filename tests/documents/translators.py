@@ -7,10 +7,12 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+import cmarkgfm
 import html5lib
-import mistletoe
 
 from moses_bridge.core.errors import InputError
+from moses_bridge.formats.pairs.pair_files import PairFiles
+from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.translators.documents import document_format, translate_document
 from phrase_scorer.translators.requests import Translation
 
@@ -78,6 +80,16 @@ def translated(name, content, translator=None, **options):
     return output.decode() if isinstance(content, str) else output
 
 
+def remembering(name, content, languages):
+    """A translator that has only this file as its memory."""
+    Path(name).write_text(content, encoding="utf-8")
+    pairs = PairFiles.find([name], languages).read(languages, ReadOptions(), exact=True).pairs
+    targets = {(pair.source, pair.context): pair.target for pair in pairs}
+    translator = Fake(languages=languages)
+    translator.translation = lambda request: Translation(targets[request.text, request.context])
+    return translator
+
+
 def html_structure(text):
     """By html5lib: each element with its ancestors, its attributes that are no text, its code."""
     texts = {"alt", "title", "placeholder", "label", "aria-label", "value", "content", "lang"}
@@ -94,6 +106,6 @@ def html_structure(text):
 
 
 def markdown_structure(text):
-    return html_structure(
-        mistletoe.markdown(text).replace("<s>", "<del>").replace("</s>", "</del>")
-    )
+    """By GitHub's own parser."""
+    page = cmarkgfm.github_flavored_markdown_to_html(text, cmarkgfm.Options.CMARK_OPT_UNSAFE)
+    return html_structure(re.sub("<(/?)s>", r"<\1del>", page))

@@ -68,7 +68,7 @@ def is_message(entry: Any) -> bool:
 class _LfText(str):
     """polib would also end a line at U+2028 and the like."""
 
-    def splitlines(self, keepends: bool = False) -> list[str]:  # type: ignore[override]
+    def splitlines(self, keepends: bool = False) -> list[str]:
         return self.split("\n")
 
 

@@ -10,7 +10,7 @@ from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.formats.languages import check_languages, is_other_language
 from moses_bridge.formats.pairs.pair_list import PairList
 from moses_bridge.formats.saved_text import SavedText
-from moses_bridge.formats.segments import InlineText, Piece
+from moses_bridge.formats.segments import InlinePiece, InlineText
 from moses_bridge.formats.xml_tree import DECLARED_ENCODING, XmlElement, parse_xml
 from moses_bridge.io.reading import ReadOptions
 
@@ -62,7 +62,7 @@ class Xliff:
             return self.root.get("srcLang"), self.root.get("trgLang")
         return file.get("source-language"), file.get("target-language")
 
-    def pieces(self, element: XmlElement) -> list[Piece]:
+    def pieces(self, element: XmlElement) -> list[InlinePiece]:
         """A lone code that touches no letter is taken to stand for a word."""
         pieces = list(self._pieces(element))
         texts = ["", *(piece.text if piece.kind == "text" else "" for piece in pieces), ""]
@@ -73,28 +73,28 @@ class Xliff:
             for before, piece, after in zip(texts, pieces, texts[2:], strict=False)
         ]
 
-    def _pieces(self, element: XmlElement) -> Iterator[Piece]:
+    def _pieces(self, element: XmlElement) -> Iterator[InlinePiece]:
         text = self._saved.text
         for child in element.content:
             if isinstance(child, str):
-                yield Piece("text", (), child)
+                yield InlinePiece("text", (), child)
                 continue
             name, whole = child.name, [text[child.start : child.stop]]
             key = child.get("rid") or child.get("startRef") or child.get("id") or child.get("mid")
             if child.get("mtype") == "x-sdl-deleted":
                 continue
             if child.get("translate") == "no" or child.get("mtype") == "protected":
-                yield Piece("word", whole, name + key)
+                yield InlinePiece("word", whole, name + key)
             elif name in ("g", "pc", "mrk") and child.content:
-                yield Piece("open", [text[child.start : child.inner_start]], name + key)
+                yield InlinePiece("open", [text[child.start : child.inner_start]], name + key)
                 yield from self._pieces(child)
-                yield Piece("close", [text[child.inner_stop : child.stop]], name + key)
+                yield InlinePiece("close", [text[child.inner_stop : child.stop]], name + key)
             elif name in _HALVES:
-                yield Piece(_HALVES[name], whole, key)
+                yield InlinePiece(_HALVES[name], whole, key)
             elif name == "it" or child.get("canReorder", "yes") != "yes":
-                yield Piece("ordered", whole, name + key)
+                yield InlinePiece("ordered", whole, name + key)
             else:
-                yield Piece("lone", whole, name + key)
+                yield InlinePiece("lone", whole, name + key)
 
 
 def read_xliff(
@@ -121,14 +121,16 @@ def read_xliff(
             into.drop("with a code that the source lacks", str(path), line)
 
 
-def holds_text(pieces: Sequence[Piece]) -> bool:
+def holds_text(pieces: Sequence[InlinePiece]) -> bool:
     return any(piece.kind == "text" and piece.text.strip() for piece in pieces)
 
 
-def _as_pair(source: list[Piece], target: list[Piece], *, is_exact: bool) -> tuple[str, str] | None:
+def _as_pair(
+    source: list[InlinePiece], target: list[InlinePiece], *, is_exact: bool
+) -> tuple[str, str] | None:
     """Both texts, in which each code has the name that it has in the source."""
 
-    def identity(code: Piece) -> tuple[str, str]:
+    def identity(code: InlinePiece) -> tuple[str, str]:
         return code.kind if code.kind in ("open", "close") else "", code.text
 
     inline, names, parts = InlineText(source), defaultdict(list), []
@@ -166,7 +168,8 @@ def _context(file: XmlElement, unit: XmlElement) -> str:
 def _segments_1(file: XmlElement, unit: XmlElement, context: str) -> Iterator[XliffSegment]:
     source, target = unit.child("source"), unit.child("target")
     sources, targets = _marked_segments(unit.child("seg-source")), _marked_segments(target)
-    is_unsegmented = target and not targets and any(str(part).strip() for part in target.content)
+    content = target.content if target and not targets else []
+    is_unsegmented = any(isinstance(part, XmlElement) or part.strip() for part in content)
     if source and (not sources or is_unsegmented):
         yield XliffSegment(file, unit, source, target, context)
         return
