@@ -11,6 +11,7 @@ import numpy as np
 
 from moses_bridge.building.align import align
 from moses_bridge.building.build_language_model import escaped
+from moses_bridge.building.content_words import with_content_words_linked
 from moses_bridge.building.pair_scorer import TableOptions
 from moses_bridge.building.table_writer import write_tables
 from moses_bridge.core.arguments import check_range
@@ -157,6 +158,7 @@ def _alignment(work: WorkFolder, pairs: PairBatch, kept: Mask, options: BuildOpt
         return encode_links(read_alignment(path, pairs, kept, "the text", DEFAULT_READING))
     sides, threads = (pairs.sources.ids, pairs.targets.ids), thread_count(options.threads)
     links = align(*sides, seed=options.seed, threads=threads, scratch=work.path)
+    links = with_content_words_linked(pairs.sources, pairs.targets, links)
     with work.making(_ALIGNMENT) as file:
         write_lines(file, _alignment_lines(links, kept))
     return links

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from moses_bridge.building.align import align, require_aligner
 from moses_bridge.building.build_language_model import escaped
+from moses_bridge.building.content_words import with_content_words_linked
 from moses_bridge.building.pair_scorer import PairScorer, TableOptions
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
@@ -134,6 +135,7 @@ def _links(work: WorkFolder, pairs: PairBatch, seed: int, threads: int) -> Ragge
         return encode_links(parse_links(line, pairs[n - 1], path, n) for n, line in lines)
     sides = pairs.sources.ids, pairs.targets.ids
     links = align(*sides, seed=seed, threads=threads, scratch=work.path, chains=1)
+    links = with_content_words_linked(pairs.sources, pairs.targets, links)
     with work.making(_ALIGNMENT) as file:
         write_lines(file, map(format_links, links))
     return links

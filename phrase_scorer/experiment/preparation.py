@@ -23,6 +23,7 @@ from phrase_scorer.experiment.engine.plan import Plan
 from phrase_scorer.experiment.model_roles import ModelRoles
 from phrase_scorer.experiment.settings import PHRASE_MODEL, Experiment
 from phrase_scorer.experiment.steps.inspecting import InspectAttention, InspectPhrases
+from phrase_scorer.experiment.steps.keeping import add_keeping
 from phrase_scorer.experiment.steps.phrase_based import AdoptSystem, first_table
 from phrase_scorer.experiment.steps.preparing import CopyTexts, PrepareCorpus, TakeText
 from phrase_scorer.experiment.steps.stage_files import DATA, MODEL, SOURCE, TABLE, TARGET
@@ -67,6 +68,8 @@ def plan_experiment(plan: Plan, settings: Experiment) -> Translations:
         plan.add(MEMORY, RememberPairs(plan.output(f"text.{TRAIN}")))
     for request in settings.further_features():
         request.load(ScorerOptions())
+    if train := texts[TRAIN]:
+        add_keeping(plan, settings, train)
     if table and settings.column.context and (obstacle := _context_obstacle(settings)):
         log.info(f"There is no system with columns in context: {obstacle}")
         settings = replace(settings, column=replace(settings.column, context=False))

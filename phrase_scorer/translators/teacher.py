@@ -24,6 +24,7 @@ from moses_bridge.sharding.shards import Shard, run_shards
 from moses_bridge.text.text_kind import LONGEST_LINE, length_of
 from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.translators.components import ComponentLoader
+from phrase_scorer.translators.documents import source_texts
 from phrase_scorer.translators.requests import Request
 from phrase_scorer.translators.system_spec import SystemSpec
 from phrase_scorer.translators.translator import Translator
@@ -42,17 +43,24 @@ _SAMPLE_LINES = 2000
 
 @dataclass(frozen=True)
 class TeacherText:
-    """Files of source text as the user wrote it, which count as one."""
+    """Files of lines or documents, as the user wrote them, which count as one text."""
 
     paths: Sequence[StrPath]
     options: ReadOptions
 
     def blocks(self) -> Iterator[Block]:
         start = 1
-        for path in self.paths:
-            for block in read_blocks(path, self.options.strict()):
-                yield (block := Block.at(start, block.text))
+        for path, texts in zip(self.paths, self._documents, strict=True):
+            blocks = read_blocks(path, self.options.strict())
+            for text in (block.text for block in blocks) if texts is None else texts:
+                yield (block := Block.at(start, text))
                 start = block.end
+
+    @cached_property
+    def _documents(self) -> list[list[str] | None]:
+        """The lines of each file that is a document, such as a POT."""
+        found = (source_texts(path, self.options, ()) for path in self.paths)
+        return [texts and [f"{' '.join(text.split())}\n" for text in texts] for texts in found]
 
     @cached_property
     def size(self) -> int:

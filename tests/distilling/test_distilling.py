@@ -194,6 +194,14 @@ def test_dev_lines_and_unusable_ones_are_left_out_and_counted():
     assert b"bateau" not in contents("table.scored.gz") + contents("table.scored.arpa.gz")
 
 
+def test_the_text_may_be_a_catalogue():
+    distill()
+    write("more.pot", (f'msgid "{line}"\nmsgstr ""\n' for line in TEXT))
+    options = {"ini": "moses.ini", "ini_out": "new.ini", "model": "teacher/moses.ini"}
+    phrase_scorer.score_table("table", "new.gz", distill="more.pot", **options)
+    assert contents("new.gz") == contents("table.scored.gz")
+
+
 @pytest.mark.parametrize("is_useless", [False, True])
 def test_tuning_keeps_a_good_teacher_and_bars_a_useless_one(is_useless):
     truth = TAUGHT | {"bank": "banque", "boat": "boat"} if is_useless else TAUGHT
