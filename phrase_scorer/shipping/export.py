@@ -140,8 +140,9 @@ def export(
             texts = [stack.enter_context(rereadable(file)) for file in (dev_source, *references)]
             own_system = OwnSystem(spec, texts, reading, resources, seed, scratch)
             spec, facts = own_system.joined(requests, system)
+        held = text_held(spec)
         publish_export(_built(aside / "export", spec, facts), folder, job, overwrite)
-    log.info(f"Exported {spec.system} to {folder}. It holds {text_held(spec)}.")
+    log.info(f"Exported {spec.system} to {folder}. It holds {held}.")
     return folder
 
 

@@ -30,20 +30,13 @@ _SAMPLE = 20  # how many of a phrase's latest occurrences count
 _SHORT_WORD = 3  # words up to this length are mostly grammar
 _SAME_WORD = 70  # the similarity, in per cent, from which two words count as forms of one
 
-
-class _Weights(NamedTuple):
-    """Of the terms of an offer's score. They were tuned by simulated post-editing."""
-
-    constant: float = -4.05
-    log_share: float = 0.83  # of the source's occurrences that have this target
-    target_word: float = 1.16  # makes up for a language model that has not seen the words
-    unlinked_source_word: float = -1.5
-    unlinked_target_word: float = -0.88
-    log_entries: float = -1.21  # a phrase with many entries in the table is well known already
-    table_score: float = -0.57  # a doubtful entry gains most by being confirmed
-
-
-WEIGHTS = _Weights()
+# The terms of an offer's score, tuned by simulated post-editing of a development set.
+_CONSTANT = -3.9
+_LOG_SHARE = 1.0  # of the source's occurrences that have this target
+_TARGET_WORD = 1.25  # makes up for a language model that has not seen the words
+_UNLINKED_SOURCE_WORD, _UNLINKED_TARGET_WORD = -1.35, -1.05
+_LOG_ENTRIES = -1.65  # a phrase with many entries in the table is well known already
+_TABLE_SCORE, _LOWEST_SCORE = -0.45, -8.0  # a doubtful entry gains most by being confirmed
 
 
 class _Phrase(NamedTuple):
@@ -58,7 +51,7 @@ class _Replacement(NamedTuple):
     is_only_change: bool  # apart from short words and endings
 
 
-class _Example:
+class _CorrectedPair:
     """A correction in the system's tokens."""
 
     def __init__(
@@ -113,7 +106,7 @@ class _Example:
 
 
 class _Occurrence(NamedTuple):
-    example: _Example
+    example: _CorrectedPair
     start: int
 
 
@@ -123,7 +116,7 @@ class LearnedPhrases:
     def __init__(self, pipeline: TextPipeline, decoder: DecoderSource) -> None:
         self._pipeline, self._decoder = pipeline, decoder
         self._aligner = PairAligner(decoder.decoder.entries)
-        self._examples: dict[tuple[Words, str], _Example] = {}
+        self._examples: dict[tuple[Words, str], _CorrectedPair] = {}
         self._occurrences: dict[str, list[_Occurrence]] = {}
 
     def add(self, correction: Correction) -> None:
@@ -134,7 +127,7 @@ class LearnedPhrases:
             return
         has_same_words = list(map(len, pair)) == [len(split_words(side)) for side in sides]
         links = sorted(set(correction.links)) if has_same_words else []
-        example = _Example(pair, links, self._aligner, self._decoder)
+        example = _CorrectedPair(pair, links, self._aligner, self._decoder)
         if earlier := self._examples.get((example.source, correction.context)):
             for key in set(earlier.keys):
                 kept = [place for place in self._occurrences[key] if place.example is not earlier]
@@ -169,13 +162,14 @@ class LearnedPhrases:
         for target, phrases in seen.items():
             links = phrases[-1].links
             score = (
-                WEIGHTS.constant
-                + WEIGHTS.log_share * math.log(len(phrases) / len(occurrences))
-                + WEIGHTS.target_word * len(target)
-                + WEIGHTS.unlinked_source_word * (len(source) - len({i for i, _ in links}))
-                + WEIGHTS.unlinked_target_word * (len(target) - len({j for _, j in links}))
-                + WEIGHTS.log_entries * math.log1p(len(listed))
-                + WEIGHTS.table_score * (listed[target][1] if target in listed else 0.0)
+                _CONSTANT
+                + _LOG_SHARE * math.log(len(phrases) / len(occurrences))
+                + _TARGET_WORD * len(target)
+                + _UNLINKED_SOURCE_WORD * (len(source) - len({i for i, _ in links}))
+                + _UNLINKED_TARGET_WORD * (len(target) - len({j for _, j in links}))
+                + _LOG_ENTRIES * math.log1p(len(listed))
+                + _TABLE_SCORE
+                * (max(listed[target][1], _LOWEST_SCORE) if target in listed else 0.0)
             )
             yield Offer(start, start + len(source), target, score, links, target == term)
 

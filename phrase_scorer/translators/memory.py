@@ -27,7 +27,7 @@ _TRAINING, _GIVEN, _CORRECTED = range(3)
 _PLURAL_FORM = re.compile(r"\[\d+\]$")  # as `gettext_po.context_of` ends a context
 
 
-class _Entry(NamedTuple):
+class _Remembered(NamedTuple):
     source: str
     target: str
     context: str
@@ -52,10 +52,10 @@ class Memory:
     ) -> None:
         self.files = [*files, corrections] if corrections else list(files)
         self._corrections, self._learned, self._lock = corrections, learned, threading.Lock()
-        self._entries: dict[str, dict[tuple[str, str], _Entry]] = {}
+        self._entries: dict[str, dict[tuple[str, str], _Remembered]] = {}
         for authority, pairs in ((_TRAINING, training), (_GIVEN, given)):
             for pair in pairs:
-                self._add(_Entry(pair.source, pair.target, pair.context, authority))
+                self._add(_Remembered(pair.source, pair.target, pair.context, authority))
         if corrections:
             check_appendable(corrections)
             for _, correction in read_corrections(corrections):
@@ -68,7 +68,7 @@ class Memory:
         and that a training pair. Then the very context counts, and last the latest pair.
         """
 
-        def fit(entry: _Entry) -> tuple[int, ...]:
+        def fit(entry: _Remembered) -> tuple[int, ...]:
             return (
                 _PLURAL_FORM.findall(entry.context) == _PLURAL_FORM.findall(context),
                 entry.context in (context, ""),
@@ -100,11 +100,11 @@ class Memory:
         return tuple(self._learned.offers(words)) if self._learned else ()
 
     def _take(self, correction: Correction) -> None:
-        self._add(_Entry(correction.source, correction.target, correction.context, _CORRECTED))
+        self._add(_Remembered(correction.source, correction.target, correction.context, _CORRECTED))
         if self._learned:
             self._learned.add(correction)
 
-    def _add(self, entry: _Entry) -> None:
+    def _add(self, entry: _Remembered) -> None:
         if (key := _key(entry.source)) and entry.target:
             entries = self._entries.setdefault(key, {})
             entries.pop((entry.source, entry.context), None)
