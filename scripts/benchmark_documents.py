@@ -35,7 +35,10 @@ def emptied(path: Path, output: Path) -> Path:
 def fill(ini: Path, path: Path, work: Path, memory: Path | None) -> Counter[str]:
     output = work / "filled.po"
     phrase_scorer.translate(ini, emptied(path, work / "empty.po"), output, memory=memory, threads=1)
-    judged = subprocess.run(["msgfmt", "-c", "--use-fuzzy", "-o", work / "filled.mo", output])
+    command = ["msgfmt", "-c", "--use-fuzzy", "-o", work / "filled.mo", output]
+    judged = subprocess.run(command, capture_output=True, text=True)
+    if judged.returncode:
+        click.echo(f"{path}:\n{judged.stderr}")
     wanted, given = strings(path), strings(output)
     return Counter(
         files=1,

@@ -174,6 +174,11 @@ def test_a_segment_that_would_break_stays_and_is_named(flag, message, translatio
     assert "a.po:8: left untranslated: " in caplog.text
 
 
+def test_a_date_that_is_flagged_as_a_format_may_change():
+    content = header() + '#, python-format\nmsgid "%b %d, %Y"\nmsgstr ""\n'
+    assert translated("a.po", content, Fake(lambda text: "%d.%m.%Y")).endswith('"%d.%m.%Y"\n')
+
+
 def test_arguments_are_numbered_only_where_the_program_can_read_that():
     entries = (f'#, {flag}-format\nmsgid "{flag}"\nmsgstr ""\n' for flag in ("c", "python", "no-c"))
     translated("a.po", header() + "".join(entries), translator := Fake())
