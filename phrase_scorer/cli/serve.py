@@ -24,6 +24,11 @@ _LIBRARIES = ("python_multipart", "starlette", "uvicorn")
 )
 @click.option("--memory", multiple=True, metavar="F", help="Pairs whose exact matches win.")
 @click.option("--glossary", multiple=True, metavar="F", help="Terms and their translations.")
+@click.option(
+    "--with-training-pairs/--without-training-pairs",
+    default=True,
+    help="Look sentences up in an experiment's training pairs.",
+)
 @shared.columns_option
 @click.option("--source-lang", metavar="CODE", help="Of a system that does not state it.")
 @click.option("--target-lang", metavar="CODE", help="Of a system that does not state it.")

@@ -152,13 +152,18 @@ def _alignments(text: str, result: Translation) -> tuple[list[Span], list[Link]]
     if words == (result.source_tokens, result.target_tokens):
         phrases, links = list(result.phrases), result.alignment
     else:
-        sources = _word_ranges(text, [span.source for span in result.spans])
-        targets = _word_ranges(result.text, [span.target for span in result.spans])
-        phrases = list(dict.fromkeys(map(Span, sources, targets)))
-        links = sorted({(i, j) for s, t in phrases for i in range(*s) for j in range(*t)})
+        phrases = _in_words(result.spans, text, result.text)
+        linked = _in_words(result.word_spans, text, result.text)
+        links = sorted({(i, j) for s, t in linked for i in range(*s) for j in range(*t)})
     if not phrases and all(words):  # a network or the memory translated the sentence as a whole
         phrases = [Span((0, len(words[0])), (0, len(words[1])))]
     return phrases, links
+
+
+def _in_words(spans: list[Span], source: str, target: str) -> list[Span]:
+    sources = _word_ranges(source, [span.source for span in spans])
+    targets = _word_ranges(target, [span.target for span in spans])
+    return list(dict.fromkeys(map(Span, sources, targets)))
 
 
 def _word_ranges(text: str, ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:

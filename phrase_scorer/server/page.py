@@ -90,7 +90,7 @@ def _translate(pair: ServedPair, asked: _PageCall) -> dict[str, Any]:
     else:
         request = Request(read, alternatives=_CANDIDATES, explain=True)
         result = translate_one(pair.translator, request)
-    texts, spans = distinct_texts(result), result.spans
+    texts, spans = distinct_texts(result), result.word_spans or result.spans
     sources, targets = [span.source for span in spans], [span.target for span in spans]
     if typed:
         texts = list(dict.fromkeys(map(typed[1].detokenised, texts)))

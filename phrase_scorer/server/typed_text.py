@@ -1,18 +1,17 @@
 """Between what a person types and a system that was trained on tokenised text."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
-from rapidfuzz.distance import Levenshtein
 
 from moses_bridge.core.words import Words, split_words, unescape
 from moses_bridge.formats.ini.ini_features import TEXT_TABLE
 from moses_bridge.formats.ini.ini_paths import text_table
 from moses_bridge.formats.languages import short_code
 from moses_bridge.formats.table.phrase_table import read_table
+from moses_bridge.text.tag_placement import located
 from phrase_scorer.pretrained.natural_text import NaturalText, TokenStyle, detokenised
 from phrase_scorer.translators.system_spec import DecoderSpec
 
@@ -56,14 +55,6 @@ def typed_texts(decoder: DecoderSpec, languages: Sequence[str]) -> tuple[TypedTe
 
 def moved_ranges(ranges: Iterable[tuple[int, int]], old: str, new: str) -> list[tuple[int, int]]:
     """Where ranges of `old` lie in `new`, which differs from it in spaces, case and entities."""
-    edits = Levenshtein.opcodes(old, new, score_hint=len(old) // 4)
-    kept = [
-        (edit.src_start + step, edit.dest_start + step)
-        for edit in edits
-        for step in range(min(edit.src_end - edit.src_start, edit.dest_end - edit.dest_start))
-    ]
-    moved = []
-    for start, stop in ranges:
-        inside = kept[bisect_left(kept, (start,)) : bisect_left(kept, (stop,))]
-        moved.append((inside[0][1], inside[-1][1] + 1) if inside else (0, 0))
-    return moved
+    places = located(old, new)
+    kept = (list(filter(None, places[start:stop])) for start, stop in ranges)
+    return [(inside[0][0], inside[-1][1]) if inside else (0, 0) for inside in kept]

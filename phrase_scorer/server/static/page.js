@@ -28,8 +28,8 @@ async function call(path, options) {
     throw error.name === "AbortError" ? error : new Error("The server cannot be reached.");
   }
   if (response.ok) return response.json();
-  const { error } = await response.json().catch(() => ({ error: `error ${response.status}` }));
-  throw new Error(error[0].toUpperCase() + error.slice(1));
+  const { error } = await response.json().catch(() => ({ error: `status ${response.status}` }));
+  throw new Error(`Error: ${error}`);
 }
 
 function post(path, parameters, signal) {
@@ -235,7 +235,7 @@ async function saveCorrection(event) {
     await post("suggest", { ...shown.asked, s: $("corrected").value });
   } catch (error) {
     $("waiting").textContent = "";
-    $("error").textContent = `The correction was not saved. ${error.message}`;
+    $("error").textContent = `The correction was not saved.\n${error.message}`;
     return;
   }
   await translate();
