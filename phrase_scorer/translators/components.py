@@ -81,7 +81,7 @@ class ComponentLoader:
     def pipeline(self, spec: SystemSpec) -> TextPipeline:
         if spec.pipeline or spec.decoder:
             return TextPipeline.read(spec.pipeline)
-        return self.model(*spec.beams[0]).pipeline
+        return self.model(*spec.beams[0]).translating_pipeline
 
     def learned_phrases(self, spec: SystemSpec) -> LearnedPhrases | None:
         """None for a system without the built-in decoder, which alone can take them."""

@@ -31,12 +31,11 @@ _SHORT_WORD = 3  # words up to this length are mostly grammar
 _SAME_WORD = 70  # the similarity, in per cent, from which two words count as forms of one
 
 # The terms of an offer's score, tuned by simulated post-editing of a development set.
-_CONSTANT = -3.9
-_LOG_SHARE = 1.0  # of the source's occurrences that have this target
-_TARGET_WORD = 1.25  # makes up for a language model that has not seen the words
-_UNLINKED_SOURCE_WORD, _UNLINKED_TARGET_WORD = -1.35, -1.05
-_LOG_ENTRIES = -1.65  # a phrase with many entries in the table is well known already
-_TABLE_SCORE, _LOWEST_SCORE = -0.45, -8.0  # a doubtful entry gains most by being confirmed
+_CONSTANT = -4.35
+_LOG_SHARE = 0.75  # of the source's occurrences that have this target
+_UNLINKED_SOURCE_WORD, _UNLINKED_TARGET_WORD = -1.15, -1.35
+_LOG_ENTRIES = -1.95  # a phrase with many entries in the table is well known already
+_TABLE_SCORE, _LOWEST_SCORE = -0.9, -8.0  # a doubtful entry gains most by being confirmed
 
 
 class _Phrase(NamedTuple):
@@ -164,7 +163,6 @@ class LearnedPhrases:
             score = (
                 _CONSTANT
                 + _LOG_SHARE * math.log(len(phrases) / len(occurrences))
-                + _TARGET_WORD * len(target)
                 + _UNLINKED_SOURCE_WORD * (len(source) - len({i for i, _ in links}))
                 + _UNLINKED_TARGET_WORD * (len(target) - len({j for _, j in links}))
                 + _LOG_ENTRIES * math.log1p(len(listed))

@@ -12,7 +12,7 @@ from moses_bridge.core.hashing import phrase_hashes
 from moses_bridge.core.ragged import Integers, Mask
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.models import LoadedModels, Matrix, WordCodes, word_codes
-from moses_bridge.decoding.offers import Offer
+from moses_bridge.decoding.offers import FORGIVEN, Offer
 from moses_bridge.formats.ini.ini_features import (
     PHRASE_PENALTY,
     TEXT_TABLE,
@@ -91,7 +91,12 @@ class OptionScorer:
 
     def from_offers(self, offers: Sequence[Offer]) -> ScoredPairs:
         starts, stops, targets, scores, *_ = zip(*offers, strict=True)
-        scored = self._from_words(targets, self._columns[TEXT_TABLE], np.array(scores)[:, None])
+        columns = self._columns[TEXT_TABLE]
+        scored = self._from_words(targets, columns, np.array(scores)[:, None])
+        if (weight := self._weights[columns].sum()) > 0:
+            lm_score = scored.pairs["estimate"] - scored.features @ self._weights
+            scored.features[:, columns] -= FORGIVEN * lm_score[:, None] / weight
+            scored.pairs["estimate"] -= FORGIVEN * lm_score
         scored.pairs["start"], scored.pairs["stop"] = starts, stops
         scored.pairs["table"], scored.pairs["row"] = OFFERED, np.arange(len(offers))
         return scored
