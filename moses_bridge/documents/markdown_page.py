@@ -1,7 +1,6 @@
 """CommonMark with GitHub's tables. Front matter, code and the addresses of links stay."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -10,23 +9,17 @@ from typing import Any, NamedTuple
 from markdown_it.common.utils import unescapeAll
 from markdown_it.token import Token
 
-from moses_bridge.core.errors import InputError
 from moses_bridge.documents.document import Document
-from moses_bridge.documents.html_page import HtmlReader, write_html
+from moses_bridge.documents.html_reader import HtmlReader, write_html
 from moses_bridge.documents.markdown_parser import markdown_parser
-from moses_bridge.documents.running_text import RunningText, Writer, with_entities_of
+from moses_bridge.documents.markdown_writer import write_markdown, write_title
+from moses_bridge.documents.running_text import RunningText, Writer
 from moses_bridge.formats.saved_text import LINE_END, SavedText
 from moses_bridge.formats.segments import InlinePiece, joined
 
 _BLANKS = " \t\n"
 _FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*\n(?!\s*\n).*?\n(?:\1|\.\.\.)[ \t]*(?=\n|\Z)")
 _TITLE = re.compile(r"""\s("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\((?:\\.|[^()\\])*+\))\s*\)$""")
-_SPECIAL = re.compile(r"[\\`*~\[\]]|<(?!\s)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_START = re.compile(r"\A(\d{1,9}(?=[.)](?: |\Z))|(?=>|(?:#{1,6}|[-+])(?: |\Z)|[-=: |]+\Z))")
-# Two neighbours, with a NUL between them: code and code, or a bare address and anything.
-_WOULD_MERGE = re.compile(r"`\0`|\Ahttps?://\S*\0[.,:;?!)*_~\]]*+\S|[^\s(*_~\[]\0https?://")
-_TOUCHING = re.compile(r"[*_]\\?~|~[*_]")  # GitHub and CommonMark read these differently
-_EMPHASIS = ("em", "strong", "s")
 
 
 class _TextBlock(NamedTuple):
@@ -90,7 +83,9 @@ class MarkdownPage(Document):
             # Its first tag makes it a block, so that stays first.
             return self._text.cut([first._replace(kind="boundary"), *others], line, write_html)
         pieces = list(self._pieces(token.children or [], line))
-        return self._text.cut(pieces, line, partial(self._write, parent.markup or parent.tag))
+        return self._text.cut(
+            pieces, line, partial(write_markdown, self._references, parent.markup or parent.tag)
+        )
 
     def _pieces(self, tokens: Sequence[Token], line: int) -> Iterator[InlinePiece]:
         for token in tokens:
@@ -114,9 +109,8 @@ class MarkdownPage(Document):
         elif token.type == "hardbreak":
             yield InlinePiece("boundary", [raw if raw.startswith("\\") else f"  {raw}"])
         elif token.type == "image":
-            alt = self._cut(
-                list(self._pieces(token.children or [], line)), line, partial(self._write, "")
-            )
+            pieces = list(self._pieces(token.children or [], line))
+            alt = self._cut(pieces, line, partial(write_markdown, self._references, ""))
             yield InlinePiece("word", ["![", *alt, *self._link_end(token, line)])
         elif token.type == "link_open":
             yield InlinePiece("open", ["["], "a")
@@ -133,72 +127,7 @@ class MarkdownPage(Document):
             return [end]
         start, stop = title.start(1) + 1, title.end(1) - 1
         pieces = [InlinePiece("text", [end[start:stop]], unescapeAll(end[start:stop]))]
-        return [end[:start], *self._cut(pieces, line, partial(_write_title, end[stop])), end[stop:]]
+        return [end[:start], *self._cut(pieces, line, partial(write_title, end[stop])), end[stop:]]
 
     def _cut(self, pieces: list[InlinePiece], line: int, writer: Writer) -> list[object]:
         return self._text.cut(pieces, line, writer) if self._html.is_translating else [*pieces]
-
-    def _write(
-        self, block: str, pieces: list[InlinePiece], source: Sequence[InlinePiece]
-    ) -> list[object]:
-        """Where `*` or `_` would not be read as emphasis, as beside punctuation, HTML is used."""
-        parts = list(_kept_apart(list(_escaped(pieces, source, block))))
-        as_html = [_as_html(part) if isinstance(part, InlinePiece) else part for part in parts]
-        text, original = joined(parts), joined(source)
-        is_ambiguous = len(_TOUCHING.findall(text)) > len(_TOUCHING.findall(original))
-        if not is_ambiguous and self._structure(text) == self._structure(original):
-            return parts
-        if self._structure(joined(as_html)) == self._structure(joined(map(_as_html, source))):
-            return as_html
-        raise InputError("the translation would be read as other Markdown than its source")
-
-    def _structure(self, text: str) -> Counter[tuple[object, ...]]:
-        """Each link, emphasis, image, code and tag, with the marks around it."""
-        structure, around = Counter[tuple[object, ...]](), list[str]()
-        for token in markdown_parser().parseInline(text, self._references)[0].children or []:
-            if token.nesting < 0:
-                around.pop()
-            elif token.type not in ("text", "text_special", "softbreak", "verbatim"):
-                structure[*around, token.type, token.attrs.get("href")] += 1
-                around += [token.type] if token.nesting else []
-        return structure
-
-
-def _escaped(
-    pieces: list[InlinePiece], source: Sequence[InlinePiece], block: str
-) -> Iterator[object]:
-    """`block` is a heading's mark, or else the tag of the paragraph or cell."""
-    for position, piece in enumerate(pieces):
-        following = pieces[position + 1 : position + 2]
-        if piece.kind != "text":
-            yield piece
-            continue
-        text = with_entities_of(source, _SPECIAL.sub(r"\\\g<0>", piece.text))
-        if text.endswith("!") and joined(following).startswith("["):
-            text = text[:-1] + r"\!"
-        if block.startswith("#") and not following:
-            text = re.sub(r"(?<!\S)(?=#+$)", r"\\", text)
-        if block in ("p", "-", "=") and not position:
-            text = _BLOCK_START.sub(r"\1\\", text)
-        yield text.replace("|", "&#124;") if block == "-" else text  # or it would head a table
-
-
-def _kept_apart(parts: list[object]) -> Iterator[object]:
-    for position, part in enumerate(parts):
-        yield part
-        if _WOULD_MERGE.search(f"{part}\0{joined(parts[position + 1 : position + 3])}"):
-            yield " "
-
-
-def _as_html(piece: InlinePiece) -> InlinePiece:
-    if piece.kind == "text" or piece.text not in _EMPHASIS or str(piece).startswith("<"):
-        return piece
-    return piece._replace(parts=[f"<{piece.text}>" if piece.kind == "open" else f"</{piece.text}>"])
-
-
-def _write_title(
-    quote: str, pieces: list[InlinePiece], source: Sequence[InlinePiece]
-) -> list[object]:
-    special = rf"[\\{'()' if quote == ')' else quote}]|&(?=#?\w+;)"
-    text = re.sub(special, r"\\\g<0>", "".join(piece.text for piece in pieces))
-    return [re.sub(r"\\\\\Z", "&#92;", text)]  # GitHub would take the closing mark as escaped

@@ -151,11 +151,9 @@ class PoFile(Document):
 
     def _write(self, entry: Any, form: int | None, translation: str) -> list[str]:
         check_arguments(entry, translation)
-        if any(
-            ends(translation, "\n") != ends(entry.msgid, "\n")
-            for ends in (str.startswith, str.endswith)
-        ):
-            raise InputError("the translation begins or ends with other line breaks")
+        for has in (str.startswith, str.endswith):
+            if has(translation, "\n") != has(entry.msgid, "\n"):
+                raise InputError("the translation begins or ends with other line breaks")
         keyword = "msgstr" if form is None else f"msgstr[{form}]"
         return [_string(keyword, translation, 0 if "no-wrap" in entry.flags else 78)]
 

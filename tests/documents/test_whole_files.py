@@ -11,6 +11,7 @@ from lxml import etree
 import phrase_scorer
 from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.translators.documents import document_format, source_texts
+from tests.documents.test_xliff_file import REVIEW, unit, version_1
 from tests.documents.translators import Fake, html_structure, markdown_structure, translated
 from tests.support import ROOT, SAMPLE, run
 
@@ -55,6 +56,17 @@ def test_a_memory_wins_in_a_document(system):
     entry, options = 'msgctxt "a"\nmsgid "Open"\nmsgstr ""\n', ["--memory", "old.po"]
     output = run("translate", "--model", system, "--format", "po", *options, stdin=entry).stdout
     assert output.endswith('msgstr "Ouvert\\tici"\n')
+
+
+def test_an_xliff_memory_comes_back_exactly(system):
+    source, target = (
+        'Open <g id="4">it</g> &amp;\n <x id="2"/> ',
+        '<x id="2"/>&lt;\n<g id="4">y</g>',
+    )
+    Path("old.xlf").write_text(version_1(unit(source, f"<target>{target}</target>")))
+    options = "--format", "xliff", "--memory", "old.xlf"
+    output = run("translate", "--model", system, *options, stdin=version_1(unit(source))).stdout
+    assert output == version_1(unit(source, f"<target {REVIEW}>{target}</target>"))
 
 
 def test_a_system_for_tokens_refuses_a_document():
