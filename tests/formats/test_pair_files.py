@@ -198,6 +198,20 @@ def test_the_header_gives_the_charset_the_direction_and_the_plural_forms():
     assert pairs_of("a.po", po(forms, more=rule)) == [("a", "1"), ("as", "0"), ("as", "2")]
 
 
+def test_a_memory_keeps_line_breaks_contexts_and_dates_and_needs_no_languages():
+    def exact(name, content):
+        Path(name).write_text(content, encoding="utf-8")
+        pair = PairFiles.find([name], []).read([], ReadOptions(), exact=True).pairs[0]
+        return pair.source, pair.target, pair.context, pair.date
+
+    catalogue = po(ENTRIES, more="charset=UTF-8\\nPO-Revision-Date: 2024-01-31 00:30+0100")
+    source = 'Two\nlines\u2028of "%(name)s"'
+    assert exact("a.po", catalogue) == (source, "Deux lignes", "menu", "20240130T233000Z")
+    unit = f'<tu changedate="20200102T030405Z">{tuv("fr", "b ")}{tuv("en", " a")}</tu>'
+    memory = f'<tmx><header srclang="EN"/><body>{unit}</body></tmx>'
+    assert exact("a.tmx", memory) == (" a", "b ", "", "20200102T030405Z")
+
+
 def test_a_folder_gives_the_catalogues_of_the_target_language():
     read("locale/de/a.po", po('\nmsgid "cat"\nmsgstr "Katze"\n', "de"), ("en", "de"))
     read("locale/es/a.po", 'msgid "cat"\nmsgstr "gato"\n')
