@@ -23,12 +23,12 @@ class Accelerator(NamedTuple):
     """What to take out of the text."""
 
     def insertion(self, translation: str) -> tuple[int, str]:
-        """Where the translation gets it, and as what. It keeps its letter if that is there."""
+        """Where the translation gets it, and as what. It keeps its letter if a word begins so."""
         letters = [m.start() for m in regex.finditer(r"[\p{Lu}\p{Ll}]", blanked(translation))]
-        same = [at for at in letters if translation[at].lower() == self.letter.lower()]
-        initials = [at for at in same if not translation[at - 1 : at].isalpha()]
+        initials = (at for at in letters if not translation[at - 1 : at].isalpha())
+        same = [at for at in initials if translation[at].lower() == self.letter.lower()]
         if letters:
-            return (initials or same or letters)[0], self.marker
+            return (same or letters)[0], self.marker
         closing = _CLOSING_MARKS.match(translation)
         assert closing
         return closing.start(), f"({self.marker}{self.letter.upper()})"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 import regex
 
@@ -9,12 +10,12 @@ Range = tuple[int, int]
 
 _WIDTH = r"(?:\d++|\*(?:\d++\$)?)?"
 _SIZES = rf"{_WIDTH}(?:\.{_WIDTH})?"
-_CONVERSION = r"(?:(?:hh|ll|[hlLqjzt])?[diuoxXeEfFgGaAcCsSrpnb@]|<PRI\w++>)"
+_CONVERSION = r"(?:(?:hh|ll|[hlLqjzt])?[a-ln-zXEFGACS@]|<PRI\w++>)"
 _NAME = r"(?:\([^()\n]{0,100}\)|\d++\$)"
 _TAIL = r"[A-Za-z\d_]*+"
 DIRECTIVE = rf"""(?:
     %%
-    | (?<!\d)%[A-Za-z_]\w++%(?![\w%(])
+    | (?<!\d)%[A-Za-z_]\w++%(?![-+\#'.*]*+[\w%(<])
     | %{_NAME}[-+\#0'\ ]*+{_SIZES}{_CONVERSION}{_TAIL}
     | %[-+\#0']*+{_SIZES}{_CONVERSION}(?![a-z]{{2}}){_TAIL}
     | (?<!\d)%(?:<\w++>)?[-+\#0']*+{_SIZES}[A-Za-z]{_TAIL}
@@ -37,6 +38,8 @@ ARGUMENT = regex.compile(
 )
 _UNNUMBERED = regex.compile(rf"%[-+#0' ]*+{_SIZES}{_CONVERSION}(?!\w*+%$)|\{{[!:}}]")
 _HAS_NUMBER = regex.compile(r"%\d++\$|\{\d").match
+_LEADS_IN = regex.compile(r"""(?r)(?:(?<!\S)[\p{Lu}\p{Ll}]++\ )?(?:[\p{Ps}\p{Pi}]\s?|["'»])*+""")
+_ENDS_SENTENCE = regex.compile(r"(?r)[\s.!?:…。]*+")
 _ICU_CHOICE = regex.compile(
     r"""(?(DEFINE)(?P<balanced>(?:[^{}]++|\{(?&balanced)\})*+))
     \{\s*+\w++\s*+,\s*+(?:plural|selectordinal|select)\s*+,(?:\s*+offset:\s*+\d++)?
@@ -63,12 +66,14 @@ def icu_syntax(text: str, start: int = 0, stop: int | None = None) -> Iterator[R
 class NumberedArguments:
     """A text whose `%s` and `{}` are numbered, so that it shows if a translation reorders them."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, may_move: bool = False) -> None:
+        """`may_move` says that the program which prints the text takes printf's numbers."""
         self.text = text
         self._originals: dict[str, str] = {}
         arguments = ARGUMENT.findall(text)
         if sum(map(bool, map(_UNNUMBERED.match, arguments))) > 1:
             self.text = text if any(map(_HAS_NUMBER, arguments)) else ARGUMENT.sub(self._add, text)
+        self._may_move = may_move and all(a[0] == "%" and "*" not in a for a in self._originals)
 
     def _add(self, match: regex.Match[str]) -> str:
         if not _UNNUMBERED.match(match[0]):
@@ -77,19 +82,40 @@ class NumberedArguments:
         self._originals[numbered := match[0][0] + number + match[0][1:]] = match[0]
         return numbered
 
-    @property
-    def suit_printf(self) -> bool:
-        """Whether printf takes them with their numbers."""
-        return all(text[0] == "%" and "*" not in text for text in self._originals.values())
-
-    def keep_order_in(self, translation: str) -> bool:
+    def _are_in_order(self, translation: str) -> bool:
         arguments = [text for text in ARGUMENT.findall(translation) if text in self._originals]
         return arguments == list(self._originals)
 
+    def allow(self, translation: str) -> bool:
+        return self._may_move or self._are_in_order(translation)
+
+    def reordered(self, sentence: str) -> str:
+        """A translated sentence whose arguments are in an order that is allowed.
+
+        Each takes along the word before it, often a preposition, and all up to the next one's.
+        """
+        found = [match for match in ARGUMENT.finditer(sentence) if match[0] in self._originals]
+        ranks = [list(self._originals).index(match[0]) for match in found]
+        if self._may_move or ranks == sorted(ranks):
+            return sentence
+        gaps = zip([0, *(match.end() for match in found)], found, strict=False)
+        cuts = [_start_of(_LEADS_IN, sentence, gap, match.start()) for gap, match in gaps]
+        cuts.append(_start_of(_ENDS_SENTENCE, sentence, found[-1].end(), len(sentence)))
+        parts = sorted(zip(ranks, (sentence[a:b].strip() for a, b in pairwise(cuts)), strict=True))
+        space = " " * (" " in sentence[cuts[0] : cuts[-1]])
+        return sentence[: cuts[0]] + space.join(part for _, part in parts) + sentence[cuts[-1] :]
+
     def unnumbered(self, translation: str) -> str:
-        """Wherever the arguments stand, they come out in the source's order."""
+        """Arguments that have moved keep their numbers, or else get the source's order."""
+        if self._may_move and not self._are_in_order(translation):
+            return translation
         originals = iter(self._originals.values())
         return ARGUMENT.sub(
             lambda match: next(originals, "") if match[0] in self._originals else match[0],
             translation,
         )
+
+
+def _start_of(pattern: regex.Pattern[str], text: str, start: int, stop: int) -> int:
+    ending = pattern.match(text, start, stop)
+    return ending.start() if ending else stop

@@ -49,18 +49,18 @@ _CODE = rf"""
       )(?![{_LETTER}])
     | \\[nrt] | && | [*=_~]{{2,}}+ | (?<![{_LETTER}])\#++(?![{_LETTER}])
 """
-_SYMBOL = r"(?![°№])(?=[\p{So}\p{Co}\p{Extended_Pictographic}]|[\d\#*]\ufe0f?\u20e3)\X"
+_EMOJI = r"(?=[\p{Regional_Indicator}\p{Co}\p{Extended_Pictographic}]|[\d\#*]\ufe0f?\u20e3)\X"
 TAG = r"""
     <(?P<closes>/?)(?P<name>[A-Za-z][\w:.-]*+)
     (?:\s++[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]+?(?=\s|/?>)))?)*+
     \s*+(?P<is_empty>/?)>
 """
 ENTITY = r"&\#?\w{1,30};"
-_LITERALS = f"[{MASKS}] | {_ADDRESS} | {ARGUMENT.pattern} | {TAG} | {ENTITY} | {_SYMBOL} | {_CODE}"
+_LITERALS = f"[{MASKS}] | {_ADDRESS} | {ARGUMENT.pattern} | {TAG} | {ENTITY} | {_EMOJI} | {_CODE}"
 
 PLACEHOLDER = regex.compile(f"{_LITERALS} | {_QUANTITY}", regex.VERBOSE)
-WITHOUT_NUMBERS = regex.compile(_LITERALS, regex.VERBOSE)
-"""For a pretrained model on its own, which knows how to write numbers."""
+WITHOUT_NUMBERS = regex.compile(rf"{_LITERALS} | (?!°)\p{{So}}", regex.VERBOSE)
+"""For a pretrained model on its own, which knows how to write numbers but drops rare symbols."""
 
 _PRINTF = r"[-+#0]*+[\d*]*+(?:\.[\d*]+)?(?:hh?|ll?|z)?[diuoxXeEfFgGcsrp@]"
 OF_FORMAT_1 = regex.compile(

@@ -48,10 +48,11 @@ class PlainText:
         format: TextFormat = "text",
         capitals: Capitals | None = None,
         has_accelerator: bool = False,
+        numbered_arguments: bool = False,
     ) -> None:
         """Without `capitals`, the text is not prose, and only markup is lifted."""
         self.original, self._is_markup = original, format == "markup"
-        self.arguments = NumberedArguments(original if capitals else "")
+        self.arguments = NumberedArguments(original if capitals else "", numbered_arguments)
         text = self.arguments.text or original
         tags = list(_paired_tags(text, self._is_markup)) if capitals or self._is_markup else []
         syntax = list(icu_syntax(text)) if capitals and "{" in text else []

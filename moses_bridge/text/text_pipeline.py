@@ -8,7 +8,7 @@ import regex
 from msgspec.structs import replace
 
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Pair, Words, escape, unescape
+from moses_bridge.core.words import Pair, Words, escape, split_words, unescape
 from moses_bridge.formats.corpus import check_parallel
 from moses_bridge.formats.ini.ini_paths import find_file, first_language_model, named_pipeline
 from moses_bridge.formats.ini.moses_ini import MosesIni
@@ -126,6 +126,11 @@ class TextPipeline:
         ]
         return codes or list(filter(None, self.natural))
 
+    @property
+    def splits_sentences(self) -> bool:
+        """Whether a translator's list for a line is in the tokens that `tokenised` gives it."""
+        return self.masks and self._pattern is PLACEHOLDER
+
     def write(self, file: Path) -> None:
         write_json(file, {"format": FORMAT, "source": self.schemes[0], "target": self.schemes[1]})
 
@@ -138,8 +143,11 @@ class TextPipeline:
 
     # From text to tokens
 
-    def plain(self, text: str, format: TextFormat = "text") -> PlainText:
-        return PlainText(text, format, self.source.capitals if self.kind == "raw" else None)
+    def plain(
+        self, text: str, format: TextFormat = "text", numbered_arguments: bool = False
+    ) -> PlainText:
+        capitals = self.source.capitals if self.kind == "raw" else None
+        return PlainText(text, format, capitals, numbered_arguments=numbered_arguments)
 
     def plain_sentence(self, text: str, whole: PlainText | None = None) -> SourceSentence:
         """One sentence of a plain text."""
@@ -224,33 +232,36 @@ class TextPipeline:
 
     def plain_translation(self, words: Words, source: SourceSentence) -> str:
         """The text of a translation of a plain sentence."""
-        capitals = self.target.capitals
+        whole = source.whole
         if source.text and not self.has_words(source):
             return source.text
         if not self.masks:
-            text = self.target.text(words)
-            if self.kind == "raw" and source.whole and not ARGUMENT.search(source.text):
-                return source.whole.without_strays(text)
+            text, capitals = self.target.text(words), self.target.capitals
+            if self.kind == "raw" and whole and not ARGUMENT.search(source.text):
+                return whole.without_strays(text)
             if source.shape == "title" and source.text[0].isupper():
                 return capitals.capitalised(text)
             return capitals.upper(text) if source.shape == "upper" else text
-        marked: list[str] = []
-        for word in with_masks_of(source.words, words):
+        masked = self.target.text(tuple(self._cased(with_masks_of(source.words, words), source)))
+        texts = str.maketrans(self._translated_placeholders(source))
+        if not whole:
+            return masked.translate(texts)
+        masked = whole.without_strays(masked)
+        if not have_same_arguments(source.text, masked.translate(texts)):  # some ran together
+            masked = " ".join(split_words(_MASK.sub(r" \g<0> ", masked)))
+        return whole.arguments.reordered(masked.translate(texts)) or source.text
+
+    def _cased(self, words: Words, source: SourceSentence) -> Iterator[str]:
+        capitals, titled = self.target.capitals, source.text if source.shape == "title" else ""
+        written = {word.lower(): word for word in regex.findall(r"[\w-]+", titled)}
+        for word in words:
             if word in source.uncased:
-                marked += NO_CAPITAL, word
-            elif (shaped := capitals.shaped(unescape(word), source.shape)) != unescape(word):
-                marked.append(shaped if self.natural else escape(shaped))
+                yield from (NO_CAPITAL, word)
+            elif word in written and not capitals.knows(word):  # it was copied
+                yield written[word]
             else:
-                marked.append(word)
-        text = self.target.text(tuple(marked))
-        if source.whole:
-            text = source.whole.without_strays(text)
-        texts = self._translated_placeholders(source)
-        unmasked = text.translate(str.maketrans(texts))
-        if source.whole and not have_same_arguments(source.text, unmasked):  # some ran together
-            spaced = " ".join(filter(None, _MASK.sub(r" \g<0> ", text).split(" ")))
-            return spaced.translate(str.maketrans(texts))
-        return source.text if words and not unmasked else unmasked
+                shaped = capitals.shaped(text := unescape(word), source.shape)
+                yield word if shaped == text else shaped if self.natural else escape(shaped)
 
     def _translated_placeholders(self, source: SourceSentence) -> dict[str, str]:
         """Numbers take the target's style, unless they name something, as in `Python 3.11`."""

@@ -36,6 +36,8 @@ class Model(Protocol):
     """From what the network reads to what it predicts."""
     system_pipeline: TextPipeline
     """From the system's source to its target language, which an inverse model swaps."""
+    translating_pipeline: TextPipeline
+    """What a `Translator` puts around it."""
     is_inverse: bool
     is_language_model: bool
     attends: bool
@@ -49,6 +51,7 @@ class _Ours:
     def __init__(self, stored: StoredModel) -> None:
         self._stored, self.attends = stored, stored.network.attends
         self.pipeline, self.system_pipeline = stored.pipeline, stored.system_pipeline
+        self.translating_pipeline = stored.pipeline
         self.is_inverse, self.is_language_model = stored.is_inverse, stored.is_language_model
 
     def search(self, options: SearchOptions) -> SentenceSearch:
@@ -65,6 +68,7 @@ class _Pretrained:
     def __init__(self, loaded: PretrainedModel) -> None:
         self._loaded, self.is_language_model = loaded, not loaded.text.family.translates
         self.pipeline = self.system_pipeline = loaded.text.pipeline
+        self.translating_pipeline = loaded.text.translating_pipeline
 
     def search(self, options: SearchOptions) -> SentenceSearch:
         _check_translates(self, self._loaded.text.label)

@@ -1,6 +1,6 @@
 """A finished draft as a `Translation`, or as the lines of an n-best list."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice
 
 from moses_bridge.core.words import Words, split_words
@@ -8,7 +8,7 @@ from moses_bridge.formats.alignment import Link, format_links
 from moses_bridge.formats.nbest.nbest_lines import format_hypothesis
 from moses_bridge.text.format_strings import Range
 from moses_bridge.text.plain_text import without_markup
-from moses_bridge.text.tag_placement import located, overlap
+from moses_bridge.text.tag_placement import RangeLink, located, overlap
 from phrase_scorer.translators.drafts import Draft, Version, token_ranges
 from phrase_scorer.translators.explaining import explanation, unsearched
 from phrase_scorer.translators.guessed_links import LinkGuesser
@@ -45,7 +45,8 @@ def translation_of(draft: Draft) -> Translation:
             for part, i, j in placed
             for source, target in part.phrases()
         ],
-        _spans=lambda: _spans(draft, best),
+        _spans=lambda: _spans(draft, best.spans()),
+        _word_spans=lambda: _spans(draft, best.links()),
         _links=lambda: [(i + s, j + t) for part, i, j in placed for s, t in part.links()],
     )
 
@@ -93,7 +94,9 @@ def _explanation(draft: Draft) -> Iterator[str]:
             yield from unsearched(part.sentence.text, part.match)
 
 
-def _spans(draft: Draft, version: Version) -> list[Span]:
+def _spans(draft: Draft, links: Iterable[RangeLink]) -> list[Span]:
+    """From ranges of the plain texts to ranges of those with their tags."""
+    version = draft.best
     sides = (draft.plain.text, draft.request.text), (version.plain, version.text)
     places = [located(plain, without_markup(text, draft.request.format)) for plain, text in sides]
 
@@ -101,7 +104,7 @@ def _spans(draft: Draft, version: Version) -> list[Span]:
         found = list(filter(None, places[side][slice(*span)]))
         return (found[0][0], found[-1][1]) if found else None
 
-    pairs = ((moved(0, source), moved(1, target)) for source, target in version.spans())
+    pairs = ((moved(0, source), moved(1, target)) for source, target in links)
     return [Span(source, target) for source, target in pairs if source and target]
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from enum import Enum
-from itertools import pairwise
 
 import regex
 
@@ -24,16 +22,7 @@ from phrase_scorer.translators.memory import Memory
 from phrase_scorer.translators.requests import Request
 
 _LINE = regex.compile(r"(?m)^.*?(?=\r?$)")
-_WORD_BEFORE = regex.compile(r"(?r)(?:\p{L}++ )?[^\w\s]*+")
 _OVERRULED = "the memory's match lacks the translation of a term, so it was not used."
-
-
-class Cutting(Enum):
-    """How finely a text is cut. The finer ways are for when a translation breaks its format."""
-
-    SENTENCES = 1
-    ARGUMENTS = 2  # no part has two arguments
-    PLACEHOLDERS = 3  # no part has a placeholder
 
 
 class Drafter:
@@ -48,10 +37,11 @@ class Drafter:
         self._pipeline, self._glossary, self._memory = pipeline, glossary, memory
         self._source, self._options = source, options
 
-    def draft(
-        self, request: Request, cutting: Cutting = Cutting.SENTENCES, for_list: bool = False
-    ) -> Draft:
-        """An n-best list is the search's own, and has an entry even for a line without words."""
+    def draft(self, request: Request, for_list: bool = False, in_pieces: bool = False) -> Draft:
+        """An n-best list is the search's own, and has an entry even for a line without words.
+
+        `in_pieces` cuts the sentences at their placeholders, which then cannot move or be lost.
+        """
         check_range("alternatives", request.alternatives, 0, MOST_TRANSLATIONS)
         check_choice("format", request.format, ["text", "markup"])
         if len(text := request.text) > self._options.max_line_length:
@@ -60,15 +50,24 @@ class Drafter:
         if self._pipeline.kind == "tokens" and request.format == "text":
             text = text.removesuffix("\n").removesuffix("\r")
         glossary = self._glossary.with_terms(request.terms) if request.terms else self._glossary
-        plain = self._pipeline.plain(text, request.format)
-        parts = [self._part(plain, place, glossary) for place in self._cut(plain, request, cutting)]
+        plain = self._pipeline.plain(text, request.format, request.numbered_arguments)
+        whole = list(cut(plain.text, (0, len(plain.text)), ())) or [(0, 0)]
+        try:
+            parts = self._parts(plain, self._cut(plain, request, in_pieces), glossary)
+        except InputError:  # a table that was filtered for a text knows only its lines
+            if "\n" in plain.text:
+                raise
+            parts = self._parts(plain, whole, glossary)
         draft = Draft(request, plain, parts, self._pipeline)
         if for_list and not draft.searched:
-            draft.parts = [self._part(plain, (0, len(plain.text)), glossary)]
+            draft.parts = self._parts(plain, whole, glossary)
             draft.parts[0].is_searched = True
-        elif cutting is Cutting.SENTENCES and not for_list:
+        elif not (for_list or in_pieces):
             self._look_up(draft)
         return draft
+
+    def _parts(self, plain: PlainText, places: Iterable[Range], glossary: Glossary) -> list[Part]:
+        return [self._part(plain, place, glossary) for place in places]
 
     def _part(self, plain: PlainText, place: Range, glossary: Glossary) -> Part:
         text = plain.text[slice(*place)].replace("\n", " ")
@@ -79,7 +78,7 @@ class Drafter:
         search = SearchInput(sentence.words, tuple(terms), self._memory.phrases(sentence.words))
         return Part(place, sentence, search, self._pipeline.has_words(sentence))
 
-    def _cut(self, plain: PlainText, request: Request, cutting: Cutting) -> Iterable[Range]:
+    def _cut(self, plain: PlainText, request: Request, in_pieces: bool) -> Iterable[Range]:
         text, scheme = plain.text, self._pipeline.source.scheme
         if isinstance(scheme, Characters) and scheme.of_words:
             return spelling_ranges(text, scheme.signs)
@@ -87,14 +86,10 @@ class Drafter:
             lines = [line.span() for line in _LINE.finditer(text)]
             return lines if request.format == "text" else _cut_all(text, lines, ())
         sentences = sentence_ranges(text, self._pipeline.source.language)
-        if cutting is Cutting.SENTENCES:
+        if not in_pieces:
             return sentences
         marks = [mark for mark in plain.all_marks() if ARGUMENT.search(mark.opening)]
         positions = [at for mark in marks for at in (mark.start, mark.stop)]
-        if cutting is Cutting.ARGUMENTS:  # the word before an argument often governs it
-            pairs = pairwise(ARGUMENT.finditer(text))
-            words = (_WORD_BEFORE.match(text, one.end(), other.start()) for one, other in pairs)
-            return _cut_all(text, sentences, [*positions, *(w.start() for w in words if w)])
         spans = [match.span() for match in WITHOUT_NUMBERS.finditer(text)]
         places = _cut_all(text, sentences, [*positions, *(at for span in spans for at in span)])
         return (place for place in places if place not in spans)

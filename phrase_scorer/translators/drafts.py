@@ -213,23 +213,15 @@ class Version:
         return plain.marked_up(self.plain, list(self.pieces()) if plain.marks else ())
 
     @property
-    def _keeps_numbers(self) -> bool:
-        arguments = self._draft.plain.arguments
-        may_keep = self._draft.request.numbered_arguments and arguments.suit_printf
-        return may_keep and not arguments.keep_order_in(self._numbered)
-
-    @property
     def text(self) -> str:
-        arguments = self._draft.plain.arguments
-        return self._numbered if self._keeps_numbers else arguments.unnumbered(self._numbered)
+        return self._draft.plain.arguments.unnumbered(self._numbered)
 
     @property
     def keeps_format(self) -> bool:
         """Whether a program could print it with the arguments that it gives the source."""
         plain = self._draft.plain
         return self._draft.pipeline.kind != "raw" or (
-            have_same_arguments(plain.text, self.plain)
-            and (self._keeps_numbers or plain.arguments.keep_order_in(self._numbered))
+            have_same_arguments(plain.text, self.plain) and plain.arguments.allow(self._numbered)
         )
 
 

@@ -61,6 +61,7 @@ class Translation:
     phrases: Sequence[Span] = ()
     """The decoder's phrases, in target order, as ranges of `source_tokens` and `target_tokens`."""
     _spans: Callable[[], list[Span]] = field(default=list, repr=False, compare=False)
+    _word_spans: Callable[[], list[Span]] = field(default=list, repr=False, compare=False)
     _links: Callable[[], list[Link]] = field(default=list, repr=False, compare=False)
 
     @property
@@ -72,3 +73,8 @@ class Translation:
     def spans(self) -> list[Span]:
         """Ranges of the characters of the request's text and of `text`, in target order."""
         return self._spans()
+
+    @property
+    def word_spans(self) -> list[Span]:
+        """The same for the words that `alignment` links."""
+        return self._word_spans()

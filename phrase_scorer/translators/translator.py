@@ -21,7 +21,7 @@ from phrase_scorer.translators.answers import list_lines, translation_of, warnin
 from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.documents import document_format, translate_document
-from phrase_scorer.translators.drafting import Cutting, Drafter
+from phrase_scorer.translators.drafting import Drafter
 from phrase_scorer.translators.drafts import Draft
 from phrase_scorer.translators.memory import Memory
 from phrase_scorer.translators.requests import Candidate, Request, Translation
@@ -222,12 +222,9 @@ class Translator:
     def _finished(self, drafts: Sequence[Draft], threads: int | None) -> Iterator[Draft]:
         """A text whose translation would break its format is translated again, in smaller parts."""
         for draft in self._search(drafts, threads):
-            for cutting in (Cutting.ARGUMENTS, Cutting.PLACEHOLDERS, None):
-                if draft.match is not None or draft.best.keeps_format:
-                    break
-                if cutting:
-                    [draft] = self._search([self._drafter.draft(draft.request, cutting)], 1)
-                else:
+            if draft.match is None and not draft.best.keeps_format:
+                [draft] = self._search([self._drafter.draft(draft.request, in_pieces=True)], 1)
+                if not draft.best.keeps_format:
                     warning = "no translation kept the text's arguments, so it was copied."
                     draft = Draft(draft.request, draft.plain, [], self._pipeline, None, [warning])
             yield draft

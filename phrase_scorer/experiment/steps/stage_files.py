@@ -45,7 +45,9 @@ def references_of(text: Path, name: str = TARGET) -> list[Path]:
 
 
 def pipeline_of(text: Path) -> TextPipeline:
-    return TextPipeline.read(text / PIPELINE if (text / PIPELINE).exists() else None)
+    return TextPipeline.read(
+        text / PIPELINE if (text / PIPELINE).exists() else None, as_stored=True
+    )
 
 
 def objective_of(text: Path, metric: str) -> Objective:

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from moses_bridge.core.words import SEPARATOR, Words, escape
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.formats.weights_file import write_weights
 from moses_bridge.io.json_files import write_json
 from moses_bridge.io.writing import write_lines
+from moses_bridge.text.text_pipeline import PIPELINE
 from moses_bridge.tuning.development_set import References
 from moses_bridge.tuning.optimiser import Method, Optimiser
 from phrase_scorer.experiment.engine.plan import Step
@@ -15,12 +18,14 @@ from phrase_scorer.experiment.steps.stage_files import (
     CHECKED,
     DATA,
     NBEST,
+    ORIGINAL,
     PAIRS,
     SOURCE,
     TARGET,
     WEIGHTS,
     lists_of,
     objective_of,
+    pipeline_of,
     references_of,
     sentences_of,
 )
@@ -53,10 +58,13 @@ class Translate(Step, frozen=True):
 
     def run(self, folder: Path, device: str) -> None:
         inputs = [StoredSource(self._lists(nbest)) for nbest in self.inputs]
-        translator = Translator(self.spec, ComponentLoader(device), CHECKED, inputs=inputs)
-        output = folder / (NBEST if self.size else BEST)
-        translator.translate_file(self.source, output, nbest=self.size, threads=1)
-        if self.size:
+        spec, source, size, text = self.spec, self.source, self.size, self.source.parent
+        if not inputs and pipeline_of(text).splits_sentences:  # as it will for a user
+            spec, source, size = replace(spec, pipeline=text / PIPELINE), text / ORIGINAL, size or 1
+        translator = Translator(spec, ComponentLoader(device), CHECKED, inputs=inputs)
+        output = folder / (NBEST if size else BEST)
+        translator.translate_file(source, output, nbest=size, threads=1)
+        if size:
             lists = lists_of(output, self.source)
             write_lines(
                 folder / BEST, (" ".join(nbest[0].words) if nbest else "" for nbest in lists)
