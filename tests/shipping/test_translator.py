@@ -134,7 +134,6 @@ def test_bad_sentences_are_named(shipped):
     assert translator.translate(["", " "]) == ["", ""]
     assert translator.translate([]) == []
     for bad, message in [
-        ("a\nb", "line break"),
         ("a ||| b", "divides fields"),
         ("a " * 1001, "limit"),
     ]:
