@@ -133,17 +133,20 @@ def measure_overhead(server: Server, model: Path, system: str | None) -> None:
     """Each sentence goes to the server and to a translator in this process, by turns."""
     translator, overheads, latencies, right = load(model, system), [], [], 0
     translator.translate(list(server.translations)[:1])
+    cpu = -server.cpu_seconds()
     with server.connection() as connection:
         for line in server.translations:
-            started = time.perf_counter()
+            started, own_cpu = time.perf_counter(), time.process_time()
             translator.translate([line])
-            alone = time.perf_counter() - started
+            alone, cpu = time.perf_counter() - started, cpu - (time.process_time() - own_cpu)
             seconds, is_right = send(connection, server.translation("JSON", [line]))
             latencies.append(seconds)
             overheads.append(seconds - alone)
             right += is_right
     print(f"{right} of {len(latencies)} translations equal the command's")
     print(f"one client: {milliseconds(latencies)}\nof which overhead: {milliseconds(overheads)}")
+    cpu += server.cpu_seconds()
+    print(f"in the server's CPU time: {1000 * cpu / len(latencies):.1f} ms on average")
 
 
 def measure_batches(server: Server) -> None:

@@ -11,6 +11,7 @@ from starlette.routing import Route
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.words import unescape
+from moses_bridge.formats.languages import parse_language
 from phrase_scorer.server.calls import Call, Router
 from phrase_scorer.server.libretranslate import described
 from phrase_scorer.server.served_pairs import (
@@ -32,6 +33,7 @@ _FILES = {
     "/page/icon.svg": ("icon.svg", "image/svg+xml"),
 }
 _CANDIDATES = 5
+_RIGHT_TO_LEFT = ("Adlm", "Arab", "Hebr", "Nkoo", "Syrc", "Thaa")
 
 
 class _PageCall(Struct):
@@ -62,8 +64,8 @@ class PageApi:
     async def page_pairs(self, call: Call) -> object:
         pairs = [
             {
-                "source": described(pair.source),
-                "target": described(pair.target),
+                "source": _language(pair.source),
+                "target": _language(pair.target),
                 "system": pair.translator.system,
                 "parts": list(pair.parts),
                 "takesTokens": pair.translator.kind == "tokens",
@@ -81,6 +83,12 @@ class PageApi:
         return await self.queue.run(call, lane_for([asked.q]), partial(_translate, pair, asked))
 
 
+def _language(code: str) -> dict[str, str]:
+    """A browser would take Hebrew that begins with `PDF` for left-to-right text."""
+    is_right_to_left = parse_language(code).likely_script in _RIGHT_TO_LEFT
+    return described(code) | {"dir": "rtl" if is_right_to_left else "auto"}
+
+
 def _translate(pair: ServedPair, asked: _PageCall) -> dict[str, Any]:
     """A span is the start and the stop of its source, and those of its target."""
     typed = pair.typed if asked.tokenise else None
@@ -96,12 +104,13 @@ def _translate(pair: ServedPair, asked: _PageCall) -> dict[str, Any]:
         texts = list(dict.fromkeys(map(typed[1].detokenised, texts)))
         sources = moved_ranges(sources, read, asked.q)
         targets = moved_ranges(targets, result.text, texts[0])
+    unknown = map(unescape, result.unknown_words)
     return {
         "read": read,
         "candidates": texts,
         "spans": [[*source, *target] for source, target in zip(sources, targets, strict=True)],
         "proposedBy": result.proposed_by,
-        "unknownWords": list(map(unescape, result.unknown_words)),
+        "unknownWords": [word for word in unknown if any(map(str.isalpha, word))],
         "explanation": unescape(result.explanation),
         "warnings": result.warnings,
     }

@@ -118,6 +118,7 @@ def _one_for_each(models: Sequence[str], files: Sequence[str], option: str) -> S
 def _load_pair(model: str, system: str | None = None, **loading: Any) -> ServedPair:
     if not system and is_experiment(Path(model)):
         system = "hybrid"  # as `translate` chooses
+    log.info(f"Loading {model}.")
     translator = load(model, system, **loading)
     languages = translator.languages or (loading.get("source_lang"), loading.get("target_lang"))
     if not all(languages):

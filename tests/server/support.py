@@ -100,7 +100,7 @@ def serving(pairs, key=None, port=0):
 @contextmanager
 def serving_command(*arguments):
     """The command in a process of its own, whose messages go to `log`."""
-    command = [executable("hybrid-mt"), "serve", *arguments, "--port=0", "--threads=1"]
+    command = [executable("hybrid-mt"), "serve", *arguments, "--port=0", "--threads=1", "--quiet"]
     with (
         Path("log").open("w") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process,

@@ -100,13 +100,15 @@ def test_an_ordinary_sentence_for_a_tokenised_system(page, server):
 
 def test_correcting_right_to_left_text_by_keyboard_on_a_phone(page, learner):
     page.open(learner, width=340)
-    assert page.translate("open red file") == "פתח קובץ אדום"
+    assert page.translate("zork") == "zork"
     assert page("#output").value_of_css_property("direction") == "rtl"
+    assert page.text("#notes") == "Unknown words: zork"
+    assert page.translate("open red file") == "פתח קובץ אדום"
     assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 340
     page.press(Keys.TAB * 3)
     assert page.text("mark") == "open"
     page.press(Keys.ARROW_LEFT)
-    assert (page.text("mark"), page.text("#pointed")) == ("file", "קובץ translates file")
+    assert (page.text("mark"), page.text("#pointed")) == ("file", "“קובץ” translates “file”")
     page.press(Keys.SHIFT, Keys.TAB)
     page.press(Keys.ENTER)
     page.press(" מאוד", Keys.TAB, Keys.ENTER)

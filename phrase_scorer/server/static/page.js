@@ -16,6 +16,7 @@ function element(tag, properties, ...children) {
 }
 
 const isolated = (text) => element("bdi", {}, text);
+const writing = ({ code, dir }) => ({ lang: code, dir });
 const pair = () => pairs[$("pair").value];
 
 // Calls
@@ -93,7 +94,7 @@ function show(answer, error = "") {
   $("origin").textContent = origin ? `Proposed by ${origin}` : "Details";
   $("explanation").replaceChildren(...answer.explanation.split("\n").map((line) => element("span", {}, line)));
   const button = (text, rank) =>
-    element("button", { dir: "auto", lang: answer.asked.target, onclick: () => pick(rank) }, text);
+    element("button", { ...writing(pair().target), onclick: () => pick(rank) }, text);
   $("candidates").replaceChildren(...answer.candidates.map(button));
   pick(0);
 }
@@ -123,7 +124,7 @@ function pick(rank) {
 async function compare(signal) {
   const { asked, candidates } = shown;
   const { parts, system } = pair();
-  const cells = [...parts, system].map(() => element("dd", { dir: "auto", lang: asked.target }, "…"));
+  const cells = [...parts, system].map(() => element("dd", writing(pair().target), "…"));
   const column = (name, at) => element("div", {}, element("dt", {}, SYSTEM_NAMES[name] ?? name), cells[at]);
   $("systems").replaceChildren(...[...parts, system].map(column));
   cells.at(-1).textContent = candidates[0];
@@ -183,7 +184,7 @@ function point(word) {
   if (!sources) return $("pointed").replaceChildren($("output").querySelector("span") ? HINT : "");
   word.classList.add("lit");
   const source = [...$("mirror").querySelectorAll("mark")].map((mark) => mark.textContent).join(" ");
-  $("pointed").replaceChildren(isolated(word.textContent), " translates ", isolated(source));
+  $("pointed").replaceChildren("“", isolated(word.textContent), "” translates “", isolated(source), "”");
 }
 
 function moveAmongWords(event) {
@@ -274,8 +275,8 @@ function showPair() {
   const { source, target, canTokenise, takesTokens } = pair();
   $("source-name").textContent = source.name;
   $("target-name").textContent = target.name;
-  $("source").lang = $("mirror").lang = source.code;
-  $("output").lang = $("corrected").lang = target.code;
+  for (const id of ["source", "mirror"]) Object.assign($(id), writing(source));
+  for (const id of ["output", "corrected"]) Object.assign($(id), writing(target));
   $("tokenise-field").hidden = !canTokenise;
   $("file").accept = takesTokens ? ".txt" : settings.supportedFilesFormat.join(", ");
   $("formats").textContent =
