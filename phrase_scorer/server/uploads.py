@@ -1,12 +1,15 @@
 """Translating an uploaded file, and keeping the result for its client to fetch."""
 
 import asyncio
+import os
 import re
 import secrets
+import shutil
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from starlette.exceptions import HTTPException
 
 from moses_bridge.core.errors import InputError
@@ -19,6 +22,7 @@ from phrase_scorer.translators.documents import FORMATS
 SUFFIXES = [".txt", *(suffix for format in FORMATS.values() for suffix in format.suffixes)]
 KEPT_MINUTES = 10
 MOST_KEPT_BYTES = 500 * 2**20
+_FOLDER = "hybrid-mt-upload-"  # and the id of the process
 
 
 class TranslatedFile(NamedTuple):
@@ -33,7 +37,10 @@ def translate_upload(upload: Upload, pair: ServedPair) -> TranslatedFile:
     if (suffix := name.suffix.lower()) not in SUFFIXES:
         cause = "this kind of file cannot be translated"
         raise InputError(cause, name, cure=f"Its name must end in one of {', '.join(SUFFIXES)}.")
-    with tempfile.TemporaryDirectory() as folder, collected_warnings() as warnings:
+    with (
+        tempfile.TemporaryDirectory(prefix=f"{_FOLDER}{os.getpid()}-") as folder,
+        collected_warnings() as warnings,
+    ):
         source, output = Path(folder, f"source{suffix}"), Path(folder, f"target{suffix}")
         source.write_bytes(upload.content)
         try:
@@ -46,6 +53,14 @@ def translate_upload(upload: Upload, pair: ServedPair) -> TranslatedFile:
             output.read_bytes(),
             [warning.replace(str(source), str(name)) for warning in warnings],
         )
+
+
+def delete_abandoned_uploads() -> None:
+    """Those of this process, and those that a killed server was translating."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_FOLDER}*"):
+        owner = re.match(rf"{_FOLDER}(\d{{1,9}})-", folder.name)
+        if owner and (int(owner[1]) == os.getpid() or not psutil.pid_exists(int(owner[1]))):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _check_unpacked_size(file: Path) -> None:

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import signal
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import uvicorn
@@ -21,7 +23,7 @@ from phrase_scorer.server.moses_rpc import MosesApi
 from phrase_scorer.server.page import PageApi
 from phrase_scorer.server.private_log import private_log
 from phrase_scorer.server.served_pairs import ServedPair, ServedPairs
-from phrase_scorer.server.uploads import Downloads
+from phrase_scorer.server.uploads import Downloads, delete_abandoned_uploads
 from phrase_scorer.server.work_queue import WorkQueue
 from phrase_scorer.shipping.loading import is_experiment, load
 from phrase_scorer.translators.requests import Request
@@ -29,6 +31,16 @@ from phrase_scorer.translators.requests import Request
 log = logging.getLogger(__name__)
 
 KEY_VARIABLE = "HYBRID_MT_KEY"
+
+
+class _InterruptibleServer(uvicorn.Server):
+    """A thread cannot be stopped, so a second Ctrl-C must end the process to end a long file."""
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self.should_exit and sig == signal.SIGINT:
+            delete_abandoned_uploads()
+            os._exit(1)
+        super().handle_exit(sig, frame)
 
 
 def serve(
@@ -44,6 +56,7 @@ def serve(
     if not (key or is_loopback(host)):
         cure = f"Put one in a file and give --key-file, or set {KEY_VARIABLE}."
         raise InputError(f"other machines can reach {host}, so it needs a key", cure=cure)
+    delete_abandoned_uploads()
     with listening_socket(host, port) as listener:
         pairs = load_pairs(models, **loading)
         server = web_server(pairs, key, Resources(threads, loading["device"]).batch_threads)
@@ -77,12 +90,13 @@ def web_server(pairs: ServedPairs, key: str | None, threads: int) -> uvicorn.Ser
         Starlette(routes=routes, exception_handlers={HTTPException: error_response}),
         http="h11",
         ws="none",
+        lifespan="off",
         h11_max_incomplete_event_size=MOST_BODY_BYTES,  # some clients put the text in the address
         access_log=False,
         log_config=None,
         log_level="error",
     )
-    return uvicorn.Server(config)
+    return _InterruptibleServer(config)
 
 
 def load_pairs(
@@ -100,9 +114,14 @@ def load_pairs(
     if len({Path(file).resolve() for file in corrections}) < len(corrections):
         raise InputError("each translator needs a file of corrections of its own")
     pairs: dict[str, ServedPair] = {}
-    for model, *files in zip(models, glossaries, memories, correction_files, strict=True):
-        own = dict(zip(("glossary", "memory", "corrections"), files, strict=True))
-        pair = _load_pair(model, **loading, **{name: own[name] for name in own if own[name]})
+    for number, model in enumerate(models):
+        pair = _load_pair(
+            model,
+            glossary=glossaries[number],
+            memory=memories[number],
+            corrections=correction_files[number],
+            **loading,
+        )
         if pairs.setdefault(str(pair), pair) is not pair:
             cure = "Start a second server for it."
             raise InputError(f"another translator already serves {pair}", model, cure=cure)

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import tempfile
 import threading
 import xmlrpc.client
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 
 import phrase_scorer
 from phrase_scorer.server import calls, work_queue
+from phrase_scorer.server.uploads import delete_abandoned_uploads
 from tests.server.support import serving, serving_command, wait_until
 from tests.support import SAMPLE, run
 
@@ -175,7 +177,10 @@ def test_sigterm_finishes_a_request_and_nothing_was_logged(inis):
         assert process.stdout.read() == Path("log").read_text() == ""
 
 
-def test_a_correction_survives_kill_9(inis):
+def test_a_correction_survives_kill_9_and_an_upload_does_not(inis, monkeypatch, tmp_path):
+    (uploads := tmp_path / "uploads").mkdir()
+    monkeypatch.setenv("TMPDIR", str(uploads))
+    monkeypatch.setattr(tempfile, "tempdir", str(uploads))
     Path("key").write_text("\ufeffsesame\r\n")
     with serving_command(inis["en-de"], "--corrections=c.tsv", "--key-file=key") as (
         process,
@@ -183,7 +188,14 @@ def test_a_correction_survives_kill_9(inis):
     ):
         assert server.post("/suggest", q="save", s="rette").status == 403
         assert server.post("/suggest", q="save", s="speichere", api_key="sesame").status == 200
-        process.kill()
+        with ThreadPoolExecutor() as pool:
+            pool.submit(server.upload, "a.txt", b"open red file\n" * 500_000, api_key="sesame")
+            wait_until(lambda: list(uploads.glob("*/source.txt")))
+            delete_abandoned_uploads()
+            process.kill()
+    assert any(uploads.iterdir())
+    delete_abandoned_uploads()
+    assert not any(uploads.iterdir())
     assert phrase_scorer.load(inis["en-de"], corrections="c.tsv").translate(["save"]) == [
         "speichere"
     ]
