@@ -56,7 +56,10 @@ TAG = r"""
     \s*+(?P<is_empty>/?)>
 """
 ENTITY = r"&\#?\w{1,30};"
-_LITERALS = f"[{MASKS}] | {_ADDRESS} | {ARGUMENT.pattern} | {TAG} | {ENTITY} | {_EMOJI} | {_CODE}"
+_DOTTED = rf"(?<![\w.@/-])(?:[A-Za-z_]{_NAME}++\.){{2,}}[A-Za-z_]{_NAME}++(?![/@(\w-])"
+_LITERALS = "|".join(
+    [f"[{MASKS}]", _DOTTED, _ADDRESS, ARGUMENT.pattern, TAG, ENTITY, _EMOJI, _CODE]
+)
 
 PLACEHOLDER = regex.compile(f"{_LITERALS} | {_QUANTITY}", regex.VERBOSE)
 WITHOUT_NUMBERS = regex.compile(rf"{_LITERALS} | (?!°)\p{{So}}", regex.VERBOSE)

@@ -33,7 +33,7 @@ _SOFT_SPACE = {
     "markup": regex.compile(rf"(?<=[\w,;])(?:[ ]{{2,}}+|{_WRAPPING})(?=\S)"),
 }
 """White space inside a sentence: several spaces, or the end of a wrapped line."""
-_QUOTES_SYNTAX = regex.compile(r"(?<=\p{L})'(?=[{}#\n]|$)")
+_QUOTES_SYNTAX = regex.compile(r"(?<=\p{L})'(?=[{#\n])")
 
 
 class PlainText:
@@ -55,7 +55,7 @@ class PlainText:
         self.arguments = NumberedArguments(original if capitals else "", numbered_arguments)
         text = self.arguments.text or original
         tags = list(_paired_tags(text, self._is_markup)) if capitals or self._is_markup else []
-        syntax = list(icu_syntax(text)) if capitals and "{" in text else []
+        syntax = list(icu_syntax(text)) if capitals and 0 < text.count("{") <= MOST_TAGS else []
         lifted = [*tags, *((span, "break") for span in syntax)]
         if capitals:
             spaces = list(_SOFT_SPACE[format].finditer(text))
@@ -65,6 +65,7 @@ class PlainText:
         self.accelerator: Accelerator | None = None
         if capitals and (accelerator := find_accelerator(self.text, capitals, has_accelerator)):
             self._lift_accelerator(accelerator)
+        self._may_be_icu = bool(capitals) and "{" in original and "'{" not in original
         self._syntax = "%{}" + "<>" * bool(tags and not self._is_markup) + "#" * bool(syntax)
 
     def _lift(self, text: str, lifted: Sequence[tuple[Range, str]]) -> tuple[str, list[Mark]]:
@@ -103,6 +104,10 @@ class PlainText:
                 min(at, max(start, at - stop + start)) for at in (mark.start, mark.stop)
             )
 
+    @property
+    def line(self) -> str:
+        return self.text.replace("\n", " ")
+
     def all_marks(self) -> list[Mark]:
         marks = list(self.marks)
         for mark in marks:
@@ -112,9 +117,10 @@ class PlainText:
     @cached_property
     def _strays(self) -> regex.Pattern[str]:
         """In prose, a percent sign may follow a number."""
-        stated, has_arguments = blanked(self.text), ARGUMENT.search(self.original)
+        stated = blanked(self.text)
+        is_prose = "%" not in self.text and not ARGUMENT.search(self.original)
         marks = [regex.escape(mark) for mark in self._syntax if mark not in stated]
-        unless = "" if has_arguments else rf"(?<![\d{MASKS}]\s?(?=%))"
+        unless = rf"(?<![\d{MASKS}]\s?(?=%))" if is_prose else ""
         invented = ARGUMENT.pattern, f"(?!<unk>){TAG}"
         return _compiled(" | ".join([*invented, *(unless + mark for mark in marks)]))
 
@@ -129,7 +135,7 @@ class PlainText:
         if translation == self.text:
             return self.arguments.text or self.original
         whole = AlignedPiece((0, len(self.text)), (0, len(translation)))
-        if "{" in self.original and "'{" not in self.original:
+        if self._may_be_icu:
             translation = _QUOTES_SYNTAX.sub(
                 "\u2019", translation
             )  # or ICU would not see the brace

@@ -12,16 +12,23 @@ from moses_bridge.text.placeholders import PLACEHOLDER
 
 _LINE = regex.compile(r"[^\t\n\v\f\r\x85\u2028\u2029]++")
 _TRIMMED = regex.compile(r"\S(?:.*\S)?", regex.DOTALL)
+_STANDS_FOR_WORD = regex.compile(r"[\p{L}\p{N}%{}#]").search
 _OPENING_APOSTROPHE = regex.compile(r"(?<!\w)['\u2018]\w").search
 
 
 def sentence_ranges(text: str, language: str) -> Iterator[Range]:
-    """A line break or a tab always ends a sentence, and nothing inside a placeholder does."""
-    text = PLACEHOLDER.sub(lambda match: regex.sub(r"\D", "0", match[0]), text)
+    """A line break or a tab always ends a sentence, and nothing inside a placeholder does.
+
+    Emoji and ornaments at a sentence's ends are left outside it.
+    """
+    text = PLACEHOLDER.sub(lambda m: ("0" if _STANDS_FOR_WORD(m[0]) else " ") * len(m[0]), text)
     for line in _LINE.finditer(text):
         valid = regex.sub(r"\p{Cs}", "\ufffd", line[0])
         found = sentencex.get_sentence_boundaries(short_code(language) or "en", valid)
-        yield from cut(text, line.span(), (line.start() + s["start_index"] for s in found))
+        starts = [line.start() + sentence["start_index"] for sentence in found]
+        if not valid.islower():  # after an abbreviation that the library does not know
+            starts = [start for start in starts if not text[start].islower()]
+        yield from cut(text, line.span(), starts)
 
 
 def cut(text: str, within: Range, positions: Iterable[int]) -> Iterator[Range]:

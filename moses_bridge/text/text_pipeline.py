@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import regex
-from msgspec.structs import replace
 
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.words import Pair, Words, escape, split_words, unescape
@@ -14,7 +13,7 @@ from moses_bridge.formats.ini.ini_paths import find_file, first_language_model, 
 from moses_bridge.formats.ini.moses_ini import MosesIni
 from moses_bridge.io.json_files import Config, check_format, read_json, write_json
 from moses_bridge.io.reading import ReadOptions, read_lines
-from moses_bridge.text.capitals import Capitals, Shape
+from moses_bridge.text.capitals import Shape
 from moses_bridge.text.format_strings import ARGUMENT, have_same_arguments
 from moses_bridge.text.number_style import is_label
 from moses_bridge.text.placeholders import (
@@ -26,14 +25,14 @@ from moses_bridge.text.placeholders import (
     with_masks_of,
 )
 from moses_bridge.text.plain_text import PlainText, TextFormat
-from moses_bridge.text.reversible_text import NO_CAPITAL, Conventions
+from moses_bridge.text.prose_learning import learn_prose
+from moses_bridge.text.reversible_text import NO_CAPITAL
 from moses_bridge.text.text_kind import TextKind
 from moses_bridge.text.tokeniser import (
     Characters,
     Prose,
     Scheme,
     Tokeniser,
-    learn_scheme,
     make_same_tokens,
 )
 
@@ -42,7 +41,6 @@ FORMAT = 2
 PIPELINE = "text-pipeline.json"
 
 _NO_PLACEHOLDERS = Placeholders()
-_NO_VOCABULARY = Capitals(Conventions(""))
 _MASK = regex.compile(f"[{MASKS}]")
 
 
@@ -94,17 +92,7 @@ class TextPipeline:
             return cls()
         if kind == "characters":
             return cls(Characters.learn([source for source, _ in pairs]), Characters())
-        sides = [
-            [_one_line(PlainText(line, "text", _NO_VOCABULARY)) for line in lines]
-            for lines in zip(*pairs, strict=True)
-        ]
-        source, target = (
-            learn_scheme(code, lines) if code and any(lines) else None
-            for code, lines in zip(languages, sides, strict=True)
-        )
-        return (
-            cls(*_with_titles(source, target, sides)) if source and target else cls(source, target)
-        )
+        return cls(*learn_prose(languages, pairs))
 
     @classmethod
     def read(cls, file: StrPath | None, as_stored: bool = False) -> Self:
@@ -169,7 +157,7 @@ class TextPipeline:
         if not (self.masks and self.source.scheme) or self._pattern is OF_FORMAT_1:
             return self.plain_sentence(line)
         plain = self.plain(line)
-        return self.plain_sentence(_one_line(plain), plain)
+        return self.plain_sentence(plain.line, plain)
 
     def sentence(
         self, line: str, options: ReadOptions, path: StrPath, number: int
@@ -188,7 +176,7 @@ class TextPipeline:
         if not source:
             return (), self.reference(target)
         plain = self.plain(source)
-        source, target = _one_line(plain), self._plain_target(target, plain)
+        source, target = plain.line, self._plain_target(target, plain)
         placeholders = Placeholders.of(source, target)
         source, target = placeholders.masked(source), placeholders.masked(target)
         shape = self.source.capitals.shape_of(source)
@@ -205,7 +193,7 @@ class TextPipeline:
 
     def _plain_target(self, line: str, source: PlainText | None) -> str:
         has_accelerator = bool(source and source.accelerator)
-        return _one_line(PlainText(line, "text", self.target.capitals, has_accelerator))
+        return PlainText(line, "text", self.target.capitals, has_accelerator).line
 
     def _target_tokens(self, masked: str, shape: Shape) -> Words:
         """The translation loses the source's shape only if `restore` would give that back."""
@@ -272,7 +260,9 @@ class TextPipeline:
         for before, word, after in zip(padded, padded[1:], padded[2:], strict=False):
             if word in texts:
                 is_heading = not before and (after in (".", "") or after[0].isupper())
-                is_name = is_heading or is_label(before) or self.source.capitals.is_name(before)
+                follows_code = any(map(str.isalpha, source.placeholders.texts.get(before, "")))
+                follows_name = follows_code or self.source.capitals.is_name(before)
+                is_name = is_heading or follows_name or is_label(before)
                 if not (is_name and regex.fullmatch(r"\d+\.\d+", texts[word])):
                     text = source.placeholders.texts[word]
                     texts[word] = self.source.numbers.rewritten(text, self.target.numbers)
@@ -309,19 +299,3 @@ def pipeline_file(ini: MosesIni) -> Path | None:
         return find_file(ini, named.path, named.line)
     model = first_language_model(ini)
     return model.with_name(PIPELINE) if model and model.with_name(PIPELINE).is_file() else None
-
-
-def _one_line(plain: PlainText) -> str:
-    return plain.text.replace("\n", " ")
-
-
-def _with_titles(source: Prose, target: Prose, sides: Sequence[Sequence[str]]) -> Iterator[Prose]:
-    """Each language learns whether it has title case where the other has."""
-    titles = []
-    for scheme, lines in zip((source, target), sides, strict=True):
-        shapes = map(Capitals(scheme.conventions, scheme.case).shape_of, lines)
-        titles.append({number for number, shape in enumerate(shapes) if shape == "title"})
-    for scheme, (own, other) in zip((source, target), (titles, titles[::-1]), strict=True):
-        assert scheme.case
-        keeps_titles = 2 * len(own & other) > len(other) if other else None
-        yield replace(scheme, case=replace(scheme.case, keeps_titles=keeps_titles))

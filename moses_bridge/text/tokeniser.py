@@ -12,7 +12,7 @@ from moses_bridge.io.json_files import Config
 from moses_bridge.text.capitals import Capitals, UsualCase
 from moses_bridge.text.moses_text import Casing, MosesText
 from moses_bridge.text.number_style import NumberStyle, standard_style
-from moses_bridge.text.placeholders import MASKS, Placeholders
+from moses_bridge.text.placeholders import MASKS
 from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, Conventions, ReversibleText
 from moses_bridge.text.typography import Typography, normalised
 
@@ -22,6 +22,7 @@ BOUNDARY = "␣"
 _CHARACTERS = regex.compile(r" |\P{M}\p{M}*|\p{M}+").findall
 _IS_AWKWARD = regex.compile(rf"[\p{{C}}\p{{Z}}{BOUNDARY}]").search
 _BESIDE_MASK = regex.compile(rf"(?<=[^ \t])(?=[{MASKS}])|(?<=[{MASKS}])(?=[^ \t])")
+_SIGN_IN_WORD = regex.compile(r"(?<=\p{L})(?:'|\p{P}(?=\p{L}))|[^\p{L}\p{M}\p{N}\p{P}\s]")
 _CODE_POINT = regex.compile(r"U\+((?:10|[0-9A-F])?[0-9A-F]{4})")
 
 
@@ -51,21 +52,12 @@ class Characters(Config, frozen=True, tag_field="kind", tag="characters"):
 
         if not any(lines) or share(r"\S\s+\S") > 0.05 or share(r"\p{P}$") > 0.2:
             return cls()
-        signs = set(regex.findall(r"[^\p{L}\p{M}\p{N}\s]", "".join(lines)))
+        signs = set(_SIGN_IN_WORD.findall(" ".join(lines)))
         return cls(True, "".join(sorted(signs)), is_lower_case=share(r"\p{Lu}") < 0.01)
 
 
 Scheme = Prose | Characters | Conventions | Casing | None
 """None is tokenised text. `Conventions` and `Casing` are raw text of versions 2 and 1."""
-
-
-def learn_scheme(language: str, lines: Sequence[str]) -> Prose:
-    """`lines` are plain text. Those in capitals say nothing of a word's usual case."""
-    masked = [Placeholders.of(line).masked(line) for line in lines]
-    usual = [normalised(line) for line in masked if not line.isupper()] or masked
-    conventions = ReversibleText.learn(language, usual)
-    case, numbers = UsualCase.learn(conventions, usual), standard_style(language).learned(lines)
-    return Prose(conventions, Typography.learn(masked), case, numbers)
 
 
 def make_same_tokens(scheme: Scheme, other: Scheme) -> bool:

@@ -130,7 +130,7 @@ def _as_one_sentence(draft: Draft, version: Version, alignments: bool) -> tuple[
     pipeline = draft.pipeline
     if pipeline.natural:
         return split_words(version.text.replace("|||", "&#124;" * 3)), []
-    line = pipeline.plain_sentence(draft.plain.text.replace("\n", " "), draft.plain)
+    line = pipeline.plain_sentence(draft.plain.line, draft.plain)
     words = pipeline.reference(version.plain, line)
     if not alignments:
         return words, []

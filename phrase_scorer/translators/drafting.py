@@ -106,7 +106,10 @@ class Drafter:
             if draft.match is not None:
                 part.is_searched = bool(request.alternatives)
             elif part.sentence.text != request.text:
-                part.match = self._match(part.sentence.text, [part], draft)
+                match = self._match(text := part.sentence.text, [part], draft)
+                if match and ARGUMENT.search(request.text):  # it must not add to their syntax
+                    match = match if all(match.count(c) == text.count(c) for c in "%{}") else None
+                part.match = match
                 part.is_searched = part.match is None
 
     def _match(self, text: str, parts: Sequence[Part], draft: Draft) -> str | None:
