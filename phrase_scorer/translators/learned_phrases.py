@@ -22,12 +22,11 @@ from moses_bridge.formats.corrections import Correction
 from moses_bridge.formats.pairs.pair_list import one_line
 from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.translators.candidate_source import SearchInput
-from phrase_scorer.translators.pair_alignment import PairAligner, folded
+from phrase_scorer.translators.pair_alignment import SHORT_WORD, PairAligner, folded
 from phrase_scorer.translators.searches import DecoderSource
 
 _LONGEST_SENTENCE, _LONGEST_PHRASE, _LONGEST_TERM = 200, 12, 3
 _SAMPLE = 20  # how many of a phrase's latest occurrences count
-_SHORT_WORD = 3  # words up to this length are mostly grammar
 _SAME_WORD = 70  # the similarity, in per cent, from which two words count as forms of one
 
 # The terms of an offer's score, tuned by simulated post-editing of a development set.
@@ -78,13 +77,13 @@ class _CorrectedPair:
             yield _Phrase(self.target[left : right + 1], tuple((i, j - left) for i, j in inside))
 
     @cached_property
-    def _uncorrected(self) -> _Phrase:
+    def _uncorrected(self) -> Words:
         """What the decoder makes of the source by itself."""
         with suppress(InputError):  # a filtered table may not serve it
             [nbest] = self._decoder.candidates([SearchInput(self.source)], 1, 0)
-            for hypothesis in nbest.hypotheses:
-                return _Phrase(hypothesis.words, tuple(nbest.links(hypothesis.words)))
-        return _Phrase((), ())
+            if nbest.hypotheses:
+                return nbest.hypotheses[0].words
+        return ()
 
     def replacement(self, start: int, stop: int) -> _Replacement | None:
         """What the corrector put in the place of the span's usual translation, if anything."""
@@ -94,9 +93,9 @@ class _CorrectedPair:
             return None
         if _share_a_word(usual, self.target):
             return None
-        before, links = self._uncorrected
-        old = [before[j] for i, j in links if start <= i < stop]
-        if not _share_a_word(usual, old) or _share_a_word(phrase.target, before):
+        before = self._uncorrected
+        old = [word for word in before if _share_a_word(usual, [word])]
+        if not old or _share_a_word(phrase.target, before):
             return None
         kept = [word for word in before if _has_substance(word) and word not in old]
         rest = [word for word in self.target if _has_substance(word) and word not in phrase.target]
@@ -179,7 +178,7 @@ class LearnedPhrases:
         """
         if len(source) > _LONGEST_TERM or self._pipeline.kind == "characters":
             return None
-        if not all(len(word) >= _SHORT_WORD or _has_substance(word) for word in source):
+        if not all(len(word) >= SHORT_WORD or _has_substance(word) for word in source):
             return None
         changes = (e.replacement(at, at + len(source)) for e, at in reversed(occurrences[-2:]))
         if not (latest := next(changes)):
@@ -201,4 +200,4 @@ def _share_a_word(words: Iterable[str], others: Iterable[str]) -> bool:
 
 def _has_substance(word: str) -> bool:
     """In scripts without capitals, such as Chinese, short words have it too."""
-    return word[:1].isalpha() and (len(word) > _SHORT_WORD or word.lower() == word.upper())
+    return word[:1].isalpha() and (len(word) > SHORT_WORD or word.lower() == word.upper())

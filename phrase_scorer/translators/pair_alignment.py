@@ -21,7 +21,13 @@ Entries = Callable[[Words], Iterable[tuple[PhrasePair, float]]]
 
 _LONGEST_PHRASE = 3
 _VARIED = 5  # how many of a word's best translations are also looked for in other forms
-_FLOOR, _NEW, _NULL, _JUMP, _THRESHOLD = 1e-4, 3e-3, 1e-4, 0.45, 0.27
+SHORT_WORD = 3  # words up to this length are mostly grammar, and resemble others by chance
+_SIMILAR = 0.65  # the least similarity of two spellings that counts
+_COPIED, _COMPOUND = 0.5, 0.3  # the likeness of a word to itself, and to a word that holds it
+_FLOOR = _NULL = 1e-4  # the likeness of any two words, and of a word to none
+_NEW = 3e-3  # that of two words which resemble nothing else
+_DECAY = 0.45  # of a jump's probability, for each word of its length
+_THRESHOLD = 0.27  # for the mean of a link's two posteriors
 
 
 class PairAligner:
@@ -38,7 +44,8 @@ class PairAligner:
         unexplained = np.outer(*(np.exp(-10 * likeness.max(axis)) for axis in (1, 0)))
         likeness += _FLOOR + _NEW * unexplained
         posteriors = (_posteriors(likeness) + _posteriors(likeness.T).T) / 2
-        return [(i, j) for i, j in np.argwhere(posteriors > _THRESHOLD).tolist()]
+        is_best = posteriors >= np.minimum.outer(posteriors.max(axis=1), posteriors.max(axis=0))
+        return [(i, j) for i, j in np.argwhere(is_best & (posteriors > _THRESHOLD)).tolist()]
 
     def _listed(self, source: Words, target: Words) -> Matrix:
         """[source, target]: the probability of the best entry that links the two words."""
@@ -58,14 +65,16 @@ class PairAligner:
     def _spelled(self, source: Words, target: Words) -> Matrix:
         """The same for target words that resemble a source word, or one of its translations."""
         likeness, spellings = np.zeros((len(source), len(target))), list(map(folded, target))
+        lengths = np.array(list(map(len, spellings)))
         for row, word in zip(likeness, source, strict=True):
             listed = self.translations((word,)) or self.translations((word.lower(),))
             known = [(t[0], math.exp(min(s, 0))) for t, (_, s) in listed.items() if len(t) == 1]
-            for form, probability in [(word, 0.5), *known[:_VARIED]]:
+            for form, probability in [(word, _COPIED), *known[:_VARIED]]:
                 form = folded(form)
                 alike = process.cdist([form], spellings, scorer=fuzz.ratio)[0] / 100
-                alike = np.where(alike >= (0.65 if len(form) > 3 else 1), alike**4, 0)
-                inside = [0.3 * (len(form) > 3 and form[:-1] in other) for other in spellings]
+                is_long = np.minimum(lengths, len(form)) > SHORT_WORD
+                alike = np.where(alike >= np.where(is_long, _SIMILAR, 1), alike**4, 0)
+                inside = _COMPOUND * is_long * [form[:-1] in other for other in spellings]
                 np.maximum(row, probability * np.maximum(alike, inside), out=row)
         return likeness
 
@@ -83,15 +92,19 @@ def folded(word: str) -> str:
     return canonical(word).casefold()
 
 
+def _transitions(states: int) -> tuple[Matrix, Matrix]:
+    """The probabilities of the first state, and [from, to] of the next: mostly one step on."""
+    positions = np.arange(states)
+    jumps = _DECAY ** np.abs(positions - positions[:, None] - 0.8) + 0.02
+    return _DECAY**positions / (_DECAY**positions).sum(), jumps / jumps.sum(axis=1, keepdims=True)
+
+
 def _posteriors(likeness: Matrix) -> Matrix:
     """[states, words]: how probably each word belongs to each state, by forward-backward."""
     states, words = likeness.shape
-    positions = np.arange(states)
-    jumps = _JUMP ** np.abs(positions - positions[:, None] - 0.8) + 0.02
-    jumps /= jumps.sum(axis=1, keepdims=True)
+    before, jumps = _transitions(states)
     forward, backward = np.empty((words, states)), np.ones((words, states))
     linked = np.empty((words, states))
-    before = _JUMP**positions / (_JUMP**positions).sum()
     for word in range(words):  # a word without a link leaves the state as it was
         linked[word] = (before @ jumps if word else before) * likeness[:, word]
         forward[word] = linked[word] + before * _NULL
