@@ -110,7 +110,7 @@ def test_a_replaced_word_is_used_until_it_is_corrected_back_or_a_term_objects(in
 
 def test_a_word_among_other_changes_must_be_replaced_twice(ini):
     translator = load(ini)
-    translator.learn("open the file", "afficher le dossier")
+    translator.learn("open the file", "lancer le dossier")
     assert translator.translate(["close file"]) == ["fermer fichier"]
     translator.learn("now the file", "vite le dossier")
     assert translator.translate(["close file"]) == ["fermer dossier"]
