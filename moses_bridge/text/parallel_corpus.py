@@ -22,6 +22,7 @@ from moses_bridge.formats.pairs.pair_list import DroppedPairs, PairList
 from moses_bridge.formats.pairs.sides import check_pairs, read_sides
 from moses_bridge.formats.sheet_columns import Columns
 from moses_bridge.io.reading import DEFAULT_READING, ReadOptions
+from moses_bridge.text.sentence_splitting import paired_sentences
 from moses_bridge.text.text_kind import LONGEST_LINE, TextKind, length_of
 from moses_bridge.text.text_pipeline import TextPipeline
 
@@ -43,6 +44,18 @@ class TextOptions:
         check_pairs(pairs, files.paths if files.are_sides else (), self.kind == "tokens")
         return pairs
 
+    def in_sentences(self, pairs: PairList) -> PairList:
+        """Raw paragraphs are translated sentence by sentence, so they are learned in that way."""
+        if self.kind != "raw":
+            return pairs
+        languages = [code or "" for code in self.languages]
+        divided = [
+            pair._replace(source=source, target=target)
+            for pair in pairs.pairs
+            for source, target in paired_sentences(pair.source, pair.target, languages)
+        ]
+        return replace(pairs, pairs=divided)
+
 
 class TextFiles(NamedTuple):
     """Files of pairs in any format, or else a source and a target file."""
@@ -63,7 +76,7 @@ class TextFiles(NamedTuple):
             raise InputError("give either --train, or --source and --target")
         pairs = options.read_pairs(files)
         clean(pairs, options.kind, longest)
-        return pairs
+        return options.in_sentences(pairs)
 
 
 class ParallelText(NamedTuple):

@@ -9,6 +9,7 @@ from moses_bridge.text.number_style import standard_style
 from moses_bridge.text.placeholders import Placeholders
 from moses_bridge.text.plain_text import PlainText
 from moses_bridge.text.reversible_text import Conventions, ReversibleText
+from moses_bridge.text.sentence_splitting import split_line
 from moses_bridge.text.tokeniser import Prose
 from moses_bridge.text.typography import Typography, normalised
 
@@ -32,6 +33,7 @@ def learn_prose(
 
 def _learn_scheme(language: str, lines: Sequence[str]) -> Prose:
     """`lines` are plain text. Those in capitals say nothing of a word's usual case."""
+    lines = [sentence for line in lines for sentence in split_line(line, language)]
     masked = [Placeholders.of(line).masked(line) for line in lines]
     usual = [normalised(line) for line in masked if not line.isupper()] or masked
     conventions = ReversibleText.learn(language, usual)

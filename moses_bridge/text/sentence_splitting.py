@@ -1,6 +1,6 @@
 """Finding the sentences of a paragraph, and the words of running text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import regex
@@ -13,6 +13,8 @@ from moses_bridge.text.placeholders import PLACEHOLDER
 _LINE = regex.compile(r"[^\t\n\v\f\r\x85\u2028\u2029]++")
 _TRIMMED = regex.compile(r"\S(?:.*\S)?", regex.DOTALL)
 _STANDS_FOR_WORD = regex.compile(r"[\p{L}\p{N}%{}#]").search
+_INNER_STOP = regex.compile(r"\p{Sentence_Terminal}\W{0,9}\w").search
+_MAY_SPAN_SENTENCES = regex.compile(r"</|,\s*+(?:plural|select)").search
 _OPENING_APOSTROPHE = regex.compile(r"(?<!\w)['\u2018]\w").search
 
 
@@ -29,6 +31,23 @@ def sentence_ranges(text: str, language: str) -> Iterator[Range]:
         if not valid.islower():  # after an abbreviation that the library does not know
             starts = [start for start in starts if not text[start].islower()]
         yield from cut(text, line.span(), starts)
+
+
+def split_line(line: str, language: str) -> list[str]:
+    if not _INNER_STOP(line):
+        return [line]
+    return [line[start:stop] for start, stop in sentence_ranges(line, language)]
+
+
+def paired_sentences(source: str, target: str, languages: Sequence[str]) -> list[tuple[str, str]]:
+    """A pair's sentences, if the two sides have as many and of like lengths. Or else the pair."""
+    sources = split_line(source, languages[0])
+    if len(sources) < 2 or _MAY_SPAN_SENTENCES(source):
+        return [(source, target)]
+    targets = split_line(target, languages[1])
+    pairs, usual = list(zip(sources, targets, strict=False)), len(source) / len(target)
+    are_alike = all(usual / 2 < len(one) / len(other) < 2 * usual for one, other in pairs)
+    return pairs if len(sources) == len(targets) and are_alike else [(source, target)]
 
 
 def cut(text: str, within: Range, positions: Iterable[int]) -> Iterator[Range]:

@@ -31,7 +31,7 @@ from tests.pretended_gpu import pretended_gpu
 from tests.pretrained.tiny import FAMILIES, plain_gradients, plain_scores, write_model
 from tests.promises.support import contents, unpack
 from tests.report.pages import Page
-from tests.support import SAMPLE, run
+from tests.support import ROOT, SAMPLE, run
 from tests.training.commands import small_settings
 
 T5_SMALL = "hf:google-t5/t5-small"
@@ -138,6 +138,16 @@ def test_the_real_t5_small_scores_translates_and_writes_a_systems_tokens():
     assert result.stdout == "l&apos; homme est ici .\n"
 
 
+def test_the_real_t5_small_loses_no_sentence_placeholder_or_tag():
+    translator = phrase_scorer.load(T5_SMALL, beam=2, **LANGUAGES)
+    paragraph, *sentences = translator.translate(lines_of(ROOT / "tests/faults/text/sentences.en"))
+    assert paragraph == " ".join(sentences)
+    texts = ["You have {count} messages.", "I like it 🙂", "***", "The <b>red</b> car is here."]
+    counted, smiling, stars, tagged = translator.translate(texts)
+    assert (counted, stars) == ("Vous avez {count} messages.", "***")
+    assert smiling.count("🙂") == 1 and "voiture <b>rouge</b>" in tagged
+
+
 def test_lists_tables_and_texts_get_the_same_scores(tiny):
     model, pairs = f"hf:{tiny('marian')}", PAIRS[:3]
     expected = pytest.approx(plain_scores(tiny("marian"), "marian", NATURAL[:3]), abs=1e-3)
@@ -224,7 +234,7 @@ def test_an_experiment_adapts_unless_it_is_told_not_to(tiny):
         in_the_hybrid(adaptation={"settings": {"hidden": 4}})
 
 
-@pytest.mark.parametrize("name", ["pretrained-1", "pretrained-2", "pretrained-3"])
+@pytest.mark.parametrize("name", ["pretrained-1", "pretrained-2", "pretrained-3", "pretrained-4"])
 def test_a_frozen_export_of_a_pretrained_model_translates_as_it_did(name):
     unpack(name)
     expected = json.loads(Path("expected.json").read_text())

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from moses_bridge.core.words import canonical, escape, split_words
 from moses_bridge.formats.pairs.pair_list import PairList
 from moses_bridge.io.reading import ReadOptions
-from moses_bridge.text.parallel_corpus import clean
+from moses_bridge.text.parallel_corpus import TextOptions, clean
 from moses_bridge.text.placeholders import MASKS, Placeholders, with_masks_of
 from moses_bridge.text.splitting import overlap, split_off
 from moses_bridge.text.text_kind import length_of
@@ -122,6 +122,36 @@ def test_a_stored_pipeline_tokenises_and_restores_as_it_did():
     Path("later").write_text(stored.read_text().replace('"format": 1', '"format": 3'))
     with pytest.raises(InputError, match="Upgrade"):
         tokenise("later", "source")
+
+
+def test_a_stored_pipeline_keeps_what_it_learned_of_numbers_and_capitals():
+    Path("source").write_text("THE NATO MAN SEES $1,250.50.\n")
+    Path("translated").write_text("l&apos; homme voit ① .\n")
+    tokenise(FROZEN / "text-pipeline-2.json", "source", "out")
+    assert Path("out").read_text() == "the NATO man sees ① .\n"
+    tokenise(FROZEN / "text-pipeline-2.json", "source", "out", restore="translated")
+    assert Path("out").read_text() == "L\u2019HOMME VOIT 1.250,50$.\n"
+
+
+def test_an_old_experiment_gets_the_tokens_that_it_stored_and_a_translator_better_ones():
+    old, new = (TextPipeline.read(FROZEN / "text-pipeline-1.json", was) for was in (True, False))
+    line = "The <b>man</b> sees $cat"
+    assert " ".join(old.tokenised(line).words) == "the ① ￭ man ￭ ② sees $ ￭ cat"
+    assert " ".join(new.tokenised(line).words) == "the man sees ①"
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("Il dort. Elle mange.", [("He sleeps.", "Il dort."), ("She eats.", "Elle mange.")]),
+        ("Il dort et elle mange.", None),
+        ("Oui. Il dort, et elle mange dans la cuisine.", None),
+    ],
+)
+def test_a_training_pair_is_split_only_where_its_sentences_match(target, expected):
+    pair = "He sleeps. She eats.", target
+    split = TextOptions(kind="raw", languages=("en", "fr")).in_sentences(listed([pair]))
+    assert [sentences[:2] for sentences in split.pairs] == (expected or [pair])
 
 
 def listed(pairs):

@@ -1,7 +1,7 @@
 """Models of raw text keep the scheme that they were trained with.
 
 raw-model-1 was made by release 0.1.0 (a580bf5), and the others by the first release with text
-versions 2 and 3. Each holds made-up text, a model that has learned it by heart, and that model's
+versions 2 to 4. Each holds made-up text, a model that has learned it by heart, and that model's
 translations and scores. The first also holds the same run, stopped three updates before its end.
 Never regenerate them.
 """
@@ -24,7 +24,7 @@ def assert_as_stored(model):
     assert scores == pytest.approx(json.loads(text_of("expected.json")), abs=1e-3)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_model_translates_and_scores_as_when_it_was_stored(version):
     unpack(f"raw-model-{version}")
     assert_as_stored("model")

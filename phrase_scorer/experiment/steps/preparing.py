@@ -124,6 +124,7 @@ class PrepareCorpus(Step, frozen=True):
 
     def run(self, folder: Path, device: str) -> None:
         train, others, dropped = self._read()
+        train = self._options.in_sentences(train)
         corpus = ParallelCorpus.learn(ParallelText.of_pairs(train), self._options)
         pipeline = corpus.pipeline
         for key in (*self.sets, *self.monolingual):
