@@ -23,7 +23,7 @@ LONGEST_TEXT = 100_000
 """In characters. Python's csv module reads no cell of over 131,072."""
 
 _COLUMNS = ("source", "target", "context", "word links")
-_HEADING = re.compile(r'"?source"?([\t,;])"?target"?\1"?context"?\1"?word links"?(?=[\r\n]|\Z)')
+_HEADING = re.compile(r'"?source"?([\t,;])"?target"?\1"?context"?\1"?word links\b', re.IGNORECASE)
 _SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@])")
 
@@ -70,8 +70,11 @@ def read_corrections(path: Path) -> Iterator[tuple[int, Correction]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
     line = 1
     try:
+        width, line = len(next(reader)), reader.line_num + 1  # the user may have added columns
         for cells in reader:
-            if line > 1 and any(map(str.strip, cells)):
+            if any(cells[width:]):
+                raise InputError(f"the row has {len(cells)} cells, not {width}", path, line)
+            if any(map(str.strip, cells)):
                 yield line, _correction(cells, path, line)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -113,9 +116,7 @@ def _text_and_separator(path: Path) -> tuple[str, str]:
 def _correction(cells: Sequence[str], path: StrPath, line: int) -> Correction:
     if holds_undecoded_bytes("".join(cells)):
         raise InputError("the row is not valid UTF-8", path, line, 'Save it as "CSV UTF-8".')
-    if len(cells) < 2 or any(cells[len(_COLUMNS) :]):
-        raise InputError(f"the row has {len(cells)} cell(s), not {len(_COLUMNS)}", path, line)
-    source, target, context, links = [*map(_unguarded, cells), "", ""][: len(_COLUMNS)]
+    source, target, context, links = [*map(_unguarded, cells), "", "", ""][: len(_COLUMNS)]
     if not (source.strip() and target.strip()):
         raise InputError("the row lacks a source or a translation", path, line)
     if not links:

@@ -72,7 +72,8 @@ def test_two_writers_that_are_killed_lose_nothing_that_they_confirmed():
 
 
 def test_a_file_that_a_spreadsheet_has_saved_can_grow():
-    Path("c.csv").write_text("source;target;context;word links\r\n;;;\r\né, a;b", encoding="utf-16")
+    saved = "Source;Target;Context;Word links;Notes\r\n;;;;\r\né, a;b;;;seen"
+    Path("c.csv").write_text(saved, encoding="utf-16")
     append_correction(Path("c.csv"), Correction("c", "d;e"))
     assert [row[:2] for row in rows("c.csv")] == [("é, a", "b"), ("c", "d;e")]
 

@@ -78,7 +78,7 @@ def test_every_damaged_or_missing_file_is_named(shipped):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 2', '"format": 3', "a later release"),
+        ('"format": 3', '"format": 4', "a later release"),
         ('"depth": 8', '"depth": 1000000000', "<= 100000"),
         ('"ini": "moses.ini"', '"ini": "../moses.ini"', "not among the files"),
         ('"moses": null', '"moses": "moses.ini"', "cannot name a program"),
