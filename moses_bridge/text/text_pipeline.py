@@ -1,8 +1,9 @@
 """A pair of languages' way from the user's text to tokens and back, and its stored form."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import regex
 
@@ -70,7 +71,7 @@ class TextPipeline:
     """
 
     def __init__(
-        self, source: Scheme = None, target: Scheme = None, natural: Sequence[str] = ()
+        self, source: Scheme = None, target: Scheme = None, *, natural: Sequence[str] = ()
     ) -> None:
         self.schemes, self.natural = (source, target), tuple(natural)
         self.source, self.target = map(Tokeniser, self.schemes, natural or (None, None))
@@ -80,8 +81,8 @@ class TextPipeline:
         self.masks = isinstance(source or target, Prose) or bool(natural)
         self._pattern = WITHOUT_NUMBERS if natural else PLACEHOLDER
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (*self.schemes, self.natural)
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[Scheme, Scheme]]:
+        return partial(type(self), natural=self.natural), self.schemes
 
     @classmethod
     def learn(

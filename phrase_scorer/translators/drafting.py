@@ -99,9 +99,9 @@ class Drafter:
         request = draft.request
         draft.match = self._match(request.text, draft.parts, draft)
         if draft.match is not None and request.format == "markup":
-            match, draft.match = draft.match, None
+            markup, draft.match = draft.match, None
             with suppress(InputError):
-                draft.match = match if tags_of(match) == tags_of(request.text) else None
+                draft.match = markup if tags_of(markup) == tags_of(request.text) else None
         for part in draft.searched:
             if draft.match is not None:
                 part.is_searched = bool(request.alternatives)
