@@ -33,7 +33,7 @@ def with_content_words_linked(source: EncodedText, target: EncodedText, links: R
     is_wanted = np.isin(words[sources], words[is_missing])
     usual = _usual_translations(words[sources[is_wanted]], targets[is_wanted], target)
 
-    def added(row: int, missing: list[bool]) -> Iterator[Link]:
+    def added(row: int, missing: list[int]) -> Iterator[Link]:
         given, old = source.ids[row], links[row]
         translation, taken = [spelt[word] for word in target.ids[row]], {j for _, j in old}
         for i in np.flatnonzero(missing).tolist():
@@ -52,7 +52,7 @@ def with_content_words_linked(source: EncodedText, target: EncodedText, links: R
             ]
             yield i, merits.index(max(merits))
 
-    rows = enumerate(Ragged(is_missing, source.lengths))
+    rows = enumerate(Ragged(is_missing.view(np.int8), source.lengths))
     return encode_links(
         sorted([*map(tuple, links[row]), *(added(row, missing) if any(missing) else ())])
         for row, missing in rows

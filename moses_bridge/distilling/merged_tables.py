@@ -34,6 +34,7 @@ _LEAST_PROBABILITY = 0.05  # of a new pair's target, given its source
 _MOST_COUNTED, _LONGEST = 255, 64
 _BLOCK = 1 << 13
 _TINY = 1e-30
+_COUNTS = np.dtype([(name, np.uint32) for name in PairCounts._fields])
 
 
 class _Keys(NamedTuple):
@@ -97,7 +98,7 @@ class UserTable:
 
 def _scores(entries: Sequence[Entry], path: StrPath) -> Reals:
     scores = np.array([entry.scores for entry in entries])
-    for row in np.flatnonzero(~((scores >= 0) & (scores <= 1)).all(axis=1)):
+    for row in np.flatnonzero(~((scores >= 0) & (scores <= 1)).all(axis=1)).tolist():
         refuse_unusable_scores(entries[row].scores, path, entries[row].line)
     return scores
 
@@ -130,7 +131,7 @@ class MergedTables:
                 is_new = ~table.counters[0].has(keys[0])
                 is_new &= counts.joint >= _LEAST_PROBABILITY * counts.source
                 self._pairs.append(pairs[is_new])
-                self._counts.append(np.rec.fromarrays(counts, names=counts._fields)[is_new])
+                self._counts.append(np.rec.fromarrays([*counts], _COUNTS)[is_new])
                 np.add.at(merits, self._merits(pairs, counts.joint)[is_new], 1)
                 bar.update(len(pairs))
         at_least = merits[::-1].cumsum()[::-1]

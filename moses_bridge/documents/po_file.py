@@ -14,7 +14,7 @@ from babel.messages.plurals import PLURALS, get_plural
 
 from moses_bridge.core.errors import InputError
 from moses_bridge.documents.document import Document
-from moses_bridge.documents.format_strings import check_arguments, numbers_arguments
+from moses_bridge.documents.po_formats import check_arguments, numbers_arguments
 from moses_bridge.formats.languages import check_languages, parse_language, short_code
 from moses_bridge.formats.pairs.gettext_po import Catalogue, PluralRule, context_of, is_message
 from moses_bridge.formats.saved_text import LINE_END, Edit, SavedText

@@ -127,9 +127,9 @@ class Teacher:
         if not pairs:
             raise InputError("no line of this text gave a pair to learn from", text.paths[0])
 
-    def __call__(self, block: Block) -> ShardResult:
+    def __call__(self, content: Block) -> ShardResult:
         pipeline, kind = self._tokens, self._tokens.kind
-        lines = (line.strip() for _, line in block.lines())
+        lines = (line.strip() for _, line in content.lines())
         fit = [line for line in lines if 0 < length_of(line, kind) <= LONGEST_LINE[kind]]
         sources = [line for line in fit if pipeline.tokenised(line).words not in self.left_out]
         targets = (

@@ -251,7 +251,7 @@ def test_the_ini_is_needed_for_its_reordering_tables():
 
 
 def test_options_without_a_meaning_in_context_are_refused():
-    assert "--keep or --fast" in prepare("--keep", 0.5, "--fast", status=2).stderr
+    assert "--fast or --keep" in prepare("--keep", 0.5, "--fast", status=2).stderr
     assert "needs --context" in run("phrase-score", "table", "--context-out", "x", status=2).stderr
     assert "--model" in run("phrase-score", "table", "--context", "text", status=2).stderr
 

@@ -52,7 +52,8 @@ def test_raw_pairs_are_split_scored_and_shipped_as_text():
     assert "case:mixed|eff:no|tok:13a" in results["dev"]["signatures"]["bleu"]
     assert results["tests"]["test"]["systems"]["hybrid"]["bleu"]["score"] > 90
 
-    translated = run("hybrid-mt", "translate", "--model", "out", stdin="\n".join(typed)).stdout
+    as_scored = "--model", "out", "--without-training-pairs"
+    translated = run("hybrid-mt", "translate", *as_scored, stdin="\n".join(typed)).stdout
     assert translated.splitlines() == lines_of("out/outputs/hybrid.test.txt")
     page = Page("out/report.html")
     page.check_is_inert()

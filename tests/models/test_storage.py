@@ -60,7 +60,7 @@ def edit_manifest(old, new):
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("model.json", edit_manifest(b'"format": 1', b'"format": 3'), "Upgrade"),
+        ("model.json", edit_manifest(b'"format": 1', b'"format": 99'), "Upgrade"),
         ("model.json", edit_manifest(b'"training"', b'"other"'), "model.json: missing or damaged"),
         ("model.json", edit_manifest(b'"hidden": 2', b'"hidden": 5'), "does not fit"),
         ("model.json", edit_manifest(b'"hidden": 2', b'"hidden": 99999999999999999999'), "65536"),

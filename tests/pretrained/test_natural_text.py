@@ -42,7 +42,7 @@ def test_a_name_keeps_its_capital_in_truecased_text():
             "À %(name)s les 21, non 23.",
         ),
         ("On the 21st, 5.", "On the 21st, 22.", "Le 21, 22.", "Le 21, 5."),
-        ("See <b>%s</b>.", "See 212223.", "Voir 212223.", "Voir <b>%s</b>."),
+        ("See {a}{b}{c}.", "See 212223.", "Voir 212223.", "Voir {a}{b}{c}."),
     ],
 )
 def test_masks_pass_through_a_model_as_numbers(line, shown, answer, expected):
