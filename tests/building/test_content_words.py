@@ -33,6 +33,13 @@ def test_where_an_unaligned_word_goes(source, target, links, expected):
     assert completed == [expected, *(text for _, _, text in KNOWN)]
 
 
+def test_a_word_that_often_has_no_translation_stays_unlinked():
+    pairs = [(("dogs", "are", "running"), ("chiens", "courent"))] * 10
+    sides = (EncodedText.of(side) for side in zip(*pairs, strict=True))
+    linked = with_content_words_linked(*sides, encode_links([[(0, 0), (2, 1)]] * 10))
+    assert set(map(format_links, linked)) == {"0-0 2-1"}
+
+
 def test_a_german_system_keeps_its_verbs(shared):
     german = sorted((shared / "catalogues" / "web" / "de").glob("*.po"))
     languages = {"source_lang": "en", "target_lang": "de"}
