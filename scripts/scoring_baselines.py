@@ -18,6 +18,7 @@ from phrase_scorer.compute import tiles
 from phrase_scorer.models.cho import Cho
 from phrase_scorer.models.softmax import ClassSoftmax
 from phrase_scorer.models.storage import StoredModel, load_model
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.sequences import IdSequences
 
 WINDOW = 10_000
@@ -59,7 +60,7 @@ def plain(folder: str, source: str, target: str, threads: int, batch_size: int) 
         order = np.lexsort((sources.lengths, targets.lengths))
         scores = np.empty(len(pairs))
         for rows in np.split(order, range(batch_size, len(order), batch_size)):
-            read, predicted = (side.padded(rows, network.device) for side in (sources, targets))
+            read, predicted = (Padded.of(side, rows, network.device) for side in (sources, targets))
             features = network.unroll(network.encode(read), predicted.ids.roll(1, 1))
             words = network.log_probs(features).gather(2, predicted.ids[..., None])[..., 0]
             scores[rows] = (words * predicted.mask).sum(1).numpy()
@@ -141,7 +142,7 @@ def by_onednn(rows: Tensor, weight: Tensor) -> Callable[[], object]:
 
 def by_tiles(rows: Tensor, weight: Tensor) -> Callable[[], object]:
     bias = np.zeros(len(weight), np.float32)
-    return partial(tiles.multiply, rows.numpy(), tiles.as_panels(weight), bias)
+    return partial(tiles.multiply, rows.numpy(), tiles.as_panels(weight.numpy()), bias)
 
 
 LIBRARIES = {"blas": by_blas, "ours": by_tiles}

@@ -24,10 +24,10 @@ from moses_bridge.scoring.reordering_cuts import ReorderingCut, plan_cuts
 from moses_bridge.scoring.table_columns import ColumnWork, add_columns
 from moses_bridge.sharding.shard_writer import open_shard_writer
 from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
-from phrase_scorer.compute.devices import torch_threads
+from phrase_scorer.compute.threads import one_torch_thread
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
-from phrase_scorer.scorers.any_model import fingerprint_with
 from phrase_scorer.scorers.loader import ScorerOptions, ScorerRequest
+from phrase_scorer.scorers.model_loading import fingerprint_with
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class ColumnJob:
             str(table), self._first, self._reading, new.factors, usable, scorers, output
         )
         blocks, resources, identity = self._blocks, options.resources, self.fingerprint
-        with torch_threads(1):
+        with one_torch_thread():
             if new.keep:
                 inverse = [scorer.is_inverse for scorer in neural]
                 meaning = ScoredColumns(self._columns, inverse, options.normalize)

@@ -30,9 +30,9 @@ from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 from phrase_scorer.pretrained.copies import styles_of
 from phrase_scorer.pretrained.naming import is_hub_name
 from phrase_scorer.pretrained.natural_text import Style
-from phrase_scorer.scorers.any_model import fingerprint_with
 from phrase_scorer.scorers.context_columns import AttentionScorer
 from phrase_scorer.scorers.loader import ScorerOptions
+from phrase_scorer.scorers.model_loading import fingerprint_with
 
 log = logging.getLogger(__name__)
 

@@ -44,11 +44,6 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and _cpu_has("avx512bf16") and not _cpu_has("amx-bf16")
 
 
-def has_fast_int8() -> bool:
-    """Whether torch has a fast int8 product for this CPU. Its fallback is a plain loop."""
-    return _cpu_has("avx512vnni") and torch.backends.mkldnn.is_available()
-
-
 @cache
 def _cpu_has(instructions: str) -> bool:
     """Ask LLVM, as only recent releases of torch can tell."""

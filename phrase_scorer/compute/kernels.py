@@ -20,7 +20,7 @@ _LOWEST, _HIGHEST = np.float32(-126), np.float32(126)
 _C0, _C1, _C2, _C3, _C4, _C5 = np.polynomial.Polynomial.cast(
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5])
 ).coef.astype(np.float32)
-_INT8_MAX = np.float32(127)
+_RUN = 128  # values that one comparison of their maximum can pass over
 _NEGLIGIBLE = np.float32(1e-20)  # a smaller weight changes no sum, and could give slow denormals
 
 
@@ -83,28 +83,63 @@ def pick_in_class(
 
 
 @kernel
-def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Round each row to int8. Also returns each row's scale, which restores its values."""
-    rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), np.float32)
-    for row in range(len(values)):
-        line, bits = values[row], np.int32(1 << 23)
-        for unit in range(len(line)):  # magnitudes are ordered as their bits, which vectorises
-            bits = max(bits, np.int32(np.float32(line[unit]).view(np.int32) & 0x7FFFFFFF))
-        largest = max(np.int32(bits).view(np.float32), np.float32(1e-30))
-        scales[row], factor = largest / _INT8_MAX, _INT8_MAX / largest
-        for unit in range(len(line)):
-            rounded[row, unit] = np.int32(np.rint(line[unit] * factor))
-    return rounded, scales
+def log_softmax(logits: Floats) -> Floats:
+    """Of each row, in place."""
+    for row in range(len(logits)):
+        line, total = logits[row], np.float32(0)
+        peak = _largest(line)
+        for word in range(len(line)):
+            total += exp(line[word] - peak)
+        shift = peak + np.log(total)
+        for word in range(len(line)):
+            line[word] -= shift
+    return logits
 
 
 @kernel
-def restore(sums: Floats, row_scales: Floats, column_scales: Floats, bias: Floats) -> None:
-    """In place, turn the bits of an int32 product into its float32 values, and add `bias`."""
-    for row in range(len(sums)):
-        line, scale = sums[row], row_scales[row]
+def _largest(values: Floats) -> np.float32:
+    """Flipping a negative number's bits orders floats as integers, whose maximum vectorises."""
+    best = np.int32(-(2**31))
+    for index in range(len(values)):
+        bits = np.float32(values[index]).view(np.int32)
+        best = max(best, np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF)))
+    return np.int32(best ^ (best >> 31 & 0x7FFFFFFF)).view(np.float32)
+
+
+@kernel
+def best_in_rows(values: Floats, count: int) -> NDArray[np.int64]:
+    """The columns of each row's `count` largest values, largest first."""
+    result, kept = np.zeros((len(values), count), np.int64), np.empty(count, np.float32)
+    for row in range(len(values)):
+        columns, filled = result[row], 0
+        for start in range(0, values.shape[1], _RUN):
+            run = values[row, start : start + _RUN]
+            if filled == count and _largest(run) <= kept[-1]:
+                continue
+            for offset in range(len(run)):
+                if filled < count or run[offset] > kept[-1]:
+                    place, filled = min(filled, count - 1), min(filled + 1, count)
+                    while place and kept[place - 1] < run[offset]:
+                        kept[place], columns[place] = kept[place - 1], columns[place - 1]
+                        place -= 1
+                    kept[place], columns[place] = run[offset], start + offset
+    return result
+
+
+@kernel
+def normalised(rows: Floats, weight: Floats, bias: Floats) -> Floats:
+    """Layer normalisation, as in torch."""
+    result, share = np.empty(rows.shape, np.float32), _ONE / np.float32(len(bias))
+    for row in range(len(rows)):
+        line, mean, variance = rows[row], np.float32(0), np.float32(0)
         for unit in range(len(line)):
-            whole = np.float32(line[unit]).view(np.int32)
-            line[unit] = np.float32(whole) * scale * column_scales[unit] + bias[unit]
+            mean += line[unit] * share
+        for unit in range(len(line)):
+            variance += (line[unit] - mean) * (line[unit] - mean) * share
+        scale = _ONE / np.sqrt(variance + np.float32(1e-5))
+        for unit in range(len(line)):
+            result[row, unit] = (line[unit] - mean) * scale * weight[unit] + bias[unit]
+    return result
 
 
 @kernel

@@ -1,82 +1,65 @@
-"""Multiplying by a fixed matrix on a CPU, in float32 or in int8."""
-
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+"""Fixed layers on a CPU, without torch. `fast` ones multiply small integers."""
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
+from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute import kernels, tiles
 from phrase_scorer.compute.kernels import Floats
+
+_BLOCK_ROWS = 512  # whole panels, and few enough to stay in cache
+# Sums of exponentials in this range have lost nothing to overflow or underflow in float32.
+_SAFE_SUMS = (1e-25, 1e35)
+
+
+def _factor(values: tiles.Factor, fast: bool, *, is_left: bool) -> tiles.Factor:
+    values = np.ascontiguousarray(values)
+    values = tiles.rounded(values, is_left) if fast else values
+    return values if is_left else tiles.as_panels(values)
 
 
 class Product:
     """`rows @ weight.T + bias`."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        self._panels = tiles.as_panels(weight)
-        self._bias = _or_zeros(bias, weight)
+    def __init__(self, weight: Floats, bias: Floats | None = None, fast: bool = False) -> None:
+        self._panels, self._fast = _factor(weight, fast, is_left=False), fast
+        self._bias = np.zeros(len(weight), np.float32) if bias is None else bias
 
     def __call__(self, rows: Floats) -> Floats:
-        return tiles.multiply(np.ascontiguousarray(rows), self._panels, self._bias)
+        return tiles.multiply(_factor(rows, self._fast, is_left=True), self._panels, self._bias)
 
 
-class Int8Product:
-    """`Product` in int8. Every row has its own scale, so results do not depend on batching."""
+class OutputLayer:
+    """A softmax of `features @ weight.T + bias` or, with `sigmoids`, of its log-sigmoids."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        rounded, self._scales = kernels.quantise(weight.detach().contiguous().numpy())
-        self._matrix = torch.from_numpy(rounded).T.contiguous()
-        self._bias = _or_zeros(bias, weight)
+    def __init__(
+        self, weight: Floats, bias: Floats, sigmoids: bool = False, fast: bool = False
+    ) -> None:
+        self._factor = _factor(weight, fast, is_left=True)
+        self._weight = tiles.snapped(weight) if fast else self._factor
+        self._bias, self._sigmoids, self._fast = bias, sigmoids, fast
 
-    def __call__(self, rows: Floats) -> Floats:
-        rounded, scales = kernels.quantise(rows)
-        sums = torch._int_mm(torch.from_numpy(rounded), self._matrix).numpy().view(np.float32)
-        kernels.restore(sums, scales, self._scales, self._bias)
-        return sums
+    def pick(self, features: Floats, rows: Integers, words: Integers) -> Floats:
+        """The log-probability of each word in its row. Rounding leaves their sum at 1."""
+        values = tiles.snapped(features) if self._fast else features
+        logits = self._logits(kernels.pick(values, rows, self._weight, self._bias, words))
+        return logits - self._normalisers(values)[rows]
 
+    def _logits(self, linear: Floats) -> Floats:
+        return -np.logaddexp(0, -linear) if self._sigmoids else linear
 
-class TiledProducts(TorchFunctionMode):
-    """In this context, a network's `linear` and `addmm` by its own weights become `Product`s.
+    def _normalisers(self, features: Floats) -> Floats:
+        """log sum exp of each row's logits.
 
-    Every architecture thus gets the faster products while being written in plain torch.
-    """
-
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self._weights = set(map(_identity, filter(tiles.accepts, network.parameters())))
-        self._products: dict[object, Product] = {}
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if func is nn.functional.linear and len(args) == 3:
-            rows, weight, added = args
-        elif func is torch.addmm and not kwargs:
-            added, rows, weight = args[0], args[1], args[2].T
-        else:
-            return func(*args, **(kwargs or {}))
-        if (key := _identity(weight)) not in self._weights:
-            return func(*args)
-        if key not in self._products:
-            self._products[key] = Product(weight)
-        flat = torch.from_numpy(self._products[key](rows.flatten(0, -2).numpy()))
-        result = flat.unflatten(0, rows.shape[:-1])
-        return result if added is None else result.add_(added)
-
-
-def fastest_products(network: nn.Module) -> AbstractContextManager[object]:
-    """The context to run a network in. Only on a CPU does it change anything."""
-    is_cpu = next(network.parameters()).device.type == "cpu"
-    return TiledProducts(network) if is_cpu else nullcontext()
-
-
-def _identity(weight: Tensor) -> object:
-    return weight.data_ptr(), weight.shape, weight.stride()
-
-
-def _or_zeros(bias: Tensor | None, weight: Tensor) -> Floats:
-    return np.zeros(len(weight), np.float32) if bias is None else bias.detach().numpy()
+        Subtracting each row's maximum against overflow would take a second pass. Logits are rarely
+        that large, so only the rows whose sums are out of range are computed again that way.
+        """
+        parts = []
+        for block in np.split(features, range(_BLOCK_ROWS, len(features), _BLOCK_ROWS)):
+            panels = _factor(block, self._fast, is_left=False)
+            parts.append(tiles.sum_outputs(self._factor, self._bias, panels, self._sigmoids))
+        sums = np.concatenate(parts)[: len(features)]
+        result = np.log(sums.clip(*_SAFE_SUMS)).astype(np.float32)
+        for row in np.flatnonzero(~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))):
+            logits = self._logits(self._weight @ features[row] + self._bias)
+            result[row] = logits.max() + np.log(np.exp(logits - logits.max()).sum())
+        return result

@@ -23,6 +23,7 @@ from phrase_scorer.experiment.pretrained_specs import PretrainedSpec, find_pretr
 from phrase_scorer.models.architectures import (
     ARCHITECTURES,
     ON_A_TABLE,
+    config_class,
     network_class,
     phrase_recipe,
     sentence_recipe,
@@ -101,7 +102,7 @@ class ModelSettings(Config, frozen=True, kw_only=True):
 
     @property
     def reads_source(self) -> bool:
-        return network_class(self.architecture).reads_source
+        return config_class(self.architecture).reads_source
 
     @property
     def recipe(self) -> Recipe:

@@ -8,9 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from phrase_scorer.compute.kernels import best_in_rows
+from phrase_scorer.compute.torch_products import is_tiled
 from phrase_scorer.models.step_model import StepModel
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.vocabulary import END
+
+_SMALL_BEAM = 50  # up to here, sorting by insertion beats torch
 
 
 class BeamEntry(NamedTuple):
@@ -33,7 +37,8 @@ Policy = Callable[[Tensor, _Live, Tensor], tuple[Tensor, Tensor]]
 
 def best_extensions(log_probs: Tensor, live: _Live, room: Tensor) -> tuple[Tensor, Tensor]:
     """Beam search. A finished hypothesis keeps its place, so the beam narrows as they finish."""
-    best, words = log_probs.topk(min(int(room.max()), log_probs.shape[1]), sorted=False)
+    words = _likeliest(log_probs, min(int(room.max()), log_probs.shape[1]))
+    best = log_probs.gather(1, words)
     totals = (best + live.log_probs[:, None]).flatten()
     order = totals.argsort(descending=True, stable=True)
     origins, by_source = live.origins[order // best.shape[1]].sort(stable=True)
@@ -41,6 +46,12 @@ def best_extensions(log_probs: Tensor, live: _Live, room: Tensor) -> tuple[Tenso
     ranks = torch.arange(len(order), device=order.device) - torch.searchsorted(origins, origins)
     kept = order[(ranks < room[origins]) & (totals[order] > -torch.inf)]
     return kept // best.shape[1], words.flatten()[kept]
+
+
+def _likeliest(log_probs: Tensor, count: int) -> Tensor:
+    if is_tiled(log_probs) and count <= _SMALL_BEAM:
+        return torch.from_numpy(best_in_rows(log_probs.contiguous().numpy(), count))
+    return log_probs.topk(count, sorted=False).indices
 
 
 def sampled_extensions(temperature: float, generator: torch.Generator) -> Policy:

@@ -21,10 +21,12 @@ from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.io.reading import ReadOptions
 from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.inference.beam import BeamEntry, best_extensions, sampled_extensions, search
+from phrase_scorer.inference.engines import for_search
 from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.inference.unknown_words import replacement, vocabulary_tally
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.models.storage import StoredModel
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import UNKNOWN_WORD
 
@@ -95,7 +97,7 @@ class SentenceSearch(ABC):
         results = [[BeamResult((), 0.0, 0.0)] for _ in sentences]
 
         def search_rows(rows: Integers) -> list[list[BeamEntry]]:
-            batch = sources.padded(rows, network.device)
+            batch = Padded.of(sources, rows, network.device)
             with self._products:
                 return search(network, batch, self._limits(batch.lengths), options.size, policy)
 
@@ -125,8 +127,9 @@ class NeuralSearch(SentenceSearch):
     """Searches with a model of our own."""
 
     def __init__(self, model: StoredModel, options: SearchOptions) -> None:
-        super().__init__(model.network, options)
-        self._model = model
+        network, products = for_search(model.network)
+        super().__init__(network, options)
+        self._model, self._products = model, products
         self._dictionary = {**model.dictionary, **options.dictionary}
 
     def unknown_words(self, words: Words) -> Seen:

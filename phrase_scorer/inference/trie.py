@@ -1,18 +1,17 @@
 """Scoring many targets at once, with one decoder step for each distinct (source, prefix)."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
 from moses_bridge.core.ragged import Integers
-from phrase_scorer.compute.products import fastest_products
-from phrase_scorer.models.step_model import StepModel
-from phrase_scorer.text.sequences import IdSequences, Padded
+from phrase_scorer.compute.kernels import Floats
+from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import END
+
+CPU_AREA = 12_000  # of a batch: its rows times its longest length
 
 
 class Level(NamedTuple):
@@ -37,10 +36,10 @@ def levels_of(roots: Integers, sequences: Integers) -> Iterator[Level]:
         pairs, nodes = pairs[going_on], (np.cumsum(inner) - 1)[edges[going_on]]
 
 
-def distinct_words(levels: list[Level]) -> tuple[Tensor, Integers]:
+def distinct_words(levels: list[Level]) -> tuple[Integers, Integers]:
     """The words on a trie's edges, END among them, and a map from id to index in that list."""
     occurs = np.bincount(np.concatenate([level.words for level in levels])) > 0
-    return torch.from_numpy(np.flatnonzero(occurs)), np.cumsum(occurs) - 1
+    return np.flatnonzero(occurs), np.cumsum(occurs) - 1
 
 
 def decoder_steps(levels: list[Level], local: Integers) -> Iterator[tuple[Integers, ...]]:
@@ -57,56 +56,50 @@ def decoder_steps(levels: list[Level], local: Integers) -> Iterator[tuple[Intege
         branching, parents = np.unique(level.parents[inner], return_inverse=True)
 
 
-class Engine:
-    """Scores batches with any model on any device."""
+class Engine(ABC):
+    """Scores pairs with one network."""
 
-    def __init__(self, network: StepModel) -> None:
-        self._network = network
-        self._products = fastest_products(network)
+    def score_all(
+        self, sources: IdSequences, targets: IdSequences
+    ) -> Iterator[tuple[Integers, Floats]]:
+        """Batches of row numbers, each with its `score`."""
 
-    def order(self, sources: IdSequences) -> Integers:
-        """Sort the pairs by source length, then by source, so that batches share work."""
-        order = sources.alphabetical()
-        return order[sources.lengths[order].argsort(kind="stable")]
+        def score_rows(rows: Integers) -> Floats:
+            return self.score(sources.matrix(rows), targets.matrix(rows))
 
-    @torch.inference_mode()
-    def score(self, sources: Integers, targets: Integers) -> NDArray[np.float32]:
+        widths = np.maximum(sources.lengths, targets.lengths)
+        return self._in_batches(score_rows, self._order(sources), widths)
+
+    def score(self, sources: Integers, targets: Integers) -> Floats:
         """log p of each id of `targets`, and zero after the first END.
 
         Both sides are `[pairs, longest]`, padded with END. Equal sources should be adjacent.
         """
         is_new = np.concatenate([[True], (sources[1:] != sources[:-1]).any(1)])
         levels = list(levels_of(np.cumsum(is_new) - 1, targets))
-        features = self._features(sources[is_new], levels)
-
         # One softmax over all depths, since the deep ones alone have too few rows to be efficient.
-        nodes = np.cumsum([0, *(level.parents[-1] + 1 for level in levels)])
-        rows = np.concatenate([level.parents + nodes[i] for i, level in enumerate(levels)])
+        firsts = np.cumsum([0, *(level.parents[-1] + 1 for level in levels)])
+        nodes = np.concatenate([level.parents + firsts[i] for i, level in enumerate(levels)])
         words = np.concatenate([level.words for level in levels])
-        picked = self._network.pick(features, self._tensor(rows), self._tensor(words)).cpu().numpy()
+        picked = self._log_probs(sources[is_new], levels, nodes, words)
         scores, start = np.zeros(targets.shape, np.float32), 0
         for depth, level in enumerate(levels):
             scores[level.pairs, depth] = picked[start + level.edges]
             start += len(level.words)
         return scores
 
-    def _features(self, sources: Integers, levels: list[Level]) -> Tensor:
-        """What the softmax reads at each node, depth by depth. The roots are the sources."""
-        network = self._network
-        features, padded = [], self._padded(sources)
-        with self._products:
-            memory = network.encode(padded)
-            state, previous = network.start(memory), torch.full_like(padded.lengths, END)
-            for level in levels:
-                level_features, state = network.step(memory, state, previous)
-                features.append(level_features)
-                inner = level.words != END
-                state = network.select(state, self._tensor(level.parents[inner]))
-                previous = self._tensor(level.words[inner])
-        return torch.cat(features)
+    @abstractmethod
+    def _log_probs(
+        self, sources: Integers, levels: list[Level], nodes: Integers, words: Integers
+    ) -> Floats:
+        """Of each word at its node. Nodes count depth by depth, and the roots are the sources."""
 
-    def _padded(self, sources: Integers) -> Padded:
-        return Padded(self._tensor(sources), self._tensor((sources != END).sum(1) + 1))
+    def _order(self, sources: IdSequences) -> Integers:
+        """Sort the pairs by source length, then by source, so that batches share work."""
+        order = sources.alphabetical()
+        return order[sources.lengths[order].argsort(kind="stable")]
 
-    def _tensor(self, array: Integers) -> Tensor:
-        return torch.from_numpy(array).to(self._network.device)
+    def _in_batches(
+        self, work: Callable[[Integers], Floats], order: Integers, widths: Integers
+    ) -> Iterator[tuple[Integers, Floats]]:
+        return ((rows, work(rows)) for rows in split_by_area(order, widths, CPU_AREA))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError
-from phrase_scorer.models.recipes import Needs, Recipe
+from phrase_scorer.models.phrase_model import FULL_SOFTMAX_RECIPE, PHRASE_RECIPES, ChoConfig
+from phrase_scorer.models.recipes import Needs, NetworkConfig, Recipe
 
 if TYPE_CHECKING:
     from phrase_scorer.models.network import NetworkModel
@@ -32,6 +33,13 @@ def network_class(architecture: str) -> "type[NetworkModel]":
     return resolve_name(ARCHITECTURES[architecture])
 
 
+def config_class(architecture: str) -> type[NetworkConfig]:
+    """Only that of the phrase model is known without torch."""
+    if architecture == "cho":
+        return ChoConfig
+    return type(network_class(architecture).default_recipe.model)
+
+
 def attending_architectures() -> str:
     return " or ".join(name for name in ARCHITECTURES if network_class(name).attends)
 
@@ -49,8 +57,6 @@ def sentence_recipe(
 
 def phrase_recipes(preset: str, settings: Mapping[str, object]) -> list[Recipe]:
     """The recipe that `phrase-score` trains by, then any other that a stored model may have."""
-    from phrase_scorer.models.cho import FULL_SOFTMAX_RECIPE, PHRASE_RECIPES
-
     check_choice("preset", preset, PHRASE_RECIPES)
     base = FULL_SOFTMAX_RECIPE if preset == "default" else PHRASE_RECIPES[preset]
     full = base.updated(settings)

@@ -6,28 +6,10 @@ from torch import Tensor, nn
 
 from phrase_scorer.models.cells import ResetAfterGRU, ResetBeforeGRU, last
 from phrase_scorer.models.network import Embedding, NetworkModel, layer_norm, maxout
-from phrase_scorer.models.presets import ADADELTA, CPU_TRAINING, SHORTLIST, for_cpu
-from phrase_scorer.models.recipes import NetworkConfig, Recipe, Width
+from phrase_scorer.models.phrase_model import PAPER_RECIPE, ChoConfig
+from phrase_scorer.models.presets import for_cpu
 from phrase_scorer.models.step_model import State
-from phrase_scorer.text.sequences import Padded
-
-
-class ChoConfig(NetworkConfig, frozen=True, kw_only=True, tag="cho"):
-    maxout: Width
-
-
-_PAPER = Recipe(ChoConfig(embedding=100, hidden=1000, maxout=500), SHORTLIST, ADADELTA)
-_ON_PHRASES = Recipe(ChoConfig(embedding=100, hidden=256, maxout=128), SHORTLIST, CPU_TRAINING)
-_SHORT_RUN = {"max_length": 30, "epochs": 4, "updates": 3000, "sampled_words": 768}
-_UNREGULARISED = {"weight_decay": 0.01, "label_smoothing": 0.0, "averaging": 0.0}
-FULL_SOFTMAX_RECIPE = _ON_PHRASES.updated({**_SHORT_RUN, **_UNREGULARISED, "precision": "float32"})
-"""For the settings that classes do not suit."""
-_SMALL = {"embedding": 96, "hidden": 128, "maxout": 64, "class_size": 16}
-_QUICK = {"updates": 3400, "batch_words": 1200, "learning_rate": 0.004, "embedding_rate_factor": 12}
-PHRASE_RECIPES = {
-    "default": FULL_SOFTMAX_RECIPE.updated({**_SMALL, **_QUICK}),
-    "paper": _PAPER.updated({"updates": 100_000}),
-}
+from phrase_scorer.text.padded import Padded
 
 
 class _Summary(NamedTuple):
@@ -40,7 +22,7 @@ class _Summary(NamedTuple):
 
 class Cho(NetworkModel):
     default_recipe = for_cpu(ChoConfig(embedding=192, hidden=384, maxout=192))
-    paper_recipe = _PAPER
+    paper_recipe = PAPER_RECIPE
 
     def __init__(self, config: ChoConfig, source_words: int, target_words: int) -> None:
         # The output matrix G_l G_r has the rank of the embeddings.

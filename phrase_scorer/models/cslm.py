@@ -10,11 +10,11 @@ from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.presets import ADADELTA, SHORTLIST, for_cpu
 from phrase_scorer.models.recipes import Needs, NetworkConfig, Recipe, Width
 from phrase_scorer.models.step_model import State
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 
 
 class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
-    has_recurrent_weights = False
+    has_recurrent_weights = reads_source = False
 
     second_hidden: Width
     order: Annotated[int, Meta(ge=2, le=100)] = 7
@@ -27,7 +27,6 @@ class CslmConfig(NetworkConfig, frozen=True, kw_only=True, tag="cslm"):
 class Cslm(NetworkModel):
     """Ignores the source. Its state is the last `order - 1` embeddings, zero before the start."""
 
-    reads_source = False
     default_recipe = for_cpu(CslmConfig(embedding=128, hidden=512, second_hidden=256))
     paper_recipe = Recipe(
         CslmConfig(embedding=512, hidden=1536, second_hidden=1024), SHORTLIST, ADADELTA

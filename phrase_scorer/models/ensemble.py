@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.step_model import Memory, State, StepModel
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 
 
 class Ensemble(StepModel):

@@ -11,7 +11,7 @@ from phrase_scorer.models.dropout import Dropout, dropout
 from phrase_scorer.models.recipes import NetworkConfig, Recipe
 from phrase_scorer.models.softmax import ClassSoftmax, Softmax
 from phrase_scorer.models.step_model import Memory, State, TrainableModel
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.vocabulary import END
 
 
@@ -44,6 +44,7 @@ class NetworkModel(TrainableModel):
     def __init__(self, config: NetworkConfig, target_words: int, width: int) -> None:
         """`width` is the size of the vectors that `read_out` returns."""
         super().__init__()
+        self.config = config
         self.target_embedding = Embedding(target_words, config)
         self.dropout = Dropout(config)
         self.bottleneck: nn.Module = nn.Identity()

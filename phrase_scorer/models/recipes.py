@@ -26,6 +26,8 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
 
     has_recurrent_weights: ClassVar[bool] = True
     can_copy: ClassVar[bool] = False
+    reads_source: ClassVar[bool] = True
+    """False for a language model, which can score but not translate."""
 
     embedding: Width
     hidden: Width

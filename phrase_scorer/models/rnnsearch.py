@@ -11,7 +11,7 @@ from phrase_scorer.models.network import NetworkModel, layer_norm, maxout
 from phrase_scorer.models.presets import ADADELTA, for_cpu
 from phrase_scorer.models.recipes import NetworkConfig, Recipe, Width
 from phrase_scorer.models.step_model import State
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
 

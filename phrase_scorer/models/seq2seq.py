@@ -7,7 +7,7 @@ from phrase_scorer.models.network import Embedding, NetworkModel
 from phrase_scorer.models.presets import for_cpu
 from phrase_scorer.models.recipes import Depth, NetworkConfig, Recipe, TrainingConfig
 from phrase_scorer.models.step_model import State
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.vocabulary import VocabularyConfig
 
 

@@ -28,7 +28,7 @@ def fit_to_corpus(recipe: Recipe, stated: Collection[str], words: int, can_align
     All translation models get the same subwords, so that they can still form an ensemble.
     """
     network = network_class(recipe.model.architecture)
-    if not (_TINY < words < _LARGE and network.reads_source):
+    if not (_TINY < words < _LARGE and network.default_recipe.model.reads_source):
         return recipe
 
     def changed(**settings: object) -> Recipe:

@@ -1,17 +1,15 @@
 """The output layers: a softmax over the whole vocabulary, and a class-factored one."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phrase_scorer.compute import kernels, tiles
+from phrase_scorer.compute.products import OutputLayer
+from phrase_scorer.compute.torch_products import is_tiled
 
-_CPU_BLOCK_ROWS = 512  # whole panels, and few enough to stay in cache
+_CPU_BLOCK_ROWS = 512
 _GPU_BLOCK_LOGITS = 1 << 27
-# Sums of exponentials in this range have lost nothing to overflow or underflow in float32.
-_SAFE_SUMS = (1e-25, 1e35)
-_GPU_ROWS = 1 << 13
+_RARE_ROWS = 1 << 13
 
 
 class Softmax(nn.Module):
@@ -43,13 +41,11 @@ def pick_log_probs(
     words: Tensor,
     sigmoids: bool = False,
 ) -> Tensor:
-    if tiles.accepts(features):
-        tensors = (features, rows, weight, bias, words)
-        linear = torch.from_numpy(kernels.pick(*(t.contiguous().numpy() for t in tensors)))
-        normalisers = _tiled_normalisers(weight, bias, features, sigmoids)
-    else:
-        linear = torch.linalg.vecdot(features[rows], weight[words]) + bias[words]
-        normalisers = _normalisers(weight, bias, features, sigmoids)
+    if is_tiled(features):
+        arrays = [t.detach().contiguous().numpy() for t in (weight, bias, features, rows, words)]
+        return torch.from_numpy(OutputLayer(arrays[0], arrays[1], sigmoids).pick(*arrays[2:]))
+    linear = torch.linalg.vecdot(features[rows], weight[words]) + bias[words]
+    normalisers = _normalisers(weight, bias, features, sigmoids)
     return (functional.logsigmoid(linear) if sigmoids else linear) - normalisers[rows]
 
 
@@ -63,23 +59,6 @@ def _normalisers(weight: Tensor, bias: Tensor, features: Tensor, sigmoids: bool)
     height = _CPU_BLOCK_ROWS if features.is_cpu else _GPU_BLOCK_LOGITS // len(bias) + 1
     blocks = (_logits(weight, bias, block, sigmoids) for block in features.split(height))
     return torch.cat([logits.logsumexp(-1) for logits in blocks])
-
-
-def _tiled_normalisers(weight: Tensor, bias: Tensor, features: Tensor, sigmoids: bool) -> Tensor:
-    """Compute `_normalisers` in one pass over each tile of logits.
-
-    Subtracting each row's maximum against overflow would take a second pass. Logits are rarely
-    that large, so only the rows whose sums are out of range are computed again that way.
-    """
-    layer = weight.detach().contiguous().numpy(), bias.detach().numpy()
-    blocks = (tiles.as_panels(block) for block in features.split(_CPU_BLOCK_ROWS))
-    parts = [tiles.sum_outputs(*layer, block, sigmoids) for block in blocks]
-    sums = torch.from_numpy(np.concatenate(parts)[: len(features)])
-    result = sums.log().float()
-    unsafe = ~((sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
-    if unsafe.any():
-        result[unsafe] = _normalisers(weight, bias, features[unsafe], sigmoids)
-    return result
 
 
 class ClassSoftmax(Softmax):
@@ -129,11 +108,6 @@ class ClassSoftmax(Softmax):
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         picked = pick_log_probs(*self.class_layer(), features, rows, self.class_of(words))
         rare = (words >= self.frequent).nonzero()[:, 0]
-        if tiles.accepts(features):
-            tail = self.weight[self.frequent :], self.bias[self.frequent :]
-            tensors = features, rows[rare], *tail, words[rare] - self.frequent
-            within = kernels.pick_in_class(self.size, *(t.contiguous().numpy() for t in tensors))
-            return picked.index_add_(0, rare, torch.from_numpy(within))
-        for some in rare.split(_GPU_ROWS):
+        for some in rare.split(_RARE_ROWS):
             picked[some] += self.within_class(features[rows[some]], words[some])
         return picked

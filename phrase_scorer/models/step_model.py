@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from phrase_scorer.models.softmax import Softmax
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 
 Memory = Any
 """What a model's `encode` returns. Only that model looks inside."""
@@ -33,8 +33,6 @@ class StepModel(nn.Module, ABC):
 
     attends: bool = False
     """Whether the states from `step` carry attention weights."""
-    reads_source: bool = True
-    """False for a language model, which can score but not translate."""
 
     @property
     def device(self) -> torch.device:

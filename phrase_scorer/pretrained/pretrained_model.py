@@ -17,7 +17,7 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.text.text_pipeline import TextPipeline
 from moses_bridge.text.tokeniser import Characters, Prose
 from phrase_scorer.compute.devices import find_device, move_to
-from phrase_scorer.compute.products import fastest_products
+from phrase_scorer.compute.torch_products import fastest_products
 from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.inference.beam import BeamEntry
 from phrase_scorer.inference.neural_search import BeamResult, SentenceSearch

@@ -10,7 +10,7 @@ from moses_bridge.core.errors import InputError
 from phrase_scorer.models.softmax import Softmax
 from phrase_scorer.models.step_model import State, TrainableModel
 from phrase_scorer.pretrained.families import Family
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.vocabulary import END
 
 _CACHE_NAMES = ("cache", "past_key_values")  # in later and in earlier releases of Transformers
@@ -29,7 +29,7 @@ class PretrainedNetwork(TrainableModel):
 
     def __init__(self, model: Any, family: Family, label: str) -> None:
         super().__init__()
-        self._model, self.reads_source = model, family.translates
+        self._model, self._reads_source = model, family.translates
         self._end, self._opening = family.end, family.target_opening
         self._stored = _without_repeats(model.state_dict(keep_vars=True))
         keywords = signature(model.forward).parameters
@@ -69,7 +69,7 @@ class PretrainedNetwork(TrainableModel):
                 module.requires_grad_(False)
 
     def encode(self, source: Padded) -> _ReadSource:
-        if not self.reads_source:
+        if not self._reads_source:
             return _ReadSource(source.mask, None)
         read = self._model.get_encoder()(self.swapped(source.ids), source.mask.long())
         return _ReadSource(source.mask.long(), read.last_hidden_state)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from moses_bridge.core.words import Words
+from phrase_scorer.inference.engines import engine_for
 from phrase_scorer.inference.neural_search import NeuralSearch
 from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.models.storage import StoredModel
@@ -33,15 +34,15 @@ def attention_maps(model: StoredModel, sentences: Sequence[Words]) -> list[dict[
     ]
 
 
-def analyse(scorer: NeuralScorer, survey: TableSurvey, seed: int) -> dict[str, Any]:
-    model = scorer.model
+def analyse(model: StoredModel, survey: TableSurvey, seed: int) -> dict[str, Any]:
+    scorer = NeuralScorer(model, engine_for(model.network), "Neural0")
     neural = scorer.score([(pair.source, pair.target) for pair in survey.pairs])[:, 0]
     words, embeddings = word_vectors(model, _MAPPED)
     result = {
         "column": survey.column,
         "inverse": model.manifest.inverse,
         "scatter": {"table": [pair.log_score for pair in survey.pairs], "neural": neural.tolist()},
-        "examples": [_example(scorer, group, seed) for group in survey.examples],
+        "examples": [_example(model, scorer, group, seed) for group in survey.examples],
         "word_map": flat_map(words, embeddings, seed),
         "phrase_map": [],
         "neighbours": [],
@@ -67,7 +68,7 @@ def _read_by(model: StoredModel, group: Group) -> Words:
     return model.orient((group.source, group.lines[0].target))[0]
 
 
-def _example(scorer: NeuralScorer, group: Group, seed: int) -> dict[str, Any]:
+def _example(model: StoredModel, scorer: NeuralScorer, group: Group, seed: int) -> dict[str, Any]:
     targets = [" ".join(line.target) for line in group.lines]
     scores = scorer.score([(line.source, line.target) for line in group.lines])[:, 0]
     return {
@@ -75,7 +76,7 @@ def _example(scorer: NeuralScorer, group: Group, seed: int) -> dict[str, Any]:
         "seen": group.seen,
         "by_table": targets[:_SHOWN],
         "by_model": [targets[row] for row in np.argsort(-scores, kind="stable")[:_SHOWN]],
-        "samples": _samples(scorer.model, group, seed),
+        "samples": _samples(model, group, seed),
     }
 
 

@@ -24,7 +24,6 @@ from phrase_scorer.report.analyses import analyse, attention_maps, frequent_phra
 from phrase_scorer.report.pages import write_inspection
 from phrase_scorer.report.table_survey import TableSurvey
 from phrase_scorer.report.vectors import nearest, phrase_vectors
-from phrase_scorer.scorers.neural_scorer import NeuralScorer
 
 _PAGE, _VECTORS, _NEIGHBOURS = "inspection.html", "vectors.tsv", "neighbours.tsv"
 _MOST_NEIGHBOURS, _MOST_PHRASES = 10_000, 1_000_000
@@ -59,7 +58,6 @@ def inspect_model(
     if is_pretrained(model):
         raise InputError("only models that were trained here can be inspected", model)
     stored = load_model(model, device)
-    scorer = NeuralScorer(stored, "Neural0")
     if phrases and stored.manifest.is_language_model:
         raise InputError("a language model has no vectors for --phrases", model)
     if source and not stored.network.attends:
@@ -84,7 +82,7 @@ def inspect_model(
             exported = given or frequent_phrases(stored, survey)
             _export(stored, exported, neighbours, folder, reading.output_encoding)
         maps = attention_maps(stored, sentences) if sentences else []
-        analyses = analyse(scorer, survey, seed)
+        analyses = analyse(stored, survey, seed)
         write_inspection(folder / _PAGE, str(model), str(table), maps, analyses)
     warn_of_unknown_words([scorer])
     return folder / _PAGE

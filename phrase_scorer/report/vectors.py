@@ -12,6 +12,7 @@ from moses_bridge.core.words import Words
 from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.storage import StoredModel
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.sequences import IdSequences
 
 Vectors = NDArray[np.float32]
@@ -26,7 +27,9 @@ def phrase_vectors(model: StoredModel, phrases: Sequence[Words]) -> Vectors:
     ids = IdSequences.of(map(model.source.vocabulary.encode, phrases))
     order = np.argsort(ids.lengths, kind="stable")
     batches = BatchSize(network, cpu_area=4000, position_bytes=40_000).map(
-        lambda rows: network.represent(ids.padded(rows, network.device)).cpu(), order, ids.lengths
+        lambda rows: network.represent(Padded.of(ids, rows, network.device)).cpu(),
+        order,
+        ids.lengths,
     )
     return torch.cat([vectors for _, vectors in batches]).numpy()[np.argsort(order)]
 

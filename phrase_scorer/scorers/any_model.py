@@ -1,24 +1,15 @@
 """Opening whatever `--model` names, our own or pretrained, to score or to search with it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Protocol
 
-import torch
-
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.io.fingerprint import check_unchanged, fingerprint
-from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.text_pipeline import TextPipeline
-from phrase_scorer.compute.devices import find_device
+from phrase_scorer.inference.engines import engine_for
 from phrase_scorer.inference.neural_search import NeuralSearch, SentenceSearch
 from phrase_scorer.inference.search_options import SearchOptions
-from phrase_scorer.models.model_folder import model_files
 from phrase_scorer.models.storage import StoredModel, load_ensemble
-from phrase_scorer.pretrained.copies import find_pretrained
-from phrase_scorer.pretrained.naming import PretrainedName, is_hub_name, is_pretrained
+from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.pretrained.natural_text import Style
 from phrase_scorer.pretrained.pretrained_model import (
     PretrainedModel,
@@ -26,7 +17,8 @@ from phrase_scorer.pretrained.pretrained_model import (
     load_pretrained,
 )
 from phrase_scorer.scorers.loader import ScorerOptions
-from phrase_scorer.scorers.neural_scorer import ModelScorer, NeuralScorer, PretrainedScorer
+from phrase_scorer.scorers.neural_scorer import ModelScorer, NeuralScorer
+from phrase_scorer.scorers.pretrained_scorer import PretrainedScorer
 
 
 class Model(Protocol):
@@ -59,7 +51,8 @@ class _Ours:
         return NeuralSearch(self._stored, options)
 
     def scorer(self, name: str, options: ScorerOptions) -> ModelScorer:
-        return NeuralScorer(self._stored, name, options.normalize, options.fast)
+        engine = engine_for(self._stored.network, options.fast)
+        return NeuralScorer(self._stored, engine, name, options.normalize)
 
 
 class _Pretrained:
@@ -95,37 +88,3 @@ def open_models(
         cause = "a pretrained model cannot join an ensemble, whose members share their subwords"
         raise InputError(cause, pretrained[0], cure="rescore-nbest combines any models.")
     return _Pretrained(load_pretrained(paths[0], device, styles))
-
-
-def files_of_models(paths: Sequence[StrPath]) -> list[Path]:
-    files: list[Path] = []
-    for path in paths:
-        files += find_pretrained(path)[0].files if is_pretrained(path) else model_files(path)
-    return files
-
-
-def fingerprint_with(paths: Sequence[StrPath], files: Sequence[StrPath], settings: object) -> str:
-    """The `fingerprint` of files and settings, and of these models and their languages."""
-    languages = [PretrainedName.parse(path).languages for path in paths if is_hub_name(path)]
-    settings = [settings, languages] if languages else settings
-    return fingerprint([*files, *files_of_models(paths)], settings)
-
-
-def load_model_scorer(path: StrPath, name: str, options: ScorerOptions) -> ModelScorer:
-    resources = options.resources
-    if not resources.scheduler:  # with a scheduler, only its workers need the device
-        find_device(resources.device)
-    model = open_models([path], "cpu" if resources.on_dask else resources.device)
-    scorer = model.scorer(name, options)
-    scorer.fingerprint = fingerprint_with([path], [], [options.normalize, options.fast])
-    anywhere = str(PretrainedName.parse(path)) if is_hub_name(path) else Path(path).absolute()
-    in_worker = replace(options, resources=Resources(device=resources.device))
-    scorer.reopen = partial(_reopen, anywhere, name, in_worker, scorer.fingerprint)
-    return scorer
-
-
-def _reopen(path: StrPath, name: str, options: ScorerOptions, expected: str) -> ModelScorer:
-    torch.set_num_threads(1)  # each of a worker's threads takes a whole batch
-    scorer = load_model_scorer(path, name, options)
-    check_unchanged(path, scorer.fingerprint, expected)
-    return scorer

@@ -25,7 +25,7 @@ class ScorerKind(NamedTuple):
 
 
 SCORER_KINDS = {
-    "model": ScorerKind("Neural", "phrase_scorer.scorers.any_model:load_model_scorer", True),
+    "model": ScorerKind("Neural", "phrase_scorer.scorers.model_loading:load_model_scorer", True),
     "lm": ScorerKind("Ngram", "phrase_scorer.scorers.loader:load_ngram_scorer", True),
     "memory": ScorerKind("Memory", "phrase_scorer.scorers.memory_scorer:MemoryScorer", True),
 }

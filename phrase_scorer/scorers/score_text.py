@@ -14,8 +14,9 @@ from moses_bridge.io.writing import check_outputs, write_lines
 from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import torch_threads
 from phrase_scorer.pretrained.naming import with_languages
-from phrase_scorer.scorers.any_model import files_of_models, open_models
+from phrase_scorer.scorers.any_model import open_models
 from phrase_scorer.scorers.loader import ScorerOptions
+from phrase_scorer.scorers.model_loading import files_of_models
 
 log = logging.getLogger(__name__)
 

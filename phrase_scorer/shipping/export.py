@@ -32,8 +32,8 @@ from phrase_scorer.experiment.steps.stage_files import INI, TABLE
 from phrase_scorer.experiment.system_specs import DISTILLED, has_column
 from phrase_scorer.pretrained.copies import write_copy
 from phrase_scorer.pretrained.naming import is_hub_name, with_languages
-from phrase_scorer.scorers.any_model import files_of_models
 from phrase_scorer.scorers.loader import ScorerOptions, parse_requests
+from phrase_scorer.scorers.model_loading import files_of_models
 from phrase_scorer.shipping.card import pair_files, text_held, write_card
 from phrase_scorer.shipping.export_folder import (
     MANIFEST,

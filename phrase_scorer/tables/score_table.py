@@ -1,4 +1,7 @@
-"""The job behind `phrase-score`: train any missing models, then add their columns to a table."""
+"""The job behind `phrase-score`: train any missing models, then add their columns to a table.
+
+What needs torch is imported where it is used, as a stored phrase model scores without it.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -27,18 +30,13 @@ from moses_bridge.scoring.table_columns import usable_rows
 from moses_bridge.sharding.placement import DaskCluster, Resources
 from moses_bridge.text.text_pipeline import TextPipeline, pipeline_file
 from phrase_scorer.columns.model_columns import ColumnJob, NewColumns, TableSummary
-from phrase_scorer.columns.score_context import ContextJob
-from phrase_scorer.compute.devices import find_device
 from phrase_scorer.models.architectures import ON_A_TABLE, phrase_recipes
 from phrase_scorer.models.presets import DEFAULT_COLUMN_WEIGHT
 from phrase_scorer.models.recipes import Recipe
 from phrase_scorer.pretrained.naming import with_languages
-from phrase_scorer.scorers.any_model import files_of_models
 from phrase_scorer.scorers.loader import ScorerOptions
-from phrase_scorer.tables.distilling import DistillingJob
-from phrase_scorer.training.phrase_training import PhraseTraining
-from phrase_scorer.training.trainer import TrainingRun
-from phrase_scorer.translators.teacher import TeacherText
+from phrase_scorer.scorers.model_loading import files_of_models
+from phrase_scorer.training.training_run import TrainingRun
 
 
 def score_table(
@@ -125,6 +123,8 @@ def score_table(
         recipes[0].check_effects(set or {}, ON_A_TABLE)
     run = TrainingRun(seed, max_minutes, resources)
     if to_train:
+        from phrase_scorer.compute.devices import find_device
+
         find_device(device)
         run = replace(run, max_minutes=max_minutes and max_minutes / len(to_train))
     new = NewColumns(weight, factors, unknown_count, keep)
@@ -195,23 +195,38 @@ def _score(
         for cut in job.cuts:
             cut.check()
         unnamed = [*files.unnamed(files.output), *reorderings]
-        training = PhraseTraining(
-            table, reading.silent(), new.factors, recipes, run, files.overwrite
-        )
         with files.replacing_ini(job.ini):
-            if training.check(to_train):  # no table can have the scores of a model yet to come
-                check_replaceable(unnamed, None, files.overwrite)
-                files.names.record()
-            lines = training.train_all(to_train)
+            lines = _train(files, table, unnamed, reading, new, recipes, run) if to_train else None
             identity = job.fingerprint and fingerprint([], [job.fingerprint, new.keep])
             with replacing(unnamed, identity, files.overwrite):
                 files.names.record()
                 return files.write_ini(*job.run(lines))
 
 
+def _train(
+    files: _Files,
+    table: StrPath,
+    unnamed: Sequence[StrPath],
+    reading: ReadOptions,
+    new: NewColumns,
+    recipes: Sequence[Recipe],
+    run: TrainingRun,
+) -> int | None:
+    """Returns the table's number of lines, if it was read."""
+    from phrase_scorer.training.phrase_training import PhraseTraining
+
+    training = PhraseTraining(table, reading.silent(), new.factors, recipes, run, files.overwrite)
+    if training.check(files.to_train):  # no table can have the scores of a model yet to come
+        check_replaceable(unnamed, None, files.overwrite)
+        files.names.record()
+    return training.train_all(files.to_train)
+
+
 def _score_in_context(
     files: _Files, context: StrPath, marked: StrPath, weight: float, options: ScorerOptions
 ) -> TableSummary:
+    from phrase_scorer.columns.score_context import ContextJob
+
     if not files.system:
         cure = "The marked words need reordering tables of their own, made from the ini's."
         raise InputError("--context needs --ini", cure=cure)
@@ -238,6 +253,9 @@ def _distill(
     options: ScorerOptions,
     seed: int,
 ) -> TableSummary:
+    from phrase_scorer.tables.distilling import DistillingJob
+    from phrase_scorer.translators.teacher import TeacherText
+
     if not files.system:
         raise InputError("--distill needs --ini", cure="It adds to the ini's tables and models.")
     replace(files, given=()).check()

@@ -1,11 +1,9 @@
-"""Id sequences of uneven length: stored flat, and padded into batches."""
+"""Id sequences of uneven length: stored flat, and cut into batches."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.ragged import Integers, Ragged, spread
@@ -13,18 +11,6 @@ from phrase_scorer.text.vocabulary import END, Vocabulary
 
 _SORTED_IDS = 8
 _PART_WORDS = 1 << 20
-
-
-class Padded(NamedTuple):
-    """A batch. Each row ends with END, which `lengths` counts, and is then padded with END."""
-
-    ids: Tensor  # [rows, width]
-    lengths: Tensor  # [rows]
-
-    @property
-    def mask(self) -> Tensor:
-        """True at real positions, `[rows, width]`."""
-        return torch.arange(self.ids.shape[1], device=self.ids.device) < self.lengths[:, None]
 
 
 class IdSequences(Ragged):
@@ -60,10 +46,6 @@ class IdSequences(Ragged):
         lengths = self.lengths[rows, None]
         positions = np.minimum(np.arange(lengths.max()), lengths - 1)
         return self.values[self.starts[rows, None] + positions].astype(np.int64)
-
-    def padded(self, rows: Integers, device: torch.device) -> Padded:
-        ids, lengths = torch.from_numpy(self.matrix(rows)), torch.from_numpy(self.lengths[rows])
-        return Padded(ids.to(device), lengths.to(device))
 
 
 def split_by_area(order: Integers, widths: Integers, area: int) -> list[Integers]:

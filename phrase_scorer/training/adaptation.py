@@ -28,7 +28,8 @@ from phrase_scorer.pretrained.pretrained_model import PretrainedModel, load_pret
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.sentence_training import Corpora, Fitting
-from phrase_scorer.training.trainer import TrainingRun, fit_network
+from phrase_scorer.training.trainer import fit_network
+from phrase_scorer.training.training_run import TrainingRun
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ import torch
 
 from moses_bridge.core.ragged import Integers
 from phrase_scorer.models.recipes import TrainingConfig
-from phrase_scorer.text.sequences import IdSequences, Padded, split_by_area
+from phrase_scorer.text.padded import Padded
+from phrase_scorer.text.sequences import IdSequences, split_by_area
 
 # A small corpus gets smaller batches, or its epochs would hold too few updates to learn from.
 _MIN_BATCHES = 50
@@ -29,7 +30,7 @@ class Corpus(NamedTuple):
         return int(self.target.lengths[rows].sum())
 
     def padded(self, rows: Integers, device: torch.device) -> tuple[Padded, Padded]:
-        return self.source.padded(rows, device), self.target.padded(rows, device)
+        return Padded.of(self.source, rows, device), Padded.of(self.target, rows, device)
 
     def with_phrases(self, phrases: "Corpus") -> "Corpus":
         source, target = self.source.joined(phrases.source), self.target.joined(phrases.target)

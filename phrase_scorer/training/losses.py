@@ -10,7 +10,7 @@ from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.softmax import ClassSoftmax, Softmax
 from phrase_scorer.models.step_model import TrainableModel
-from phrase_scorer.text.sequences import Padded
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.vocabulary import END
 
 _CPU_TILE_LOGITS = 1 << 20

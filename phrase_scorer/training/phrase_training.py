@@ -19,12 +19,13 @@ from moses_bridge.io.fingerprint import fingerprint
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.work_folder import WorkFolder, partial_folder
+from phrase_scorer.models.description import ModelManifest, ModelSide
 from phrase_scorer.models.recipes import Recipe
-from phrase_scorer.models.storage import ModelManifest, ModelSide, new_model
+from phrase_scorer.models.storage import new_model
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
-from phrase_scorer.training.trainer import TrainingRun, fit
+from phrase_scorer.training.trainer import fit
 from phrase_scorer.training.training_folder import (
     check_model_folder,
     discard_aside,
@@ -33,6 +34,7 @@ from phrase_scorer.training.training_folder import (
     train_aside,
     with_fingerprint,
 )
+from phrase_scorer.training.training_run import TrainingRun
 
 log = logging.getLogger(__name__)
 

@@ -28,14 +28,15 @@ from phrase_scorer.inference.unknown_words import (
     unknown_words,
     vocabulary_tally,
 )
+from phrase_scorer.models.description import ModelManifest, ModelSide
 from phrase_scorer.models.small_corpus import FITTED_SETTINGS, fit_to_corpus
-from phrase_scorer.models.storage import ModelManifest, ModelSide, StoredModel, new_model
+from phrase_scorer.models.storage import StoredModel, new_model
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.text.vocabulary import learn_vocabularies
 from phrase_scorer.training.batching import Corpus
 from phrase_scorer.training.gradients import Gradients
 from phrase_scorer.training.phrase_examples import phrase_examples
-from phrase_scorer.training.trainer import TrainingRun, fit
+from phrase_scorer.training.trainer import fit
 from phrase_scorer.training.training_folder import (
     Manifest,
     check_model_folder,
@@ -49,6 +50,7 @@ from phrase_scorer.training.training_folder import (
     train_in_place,
     with_fingerprint,
 )
+from phrase_scorer.training.training_run import TrainingRun
 
 log = logging.getLogger(__name__)
 

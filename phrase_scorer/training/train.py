@@ -18,9 +18,9 @@ from moses_bridge.text.parallel_corpus import TextFiles, TextOptions
 from moses_bridge.text.text_kind import text_kind
 from phrase_scorer.compute.devices import find_device, torch_threads
 from phrase_scorer.models.architectures import sentence_recipe
+from phrase_scorer.models.description import ModelManifest
 from phrase_scorer.models.presets import FOR_CHARACTERS, adaptation_config
 from phrase_scorer.models.recipes import Needs
-from phrase_scorer.models.storage import ModelManifest
 from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.naming import is_pretrained, with_languages
 from phrase_scorer.training.adaptation import PretrainedStart
@@ -31,7 +31,6 @@ from phrase_scorer.training.sentence_training import (
     StartingPoint,
     TrainingFiles,
 )
-from phrase_scorer.training.trainer import TrainingRun
 from phrase_scorer.training.training_folder import holds_model, manifest_name
 from phrase_scorer.training.training_processes import (
     TrainingProcesses,
@@ -39,6 +38,7 @@ from phrase_scorer.training.training_processes import (
     process_group,
     work_for_rank_zero,
 )
+from phrase_scorer.training.training_run import TrainingRun
 
 _SETTING_FLAGS = {"epochs", "subwords", "shortlist", "posunk", "layers", "reverse_source"}
 _SETTING_FLAGS |= {"encoder_layers", "decoder_layers", "fast_forward", "interleave"}

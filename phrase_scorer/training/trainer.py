@@ -3,28 +3,20 @@
 import logging
 import math
 import time
-from dataclasses import dataclass, field
 from typing import cast
 
 import torch
 
-from moses_bridge.core.arguments import check_range
-from moses_bridge.core.errors import InputError
 from moses_bridge.core.ragged import Integers
 from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
-from moses_bridge.sharding.placement import Resources
 from phrase_scorer.compute.devices import flushed_denormals, move_to
+from phrase_scorer.models.description import has_other_sides, save_description
 from phrase_scorer.models.model_folder import CHECKPOINT, WEIGHTS
 from phrase_scorer.models.network import NetworkModel
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.step_model import TrainableModel
-from phrase_scorer.models.storage import (
-    StoredModel,
-    has_other_sides,
-    save_description,
-    save_tensors,
-)
+from phrase_scorer.models.storage import StoredModel, save_tensors
 from phrase_scorer.text.sequences import split_by_area
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.gradients import Gradients, GradientThreads, gradient_threads, reseed
@@ -38,26 +30,13 @@ from phrase_scorer.training.training_folder import (
     save_checkpoint,
     write_curve,
 )
+from phrase_scorer.training.training_run import TrainingRun
 from phrase_scorer.training.updater import Updater, rate_factor
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 60.0
 _MAX_VALIDATION_GAP = 1000
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    """What a run needs besides its recipe and its data."""
-
-    seed: int = 1
-    max_minutes: float | None = None
-    resources: Resources = field(default_factory=Resources)
-
-    def __post_init__(self) -> None:
-        check_range("seed", self.seed, 0, 2**64 - 1)
-        if self.max_minutes is not None and not 0 < self.max_minutes < math.inf:
-            raise InputError(f"--max-minutes must be a positive number, not {self.max_minutes}")
 
 
 def fit(

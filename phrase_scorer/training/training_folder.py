@@ -19,9 +19,10 @@ from moses_bridge.io.work_folder import (
     read_record,
 )
 from moses_bridge.io.writing import check_output_folder, write_lines
+from phrase_scorer.models.description import ModelManifest, read_manifest
 from phrase_scorer.models.model_folder import CHECKPOINT, FILES, MANIFEST, WEIGHTS
 from phrase_scorer.models.recipes import Recipe
-from phrase_scorer.models.storage import ModelManifest, load_tensors, read_manifest, save_tensors
+from phrase_scorer.models.storage import load_tensors, save_tensors
 from phrase_scorer.pretrained import naming
 from phrase_scorer.pretrained.copies import (
     ADAPTED_FILES,

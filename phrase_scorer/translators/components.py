@@ -1,7 +1,6 @@
 """Loading the components that a `SystemSpec` names, each once, and joining them."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -96,14 +95,6 @@ class ComponentLoader:
         if members not in self._models:
             self._models[members] = open_models(members, self.device, self._styles)
         return self._models[members]
-
-    def one_thread(self) -> AbstractContextManager[None]:
-        """Keep torch in the calling thread, if a network is loaded."""
-        if not self._models:
-            return nullcontext()
-        from phrase_scorer.compute.devices import torch_threads
-
-        return torch_threads(1)
 
     def _pool_source(
         self, spec: SystemSpec, inputs: Sequence[CandidateSource], scorers: Sequence[Scorer]

@@ -17,6 +17,7 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.io.writing import atomic_text, check_outputs
 from moses_bridge.sharding.placement import Resources
 from moses_bridge.text.glossary import Glossary
+from phrase_scorer.compute.threads import one_torch_thread
 from phrase_scorer.translators.answers import list_lines, translation_of, warnings_of
 from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 from phrase_scorer.translators.components import ComponentLoader
@@ -134,7 +135,7 @@ class Translator:
         text = source if isinstance(source, SourceText) else SourceText.open(source, self._options)
         tally, done, has_terms = self._source.new_tally(), 0, False
         with (
-            self._loader.one_thread(),
+            one_torch_thread(),
             atomic_text(output, self._options.output_encoding) as file,
             progress("Translating", "lines") as bar,
         ):
@@ -202,7 +203,7 @@ class Translator:
 
         def search_batch(numbered: tuple[int, list[SearchInput]]) -> list[NbestList]:
             number, batch = numbered
-            with self._loader.one_thread():
+            with one_torch_thread():
                 return source.candidates(batch, size, hash((options.seed, number)) % 2**32)
 
         def search_all(sentences: Sequence[SearchInput]) -> Iterator[NbestList]:
@@ -245,7 +246,7 @@ class Translator:
 
     def _translate_drafts(self, drafts: Sequence[Draft]) -> list[Translation]:
         try:
-            with self._loader.one_thread():
+            with one_torch_thread():
                 return list(map(translation_of, self._finished(drafts, threads=1)))
         except InputError as error:  # a model refused a sentence: find out which
             if len(drafts) == 1:

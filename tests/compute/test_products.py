@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phrase_scorer.compute import kernels, tiles
-from phrase_scorer.compute.products import Int8Product, Product, TiledProducts
+from phrase_scorer.compute.products import OutputLayer, Product
+from phrase_scorer.compute.torch_products import TiledProducts
 
 SHAPES = st.tuples(st.integers(0, 200), st.integers(1, 70), st.integers(1, 200))
 
@@ -24,21 +25,21 @@ def factors(height, depth, width):
 
 
 def sums_of(rows, weight, bias, sigmoids=False):
-    panels = tiles.as_panels(torch.from_numpy(rows))
+    panels = tiles.as_panels(rows)
     return tiles.sum_outputs(weight, bias, panels, sigmoids)[: len(rows)]
 
 
 @given(SHAPES)
 def test_a_product_of_any_shape_is_right_and_independent_of_its_batch(shape):
     rows, weight, bias = factors(*shape)
-    product = Product(torch.from_numpy(weight), torch.from_numpy(bias))
+    product = Product(weight, bias)
     np.testing.assert_allclose(product(rows), rows.astype(float) @ weight.T + bias, atol=1e-5)
     np.testing.assert_array_equal(product(rows[1::2]), product(rows)[1::2])
 
 
 def test_factors_that_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="do not fit"):
-        Product(torch.zeros(3, 4))(np.zeros((2, 5), np.float32))
+        Product(np.zeros((3, 4), np.float32))(np.zeros((2, 5), np.float32))
 
 
 @given(SHAPES, st.booleans())
@@ -49,18 +50,53 @@ def test_the_sums_of_an_output_layer_of_any_shape(shape, sigmoids):
     np.testing.assert_allclose(sums_of(rows, weight, bias, sigmoids), expected, rtol=1e-5)
 
 
+@given(SHAPES)
+def test_a_fast_product_is_that_of_the_rounded_factors(shape):
+    rows, weight, bias = factors(*shape)
+    expected = tiles.snapped(rows).astype(float) @ tiles.snapped(weight).T + bias
+    np.testing.assert_allclose(Product(weight, bias, fast=True)(rows), expected, atol=1e-5)
+
+
+def test_the_largest_sums_do_not_overflow():
+    for depth in (1, 2, 3, 4096, 65_536):
+        ones = np.ones((1, depth), np.float32)
+        assert Product(ones, fast=True)(np.vstack([ones, -ones])).ravel() == pytest.approx(
+            [depth, -depth], rel=1e-5
+        )
+
+
+@pytest.mark.parametrize("scale", [1, 300])
+@pytest.mark.parametrize("fast", [False, True])
+def test_an_output_layer_is_normalised_even_where_its_sums_overflow(fast, scale):
+    rows, weight, bias = factors(3, 20, 100)
+    cells = np.indices((3, 100)).reshape(2, -1)
+    picked = OutputLayer(weight, bias, fast=fast).pick(rows * scale, *cells).reshape(3, 100)
+    np.testing.assert_allclose(np.exp(picked).sum(1), 1, atol=1e-3 if scale > 1 else 1e-5)
+
+
+@given(SHAPES, st.integers(1, 9))
+def test_the_best_of_each_row_and_its_softmax(shape, count):
+    values = factors(shape[0], 3 * shape[2], 1)[0] * 30
+    values[:, ::2] = -np.inf
+    best = kernels.best_in_rows(values, count := min(count, values.shape[1]))
+    assert best.tolist() == np.argsort(-values, kind="stable")[:, :count].tolist()
+    expected = torch.from_numpy(values).log_softmax(-1)
+    np.testing.assert_allclose(kernels.log_softmax(values), expected, atol=1e-4)
+
+
 def test_the_narrow_panels_of_other_processors_give_the_same_product(tmp_path):
     program = """
-import numpy as np, torch
-from phrase_scorer.compute import tiles
-rows, weight = torch.randn(13, 9).numpy(), torch.randn(70, 9)
-result = tiles.multiply(rows, tiles.as_panels(weight), np.zeros(70, np.float32))
-(code,) = tiles.multiply.inspect_llvm().values()
-assert "<16 x float>" in code and "<64 x float>" not in code
-print(np.abs(result - rows @ weight.numpy().T).max())
+import numpy as np
+from phrase_scorer.compute import products, tiles
+rows, weight = (np.random.default_rng(n).standard_normal((n, 9), np.float32) for n in (13, 70))
+results = [products.Product(weight, fast=fast)(rows) for fast in (False, True)]
+for code in tiles.multiply.inspect_llvm().values():
+    assert "<16 x float>" in code and "<64 x float>" not in code
+print(*np.abs(results - rows @ weight.T).max((1, 2)))
 """
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    assert float(subprocess.check_output([sys.executable, "-c", program], env=environment)) < 1e-5
+    exact, fast = subprocess.check_output([sys.executable, "-c", program], env=environment).split()
+    assert float(exact) < 1e-5 and float(fast) < 2e-3
 
 
 @torch.inference_mode()
@@ -88,7 +124,7 @@ def test_an_int8_product_is_accurate_at_every_scale_of_row():
     scales = np.array([0, 1e-20, 1e-3, 1, 1e6], np.float32)[:, None]
     rows = generator.standard_normal((5, 200), np.float32) * scales
     weight = generator.standard_normal((5, 200), np.float32) * scales.clip(max=1)[::-1]
-    errors = np.abs(Int8Product(torch.from_numpy(weight))(rows) - rows @ weight.T)
+    errors = np.abs(Product(weight, fast=True)(rows) - rows @ weight.T)
     assert (errors <= 0.6 * scales * scales.clip(max=1)[::-1].T + 1e-37).all()
 
 
@@ -108,8 +144,8 @@ def test_many_tiny_probabilities_are_not_lost_beside_a_large_one():
 def test_cached_code_runs_without_loading_the_compiler():
     program = """
 import sys, numpy as np
-from phrase_scorer.compute.kernels import quantise
-print(quantise(np.float32([[1, -4]]))[0].tolist(), "numba.np.arraymath" in sys.modules)
+from phrase_scorer.compute.kernels import best_in_rows
+print(best_in_rows(np.float32([[1, 4]]), 2).tolist(), "numba.np.arraymath" in sys.modules)
 """
-    kernels.quantise(np.float32([[1, -4]]))
-    assert subprocess.check_output([sys.executable, "-c", program]) == b"[[32, -127]] False\n"
+    kernels.best_in_rows(np.float32([[1, 4]]), 2)
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"[[1, 0]] False\n"

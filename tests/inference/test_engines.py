@@ -1,6 +1,7 @@
 """The engines of single architectures, the fast mode, and batching."""
 
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ from msgspec.structs import replace
 
 from moses_bridge.core.encoded_text import EncodedText
 from phrase_scorer import RunError, load_scorer
-from phrase_scorer.inference.batcher import Batcher
-from phrase_scorer.inference.engines import ChoEngine, RnnSearchEngine
+from phrase_scorer.inference.beam import search
+from phrase_scorer.inference.engines import StepEngine, engine_for, for_search
 from phrase_scorer.inference.trie import Engine
 from phrase_scorer.text.sequences import IdSequences, split_by_area
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
@@ -22,6 +23,7 @@ from tests.models.support import (
     SOURCE_WORDS,
     TARGET_WORDS,
     build_network,
+    pad,
     random_network,
     trie_scores,
     with_random_weights,
@@ -49,19 +51,18 @@ def test_the_phrase_engine_follows_the_equations(name, pairs):
     network = random_network(name)
     weights = equations.weights_of(network)
     expected = [equations.log_probability(weights, CONFIGS[name], *p) for p in pairs]
-    for engine in (ChoEngine, Engine):
+    for engine in (engine_for, StepEngine):
         scores = scores_of(network, pairs, engine)
         assert scores == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("name", "engine"), [("cho-cpu", ChoEngine), ("rnnsearch-cpu", RnnSearchEngine)]
-)
+@pytest.mark.parametrize("name", ["cho-cpu", "rnnsearch-cpu"])
 @given(PAIRS.map(sorted))
-def test_an_engine_knows_tied_embeddings_and_layer_norm(name, engine, pairs):
+def test_an_engine_knows_tied_embeddings_and_layer_norm(name, pairs):
     network = random_network(name)
-    expected = scores_of(network, pairs, Engine)
-    assert scores_of(network, pairs, engine) == pytest.approx(expected, abs=1e-4)
+    expected = scores_of(network, pairs, StepEngine)
+    assert not isinstance(engine_for(network), StepEngine)
+    assert scores_of(network, pairs, engine_for) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("changes", [{}, {"jumps": True, "copying": True, "tied": True}])
@@ -71,15 +72,38 @@ def test_the_attention_engine_follows_the_equations(changes, pairs):
     config = replace(CONFIGS["rnnsearch-conditional"], **changes)
     network = with_random_weights(build_network(config, SOURCE_WORDS, SOURCE_WORDS))
     expected = [equations.log_probability(equations.weights_of(network), config, *p) for p in pairs]
-    for engine in (RnnSearchEngine, Engine):
+    for engine in (engine_for, StepEngine):
         assert scores_of(network, pairs, engine) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("changes", [{}, {"jumps": True, "copying": True, "tied": True}])
+@given(PAIRS)
+def test_the_compiled_search_finds_what_the_network_does(changes, pairs):
+    config = replace(CONFIGS["rnnsearch-conditional"], **changes)
+    network = with_random_weights(build_network(config, SOURCE_WORDS, SOURCE_WORDS))
+    sources, compiled = pad([source for source, _ in pairs], "cpu"), for_search(network)[0]
+    assert compiled is not network
+    beams = (chain(*search(each, sources, sources.lengths + 2, 3)) for each in (compiled, network))
+    for ours, expected in zip(*beams, strict=True):
+        assert ours.ids == expected.ids
+        assert ours.log_prob == pytest.approx(expected.log_prob, abs=1e-4)
+        np.testing.assert_allclose(ours.attention, expected.attention, atol=1e-4)
+
+
+@pytest.mark.parametrize("changes", [{}, {"tied": True, "layer_norm": True}, {"class_size": 2}])
+@pytest.mark.parametrize("frequent", [3, 99])
+def test_the_shapes_that_are_known_without_torch_are_the_networks(changes, frequent):
+    config = replace(CONFIGS["cho"], **changes, frequent_words=frequent)
+    weights = build_network(config, 7, 10).named_parameters()
+    assert config.shapes(7, 10) == {name: list(weight.shape) for name, weight in weights}
+
+
+@pytest.mark.parametrize("name", ["cho", "rnnsearch-cpu"])
 @given(PAIRS.map(sorted))
-def test_int8_scores_are_close_and_independent_of_their_batch(pairs):
-    network, int8 = random_network("cho"), partial(ChoEngine, int8=True)
+def test_int8_scores_are_close_and_independent_of_their_batch(name, pairs):
+    network, int8 = random_network(name), partial(engine_for, fast=True)
     scores = scores_of(network, pairs, int8)
-    assert scores == pytest.approx(scores_of(network, pairs, ChoEngine), abs=0.1)
+    assert scores == pytest.approx(scores_of(network, pairs, engine_for), abs=0.1)
     assert scores_of(network, pairs[-1:], int8) == pytest.approx(scores[-1:], abs=0.02)
 
 
@@ -123,7 +147,7 @@ def test_batches_shrink_until_they_fit_in_memory(monkeypatch, room):
     def totals(batcher):
         scored = [
             (r, s.sum())
-            for rows, scores in batcher.score(*sides)
+            for rows, scores in batcher.score_all(*sides)
             for r, s in zip(rows, scores, strict=True)
         ]
         return [total for _, total in sorted(scored)]
@@ -134,7 +158,7 @@ def test_batches_shrink_until_they_fit_in_memory(monkeypatch, room):
             raise torch.OutOfMemoryError
         return score(engine, sources, targets)
 
-    expected, batcher = totals(Batcher(network, fast=False)), Batcher(network, fast=False)
+    expected, batcher = totals(StepEngine(network)), StepEngine(network)
     monkeypatch.setattr(Engine, "score", score_in_little_room)
     if not room:
         with pytest.raises(RunError, match="a single line"):

@@ -4,15 +4,16 @@ import numpy as np
 import torch
 from msgspec.structs import asdict, replace
 
-from phrase_scorer.inference.trie import Engine
+from phrase_scorer.inference.engines import StepEngine
 from phrase_scorer.models.architectures import ARCHITECTURES, network_class
-from phrase_scorer.models.cho import ChoConfig
 from phrase_scorer.models.cslm import CslmConfig
 from phrase_scorer.models.ensemble import Ensemble
 from phrase_scorer.models.fast_forward import DeepAttConfig, DeepEdConfig
+from phrase_scorer.models.phrase_model import ChoConfig
 from phrase_scorer.models.rnnsearch import RnnSearchConfig
 from phrase_scorer.models.seq2seq import Seq2SeqConfig
 from phrase_scorer.models.transformer import TransformerConfig
+from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.sequences import IdSequences
 
 CPU = torch.device("cpu")
@@ -62,7 +63,7 @@ def build_network(config, source_words, target_words):
 
 
 def pad(sequences, device):
-    return IdSequences.of(sequences).padded(np.arange(len(sequences)), device)
+    return Padded.of(IdSequences.of(sequences), np.arange(len(sequences)), device)
 
 
 # Every registered architecture goes through the contract tests, also one that is not named above.
@@ -84,7 +85,7 @@ def with_random_weights(network):
     return network
 
 
-def trie_scores(network, sources, origins, targets, engine=Engine):
+def trie_scores(network, sources, origins, targets, engine=StepEngine):
     source_rows = IdSequences.of(sources).matrix(np.array(origins))
     target_rows = IdSequences.of(targets).matrix(np.arange(len(targets)))
     return engine(network).score(source_rows, target_rows).sum(1)

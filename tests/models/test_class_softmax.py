@@ -1,5 +1,6 @@
 """The class-factored output layer, beside its definition in plain numpy."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -9,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phrase_scorer import InputError
-from phrase_scorer.inference.engines import ChoEngine
-from phrase_scorer.inference.trie import Engine
+from phrase_scorer.inference.engines import StepEngine, engine_for
 from phrase_scorer.models.architectures import phrase_recipe, sentence_recipe
-from phrase_scorer.models.cho import ChoConfig
+from phrase_scorer.models.phrase_model import ChoConfig
 from phrase_scorer.models.softmax import ClassSoftmax
 from phrase_scorer.text.sequences import IdSequences
 from phrase_scorer.training.losses import output_loss
@@ -67,7 +67,7 @@ def test_training_follows_the_gradient_of_the_exact_likelihood(words):
         torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("engine", [ChoEngine, Engine])
+@pytest.mark.parametrize("engine", [engine_for, partial(engine_for, fast=True), StepEngine])
 def test_the_probabilities_of_all_the_targets_of_a_source_sum_to_one(engine):
     """Every target either ends within two words, or has one of the prefixes of three."""
     config = ChoConfig(embedding=3, hidden=4, maxout=5, class_size=3, frequent_words=4)

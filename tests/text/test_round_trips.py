@@ -12,8 +12,9 @@ from moses_bridge.io.reading import ReadOptions, read_lines
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText, TextOptions
 from moses_bridge.text.reversible_text import JOIN, NO_CAPITAL, SPACE, ReversibleText
 from phrase_scorer.models.architectures import sentence_recipe
+from phrase_scorer.models.description import ModelManifest, save_description
 from phrase_scorer.models.model_folder import WEIGHTS
-from phrase_scorer.models.storage import ModelManifest, load_model, save_description, save_tensors
+from phrase_scorer.models.storage import load_model, save_tensors
 from phrase_scorer.text.vocabulary import VocabularyConfig, learn_vocabularies
 from phrase_scorer.training.sentence_training import model_for
 from tests.support import ROOT

@@ -12,10 +12,11 @@ from moses_bridge.text.parallel_corpus import TextFiles, TextOptions
 from phrase_scorer import InputError
 from phrase_scorer.experiment.settings import read_settings
 from phrase_scorer.models.architectures import ARCHITECTURES, phrase_recipe, sentence_recipe
+from phrase_scorer.models.description import ModelManifest
 from phrase_scorer.models.model_folder import WEIGHTS
-from phrase_scorer.models.storage import ModelManifest, load_model, load_tensors
+from phrase_scorer.models.storage import load_model, load_tensors
 from phrase_scorer.training.sentence_training import NewNetwork, SentenceTraining, TrainingFiles
-from phrase_scorer.training.trainer import TrainingRun
+from phrase_scorer.training.training_run import TrainingRun
 from tests.promises.support import FROZEN
 from tests.training.commands import small_settings
 

@@ -11,8 +11,8 @@ from moses_bridge.formats.alignment import link_rows
 from moses_bridge.text.parallel_corpus import ParallelCorpus, ParallelText
 from moses_bridge.text.text_pipeline import TextPipeline
 from phrase_scorer.models.architectures import ARCHITECTURES, sentence_recipe
+from phrase_scorer.models.description import read_manifest
 from phrase_scorer.models.small_corpus import FITTED_SETTINGS, fit_to_corpus
-from phrase_scorer.models.storage import read_manifest
 from phrase_scorer.training.phrase_examples import phrase_examples
 from tests.support import SAMPLE
 from tests.training.commands import small_settings

@@ -8,7 +8,6 @@ from phrase_scorer.experiment.steps.stage_files import CHECKED, DATA, sentences_
 from phrase_scorer.models.storage import load_model
 from phrase_scorer.report.analyses import analyse, attention_maps
 from phrase_scorer.report.table_survey import TableSurvey
-from phrase_scorer.scorers.neural_scorer import NeuralScorer
 
 
 class InspectAttention(Step, frozen=True):
@@ -26,7 +25,6 @@ class InspectPhrases(Step, frozen=True):
     seed: int
 
     def run(self, folder: Path, device: str) -> None:
-        scorer = NeuralScorer(load_model(self.model, device), "Neural0")
-        inverse = scorer.model.manifest.inverse
-        survey = TableSurvey.read(self.table, CHECKED, None, inverse, self.seed)
-        write_json(folder / DATA, analyse(scorer, survey, self.seed))
+        model = load_model(self.model, device)
+        survey = TableSurvey.read(self.table, CHECKED, None, model.is_inverse, self.seed)
+        write_json(folder / DATA, analyse(model, survey, self.seed))

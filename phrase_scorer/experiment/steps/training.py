@@ -32,8 +32,9 @@ from phrase_scorer.experiment.steps.stage_files import (
 )
 from phrase_scorer.experiment.texts import TRAIN
 from phrase_scorer.models.architectures import phrase_recipe, phrase_recipes
+from phrase_scorer.models.description import ModelManifest
 from phrase_scorer.models.presets import adaptation_config
-from phrase_scorer.models.storage import ModelManifest, check_size
+from phrase_scorer.models.storage import check_size
 from phrase_scorer.pretrained.copies import styles_of, write_copy
 from phrase_scorer.training.adaptation import PretrainedStart
 from phrase_scorer.training.phrase_training import PhraseTraining
@@ -43,8 +44,8 @@ from phrase_scorer.training.sentence_training import (
     TrainingFiles,
     as_network_sees,
 )
-from phrase_scorer.training.trainer import TrainingRun
 from phrase_scorer.training.training_folder import read_curve
+from phrase_scorer.training.training_run import TrainingRun
 
 
 class TrainingStep(Step, frozen=True):
