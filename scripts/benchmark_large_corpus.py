@@ -1,8 +1,8 @@
 """Time and memory of `build`, and of the start of `train`, on made-up corpora of given sizes.
 
-Sentences have Europarl's lengths, and words are drawn independently by Zipf's law with a steeper
+Sentences have about 20 words, and words are drawn independently by Zipf's law with a steeper
 tail, so the vocabulary keeps growing. Each word has a few translations, and some words are moved or
-left without a link. `build` is given the links, so the word aligner does not run.
+left without a link. With --given-links, the word aligner does not run.
 """
 
 import re
@@ -34,7 +34,7 @@ def write_corpus(folder: Path, pairs: int) -> None:
         atomic_text(folder / "target") as targets,
         atomic_text(folder / "links") as links,
     ):
-        for length in random.gamma(3.3, 8.3, pairs).clip(1, 80).round().astype(int).tolist():
+        for length in random.gamma(3.3, 6.1, pairs).clip(1, 80).round().astype(int).tolist():
             source, others = shares.searchsorted(random.random((2, length)) * shares[-1])
             is_linked, is_moved = random.random((2, length)) < [[1 - UNLINKED], [MOVED]]
             translated = np.where(is_linked, source + random.geometric(0.7, length) % 3, others)
@@ -49,11 +49,13 @@ def write_corpus(folder: Path, pairs: int) -> None:
 @click.command(help=__doc__)
 @click.argument("sizes", nargs=-1, type=int, required=True)
 @click.option("--scratch", type=Path, help="Needs about 20 GB for a million pairs.")
-def main(sizes: tuple[int, ...], scratch: Path | None) -> None:
-    text = ["--source", "source", "--target", "target", "--threads", 1]
+@click.option("--given-links", is_flag=True)
+@click.option("--threads", default=1)
+def main(sizes: tuple[int, ...], scratch: Path | None, given_links: bool, threads: int) -> None:
+    text = ["--source", "source", "--target", "target", "--threads", threads]
     jobs = {
         "train": ["--arch", "rnnsearch", "--set", "updates=1", "-o", "model"],
-        "build": ["--alignment", "links", "-o", "system"],
+        "build": [*["--alignment", "links"] * given_links, "-o", "system"],
     }
     for pairs in sizes:
         with tempfile.TemporaryDirectory(dir=scratch) as name:

@@ -12,6 +12,8 @@ from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from moses_bridge.building import sampler
 from moses_bridge.core.children import child_process
 from moses_bridge.core.errors import InputError, RunError
@@ -25,6 +27,7 @@ LONGEST_SENTENCE = 1000
 """Thot passes over sentences of more than 1,024 words without a message."""
 
 _MOST_WORDS = 8_000_000  # of both sides, in one part; each direction then takes about 0.7 GiB
+_MOST_CHAINS, _SAMPLED_WORDS = 3, 3_000_000
 _DIRECTIONS = (("source", "target"), ("target", "source"))
 
 
@@ -40,15 +43,17 @@ def require_aligner() -> None:
 
 
 def align(
-    source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: Path, chains: int = 3
+    source: Ragged, target: Ragged, *, seed: int, threads: int, scratch: Path, chains: int = 0
 ) -> Ragged:
     """The links of each pair. They depend on the text and the seed, but not on `threads`.
 
     Thot's memory grows with the text, so a large one is aligned in equal parts, each on its own.
-    The links are those on which `chains` samplers agree best.
+    The links are those on which `chains` samplers agree best. By default a small text, on which
+    a single one is least sure, gets up to three.
     """
     log.info(f"Aligning the words of {len(source):,} sentence pairs.")
     words = source.starts + target.starts
+    chains = chains or int(np.clip(_SAMPLED_WORDS // words[-1], 1, _MOST_CHAINS))
     size = math.ceil(words[-1] / math.ceil(words[-1] / _MOST_WORDS))
     parts = ((source.part(*rows), target.part(*rows)) for rows in stretches(words, size))
     return reduce(Ragged.joined, (_align(*part, seed, chains, threads, scratch) for part in parts))

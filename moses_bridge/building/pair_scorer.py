@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from moses_bridge.building.extract import AlignedCorpus, Extractor
 from moses_bridge.building.lexicon import estimate_lexicons
@@ -23,6 +24,7 @@ from moses_bridge.building.phrase_scores import (
 )
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.ragged import Integers, Ragged
+from moses_bridge.core.row_texts import formatted_rows, joined_rows
 from moses_bridge.core.words import SEPARATOR
 from moses_bridge.formats.alignment import format_links
 from moses_bridge.io.disk_sort import SortRecords, SortSpace, whole_groups
@@ -69,9 +71,9 @@ class _SortedWords:
         self._spellings = np.array([f"{word} " for word in words], object)
         self._spellings[self.padding] = ""
 
-    def spell(self, phrases: Integers) -> Iterator[str]:
+    def spell(self, phrases: Integers) -> NDArray[np.object_]:
         """Each phrase's words, every one followed by a space."""
-        return map("".join, self._spellings[phrases].tolist())
+        return self._spellings[phrases]
 
 
 class PairScorer:
@@ -107,9 +109,10 @@ class PairScorer:
                 yield pairs
                 bar.update(len(pairs))
 
-    def phrases(self, pairs: SortRecords) -> tuple[Iterator[str], Iterator[str]]:
+    def phrases(self, pairs: SortRecords) -> tuple[list[str], list[str]]:
         """The sources and the targets, each word followed by a space."""
-        return self._source.spell(pairs["source"]), self._target.spell(pairs["target"])
+        sources, targets = self._source.spell(pairs["source"]), self._target.spell(pairs["target"])
+        return joined_rows(sources), joined_rows(targets)
 
     def lengths(self, pairs: SortRecords) -> Integers:
         """The words of both sides together."""
@@ -118,7 +121,8 @@ class PairScorer:
 
     def heads(self, pairs: SortRecords) -> list[str]:
         """The start of each pair's line in both tables."""
-        return [f"{f}||| {e}||| " for f, e in zip(*self.phrases(pairs), strict=True)]
+        sources, targets = self._source.spell(pairs["source"]), self._target.spell(pairs["target"])
+        return joined_rows(sources, "||| ", targets, "||| ")
 
     def lexical_weights(self, pairs: SortRecords) -> tuple[list[float], list[float]]:
         """lex(f|e) and lex(e|f)."""
@@ -128,9 +132,9 @@ class PairScorer:
 
     def tails(self, pairs: SortRecords, counts: PairCounts) -> Iterator[str]:
         """What follows the scores: the alignment; count(e), count(f), count(f, e)."""
-        links = map(_format_link_bits, map(tuple, pairs["links"].tolist()))
-        numbers = (side.tolist() for side in (counts.target, counts.source, counts.joint))
-        return map("||| %s ||| %d %d %d ||| |||".__mod__, zip(links, *numbers, strict=True))
+        numbers = np.column_stack([counts.target, counts.source, counts.joint]).astype(np.uint32)
+        ends = formatted_rows(" ||| %d %d %d ||| |||".__mod__, numbers)
+        return map(str.__add__, formatted_rows(_format_link_bits, pairs["links"]), ends)
 
     def _occurrences(self) -> Iterator[SortRecords]:
         width = self._types.width
@@ -153,7 +157,7 @@ class PairScorer:
 
 @lru_cache(maxsize=1 << 16)
 def _format_link_bits(bits: Sequence[int]) -> str:
-    return format_links(
+    return "||| " + format_links(
         (source, target)
         for target, sources in enumerate(bits)
         for source in range(sources.bit_length())

@@ -11,6 +11,7 @@ from moses_bridge.building.phrase_scores import format_probabilities
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import InputError
 from moses_bridge.core.ragged import Ragged
+from moses_bridge.core.row_texts import formatted_rows
 from moses_bridge.io.disk_sort import SortRecords, SortSpace
 from moses_bridge.io.progress import progress
 from moses_bridge.io.writing import atomic_text, naming_failures
@@ -41,8 +42,8 @@ def write_tables(
             heads = scorer.heads(pairs)
             phrases.write(_lines(heads, _phrase_fields(scorer, pairs)))
             if reordering:
-                orientations = map(tuple, pairs["counts"].tolist())
-                reordering.write(_lines(heads, map(format_probabilities, orientations)))
+                orientations = formatted_rows(format_probabilities, pairs["counts"])
+                reordering.write(_lines(heads, orientations))
             count += len(pairs)
             bar.update(len(pairs))
         if not count:

@@ -16,6 +16,7 @@ from moses_bridge.core.arguments import check_range
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.ragged import Integers, Ragged, Reals, spread
+from moses_bridge.core.row_texts import joined_rows
 from moses_bridge.io.disk_sort import (
     DEFAULT_SORT_MEMORY,
     RecordFile,
@@ -115,14 +116,13 @@ def _lines(
     backoffs: RecordFile | None,
 ) -> Iterator[list[str]]:
     line = "%.8g\t%s\n" if backoffs is None else "%.8g\t%s\t%.8g\n"
+    spaced = words + " "
     contexts = 0  # how many of the back-off weights have been written
     for block, block_probabilities in zip(
         ngrams.blocks(BLOCK), probabilities.blocks(BLOCK), strict=True
     ):
-        columns = [
-            np.log10(block_probabilities).tolist(),
-            map(" ".join, words[word_ids(block)].tolist()),
-        ]
+        spelt = joined_rows(spaced[block["context"]], words[block["word"]])
+        columns = [np.log10(block_probabilities).tolist(), spelt]
         if backoffs is not None:
             is_context = (block["word"] != END_ID) & (block["word"] != UNKNOWN_ID)
             weights, count = np.ones(len(block)), int(is_context.sum())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from moses_bridge.core.scoring import warn_of_unknown_words
 from moses_bridge.core.words import Words
 from phrase_scorer.inference.engines import engine_for
 from phrase_scorer.inference.neural_search import NeuralSearch
@@ -56,6 +57,7 @@ def analyse(model: StoredModel, survey: TableSurvey, seed: int) -> dict[str, Any
             (label, [labels[row] for row, _ in others])
             for label, others in neighbours[:: max(len(neighbours) // _WITH_NEIGHBOURS, 1)]
         ]
+    warn_of_unknown_words([scorer])
     return result
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from moses_bridge.core.arguments import check_range
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.scoring import warn_of_unknown_words
 from moses_bridge.core.words import Words
 from moses_bridge.formats.corpus import read_sentences
 from moses_bridge.io.fingerprint import fingerprint
@@ -84,7 +83,6 @@ def inspect_model(
         maps = attention_maps(stored, sentences) if sentences else []
         analyses = analyse(stored, survey, seed)
         write_inspection(folder / _PAGE, str(model), str(table), maps, analyses)
-    warn_of_unknown_words([scorer])
     return folder / _PAGE
 
 
