@@ -4,9 +4,10 @@ Expected n-gram matches are the terms of linear minimum-Bayes-risk decoding. Tun
 weight of each order.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from itertools import chain
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
+from itertools import chain, repeat
 
 from moses_bridge.core.words import Words
 
@@ -16,23 +17,30 @@ ORDER = 4
 class Consensus:
     def __init__(self, weights: Mapping[Words, float]) -> None:
         total = sum(weights.values())
-        # For (n-gram, k): the weighted share of translations that hold it more than k times.
-        self._shares: dict[tuple[Words, int], float] = {}
+        # For each occurrence of an n-gram: the weighted share of translations that have it.
+        shares: defaultdict[Hashable, float] = defaultdict(float)
         for words, weight in weights.items():
-            for key in _occurrences(words):
-                self._shares[key] = self._shares.get(key, 0.0) + weight / total
+            share = weight / total
+            for key in chain(*_occurrences(words)):
+                shares[key] += share
+        self._shares = shares
 
     def matches(self, words: Words) -> list[float]:
         """The expected number of clipped matches of each order."""
-        expected = [0.0] * ORDER
-        for key in _occurrences(words):
-            expected[len(key[0]) - 1] += self._shares.get(key, 0.0)
-        return expected
+        return [sum(map(self._shares.get, keys, repeat(0.0)), 0.0) for keys in _occurrences(words)]
 
 
-def _occurrences(words: Words) -> Iterator[tuple[Words, int]]:
-    shifted = [words[start:] for start in range(ORDER)]
-    ngrams = chain.from_iterable(zip(*shifted[:n], strict=False) for n in range(1, ORDER + 1))
-    for ngram, count in Counter(ngrams).items():
-        for occurrence in range(count):
-            yield ngram, occurrence
+@lru_cache(maxsize=512)  # a sentence's translations are in several lists
+def _occurrences(words: Words) -> list[list[Hashable]]:
+    """For each order, the n-grams. One that comes again is numbered."""
+    orders: list[list[Hashable]] = []
+    for order in range(1, ORDER + 1):
+        keys: list[Hashable] = list(zip(*(words[start:] for start in range(order)), strict=False))
+        if len(set(keys)) < len(keys):
+            counts = Counter(keys)
+            again = [
+                (key, n) for key, count in counts.items() if count > 1 for n in range(1, count)
+            ]
+            keys = [*counts, *again]
+        orders.append(keys)
+    return orders

@@ -26,7 +26,9 @@ from phrase_scorer.cli import running, shared
     "--with-training-pairs", is_flag=True, help="Ship the whole training pairs, for exact matches."
 )
 @click.option(
-    "--as-tested", is_flag=True, help="Add no split-off pairs to the tables, and no exact matches."
+    "--as-tested",
+    is_flag=True,
+    help="Keep the tested settings, and add no split-off pairs and no exact matches.",
 )
 @shared.pretrained_options
 @shared.overwrite_option

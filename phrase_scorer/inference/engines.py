@@ -1,6 +1,5 @@
 """The engine that scores with any network on any device, and the choice of a faster one."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeGuard
@@ -22,8 +21,6 @@ from phrase_scorer.models.rnnsearch import RnnSearch
 from phrase_scorer.models.step_model import StepModel
 from phrase_scorer.text.padded import Padded
 from phrase_scorer.text.vocabulary import END
-
-log = logging.getLogger(__name__)
 
 
 class StepEngine(Engine):
@@ -62,15 +59,15 @@ def engine_for(network: StepModel, fast: bool = False, size: BatchSize | None = 
         return ChoEngine(_layers(network, fast))
     if _is_compiled(network):
         return RnnSearchEngine(_layers(network, fast), network.jumps)
-    if fast:
-        log.warning("--fast changes nothing here. It needs a cho or rnnsearch model, on a CPU.")
     return StepEngine(network, size)
 
 
-def for_search(network: StepModel) -> tuple[StepModel, AbstractContextManager[object]]:
+def for_search(
+    network: StepModel, fast: bool = False
+) -> tuple[StepModel, AbstractContextManager[object]]:
     """The fastest form of a network, and the context to run that in."""
     if _is_compiled(network) and not (network.config.class_size or network.config.self_normalised):
-        return CompiledRnnSearch(network, _layers(network, fast=False)), nullcontext()
+        return CompiledRnnSearch(network, _layers(network, fast)), nullcontext()
     return network, fastest_products(network)
 
 

@@ -126,8 +126,8 @@ class SentenceSearch(ABC):
 class NeuralSearch(SentenceSearch):
     """Searches with a model of our own."""
 
-    def __init__(self, model: StoredModel, options: SearchOptions) -> None:
-        network, products = for_search(model.network)
+    def __init__(self, model: StoredModel, options: SearchOptions, fast: bool = False) -> None:
+        network, products = for_search(model.network, fast)
         super().__init__(network, options)
         self._model, self._products = model, products
         self._dictionary = {**model.dictionary, **options.dictionary}

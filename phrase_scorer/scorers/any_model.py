@@ -34,7 +34,7 @@ class Model(Protocol):
     is_language_model: bool
     attends: bool
 
-    def search(self, options: SearchOptions) -> SentenceSearch: ...
+    def search(self, options: SearchOptions, fast: bool = False) -> SentenceSearch: ...
 
     def scorer(self, name: str, options: ScorerOptions) -> ModelScorer: ...
 
@@ -46,9 +46,9 @@ class _Ours:
         self.translating_pipeline = stored.pipeline
         self.is_inverse, self.is_language_model = stored.is_inverse, stored.is_language_model
 
-    def search(self, options: SearchOptions) -> SentenceSearch:
+    def search(self, options: SearchOptions, fast: bool = False) -> SentenceSearch:
         _check_translates(self, self._stored.path)
-        return NeuralSearch(self._stored, options)
+        return NeuralSearch(self._stored, options, fast)
 
     def scorer(self, name: str, options: ScorerOptions) -> ModelScorer:
         engine = engine_for(self._stored.network, options.fast)
@@ -63,7 +63,7 @@ class _Pretrained:
         self.pipeline = self.system_pipeline = loaded.text.pipeline
         self.translating_pipeline = loaded.text.translating_pipeline
 
-    def search(self, options: SearchOptions) -> SentenceSearch:
+    def search(self, options: SearchOptions, fast: bool = False) -> SentenceSearch:
         _check_translates(self, self._loaded.text.label)
         return PretrainedSearch(self._loaded, options)
 

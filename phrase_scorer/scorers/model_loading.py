@@ -1,5 +1,6 @@
 """The files and the scorer of whatever `--model` names. A phrase model on a CPU needs no torch."""
 
+import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from phrase_scorer.pretrained.copies import find_pretrained
 from phrase_scorer.pretrained.naming import PretrainedName, is_hub_name, is_pretrained
 from phrase_scorer.scorers.loader import ScorerOptions
 from phrase_scorer.scorers.neural_scorer import ModelScorer, NeuralScorer
+
+log = logging.getLogger(__name__)
 
 
 def files_of_models(paths: Sequence[StrPath]) -> list[Path]:
@@ -58,13 +61,17 @@ def _phrase_scorer(path: StrPath, name: str, options: ScorerOptions) -> ModelSco
 
 def _scorer_with_torch(path: StrPath, name: str, options: ScorerOptions) -> ModelScorer:
     from phrase_scorer.compute.devices import find_device
+    from phrase_scorer.inference.engines import StepEngine
     from phrase_scorer.scorers.any_model import open_models
 
     resources = options.resources
     if not resources.scheduler:  # with a scheduler, only its workers need the device
         find_device(resources.device)
     model = open_models([path], "cpu" if resources.on_dask else resources.device)
-    return model.scorer(name, options)
+    scorer = model.scorer(name, options)
+    if options.fast and (resources.device != "cpu" or isinstance(scorer.engine, StepEngine)):
+        log.warning("--fast changes nothing here. It needs a cho or rnnsearch model, on a CPU.")
+    return scorer
 
 
 def _reopen(path: StrPath, name: str, options: ScorerOptions, expected: str) -> ModelScorer:

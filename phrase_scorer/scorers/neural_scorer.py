@@ -24,6 +24,7 @@ class ModelScorer(ABC):
     """A `Scorer` of one feature: a log-probability, the end of the sequence included."""
 
     names: tuple[str, ...]
+    engine: Engine
     word_tallies: Sequence[Tally]
     is_inverse = False
     pipeline = TextPipeline()
@@ -92,7 +93,7 @@ class NeuralScorer(ModelScorer):
     ) -> None:
         self.model, self.is_inverse = model, model.is_inverse
         self.names, self.pipeline = (name,), model.system_pipeline
-        self._engine, self._normalize = engine, normalize
+        self.engine, self._normalize = engine, normalize
         reads, predicts = model.source.vocabulary, model.target.vocabulary
         sides = ("target", "source") if model.manifest.inverse else ("source", "target")
         self._read = vocabulary_tally(sides[0], reads, predicts, model.path)
@@ -133,7 +134,7 @@ class NeuralScorer(ModelScorer):
         model = self.model
         self._read.add(unknown_words(read, model.source.vocabulary))
         self._predicted.add(unknown_words(predicted, model.target.vocabulary))
-        return self._engine.score_all(
+        return self.engine.score_all(
             IdSequences.encoding(read, model.source.vocabulary),
             IdSequences.encoding(predicted, model.target.vocabulary, model.manifest.right_to_left),
         )

@@ -30,7 +30,7 @@ class PretrainedScorer(ModelScorer):
         self.pipeline = model.text.pipeline
         cpu_area = min(max(_CACHE_BYTES // model.cache_bytes, 1000), 50_000)
         size = BatchSize(model.network, cpu_area, 2 * model.cache_bytes)
-        self._engine = engine_for(model.network, options.fast, size)
+        self.engine = engine_for(model.network, options.fast, size)
         self._unknown = model.new_tally()
         self.word_tallies = (self._unknown,)
 
@@ -69,7 +69,7 @@ class PretrainedScorer(ModelScorer):
             self.model.text.check_target(ids, words)
         sources = self.model.text.source_ids([source for source, _ in pairs])
         self._unknown.add(self.model.unknown_pieces([*sources, *targets]))
-        return self._engine.score_all(self.model.sequences(sources), self.model.sequences(targets))
+        return self.engine.score_all(self.model.sequences(sources), self.model.sequences(targets))
 
     def _per_word(self, words: Words, ids: list[int], scores: Scores) -> list[float]:
         """A piece counts for the word in which it begins, as found by counting characters."""

@@ -47,6 +47,7 @@ from phrase_scorer.shipping.loading import find_spec, is_experiment
 from phrase_scorer.shipping.own_system import OwnSystem
 from phrase_scorer.shipping.packing_up import Packer
 from phrase_scorer.shipping.rebuilding import distill_again, rebuild_system
+from phrase_scorer.shipping.trimming import trimmed
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.system_spec import DecoderSpec, SystemSpec
 
@@ -76,8 +77,8 @@ def export(
     """Write a system of an experiment, a model or a moses.ini to the folder `output`.
 
     An experiment's phrase-based part is built again with the pairs that were split off from its
-    training text, unless `as_tested`. With `model` and a development set, a moses.ini becomes a
-    hybrid. See docs/shipping.md.
+    training text, and a hybrid gets cheaper settings, unless `as_tested`. With `model` and a
+    development set, a moses.ini becomes a hybrid. See docs/shipping.md.
     """
     languages, reading = (source_lang, target_lang), ReadOptions(encoding, max_words)
     path, folder = Path(with_languages(source, languages)), Path(output)
@@ -106,6 +107,7 @@ def export(
     files = [file for file in map(with_implied_gz, inputs) if file.is_file() and not is_index(file)]
     choices = [system if requests else spec.system, flags, seed, encoding, languages]
     choices += ["rebuilt"] * (is_experiment(path) and not as_tested)
+    choices += ["as tested"] * bool(requests and as_tested)
     job = None if any(map(is_stream, inputs)) else fingerprint(files, choices)
     check_export_folder(folder, job, overwrite)
     if part := spec.decoder:  # refuses what needs real Moses
@@ -123,6 +125,9 @@ def export(
         if is_experiment(path):
             experiment = FinishedExperiment(path)
             facts = experiment.facts(spec.system)
+            if not (as_tested or has_column(spec.system)):
+                spec, chosen = trimmed(spec, experiment.dev(), resources)
+                part, facts = spec.decoder, facts | chosen
             if part and not as_tested and (added := rebuild_system(experiment, scratch / "all")):
                 part = replace(part, ini=scratch / "all" / INI)
                 if spec.system == DISTILLED:
@@ -140,6 +145,9 @@ def export(
             texts = [stack.enter_context(rereadable(file)) for file in (dev_source, *references)]
             own_system = OwnSystem(spec, texts, reading, resources, seed, scratch)
             spec, facts = own_system.joined(requests, system)
+            if not as_tested:
+                spec, chosen = trimmed(spec, own_system.dev, resources)
+                facts |= chosen
         held = text_held(spec)
         publish_export(_built(aside / "export", spec, facts), folder, job, overwrite)
     log.info(f"Exported {spec.system} to {folder}. It holds {held}.")

@@ -15,10 +15,18 @@ from moses_bridge.io.reading import read_lines
 from moses_bridge.io.replacing import changed_result
 from moses_bridge.io.work_folder import read_record
 from moses_bridge.text.text_pipeline import PIPELINE
+from moses_bridge.tuning.development_set import References
 from phrase_scorer.experiment.manifest import STAGES, read_manifest
 from phrase_scorer.experiment.steps.keeping import PAIRS_STAGE, TRAINING_PAIRS, check_features
 from phrase_scorer.experiment.steps.phrase_based import check_adopted
-from phrase_scorer.experiment.steps.stage_files import CHECKED, DATA, SOURCE
+from phrase_scorer.experiment.steps.stage_files import (
+    CHECKED,
+    DATA,
+    SOURCE,
+    objective_of,
+    references_of,
+    sentences_of,
+)
 from phrase_scorer.experiment.system_specs import (
     CORPUS,
     IN_CONTEXT,
@@ -27,6 +35,7 @@ from phrase_scorer.experiment.system_specs import (
 )
 from phrase_scorer.experiment.texts import DEV, TRAIN
 from phrase_scorer.experiment.verdict import ranking
+from phrase_scorer.shipping.trimming import DevelopmentText
 from phrase_scorer.translators.system_spec import SystemSpec
 
 
@@ -65,6 +74,12 @@ class FinishedExperiment:
 
     def ranking(self) -> list[str]:
         return ranking(self._data(f"compare.{DEV}"), self.settings.metric)
+
+    def dev(self) -> DevelopmentText:
+        self.check_undamaged([text := self.stages / f"text.{DEV}"])
+        references = References.read(references_of(text), CHECKED)
+        objective = objective_of(text, self.settings.metric)
+        return DevelopmentText(sentences_of(text / SOURCE), references, objective)
 
     def check_undamaged(self, paths: Iterable[Path]) -> None:
         """Refuse a changed file in any of the stages that hold these paths."""

@@ -19,6 +19,7 @@ from moses_bridge.tuning.optimiser import Optimiser
 from phrase_scorer.pretrained.copies import styles_of, write_copy
 from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.scorers.loader import ScorerRequest
+from phrase_scorer.shipping.trimming import DevelopmentText
 from phrase_scorer.translators.components import NGRAMS, ComponentLoader
 from phrase_scorer.translators.pooling import POOL_FEATURES
 from phrase_scorer.translators.system_spec import FeatureSpec, RerankingSpec, SystemSpec
@@ -45,9 +46,10 @@ class OwnSystem:
         self._loader, self._threads = ComponentLoader(resources.device), resources.threads
         self._pipeline = self._loader.pipeline(smt)
         self._source, *references = dev_texts
-        _, self._references = read_development_set(
+        sentences, self._references = read_development_set(
             self._source, references, self._pipeline, reading
         )
+        self.dev = DevelopmentText(sentences, self._references, FOR_BLEU)
 
     def joined(
         self, models: Sequence[ScorerRequest], system: str | None

@@ -71,11 +71,13 @@ class ComponentLoader:
         if spec.reranking and spec.reranking.weights:
             return RankedSource(inputs[0], self._reranker(spec))
         if spec.pool:
-            return self._pool_source(spec, inputs, self._scorers(spec.pool, spec.decoder))
+            return self._pool_source(spec, inputs, self._scorers(spec.pool, spec))
         if spec.rescoring and spec.decoder:
-            scorers = self._scorers(spec.rescoring, spec.decoder)
+            scorers = self._scorers(spec.rescoring, spec)
             return ScoredSource(inputs[0], spec.decoder.depth, scorers)
-        return self._decoder(spec.decoder) if spec.decoder else self._beam(spec.beams[0], spec.beam)
+        if spec.decoder:
+            return self._decoder(spec.decoder)
+        return self._beam(spec.beams[0], spec.beam, bool(spec.fast))
 
     def pipeline(self, spec: SystemSpec) -> TextPipeline:
         if spec.pipeline or spec.decoder:
@@ -106,7 +108,8 @@ class ComponentLoader:
             words = None
             if spec.word_translator:
                 decoder = None if spec.decoder.moses else self._decoder(spec.decoder)
-                words = WordTranslator(self._beam(spec.word_translator, _WORD_BEAM), decoder)
+                network = self._beam(spec.word_translator, _WORD_BEAM, bool(spec.fast))
+                words = WordTranslator(network, decoder)
             phrase_based = PhraseBasedPart(scored, reranker, spec.candidates, words)
         count = len(beams) - len(spec.pretrained)
         return PoolSource(phrase_based, beams[:count], beams[count:], spec.beam, scorers)
@@ -147,14 +150,15 @@ class ComponentLoader:
             )
         return self._decoders[key]
 
-    def _beam(self, members: Sequence[Path], size: int) -> BeamSource:
-        search = self.model(*members).search(replace(self.search, size=size))
+    def _beam(self, members: Sequence[Path], size: int, fast: bool) -> BeamSource:
+        search = self.model(*members).search(replace(self.search, size=size), fast)
         name = " with ".join(stage_name(member).removeprefix("model.") for member in members)
         return BeamSource(search, name)
 
-    def _scorers(self, spec: RerankingSpec, decoder: DecoderSpec | None) -> list[Scorer]:
+    def _scorers(self, spec: RerankingSpec, system: SystemSpec) -> list[Scorer]:
         """In the order of the lists on which the weights were tuned."""
-        options = ScorerOptions(Resources(device=self.device), own_candidates=True)
+        resources, decoder = Resources(device=self.device), system.decoder
+        options = ScorerOptions(resources, fast=bool(system.fast), own_candidates=True)
         networks, others = [], []
         for feature in spec.features:
             check_choice("kind of feature", feature.kind, SCORER_KINDS)

@@ -58,6 +58,17 @@ class RerankingSpec(Config, frozen=True, kw_only=True):
     unknown_count: bool = False  # also count the words that the first model does not know
     ngrams: bool = False  # also score with the decoder's first n-gram model
 
+    def without_unweighted(self) -> "RerankingSpec":
+        if not self.weights or self.averaged or self.unknown_count:
+            return self
+        weighted = _weighted(self.weights)
+        kept = [f for f in self.features if f.kind != "model" or f.name in weighted]
+        return replace(self, features=kept)
+
+
+def _weighted(weights: Path) -> set[str]:
+    return {name for name, values in read_weights(weights).items() if any(values)}
+
 
 class SystemSpec(Config, frozen=True, kw_only=True):
     """A system has a decoder, whose lists may be rescored; one beam; pooled beams; or all parts."""
@@ -71,11 +82,10 @@ class SystemSpec(Config, frozen=True, kw_only=True):
     beam: BeamSize = 5
     pool: RerankingSpec | None = None
     candidates: ListSize = 10  # how many of the rescored list join the pool
-    word_translator: list[
-        Path
-    ] = []  # the model or ensemble that translates what the decoder copies
+    word_translator: list[Path] = []  # the model or ensemble for what the decoder copies
     pipeline: Path | None = None  # without one, a model's own, or else the text is tokens
     training_pairs: Path | UnsetType = UNSET  # for exact matches, in the format of corrections
+    fast: bool | UnsetType = UNSET  # whether networks multiply small integers, where they can
 
     def __post_init__(self) -> None:
         if self.decoder and self.pool:
@@ -111,11 +121,15 @@ class SystemSpec(Config, frozen=True, kw_only=True):
     def without_training_pairs(self) -> "SystemSpec":
         return replace(self, training_pairs=UNSET)
 
-    def has_unused_pool(self) -> bool:
-        """If all of the pool's weights are zero, the rescored list gives the same translations."""
-        if not (self.decoder and self.pool and self.pool.weights):
-            return False
-        return not any(map(any, read_weights(self.pool.weights).values()))
+    def without_unweighted(self) -> "SystemSpec":
+        """The system without what has no weight, which gives the same best translations.
+
+        If that is all of the pool's features, the rescored list decides.
+        """
+        pool, rescoring = self.pool, self.rescoring and self.rescoring.without_unweighted()
+        if self.decoder and pool and pool.weights and not _weighted(pool.weights):
+            return replace(self.without_pool(), rescoring=rescoring)
+        return replace(self, pool=pool and pool.without_unweighted(), rescoring=rescoring)
 
     def inputs(self) -> list["SystemSpec"]:
         """The simpler systems whose lists this one's last step works on."""
@@ -123,7 +137,10 @@ class SystemSpec(Config, frozen=True, kw_only=True):
             return [self.with_weights(None)]
         if self.pool:
             ensembles = [*self.beams, *([model] for model in self.pretrained)]
-            beams = [SystemSpec(system="neural", beams=[e], beam=self.beam) for e in ensembles]
+            beams = [
+                SystemSpec(system="neural", beams=[members], beam=self.beam, fast=self.fast)
+                for members in ensembles
+            ]
             return [self.without_pool().with_weights(None), *beams] if self.decoder else beams
         return [replace(self, rescoring=None)] if self.rescoring else []
 

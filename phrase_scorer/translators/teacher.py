@@ -104,7 +104,7 @@ class Teacher:
     def translator(self) -> Translator:
         """It takes the system's kind of text. One that knows only tokens gets its pipeline."""
         loader, spec = ComponentLoader(self.device, styles=self.styles), self.spec
-        spec = replace(spec, beam=_BEAM) if spec.is_one_beam else spec
+        spec = replace(spec, beam=_BEAM, fast=True) if spec.is_one_beam else spec
         kind, wanted = loader.pipeline(spec).kind, self._tokens.kind
         if kind == "tokens":
             spec = replace(spec, pipeline=self.pipeline)

@@ -56,8 +56,8 @@ class Translator:
         matches_bytes = not (spec.beams or spec.rescoring) and self._pipeline.kind == "tokens"
         self._options = options if matches_bytes else options.strict()
         self._source = self._source_of_winners = loader.source(spec, inputs)
-        if spec.has_unused_pool() and not inputs:
-            self._source_of_winners = loader.source(spec.without_pool())
+        if not inputs and (needed := spec.without_unweighted()) != spec:
+            self._source_of_winners = loader.source(needed)
         first = self._source
         while first.inputs:
             first = first.inputs[0]
