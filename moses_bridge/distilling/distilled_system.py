@@ -1,8 +1,8 @@
 """A system with a teacher's knowledge: its tables, its further language model and its ini."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path
 
 from moses_bridge.building.align import align, require_aligner
@@ -38,17 +38,17 @@ from moses_bridge.scoring.ini_columns import declare_columns
 
 log = logging.getLogger(__name__)
 
-TEACHER_MODEL = "TeacherLM"
-"""The name of the language model's feature, without its number."""
-
+_TEACHER_MODEL = "TeacherLM"  # its number is that of the column which marks the new pairs
 _ALIGNMENT = "alignment.gz"
 _CHECKED = ReadOptions(max_words=1_000_000, warn=False)
 _MAX_PHRASE_LENGTH = 7
 _USUAL_ORDER = 5
 
 
-def is_distilled(ini: MosesIni) -> bool:
-    return any(feature.name.startswith(TEACHER_MODEL) for feature in ini.features)
+def marking_column(ini: MosesIni) -> int | None:
+    """The column, from 0, that marks the latest teacher's pairs, if the system was distilled."""
+    found = (re.fullmatch(f"{_TEACHER_MODEL}([0-9]{{1,6}})", f.name) for f in ini.features)
+    return max((int(match[1]) for match in found if match), default=None)
 
 
 class DistilledSystem:
@@ -77,8 +77,7 @@ class DistilledSystem:
         self.inputs = [table, *(path for _, path in reorderings)]
 
     def ini(self, order: int | None = None) -> MosesIni:
-        names = {feature.name for feature in self._ini.features}
-        name = next(name for n in count() if (name := f"{TEACHER_MODEL}{n}") not in names)
+        name = f"{_TEACHER_MODEL}{len(self.table.usual_scores) + NEW_COLUMNS - 1}"
         path, order = ini_spelling(self._model), order or self._order
         words = [KENLM, f"name={name}", "factor=0", f"path={path}", f"order={order}"]
         return with_weights(self._ini.with_setting("feature", words), {name: [self._weight]})
@@ -114,7 +113,7 @@ class DistilledSystem:
         options = TableOptions(_MAX_PHRASE_LENGTH, memory, encoding)
         with SortSpace(work.path, memory) as scratch:
             scorer = PairScorer(pairs.sources, pairs.targets, links, options, scratch)
-            merged = MergedTables(self.table, scorer, scratch)
+            merged = MergedTables(self.table, scorer, pairs.sources.words, scratch)
             tables = [*map(merged.reordering_table, self._reorderings), merged.phrase_table()]
             for name, lines in zip(names, tables, strict=True):
                 with work.making(name) as file:
@@ -152,8 +151,8 @@ def _check_system(ini: MosesIni) -> list[tuple[Feature, Path]]:
         raise InputError("--distill needs an ini with [feature]", ini.path, cure=cure)
     if setting := next(unusual_settings(ini), None):
         raise InputError(f"--distill needs plain text as input, but {setting}", ini.path)
-    for feature in [feature for feature in ini.features if feature.is_phrase_table][1:]:
-        raise feature.error("--distill needs a system with one phrase table")
+    if len(tables := [feature for feature in ini.features if feature.is_phrase_table]) > 1:
+        raise tables[1].error("--distill needs a system with one phrase table")
     for feature in ini.features:
         for key in ("input-factor", "output-factor", "factor"):
             if (factor := feature.arguments.get(key, "0")) != "0":

@@ -3,12 +3,15 @@
 Every line gains three columns: p(source | target) and p(target | source) by the teacher's counts,
 and 1/e if the pair is new. The user's probability counts as `_PRIOR` occurrences, so it stands
 where the teacher never met the phrase.
+
+A decoder stops copying a word once the table has it. So each word that the user's table lacks gets
+a line that copies it and does not count as new. Barring the new pairs then gives the old system.
 """
 
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,6 +84,7 @@ class UserTable:
     def __init__(self, path: StrPath, options: ReadOptions) -> None:
         self.path, self.options, self.lines = path, options.silent(), 0
         self.source_words: set[str] = set()
+        self.single_words: set[str] = set()
         keys, logs = [], []
         with progress("Reading the table", "lines") as bar:
             for entries in chunks(read_table(path, options), _BLOCK):
@@ -88,12 +92,12 @@ class UserTable:
                 logs.append(np.log(scores.clip(_TINY)).sum(axis=0))
                 keys.append(_Keys.of_fields([entry.fields for entry in entries]).all())
                 self.source_words.update(*(entry.source for entry in entries))
+                self.single_words.update(e.source[0] for e in entries if len(e.source) == 1)
                 self.lines += len(entries)
                 bar.update(len(entries))
         self.fields = len(entries[-1].fields)
         self.usual_scores: Reals = np.exp(np.sum(logs, axis=0) / self.lines)
-        self.counters = list(map(_Counter, zip(*keys, strict=True)))
-        """For the teacher's counts of its pairs, its sources and its targets."""
+        self.keys = [np.unique(np.concatenate(side)) for side in zip(*keys, strict=True)]
 
 
 def _scores(entries: Sequence[Entry], path: StrPath) -> Reals:
@@ -119,31 +123,43 @@ class MergedTables:
     The most frequent are kept and, of equally frequent ones, the shortest.
     """
 
-    def __init__(self, table: UserTable, scorer: PairScorer, scratch: SortSpace) -> None:
+    def __init__(
+        self, table: UserTable, scorer: PairScorer, words: Iterable[str], scratch: SortSpace
+    ) -> None:
+        """`words` are those of the teacher's sources."""
         self._table, self._scorer = table, scorer
+        copied = sorted((f"{word} " for word in set(words) - table.single_words), key=self._bytes)
+        self._copy_heads = [f"{word}||| {word}||| " for word in copied]
+        self._copy_keys = _Keys.of(copied, copied).all()
+        self._counters = list(map(_Counter, zip(table.keys, self._copy_keys, strict=True)))
         self._pairs, self._counts = scratch.file(), scratch.file()
         merits = np.zeros((_MOST_COUNTED + 1) * _LONGEST, np.int64)
+        blocks = scorer.sorted_pairs()
+        first = list(islice(blocks, 1))  # the sorting shows its own progress
         with progress("Comparing the tables", "pairs") as bar:
-            for pairs in scorer.sorted_pairs():
+            for pairs in chain(first, blocks):
                 counts, keys = PairCounts.of(pairs), _Keys.of(*scorer.phrases(pairs)).all()
-                for counter, side, count in zip(table.counters, keys, counts, strict=True):
+                for counter, side, count in zip(self._counters, keys, counts, strict=True):
                     counter[side] = count
-                is_new = ~table.counters[0].has(keys[0])
+                is_new = ~self._counters[0].has(keys[0])
                 is_new &= counts.joint >= _LEAST_PROBABILITY * counts.source
                 self._pairs.append(pairs[is_new])
                 self._counts.append(np.rec.fromarrays([*counts], _COUNTS)[is_new])
                 np.add.at(merits, self._merits(pairs, counts.joint)[is_new], 1)
                 bar.update(len(pairs))
         at_least = merits[::-1].cumsum()[::-1]
-        self._least_merit = int((at_least > table.lines).sum())
-        self.new_pairs = int(merits[self._least_merit :].sum())
+        self._least_merit = int((at_least > table.lines - len(copied)).sum())
+        self.new_pairs = int(merits[self._least_merit :].sum()) + len(copied)
 
     def phrase_table(self) -> Iterator[str]:
-        return self._merged(self._user_lines(), self._new_lines())
+        return self._merged(self._user_lines(), self._copy_lines(), self._new_lines())
 
     def reordering_table(self, table: UserReordering) -> Iterator[str]:
+        layout = " ".join(["%g"] * table.kind.table_columns)
+        evenly = layout % tuple(_orientations(np.zeros((1, 2 * ORIENTATIONS), int), table.kind)[0])
+        heads = compress(self._copy_heads, ~table.pairs.has(self._copy_keys[0]))
+
         def new_lines() -> Iterator[str]:
-            layout = " ".join(["%g"] * table.kind.table_columns)
             for pairs, _ in self._kept():
                 scores = map(tuple, _orientations(pairs["counts"], table.kind).tolist())
                 lines = map(str.__add__, self._scorer.heads(pairs), map(layout.__mod__, scores))
@@ -151,12 +167,21 @@ class MergedTables:
                 yield from compress(lines, ~table.pairs.has(keys))
 
         lines = read_lines(table.path, self._table.options, keep_cr=True)
-        return self._merged((line for _, line in lines if line.strip(" \t\r")), new_lines())
+        old = (line for _, line in lines if line.strip(" \t\r"))
+        return self._merged(old, (head + evenly for head in heads), new_lines())
 
     def _merged(self, *tables: Iterator[str]) -> Iterator[str]:
         """If the user's table is sorted as Moses's binarisers need it, then so is this."""
-        encoding = self._table.options.output_encoding
-        return heapq.merge(*tables, key=lambda line: line.encode(encoding, "surrogateescape"))
+        return heapq.merge(*tables, key=self._bytes)
+
+    def _bytes(self, text: str) -> bytes:
+        return text.encode(self._table.options.output_encoding, "surrogateescape")
+
+    def _taught(self, keys: Sequence[Integers]) -> PairCounts:
+        return PairCounts(*map(_Counter.__getitem__, self._counters, keys))
+
+    def _with_users_fields(self, line: str) -> str:
+        return SEPARATOR.join(line.split(SEPARATOR)[: self._table.fields]).rstrip(" ")
 
     def _merits(self, pairs: SortRecords, counts: Integers) -> Integers:
         shortness = _LONGEST - 1 - self._scorer.lengths(pairs)
@@ -174,14 +199,20 @@ class MergedTables:
         table = self._table
         for entries in chunks(read_table(table.path, table.options), _BLOCK):
             keys = _Keys.of_fields([entry.fields for entry in entries]).all()
-            counts = PairCounts(*map(_Counter.__getitem__, table.counters, keys))
-            scores = _scores(entries, table.path)
+            counts, scores = self._taught(keys), _scores(entries, table.path)
             columns = _probabilities(counts, scores[:, 0], scores[:, 2]).tolist()
             for entry, (inverse, direct) in zip(entries, columns, strict=True):
                 source, target, old, *others = entry.fields
                 end = len(old.rstrip())
                 new = f"{old[:end]} {inverse:g} {direct:g} 1{old[end:]}"
                 yield SEPARATOR.join([source, target, new, *others])
+
+    def _copy_lines(self) -> Iterator[str]:
+        """As for an unknown word, the user's scores are 1."""
+        layout = "%s" + "1 " * len(self._table.usual_scores) + "%g %g 1 ||| 0-0 ||| 1 1 1 ||| |||"
+        columns = _probabilities(self._taught(self._copy_keys), 0.0, 0.0).T.tolist()
+        lines = map(layout.__mod__, zip(self._copy_heads, *columns, strict=True))
+        return map(self._with_users_fields, lines)
 
     def _new_lines(self) -> Iterator[str]:
         """The teacher's scores also fill the user's first four columns. Others get their mean."""
@@ -193,8 +224,7 @@ class MergedTables:
             heads, tails = self._scorer.heads(pairs), self._scorer.tails(pairs, counts)
             rows = zip(heads, inverse, lexical[0], direct, lexical[1], inverse, direct, strict=True)
             for row, tail in zip(rows, tails, strict=True):
-                fields = f"{layout % row} {tail}".split(SEPARATOR)
-                yield SEPARATOR.join(fields[: self._table.fields]).rstrip(" ")
+                yield self._with_users_fields(f"{layout % row} {tail}")
 
 
 def _probabilities(counts: PairCounts, inverse: Reals | float, direct: Reals | float) -> Reals:

@@ -17,7 +17,7 @@ from moses_bridge.core.words import Words
 from moses_bridge.decoding.choice import Decoder, DecoderChoice, open_decoder
 from moses_bridge.decoding.flags import absorb_model_flags
 from moses_bridge.decoding.moses import find_moses
-from moses_bridge.distilling.distilled_system import is_distilled
+from moses_bridge.distilling.distilled_system import marking_column
 from moses_bridge.evaluation.objectives import Objective
 from moses_bridge.formats.ini.ini_paths import system_files
 from moses_bridge.formats.ini.ini_weights import list_weights, with_list_weights
@@ -127,10 +127,10 @@ class TuningLoop:
 
     @property
     def _addition(self) -> str:
-        """What has added pairs to the table, and a last column that marks them, if anything."""
+        """What has added pairs to the table, and a column that marks them, if anything."""
         if is_context_ini(self.ini):
             return "The group of columns in context"
-        return "What the teacher added" if is_distilled(self.ini) else ""
+        return "" if marking_column(self.ini) is None else "What the teacher added"
 
     def _plain_weights(self, tuner: PoolTuner, start: Vector, first: Weights) -> Weights | None:
         """For an untuned `_addition`, the weights that translate like the plain system.
@@ -141,10 +141,11 @@ class TuningLoop:
             return None
         table = next(feature for feature in self.ini.features if feature.is_phrase_table)
         columns, new = tuner.layout.columns.get(table.name), new_columns(tuner, start)
-        if columns is None or not new[columns][-1]:
+        marker = -1 if is_context_ini(self.ini) else marking_column(self.ini)
+        if columns is None or not new[columns][marker:][:1].any():
             return None
         vector = np.where(new, 0.0, start)
-        vector[columns.stop - 1] = _BARS_ADDED_PAIRS
+        vector[columns][marker] = _BARS_ADDED_PAIRS
         return _as_weights(vector, first, tuner.layout)
 
     def _round(self, number: int, weights: Weights, pool: HypothesisPool) -> _Round:

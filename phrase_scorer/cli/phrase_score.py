@@ -107,6 +107,8 @@ def main(table: str, output: str | None, **options: Any) -> None:
             f"Unknown words: {summary.unknown_rate:.2%}. "
             f"Scores at Moses's floor: {summary.at_floor:,}."
         )
+    elif not options["leave_out"]:
+        log.info("If the text holds lines of your dev or test set, name those with --leave-out.")
     for path, kept, lines in summary.pruned:
         where = "" if str(path) == "-" else f" in {path}"
         log.info(f"Kept {kept:,} of {lines:,} lines ({kept / lines:.1%}){where}.")

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -55,10 +54,9 @@ class BeamResult(NamedTuple):
 class SentenceSearch(ABC):
     """Batches, searches and ranks. A subclass knows the way between words and its network's ids."""
 
-    def __init__(self, network: StepModel, options: SearchOptions) -> None:
-        self._network, self._options = network, options
+    def __init__(self, network: StepModel, options: SearchOptions, fast: bool = False) -> None:
+        (self._network, self._products), self._options = for_search(network, fast), options
         self._batches = BatchSize(network, cpu_area=5_000, position_bytes=40_000)
-        self._products: AbstractContextManager[object] = nullcontext()
         self.attends = network.attends
         self.batch_size = _SENTENCES_PER_CALL[network.device.type]
 
@@ -127,9 +125,8 @@ class NeuralSearch(SentenceSearch):
     """Searches with a model of our own."""
 
     def __init__(self, model: StoredModel, options: SearchOptions, fast: bool = False) -> None:
-        network, products = for_search(model.network, fast)
-        super().__init__(network, options)
-        self._model, self._products = model, products
+        super().__init__(model.network, options, fast)
+        self._model = model
         self._dictionary = {**model.dictionary, **options.dictionary}
 
     def unknown_words(self, words: Words) -> Seen:

@@ -17,7 +17,6 @@ from moses_bridge.io.reading import ReadOptions
 from moses_bridge.text.text_pipeline import TextPipeline
 from moses_bridge.text.tokeniser import Characters, Prose
 from phrase_scorer.compute.devices import find_device, move_to
-from phrase_scorer.compute.torch_products import fastest_products
 from phrase_scorer.inference.batcher import BatchSize
 from phrase_scorer.inference.beam import BeamEntry
 from phrase_scorer.inference.neural_search import BeamResult, SentenceSearch
@@ -131,7 +130,6 @@ class PretrainedSearch(SentenceSearch):
         self._longest = model.text.longest_target
         cpu_area = max(_CACHE_BYTES // model.cache_bytes, 1000)
         self._batches = BatchSize(model.network, cpu_area, 4 * model.cache_bytes)
-        self._products = fastest_products(model.network)
 
     def check_length(self, words: Words, options: ReadOptions) -> None:
         self._text.source_ids([words])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from moses_bridge.distilling.distilled_system import is_distilled
+from moses_bridge.distilling.distilled_system import marking_column
 from moses_bridge.io.work_folder import visible_files
 from moses_bridge.io.writing import write_lines
 from phrase_scorer.pretrained import naming
@@ -58,7 +58,7 @@ def text_held(spec: SystemSpec) -> str:
     held = [f"whole training pairs, in {file.name}" for file in pair_files(spec)]
     if spec.decoder:
         held.append("phrases and n-grams of the training text, which can be whole short lines")
-        if is_distilled(spec.decoder.read_ini()):
+        if marking_column(spec.decoder.read_ini()) is not None:
             held.append("phrases of the further source text, and of its teacher's translations")
     if spec.beams or spec.rescoring:
         held.append("the words of the networks' vocabularies")

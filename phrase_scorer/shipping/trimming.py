@@ -67,7 +67,7 @@ def trimmed(
         return spec, {}
     full = _statistics(spec, dev, resources)
     for effort in _CHEAPEST_FIRST:
-        cheaper, description = _limited(spec, effort)
+        cheaper, description = _limited(spec, effort, fast=resources.device == "cpu")
         gain = Gain.of(_statistics(cheaper, dev, resources), full, dev.objective)
         log.info(f"With {description}: {gain} on dev.")
         if gain.error - gain.points <= _MOST_LOSS:
@@ -75,7 +75,7 @@ def trimmed(
     return spec, {}
 
 
-def _limited(spec: SystemSpec, effort: _Effort) -> tuple[SystemSpec, str]:
+def _limited(spec: SystemSpec, effort: _Effort, fast: bool) -> tuple[SystemSpec, str]:
     decoder = spec.decoder
     assert decoder
     settings = DecoderSettings.of(decoder.read_ini(), parse_switches(decoder.flags))
@@ -90,9 +90,9 @@ def _limited(spec: SystemSpec, effort: _Effort) -> tuple[SystemSpec, str]:
         candidates=min(spec.candidates, effort.candidates),
         beam=min(spec.beam, effort.beam),
         beams=spec.beams[: effort.beams],
-        fast=True,
+        fast=fast,
     )
-    parts = ["fast products", f"-{switch} {size}", f"lists of {depth}"]
+    parts = [*["fast products"] * fast, f"-{switch} {size}", f"lists of {depth}"]
     if spec.pool:
         searches = len(cheaper.beams) + len(cheaper.pretrained)
         parts.append(f"a pool of their best {cheaper.candidates}")

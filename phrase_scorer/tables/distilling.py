@@ -52,12 +52,15 @@ class DistillingJob:
     ) -> None:
         self._table, self._output, self._models, self._text = table, output, models, text
         self._resources, self._reading, self._seed = options.resources, options.reading, seed
-        spec, file = find_spec(list(models), None, self._reading.encoding), pipeline_file(system)
+        anywhere = [name if is_hub_name(name) else name.absolute() for name in models]  # for Dask
+        spec, file = find_spec(anywhere, None, self._reading.encoding), pipeline_file(system)
+        file = file and file.absolute()
         self._system = DistilledSystem(table, system, output, weight, self._reading)
         self.outputs, self.ini = self._system.outputs, self._system.ini()
         pipeline = TextPipeline.read(file)
         text.check(pipeline, self._system.table.source_words)
-        known = tokenised_set(left_out.lines(), pipeline).union(_held_out(models[0]))
+        cells = (cell for line in left_out.lines() for cell in {line, *line.split("\t")})
+        known = tokenised_set(cells, pipeline).union(_held_out(models[0]))
         styles, encoding = self._styles(pipeline), self._reading.output_encoding
         self._teacher = Teacher(spec, file, known, encoding, self._resources.device, styles)
         self.teacher_files = [

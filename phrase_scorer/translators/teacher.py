@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.scoring import Scorer, Seen, Tally
 from moses_bridge.core.words import Pair, Words
+from moses_bridge.formats.languages import is_other_language
 from moses_bridge.formats.table.phrase_table import can_be_in_table
 from moses_bridge.io.blocks import Block, recut
 from moses_bridge.io.progress import progress
@@ -111,7 +112,14 @@ class Teacher:
         elif kind != wanted:
             cause = f"the teacher's text is of the kind {kind!r}, and the system's is {wanted!r}"
             raise InputError(cause, cure="Give a teacher with the same --raw and --units.")
-        return Translator(spec, loader, ReadOptions(warn=False))
+        translator = Translator(spec, loader, ReadOptions(warn=False))
+        taught, own = translator.languages, self._tokens.languages
+        if len(taught) == len(own) == 2 and any(
+            is_other_language(taught[n], own, n) for n in (0, 1)
+        ):
+            directions = (" to ".join(codes) for codes in (taught, own))
+            raise InputError("the teacher translates {}, and the system {}".format(*directions))
+        return translator
 
     def translate(self, text: TeacherText, resources: Resources, writer: ShardWriter) -> None:
         """Append the pairs that `writer` lacks, as a part for the sources and one for the rest."""

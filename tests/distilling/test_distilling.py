@@ -21,6 +21,7 @@ from tests.experiment.test_own_text import SMALL
 from tests.moses import moses_answer, run_moses
 from tests.pairs import sentences, write_tsv
 from tests.pretrained.tiny import write_model
+from tests.promises.support import FROZEN
 from tests.support import run, weights_in
 from tests.tables.support import contents
 
@@ -117,6 +118,7 @@ def test_the_columns_are_those_of_counting_by_hand():
         joint = seen[source] * (TAUGHT.get(source) == target)
         new = [(joint + 2 * p) / (total + 2) for total in (targets[target], seen[source])]
         assert rows.pop((source, target)) == pytest.approx([p, 0.5, p, 0.5, *new, 1], rel=1e-5)
+    assert rows.pop(("boat", "boat")) == [1, 1, 1, 1, 1e-30, 1e-30, 1]
     assert ("boat", "bateau") in rows
     for (source, target), scores in rows.items():
         p = seen[source] / (seen[source] + 2)
@@ -182,13 +184,14 @@ def test_a_further_column_keeps_its_value_and_no_reordering_line_is_doubled():
     with Path("reordering").open("a") as table:
         table.write("boat ||| bateau ||| 0.1 0.1 0.8 0.1 0.1 0.8\n")
     distill()
-    assert {scores[4] for scores in rows_of("table.scored.gz").values()} == {2.718}
+    rows = rows_of("table.scored.gz")
+    assert rows.pop(("boat", "boat"))[4] == 1 and {scores[4] for scores in rows.values()} == {2.718}
     assert rows_of("table.scored.reordering.gz")["boat", "bateau"][2] == 0.8
 
 
 def test_dev_lines_and_unusable_ones_are_left_out_and_counted():
     write("more.en", [*TEXT, "", "the " * 81, "see a|b"])
-    write("dev.en", [line for line in TEXT if "boat" in line])
+    write("dev.en", [f"{line}\t{taught(line)}" for line in TEXT if "boat" in line])
     said = distill("--leave-out", "dev.en").stderr
     assert "gave 64 pairs. Left out: 36 line(s) of a dev or test set, and 3 that" in said
     assert b"bateau" not in contents("table.scored.gz") + contents("table.scored.arpa.gz")
@@ -202,21 +205,26 @@ def test_the_text_may_be_a_catalogue():
     assert contents("new.gz") == contents("table.scored.gz")
 
 
+@pytest.mark.parametrize("then_scored", [False, True])
 @pytest.mark.parametrize("is_useless", [False, True])
-def test_tuning_keeps_a_good_teacher_and_bars_a_useless_one(is_useless):
+def test_tuning_keeps_a_good_teacher_and_bars_a_useless_one(is_useless, then_scored):
     truth = TAUGHT | {"bank": "banque", "boat": "boat"} if is_useless else TAUGHT
     if is_useless:
         wrong = zip(TAUGHT, reversed(TAUGHT.values()), strict=True)
         write_system("teacher", [(source, target, 1) for source, target in wrong])
-    dev = [line for line in TEXT if "boat" not in line]
-    write("dev.en", dev)
+    write("dev.en", dev := TEXT)
     write("dev.fr", references := [" ".join(map(truth.get, line.split())) for line in dev])
     distill()
-    options = "--ini moses.scored.ini --source dev.en --ref dev.fr -o tuned.ini --rounds 6"
+    ini = "moses.scored.ini"
+    if then_scored:
+        ini = phrase_scorer.score_table(
+            "table.scored.gz", model=FROZEN / "models-1/phrase", ini=ini
+        ).ini
+    options = f"--ini {ini} --source dev.en --ref dev.fr -o tuned.ini --rounds 6"
     said = run("tune-weights", *options.split(), "--nbest-size", 10).stderr
     assert ("What the teacher added has not earned its weight" in said) == is_useless
     assert phrase_scorer.load("tuned.ini").translate(dev) == references
-    assert (weights_in(MosesIni.read("tuned.ini"))["TM0"][-1] == 10) == is_useless
+    assert (weights_in(MosesIni.read("tuned.ini"))["TM0"][6] == 10) == is_useless
 
 
 @pytest.mark.parametrize(
@@ -251,6 +259,17 @@ def test_bad_files_are_refused(file, data, cause):
     Path(file).write_bytes(data)
     assert cause in distill(status=2).stderr
     assert not list(Path().glob("*scored*"))
+
+
+def test_a_teacher_for_other_languages_is_refused():
+    write_tsv("pairs.tsv", sentences())
+    for folder, target in (("raw", "fr"), ("other", "de")):
+        options = {"source_lang": "en", "target_lang": target, "raw": True, "columns": "1,2"}
+        phrase_scorer.build_from_pairs("pairs.tsv", folder, **options)
+    write("more.en", [source for source, _ in sentences()])
+    options = {"ini": "raw/moses.ini", "model": "other/moses.ini", "distill": "more.en"}
+    with pytest.raises(phrase_scorer.InputError, match="en to de, and the system en to fr"):
+        phrase_scorer.score_table("raw/phrase-table.gz", **options)
 
 
 def test_other_options_and_the_teachers_files_are_refused_as_outputs():
@@ -291,7 +310,7 @@ def test_an_experiment_compares_the_distilled_system_and_ships_it_without_torch(
     phrase_scorer.run_experiment(
         "out", train="pairs.tsv", raw=True, extra_source="more.txt", **options
     )
-    assert "TeacherLM0" in results_of("out")["weights"]["smt+distilled"]
+    assert "TeacherLM6" in results_of("out")["weights"]["smt+distilled"]
     learned, *held_out = (
         set(Path("out/stages", stage, "source.txt").read_text().splitlines())
         for stage in ("teach", "text.dev", "text.test-test")
@@ -300,7 +319,7 @@ def test_an_experiment_compares_the_distilled_system_and_ships_it_without_torch(
 
     phrase_scorer.export("out", "tested", system="smt+distilled", as_tested=True)
     phrase_scorer.export("out", "rebuilt", system="smt+distilled")
-    assert "TeacherLM0" in Path("rebuilt/moses.ini").read_text()
+    assert "TeacherLM6" in Path("rebuilt/moses.ini").read_text()
     assert "teacher" in Path("rebuilt/README.txt").read_text()
     typed = Path("out/stages/text.test-test/original.txt").read_text().splitlines()
     expected = Path("out/outputs/smt+distilled.test.txt").read_text().splitlines()
