@@ -39,7 +39,7 @@ class Correction(NamedTuple):
         texts = self.source, self.target, self.context
         if not (self.source.strip() and self.target.strip()):
             raise InputError("a correction needs both a source and a translation")
-        if max(map(len, texts)) > LONGEST_TEXT:
+        if max(map(len, (*texts, format_links(self.links)))) > LONGEST_TEXT:
             raise InputError(f"a correction may have at most {LONGEST_TEXT:,} characters")
         if re.search("[\0\ud800-\udfff]", "".join(texts)):
             raise InputError("the correction holds a NUL, or bytes that are not text")

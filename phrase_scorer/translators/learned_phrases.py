@@ -121,7 +121,7 @@ class LearnedPhrases:
         """It takes the place of an earlier correction of the same source in the same context."""
         sides = correction.source, correction.target
         pair = self._pipeline.training_pair((one_line(sides[0]), one_line(sides[1])))
-        if max(map(len, pair)) > _LONGEST_SENTENCE or SEPARATOR in pair[1]:
+        if not all(pair) or max(map(len, pair)) > _LONGEST_SENTENCE or SEPARATOR in pair[1]:
             return
         has_same_words = list(map(len, pair)) == [len(split_words(side)) for side in sides]
         links = sorted(set(correction.links)) if has_same_words else []

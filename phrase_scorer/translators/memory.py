@@ -1,5 +1,6 @@
 """A translation memory: exact matches, and the corrections that a translator has been given."""
 
+import operator
 import re
 import threading
 import unicodedata
@@ -74,7 +75,7 @@ class Memory:
                 entry.context in (context, ""),
                 entry.authority,
                 entry.context == context,
-                entry.source == text,
+                entry.source == text or entry.authority == _CORRECTED,
             )
 
         with self._lock:
@@ -88,7 +89,8 @@ class Memory:
         self, source: str, target: str, context: str = "", links: Sequence[Link] = ()
     ) -> None:
         """The correction is on disk when this returns. `links` join words as spaces divide them."""
-        correction = Correction(source, target, context, links)
+        whole_numbers = [(operator.index(i), operator.index(j)) for i, j in links]
+        correction = Correction(source, target, context, whole_numbers)
         correction.check()
         with self._lock:
             if self._corrections:

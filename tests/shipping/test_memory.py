@@ -276,3 +276,17 @@ def test_an_export_of_the_third_format_keeps_its_pairs():
     translator = load("shipped", corrections="corrections.csv")
     assert [one(translator, s, context=c).text for s, _, c in ODD] == [t for _, t, _ in ODD]
     assert translator.translate(["=1\t'a"]) == ['"b"\r\n']
+
+
+def test_odd_corrections_harm_no_later_sentence_or_load(sample):
+    translator = load(sample / "moses.ini", corrections="corrections.tsv")
+    translator.learn("open the file", "\x01")
+    translator.learn("the page", "la page", alignment=zip([0, 1], [0, 1], strict=True))
+    translator.learn("the page ", "cette page", alignment=[[0, 0]])
+    with pytest.raises(TypeError):
+        translator.learn("save", "garder", alignment=[(0.0, 0.0)])
+    with pytest.raises(InputError, match="at most"):
+        translator.learn("save", "garder", alignment=[(0, 0)] * 40_000)
+    again = load(sample / "moses.ini", corrections="corrections.tsv")
+    corrected, other = again.translate(["the page", "open the image"])
+    assert corrected == "cette page" and "image" in other
