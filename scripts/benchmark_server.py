@@ -23,6 +23,7 @@ from processes import installed
 from phrase_scorer import load
 
 JSON, FORM = "application/json", "application/x-www-form-urlencoded"
+LANGUAGES = ["--source-lang=en", "--target-lang=fr"]  # for a system that states none
 BATCH = 20  # as Weblate sends
 
 
@@ -109,13 +110,13 @@ def send(connection: http.client.HTTPConnection, call: Call) -> tuple[float, boo
 
 
 @contextmanager
-def serving(model: Path, lines: list[str], options: list[str], threads: int) -> Iterator[Server]:
-    command, options = installed("hybrid-mt"), [*options, f"--threads={threads}"]
+def serving(model: Path, lines: list[str], options: list[str]) -> Iterator[Server]:
+    command = installed("hybrid-mt")
     text = "".join(f"{line}\n" for line in lines)
     translate = [command, "translate", f"--model={model}", *options]
     output = subprocess.check_output(translate, input=text, encoding="utf-8")
     translations = dict(zip(lines, output.split("\n")[:-1], strict=True))
-    serve = [command, "serve", model, "--port=0", *options]
+    serve = [command, "serve", model, "--port=0", *LANGUAGES, *options]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as process:
         try:
             address = process.stdout.readline().strip().rpartition("//")[2]
@@ -207,7 +208,8 @@ def main(
     threads: int,
 ) -> None:
     lines = text.read_text(encoding="utf-8").split("\n")[:-1][:sentences]
-    with serving(model, lines, [f"--system={system}"] if system else [], threads) as server:
+    options = [f"--threads={threads}", *([f"--system={system}"] if system else [])]
+    with serving(model, lines, options) as server:
         if not measure or "overhead" in measure:
             measure_overhead(server, model, system)
         if not measure or "batch" in measure:

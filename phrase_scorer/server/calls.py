@@ -4,9 +4,9 @@ import asyncio
 import logging
 import secrets
 import traceback
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
@@ -24,6 +24,7 @@ from moses_bridge.core.errors import InputError
 log = logging.getLogger("uvicorn.error")  # the package's own loggers are silent while it serves
 
 MOST_BODY_BYTES, MOST_FILE_BYTES = 2 * 2**20, 20 * 2**20
+MOST_UPLOADED_BYTES = 250 * 2**20  # of all the uploads under way
 _MOST_FIELDS = 100
 _PATIENCE_SECONDS = 30  # for the next piece of a body
 _DRAINING_SECONDS = 2
@@ -78,30 +79,53 @@ class Router:
     """Makes the routes. None can be used by the pages of other sites."""
 
     key: str | None
+    _uploaded: dict[Request, int] = field(default_factory=dict, init=False)
 
     def get(self, path: str, handler: Handler) -> Route:
         """For what neither translates nor learns, and so needs no key."""
         return self._route(path, handler, "GET")
 
-    def post(self, path: str, handler: Handler) -> Route:
-        return self._route(path, handler, "POST")
+    def post(self, path: str, handler: Handler, media_type: str | None = None) -> Route:
+        """`media_type` is that of the body, whatever the client says."""
+        return self._route(path, handler, "POST", media_type)
 
-    def _route(self, path: str, handler: Handler, method: str) -> Route:
+    def _route(
+        self, path: str, handler: Handler, method: str, fixed_type: str | None = None
+    ) -> Route:
         async def endpoint(request: Request) -> Response:
+            chunks, media_type = request.stream(), fixed_type or _media_type(request)
             try:
-                body = await _read_body(request)
                 self._check_site(request)
-                call = Call(request, body, await _parameters(request, body))
+                body = await self._read_body(request, chunks, media_type == "multipart/form-data")
+                call = Call(request, body, await _parameters(request, body, media_type))
                 if method == "POST":
                     self._check_key(call.parameters.get("api_key"))
                 result = await handler(call)
                 response = result if isinstance(result, Response) else JSONResponse(result)
             except Exception as error:
                 response = error_response(request, error)
+            finally:
+                self._uploaded.pop(request, None)
+            await _drain(chunks)
             response.headers.update(_HEADERS)
             return response
 
         return Route(path, endpoint, methods=[method], name=handler.__name__)
+
+    async def _read_body(
+        self, request: Request, chunks: AsyncIterator[bytes], is_upload: bool
+    ) -> bytes:
+        limit, body = MOST_FILE_BYTES if is_upload else MOST_BODY_BYTES, bytearray()
+        while (chunk := await _next_chunk(chunks)) is not None:
+            body += chunk
+            if len(body) > limit:
+                raise HTTPException(413, f"the request is larger than {limit >> 20} MiB")
+            if is_upload:
+                self._uploaded[request] = len(body)
+                if sum(self._uploaded.values()) > MOST_UPLOADED_BYTES:
+                    cause = f"the server is busy with {MOST_UPLOADED_BYTES >> 20} MiB of uploads"
+                    raise HTTPException(429, cause, {"Retry-After": "60"})
+        return bytes(body)
 
     def _check_site(self, request: Request) -> None:
         host = request.headers.get("host", "localhost").lower()
@@ -145,27 +169,23 @@ def _media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-async def _read_body(request: Request) -> bytes:
-    is_upload = _media_type(request) == "multipart/form-data"
-    limit, body = MOST_FILE_BYTES if is_upload else MOST_BODY_BYTES, bytearray()
-    chunks = request.stream()
+async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes | None:
     try:
-        while len(body) <= limit:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                body += await anext(chunks)
-    except StopAsyncIteration:
-        return bytes(body)
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            return await anext(chunks, None)
     except TimeoutError:
         raise HTTPException(408, "the rest of the request did not arrive") from None
-    with suppress(TimeoutError):  # most clients read no reply before they have sent everything
+
+
+async def _drain(chunks: AsyncIterator[bytes]) -> None:
+    """Most clients read no refusal before they have sent everything."""
+    with suppress(TimeoutError, ClientDisconnect):
         async with asyncio.timeout(_DRAINING_SECONDS):
             async for _ in chunks:
                 pass
-    raise HTTPException(413, f"the request is larger than {limit // 2**20} MiB")
 
 
-async def _parameters(request: Request, body: bytes) -> dict[str, Any]:
-    media_type = _media_type(request)
+async def _parameters(request: Request, body: bytes, media_type: str) -> dict[str, Any]:
     try:
         parameters: dict[str, Any] = _form(request.scope["query_string"])
         if body and media_type == "application/json":

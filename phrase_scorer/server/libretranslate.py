@@ -1,5 +1,6 @@
 """LibreTranslate's HTTP API."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,10 +22,11 @@ from phrase_scorer.server.served_pairs import (
     ServedPair,
     ServedPairs,
     checked,
+    choose,
     detect,
     distinct_texts,
 )
-from phrase_scorer.server.uploads import SUFFIXES, Downloads, translate_upload
+from phrase_scorer.server.uploads import SUFFIXES, Downloads, TranslatedFile, translate_upload
 from phrase_scorer.server.work_queue import MOST_CHARACTERS, WorkQueue, lane_for
 from phrase_scorer.translators.documents import translate_text
 from phrase_scorer.translators.requests import Request
@@ -111,8 +113,6 @@ class LibreTranslateApi:
         if asked == _WEBLATE_TRIAL and not self.pairs.matching("en", "de"):
             return {"translatedText": [""], "warning": "en to de is not served"}
         pairs = self.pairs.candidates(asked.source, asked.target)
-        if asked.source != AUTO:
-            pairs = [self.pairs.find(asked.source, asked.target)]
         texts = [asked.q] if isinstance(asked.q, str) else asked.q
         lane = lane_for(texts, asked.alternatives or 0)
         reply = await self.queue.run(call, lane, partial(_translate, texts, pairs, asked))
@@ -121,8 +121,11 @@ class LibreTranslateApi:
         return reply
 
     async def detect(self, call: Call) -> object:
-        work = partial(detect, call.parse(_DetectCall).q, self.pairs.all)
-        return [guess._asdict() for guess in await self.queue.run(call, "short texts", work)]
+        text = call.parse(_DetectCall).q
+        guesses = await self.queue.run(
+            call, lane_for([text]), partial(detect, text, self.pairs.all)
+        )
+        return [guess._asdict() for guess in guesses]
 
     async def suggest(self, call: Call) -> object:
         asked = call.parse(_SuggestCall)
@@ -141,9 +144,13 @@ class LibreTranslateApi:
 
     async def translate_file(self, call: Call) -> object:
         asked = call.parse(_FileCall)
-        pair = self.pairs.find(asked.source, asked.target)
+        pairs = self.pairs.candidates(asked.source, asked.target)
         self.downloads.check_room()
-        work = partial(translate_upload, asked.file, pair)
+
+        def work() -> TranslatedFile:
+            self.downloads.check_room()  # the files before it may have taken the room
+            return translate_upload(asked.file, pairs)
+
         name, content, warnings = await self.queue.run(call, "files", work)
         token = self.downloads.keep(content)
         url = call.request.url_for("download_file", token=token, name=quote(name))
@@ -168,9 +175,9 @@ def _translate(
     reply: dict[str, list[Any]] = {}
     chosen = [pairs[0]] * len(texts)
     if asked.source == AUTO:
-        guesses = [detect(text, pairs)[0] for text in texts]
-        reply["detectedLanguage"] = [guess._asdict() for guess in guesses]
-        chosen = [next(p for p in pairs if p.source == guess.language) for guess in guesses]
+        choices = [choose(_without_markup(text, asked), pairs) for text in texts]
+        reply["detectedLanguage"] = [guess._asdict() for _, guess in choices]
+        chosen = [pair for pair, _ in choices]
     batches: defaultdict[ServedPair, dict[str, str]] = defaultdict(dict)
     places = ["q"] if isinstance(asked.q, str) else [f"q[{n}]" for n in range(len(texts))]
     for pair, place, text in zip(chosen, places, texts, strict=True):
@@ -185,6 +192,11 @@ def _translate(
     if asked.alternatives:
         reply["alternatives"] = [ranked[place][1 : 1 + asked.alternatives] for place in places]
     return reply
+
+
+def _without_markup(text: str, asked: _TranslateCall) -> str:
+    """Tags would pass for English."""
+    return re.sub(r"<[^<>]*>", " ", text) if asked.format == "html" else text
 
 
 def _plain(pair: ServedPair, batch: dict[str, str], alternatives: int) -> dict[str, list[str]]:

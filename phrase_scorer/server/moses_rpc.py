@@ -16,7 +16,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.core.words import split_words
 from moses_bridge.formats.alignment import Link, parse_links
 from phrase_scorer.server.calls import Call, Router, convert
-from phrase_scorer.server.served_pairs import Code, ServedPair, ServedPairs, translate_one
+from phrase_scorer.server.served_pairs import AUTO, Code, ServedPair, ServedPairs, translate_one
 from phrase_scorer.server.work_queue import WorkQueue, lane_for
 from phrase_scorer.translators.requests import Candidate, Request, Span, Translation
 
@@ -24,6 +24,7 @@ MOST_NBEST = 10_000
 _BAD_CALL, _NO_SUCH_METHOD = -503, -506  # the fault codes of xmlrpc-c, which Moses uses
 _METHODS = ["system.listMethods", "translate", "updater"]
 _UNSUPPORTED = ("sg", "topt", "lambda", "weights", "context-weights")
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class _Address(Struct):
@@ -52,7 +53,7 @@ class MosesApi:
     router: Router
 
     def routes(self) -> list[Route]:
-        return [self.router.post("/RPC2", self.rpc)]
+        return [self.router.post("/RPC2", self.rpc, "text/xml")]
 
     async def rpc(self, call: Call) -> Response:
         """A call that cannot be answered gets a fault, which XML-RPC sends with the status 200."""
@@ -65,7 +66,9 @@ class MosesApi:
             reply = xmlrpc.client.Fault(error.status_code, error.detail)
         except xmlrpc.client.Fault as fault:
             reply = fault
-        return Response(xmlrpc.client.dumps(reply, methodresponse=True), media_type="text/xml")
+        # A client could not read a control character, and would take a bare CR for a line feed.
+        xml = _NOT_IN_XML.sub("\ufffd", xmlrpc.client.dumps(reply, methodresponse=True))
+        return Response(xml.replace("\r", "&#13;"), media_type="text/xml")
 
     async def _answer(self, call: Call, method: str, arguments: tuple[Any, ...]) -> object:
         if method not in _METHODS:
@@ -87,7 +90,7 @@ class MosesApi:
     def _pair(self, address: _Address) -> ServedPair:
         if not (address.source or address.target):
             return self.pairs.all[0]
-        return self.pairs.find(address.source or "auto", address.target or "auto")
+        return self.pairs.find(address.source or AUTO, address.target or AUTO)
 
 
 def _method_call(body: bytes) -> tuple[str, tuple[Any, ...]]:

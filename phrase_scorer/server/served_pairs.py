@@ -46,7 +46,7 @@ class ServedPair:
         """None for a system of subwords or characters, which finds every language familiar."""
         if not self._dictionary:
             return None
-        start = " ".join(text[:_DETECTED_CHARACTERS].split())
+        start = " ".join(text.lstrip()[:_DETECTED_CHARACTERS].split())
         request = Request(self.typed[0].tokenised(start) if self.typed else start)
         (result,) = self._dictionary.translate_requests([request])
         words = [word for word in result.source_tokens if word.isalpha()]
@@ -68,17 +68,31 @@ class ServedPairs:
         return [pair for pair in pairs if pair.source in sources]
 
     def candidates(self, source: str, target: str) -> list[ServedPair]:
-        if pairs := self.matching(source, target):
-            return pairs
-        cure = f"This server translates {', '.join(map(str, self.all))}."
-        raise InputError(f"{source} to {target} is not served", cure=cure)
+        """One translator, or for the source `auto` one for each language."""
+        pairs = self.matching(source, target)
+        if not pairs:
+            cure = f"This server translates {', '.join(map(str, self.all))}."
+            raise InputError(f"{source} to {target} is not served", cure=cure)
+        if len(pairs) > (len({pair.source for pair in pairs}) if source == AUTO else 1):
+            raise _ambiguity(source, target, pairs)
+        return pairs
 
     def find(self, source: str, target: str) -> ServedPair:
-        pair, *others = self.candidates(source, target)
-        if others:
-            cure = f"Name one of {', '.join(map(str, [pair, *others]))}."
-            raise InputError(f"{source} to {target} fits several translators", cure=cure)
-        return pair
+        pairs = self.candidates(source, target)
+        if len(pairs) > 1:
+            raise _ambiguity(source, target, pairs)
+        return pairs[0]
+
+
+def _ambiguity(source: str, target: str, pairs: Sequence[ServedPair]) -> InputError:
+    cure = f"Name one of {', '.join(map(str, pairs))}."
+    return InputError(f"{source} to {target} fits several translators", cure=cure)
+
+
+def choose(text: str, candidates: Sequence[ServedPair]) -> tuple[ServedPair, Detection]:
+    """The translator for a text whose source is `auto`."""
+    guess = detect(text, candidates)[0]
+    return next(pair for pair in candidates if pair.source == guess.language), guess
 
 
 def detect(text: str, pairs: Sequence[ServedPair]) -> list[Detection]:

@@ -6,6 +6,8 @@ import re
 import secrets
 import shutil
 import tempfile
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,15 +15,16 @@ import psutil
 from starlette.exceptions import HTTPException
 
 from moses_bridge.core.errors import InputError
-from moses_bridge.io.reading import naming_broken_archives, open_binary
+from moses_bridge.io.reading import DEFAULT_READING, naming_broken_archives, open_binary, read_lines
 from phrase_scorer.server.calls import MOST_FILE_BYTES, Upload
 from phrase_scorer.server.private_log import collected_warnings
-from phrase_scorer.server.served_pairs import ServedPair
-from phrase_scorer.translators.documents import FORMATS
+from phrase_scorer.server.served_pairs import ServedPair, choose
+from phrase_scorer.translators.documents import FORMATS, source_texts
 
 SUFFIXES = [".txt", *(suffix for format in FORMATS.values() for suffix in format.suffixes)]
 KEPT_MINUTES = 10
 MOST_KEPT_BYTES = 500 * 2**20
+_DETECTED_LINES = 100
 _FOLDER = "hybrid-mt-upload-"  # and the id of the process
 
 
@@ -31,7 +34,7 @@ class TranslatedFile(NamedTuple):
     warnings: list[str]
 
 
-def translate_upload(upload: Upload, pair: ServedPair) -> TranslatedFile:
+def translate_upload(upload: Upload, candidates: Sequence[ServedPair]) -> TranslatedFile:
     """The upload is on disk only while this runs."""
     name = Path(re.sub(r"[^\w .()+-]", "_", re.split(r"[/\\]", upload.name)[-1][-100:]))
     if (suffix := name.suffix.lower()) not in SUFFIXES:
@@ -45,6 +48,7 @@ def translate_upload(upload: Upload, pair: ServedPair) -> TranslatedFile:
         source.write_bytes(upload.content)
         try:
             _check_unpacked_size(source)
+            pair = choose(_start(source), candidates)[0] if candidates[1:] else candidates[0]
             pair.translator.translate_file(source, output, threads=1)
         except InputError as error:
             raise InputError(error.cause, name, error.line, error.cure) from None
@@ -61,6 +65,13 @@ def delete_abandoned_uploads() -> None:
         owner = re.match(rf"{_FOLDER}(\d{{1,9}})-", folder.name)
         if owner and (int(owner[1]) == os.getpid() or not psutil.pid_exists(int(owner[1]))):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _start(file: Path) -> str:
+    """Enough of the text to tell its language."""
+    texts = source_texts(file, DEFAULT_READING)
+    lines = (line for _, line in read_lines(file, allow_empty=True)) if texts is None else texts
+    return " ".join(islice(filter(str.strip, lines), _DETECTED_LINES))
 
 
 def _check_unpacked_size(file: Path) -> None:

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from phrase_scorer.server.calls import Call
 
 MOST_TEXTS, MOST_CHARACTERS, MOST_WAITING = 1000, 200_000, 256
+MOST_LISTED_CHARACTERS = 10_000_000  # all the alternatives of a request are in memory at once
 _SHORT_CHARACTERS = 5000
 
 Lane = Literal["short texts", "long texts", "files"]
@@ -25,6 +26,10 @@ def lane_for(texts: Sequence[str], alternatives: int = 0) -> Lane:
     characters = sum(map(len, texts))
     if characters > MOST_CHARACTERS:
         cause = f"the request has {characters:,} characters, and the limit is {MOST_CHARACTERS:,}"
+        raise HTTPException(413, cause)
+    if characters * alternatives > MOST_LISTED_CHARACTERS:
+        most = MOST_LISTED_CHARACTERS // characters
+        cause = f"a request of {characters:,} characters may ask for {most:,} alternatives at most"
         raise HTTPException(413, cause)
     work = characters * (1 + alternatives // 10)
     return "short texts" if work <= _SHORT_CHARACTERS else "long texts"

@@ -16,8 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phrase_scorer
-from phrase_scorer.server import calls, work_queue
-from phrase_scorer.server.uploads import delete_abandoned_uploads
+from phrase_scorer.server import calls, uploads, work_queue
 from tests.server.support import serving, serving_command, wait_until
 from tests.support import SAMPLE, run
 
@@ -37,6 +36,8 @@ POSTS = ["/translate", "/detect", "/suggest", "/translate_file", "/page/translat
         ({"q": "<p>a</p>", "format": "html", "target": "fr"}, 400, "takes tokenised text"),
         ({"q": ["a"] * 1001}, 413, "1,001 texts"),
         ({"q": "a" * 200_001}, 413, "200,001 characters"),
+        ({"q": "a" * 200_000, "alternatives": 51}, 413, "50 alternatives at most"),
+        ({"q": "a", "source": "auto", "target": "auto"}, 400, "fits several translators"),
         ({"q": "a" * 2**22}, 413, "larger than 2 MiB"),
     ],
     ids=lambda value: str(value)[:20],
@@ -95,6 +96,11 @@ def test_other_sites_are_refused(server, path, headers):
     assert reply.status == 403 and "corrections" not in reply.json["error"]
 
 
+def test_a_large_request_of_another_site_is_refused_unread(server):
+    reply = server.post("/translate", {"origin": "https://other.example"}, q="a" * 2**22)
+    assert reply.status == 403
+
+
 def test_a_key_guards_all_that_translates_or_learns(pairs):
     with serving(pairs, key="sésame") as server:
         for path in POSTS:
@@ -126,6 +132,38 @@ def test_a_full_lane_refuses_at_once_and_delays_no_other(server, pairs, monkeypa
         finally:
             release.set()
     assert sorted(upload.result().status for upload in uploads) == [200, 200, 200, 429]
+
+
+@pytest.mark.parametrize("limit", ["uploads", "translations"])
+def test_waiting_files_cannot_fill_the_memory(pairs, monkeypatch, limit):
+    begun, release = threading.Event(), threading.Event()
+
+    def translate_file(source, output, threads):
+        begun.set()
+        release.wait()
+        output.write_bytes(source.read_bytes())
+
+    monkeypatch.setattr(pairs.find("en", "de").translator, "translate_file", translate_file)
+    if limit == "uploads":
+        monkeypatch.setattr(calls, "MOST_UPLOADED_BYTES", 25_000)
+    else:
+        monkeypatch.setattr(uploads, "MOST_KEPT_BYTES", 5000)
+        monkeypatch.setattr(work_queue, "MOST_WAITING", 3)
+    with serving(pairs) as server, ThreadPoolExecutor(5) as pool:
+        sent = [pool.submit(server.upload, "a.txt", b"open\n" * 2000)]
+        try:
+            assert begun.wait(60)
+            sent += [pool.submit(server.upload, "a.txt", b"open\n" * 2000) for _ in range(4)]
+            assert "busy" in next(as_completed(sent, 60)).result().json["error"]
+            assert server.post("/translate", q="open", source="he").status == 200
+        finally:
+            release.set()
+        statuses = [upload.result().status for upload in sent]
+        assert set(statuses) == {200, 429}
+        if limit == "uploads":
+            assert server.upload("a.txt", b"open\n" * 4000).status == 200
+        else:
+            assert statuses.count(429) >= 3
 
 
 def begin_request(server, body):
@@ -178,9 +216,9 @@ def test_sigterm_finishes_a_request_and_nothing_was_logged(inis):
 
 
 def test_a_correction_survives_kill_9_and_an_upload_does_not(inis, monkeypatch, tmp_path):
-    (uploads := tmp_path / "uploads").mkdir()
-    monkeypatch.setenv("TMPDIR", str(uploads))
-    monkeypatch.setattr(tempfile, "tempdir", str(uploads))
+    (folder := tmp_path / "uploads").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
     Path("key").write_text("\ufeffsesame\r\n")
     with serving_command(inis["en-de"], "--corrections=c.tsv", "--key-file=key") as (
         process,
@@ -190,12 +228,12 @@ def test_a_correction_survives_kill_9_and_an_upload_does_not(inis, monkeypatch, 
         assert server.post("/suggest", q="save", s="speichere", api_key="sesame").status == 200
         with ThreadPoolExecutor() as pool:
             pool.submit(server.upload, "a.txt", b"open red file\n" * 500_000, api_key="sesame")
-            wait_until(lambda: list(uploads.glob("*/source.txt")))
-            delete_abandoned_uploads()
+            wait_until(lambda: list(folder.glob("*/source.txt")))
+            uploads.delete_abandoned_uploads()
             process.kill()
-    assert any(uploads.iterdir())
-    delete_abandoned_uploads()
-    assert not any(uploads.iterdir())
+    assert any(folder.iterdir())
+    uploads.delete_abandoned_uploads()
+    assert not any(folder.iterdir())
     assert phrase_scorer.load(inis["en-de"], corrections="c.tsv").translate(["save"]) == [
         "speichere"
     ]

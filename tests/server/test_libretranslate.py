@@ -60,6 +60,15 @@ def test_auto_chooses_for_each_text(server):
     assert [guess["language"] for guess in reply["detectedLanguage"]] == ["he", "en", "he"]
 
 
+def test_auto_goes_by_the_text_of_html_and_of_a_file(server):
+    html = f'<p class="{"open red file " * 20}">סגור</p>'
+    reply = server.post("/translate", q=html, source="auto", format="html")
+    assert "schließe" in reply.json["translatedText"]
+    for name, text in (("a.html", html), ("a.txt", "\n" * 300 + "סגור"), ("a.txt", "close")):
+        assert "schließe" in server.download(server.upload(name, text, source="auto")).body.decode()
+    assert "a.txt:1" in server.upload("a.txt", b"caf\xe9", source="auto").json["error"]
+
+
 def test_a_variety_gets_its_language(server):
     reply = server.post("/translate", q="save", source="en-GB", target="de_AT")
     assert reply.json == {"translatedText": "sichere"}

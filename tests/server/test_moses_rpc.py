@@ -63,6 +63,17 @@ def test_the_updater_and_the_list_of_methods(learner):
     assert Path("corrections.tsv").read_text().count("open door") == 1
 
 
+def test_no_correction_makes_a_reply_unreadable(learner):
+    assert learner.post("/suggest", q="bell", s="a\x07\uffff\r\nb", target="he").status == 200
+    assert proxy(learner).translate({"text": "bell"}) == {"text": "a\ufffd\ufffd\r\nb"}
+
+
+def test_a_call_that_curl_labelled_as_a_form(server):
+    body = xmlrpc.client.dumps(({"text": "%e9 " + "&amp; " * 100},), "translate")
+    reply = server.send("/RPC2", body, content_type="application/x-www-form-urlencoded")
+    assert "%e9" in xmlrpc.client.loads(reply.body)[0][0]["text"]
+
+
 @pytest.mark.parametrize(
     ("method", "argument", "cause"),
     [
@@ -71,6 +82,7 @@ def test_the_updater_and_the_list_of_methods(learner):
         ("translate", {"text": "a", "nbest": -1}, ">= 0"),
         ("translate", {"text": "a", "sg": "true"}, "sg is not supported"),
         ("translate", {"text": "a " * 1001}, "1,001 words"),
+        ("translate", {"text": "a\n" * 1000, "nbest": 10_000}, "5,000 alternatives at most"),
         ("updater", {"source": "a", "target": "b"}, "--corrections"),
         ("optimize", {}, "the methods are"),
     ],
