@@ -1,7 +1,7 @@
 """The arguments of format strings, and what a translation must not do to them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import regex
@@ -89,20 +89,26 @@ class NumberedArguments:
     def allow(self, translation: str) -> bool:
         return self._may_move or self._are_in_order(translation)
 
-    def reordered(self, sentence: str) -> str:
+    def reordered(self, sentence: str, placeholders: Iterable[regex.Match[str]]) -> str:
         """A translated sentence whose arguments are in an order that is allowed.
 
         Each takes along the word before it, often a preposition, and all up to the next one's.
+        One that is inside another of the sentence's `placeholders`, such as a path, takes it along.
         """
-        found = [match for match in ARGUMENT.finditer(sentence) if match[0] in self._originals]
-        ranks = [list(self._originals).index(match[0]) for match in found]
-        if self._may_move or ranks == sorted(ranks):
+        if self._may_move or not self._originals:
+            return sentence
+        order, found, ranks = list(self._originals), [], []
+        for match in placeholders:
+            if inside := [text for text in ARGUMENT.findall(match[0]) if text in self._originals]:
+                found.append(match)
+                ranks.append(order.index(inside[0]))
+        if ranks == sorted(ranks):
             return sentence
         gaps = zip([0, *(match.end() for match in found)], found, strict=False)
         cuts = [_start_of(_LEADS_IN, sentence, gap, match.start()) for gap, match in gaps]
         cuts.append(_start_of(_ENDS_SENTENCE, sentence, found[-1].end(), len(sentence)))
         parts = sorted(zip(ranks, (sentence[a:b].strip() for a, b in pairwise(cuts)), strict=True))
-        space = " " * (" " in sentence[cuts[0] : cuts[-1]])
+        space = " " if " " in sentence[cuts[0] : cuts[-1]] else ""
         return sentence[: cuts[0]] + space.join(part for _, part in parts) + sentence[cuts[-1] :]
 
     def unnumbered(self, translation: str) -> str:

@@ -11,6 +11,7 @@ from moses_bridge.formats.languages import parse_language
 from moses_bridge.io.json_files import Config
 
 SPACES = " \xa0\u2009\u202f"
+SIGN = "[-+±\N{MINUS SIGN}]"
 
 _DECIMAL = regex.compile(r"(?<![\w.,])\d++([.,])(?:\d{1,2}|\d{4,})(?![.,]?\d)")
 _GROUPED = regex.compile(rf"(?<![\w.,])[1-9]\d{{0,2}}([.,'\u2019{SPACES}])\d{{3}}(?!\d)")
@@ -57,11 +58,10 @@ class NumberStyle(Config, frozen=True):
             return text
         digits = style.group.join(number.captures("digits"))
         digits += style.decimal + number["fraction"] if number["fraction"] else ""
-        if not (unit := number["unit"]):
-            return digits
-        return (
-            (style.percent if unit == "%" else style.money).replace("¤", unit).replace("#", digits)
-        )
+        if unit := number["unit"]:
+            pattern = style.percent if unit == "%" else style.money
+            digits = pattern.replace("¤", unit).replace("#", digits)
+        return number["sign"] + digits
 
 
 def is_label(word: str) -> bool:
@@ -87,9 +87,9 @@ def _quantity(decimal: str, group: str) -> regex.Pattern[str]:
     between = f"[{SPACES}]" if group in SPACES else regex.escape(group)
     whole = rf"(?P<digits>[1-9]\d{{0,2}})(?:{between}(?P<digits>\d{{3}}))+|(?P<digits>\d+)"
     number = rf"(?:{whole})(?:{regex.escape(decimal)}(?P<fraction>\d+))?"
-    return regex.compile(
-        rf"(?P<unit>\p{{Sc}})[{SPACES}]?{number}|{number}(?:[{SPACES}]?(?P<unit>[%\p{{Sc}}]))?"
-    )
+    unit_first = rf"(?P<unit>\p{{Sc}})[{SPACES}]?{number}"
+    unit_last = rf"{number}(?:[{SPACES}]?(?P<unit>[%\p{{Sc}}]))?"
+    return regex.compile(f"(?P<sign>{SIGN}?)(?:{unit_first}|{unit_last})")
 
 
 def _commonest(votes: Counter[str], default: str) -> str:

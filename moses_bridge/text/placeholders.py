@@ -13,7 +13,7 @@ import regex
 
 from moses_bridge.core.words import Words
 from moses_bridge.text.format_strings import ARGUMENT
-from moses_bridge.text.number_style import SPACES
+from moses_bridge.text.number_style import SIGN, SPACES
 
 MASKS = "".join(
     map(chr, chain(range(0x2460, 0x2474), range(0x3251, 0x3260), range(0x32B1, 0x32C0)))
@@ -31,22 +31,28 @@ _ADDRESS = rf"""
 _NUMBER = rf"""
     (?<![{_LETTER}]|\d[.,:/-])\d++(?:[.,:/-]\d++|[\xa0\u202f]\d{{3}})*+(?![{_LETTER}])
 """
+_SIGN = rf"(?:(?<![^\s(\[=]){SIGN})?"
 _QUANTITY = rf"""
-    (?<![{_LETTER}])\p{{Sc}}[{SPACES}]?{_NUMBER}
-    | {_NUMBER}(?:[{SPACES}]?(?!{ARGUMENT.pattern})[%\p{{Sc}}](?!\d))?
+    {_SIGN}(?<![{_LETTER}])\p{{Sc}}[{SPACES}]?{_NUMBER}
+    | {_SIGN}{_NUMBER}(?:[{SPACES}]?(?!{ARGUMENT.pattern})[%\p{{Sc}}](?!\d))?
+"""
+CODE_SPAN = r"""
+    (?<!`)`++[^`\n]{1,200}+`++ | <(?P<code>code|kbd|samp|tt|var)>[^<\n]{1,200}+</(?P=code)>
 """
 _NAME = r"[A-Za-z\d_]"
 _CODE = rf"""
-    (?<!`)`++[^`\n]{{1,200}}+`++
-    | (?<![\w/.~])(?:(?:~|\.\.?)?/(?=[A-Za-z_.])|[A-Za-z]:\\|\\\\(?=\w)){_PATH}
+    (?<![\w/.~])(?:(?:~|\.\.?)?/(?=[A-Za-z_.])|[A-Za-z]:\\|\\\\(?=\w)){_PATH}
     | (?<![\w-])(?:--[A-Za-z][A-Za-z\d_-]*+(?:={_PATH})?|-[A-Za-z](?![\w-]))
     | (?<![^\s(\["“])[:@][a-z_]{_NAME}*+(?::(?!\w))?
+    | (?:(?<![\w*])\*|(?<![^\s(\["“„«»]))\.[a-z][a-z\d]++(?:\.[a-z\d]++)*+(?![{_LETTER}_/])
+    | (?<![{_LETTER}])(?:\#[A-Za-z_]{_NAME}*+\# | [A-Z]{{1,3}}&[A-Z]{{1,2}}s?)(?![{_LETTER}])
     | (?<![{_LETTER}_./\\-])(?:[A-Za-z\d_-]++[/\\.])*[A-Za-z\d_-]{{2,}}+\.[a-z][a-z\d_]++(?:\(\))?
       (?![{_LETTER}])
     | (?<![{_LETTER}_])(?:
         {_NAME}++(?:(?:::|\.){_NAME}++){{0,9}}\(\) | {_NAME}++(?:::{_NAME}++)++
         | (?={_NAME}*_)(?={_NAME}*[A-Za-z]){_NAME}++ | [a-z]{{2,}}+[A-Z][a-z]{_NAME}*+
       )(?![{_LETTER}])
+    | (?<!\S)(?:[-<=>]{{2,}}+|!=)(?!\S)
     | \\[nrt] | && | [*=_~]{{2,}}+ | (?<![{_LETTER}])\#++(?![{_LETTER}])
 """
 _EMOJI = r"(?=[\p{Regional_Indicator}\p{Co}\p{Extended_Pictographic}]|[\d\#*]\ufe0f?\u20e3)\X"
@@ -58,7 +64,7 @@ TAG = r"""
 ENTITY = r"&\#?\w{1,30};"
 _DOTTED = rf"(?<![\w.@/-])(?:[A-Za-z_]{_NAME}++\.){{2,}}[A-Za-z_]{_NAME}++(?![/@(\w-])"
 _LITERALS = "|".join(
-    [f"[{MASKS}]", _DOTTED, _ADDRESS, ARGUMENT.pattern, TAG, ENTITY, _EMOJI, _CODE]
+    [f"[{MASKS}]", _DOTTED, _ADDRESS, ARGUMENT.pattern, CODE_SPAN, TAG, ENTITY, _EMOJI, _CODE]
 )
 
 PLACEHOLDER = regex.compile(f"{_LITERALS} | {_QUANTITY}", regex.VERBOSE)
@@ -77,7 +83,9 @@ OF_FORMAT_1 = regex.compile(
 )
 """What was masked in the tokens that an experiment stored with a pipeline of format 1."""
 
-_DIGITS_AND_UNIT = regex.compile(rf"(\p{{Sc}}?)[{SPACES}]?(\d[\d.,{SPACES}]*?)\s?([%\p{{Sc}}]?)")
+_DIGITS_AND_UNIT = regex.compile(
+    rf"({SIGN}?)(\p{{Sc}}?)[{SPACES}]?(\d[\d.,{SPACES}]*?)\s?([%\p{{Sc}}]?)"
+)
 
 
 class Placeholders:
@@ -119,8 +127,10 @@ def blanked(text: str) -> str:
 
 def _value(text: str) -> str:
     """The same for a number in any style, as for `$1,250` and `1.250 $`."""
-    number = _DIGITS_AND_UNIT.fullmatch(text)
-    return regex.sub(r"\D", " ", number[2]) + number[1] + number[3] if number else text
+    if not (number := _DIGITS_AND_UNIT.fullmatch(text)):
+        return text
+    sign, before, digits, after = number.groups()
+    return sign.replace("\N{MINUS SIGN}", "-") + regex.sub(r"\D", " ", digits) + before + after
 
 
 def with_masks_of(source: Words, translation: Words) -> Words:

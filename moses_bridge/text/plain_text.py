@@ -12,7 +12,7 @@ from moses_bridge.core.errors import InputError
 from moses_bridge.text.accelerators import Accelerator, find_accelerator
 from moses_bridge.text.capitals import Capitals
 from moses_bridge.text.format_strings import ARGUMENT, NumberedArguments, Range, icu_syntax
-from moses_bridge.text.placeholders import ENTITY, MASKS, TAG, blanked
+from moses_bridge.text.placeholders import CODE_SPAN, ENTITY, MASKS, TAG, blanked
 from moses_bridge.text.tag_placement import AlignedPiece, Edit, Mark, TagPlacer
 
 TextFormat = Literal["text", "markup"]
@@ -21,9 +21,16 @@ MOST_TAGS, DEEPEST_TAG = 5000, 100
 
 _TAG = regex.compile(TAG, regex.VERBOSE)
 _ENTITY = regex.compile(ENTITY)
-_CODE_SPAN = regex.compile(r"(?<!`)`++[^`\n]{1,200}+`++")
+_CODE_SPAN = regex.compile(CODE_SPAN, regex.VERBOSE)
 _VOID_ELEMENTS = ("br", "hr", "img", "input", "wbr")
 _LINE_BREAKS = ("br", "hr")
+_BLOCK = regex.compile(
+    r"(?i)</?(?:p|div|h[1-6]|[ou]l|li|d[ldt]|table|caption|t[rhd]|blockquote|option)[\s>]"
+).match
+_STARTS_WORD = regex.compile(
+    r"(?<=\p{Ll}(?:</[\w:.-]++>)++)(?:<[^<>]++>)++\p{Lu} | (?<=\p{Ll}{3})<[^<>]++>\d", regex.VERBOSE
+).match
+"""At an opening tag that alone divides two words, as in `<a>Yes</a><a>No</a>` or `file<sup>1`."""
 _WORD_AFTER_TAGS = regex.compile(rf"(?:{TAG})*+[\p{{Lu}}\p{{Ll}}\d]", regex.VERBOSE).match
 _WRAPPING = r"[ ]*+\r?\n[ \t]*+"
 _SOFT_SPACE = {
@@ -33,7 +40,9 @@ _SOFT_SPACE = {
     "markup": regex.compile(rf"(?<=[\w,;])(?:[ ]{{2,}}+|{_WRAPPING})(?=\S)"),
 }
 """White space inside a sentence: several spaces, or the end of a wrapped line."""
-_QUOTES_SYNTAX = regex.compile(r"(?<=\p{L})'(?=[{#\n])")
+_HIDES_ARGUMENT = regex.compile(r"(?<=\p{L})'(?=\{)")
+_HIDES_SYNTAX = regex.compile(r"'(?=[{#\n])")
+"""In ICU, such an apostrophe makes the syntax after it literal."""
 
 
 class PlainText:
@@ -58,6 +67,7 @@ class PlainText:
         syntax = list(icu_syntax(text)) if capitals and 0 < text.count("{") <= MOST_TAGS else []
         lifted = [*tags, *((span, "break") for span in syntax)]
         if capitals:
+            lifted += _unwritten_gaps(text, tags)
             spaces = list(_SOFT_SPACE[format].finditer(text))
             visible = blanked(text) if spaces else text
             lifted += [(m.span(), "space") for m in spaces if visible[m.start()].isspace()]
@@ -66,7 +76,10 @@ class PlainText:
         if capitals and (accelerator := find_accelerator(self.text, capitals, has_accelerator)):
             self._lift_accelerator(accelerator)
         self._may_be_icu = bool(capitals) and "{" in original and "'{" not in original
-        self._syntax = "%{}" + "<>" * bool(tags and not self._is_markup) + "#" * bool(syntax)
+        self._harmful_apostrophe = _HIDES_SYNTAX if syntax else _HIDES_ARGUMENT
+        self._syntax = "%{}#" if syntax else "%{}"
+        if tags and not self._is_markup:
+            self._syntax += "<>"
 
     def _lift(self, text: str, lifted: Sequence[tuple[Range, str]]) -> tuple[str, list[Mark]]:
         plain, position, open_marks = "", 0, [Mark("", 0, 0)]
@@ -121,7 +134,10 @@ class PlainText:
         is_prose = "%" not in self.text and not ARGUMENT.search(self.original)
         marks = [regex.escape(mark) for mark in self._syntax if mark not in stated]
         unless = rf"(?<![\d{MASKS}]\s?(?=%))" if is_prose else ""
-        invented = ARGUMENT.pattern, f"(?!<unk>){TAG}"
+        invented = [ARGUMENT.pattern, f"(?!<unk>){TAG}"]
+        if markers := "".join(marker for marker in "_~" if marker not in stated):
+            place = "" if self.accelerator else r"(?<!\w)"
+            invented.append(rf"{place}[{markers}](?=[\p{{Lu}}\p{{Ll}}])")
         return _compiled(" | ".join([*invented, *(unless + mark for mark in marks)]))
 
     def without_strays(self, masked: str) -> str:
@@ -136,11 +152,10 @@ class PlainText:
             return self.arguments.text or self.original
         whole = AlignedPiece((0, len(self.text)), (0, len(translation)))
         if self._may_be_icu:
-            translation = _QUOTES_SYNTAX.sub(
-                "\u2019", translation
-            )  # or ICU would not see the brace
+            translation = self._harmful_apostrophe.sub("\u2019", translation)
         placer = TagPlacer(self.text, translation, pieces or [whole])
-        edits = [*placer.edits(self.marks, whole.target), *self._accelerator_edits(translation)]
+        tags = _with_words_apart(list(placer.edits(self.marks, whole.target)), translation)
+        edits = [*tags, *self._accelerator_edits(translation)]
         parts, position = list[str](), 0
         for start, stop, text in sorted(edits, key=lambda edit: edit[0]):
             parts += self._escaped(translation[position:start]), text
@@ -180,7 +195,25 @@ def without_markup(text: str, format: TextFormat) -> str:
         text = text[:start] + " " * (stop - start) + text[stop:]
     if format == "text":
         return text
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0])[0].rjust(len(entity[0])), text)
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0])[:1].rjust(len(entity[0])), text)
+
+
+def _unwritten_gaps(text: str, tags: Sequence[tuple[Range, str]]) -> Iterator[tuple[Range, str]]:
+    """Where tags divide sentences or words, though there may be no white space."""
+    for (start, stop), role in tags:
+        if role != "alone" and _BLOCK(text, start):
+            at = start if role == "opens" else stop
+            yield (at, at), "break"
+        elif role == "opens" and (word := _STARTS_WORD(text, start)):
+            yield (start, start), "space" if word[0][-1].isdigit() else "break"
+
+
+def _with_words_apart(edits: Sequence[Edit], translation: str) -> Iterator[Edit]:
+    """An unwritten gap becomes a space if a word follows it instead of a tag."""
+    starts = {start for start, _, text in edits if text}
+    for start, stop, text in edits:
+        is_gap = not text and start < stop < len(translation) and stop not in starts
+        yield start, stop, " " if is_gap and translation[stop].isalnum() else text
 
 
 def _paired_tags(text: str, is_markup: bool) -> Iterator[tuple[Range, str]]:

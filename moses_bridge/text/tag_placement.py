@@ -103,19 +103,14 @@ class TagPlacer:
         start, stop = self._in_piece(mark, first, within, taken)
         if last is not first:
             stop = self._in_piece(mark, last, within, taken)[1]
+        inside, target = self._source[mark.start : mark.stop], self._target
         if (
-            self._source[mark.start]
-            == " "
-            == self._target[start - 1 : start]
-            != self._target[start : start + 1]
+            inside[0] == " "
+            and target.endswith(" ", 0, start)
+            and not target.startswith(" ", start)
         ):
             start -= 1
-        if (
-            self._source[mark.stop - 1]
-            == " "
-            == self._target[stop : stop + 1]
-            != self._target[stop - 1 : stop]
-        ):
+        if inside[-1] == " " and target.startswith(" ", stop) and not target.endswith(" ", 0, stop):
             stop += 1
         return start, stop
 
@@ -126,6 +121,8 @@ class TagPlacer:
         estimate = _in_proportion(start, piece), _in_proportion(stop, piece)
         if self._is_copy(piece) or (start, stop) == piece.source:
             return estimate
+        if copied := self._in_copied_word((start, stop), piece):
+            return copied
         taken = [other for other in taken if overlap(other, piece.target)]
         words, gains = self._linked_words(piece), []
         for word, sources in words:
@@ -134,9 +131,7 @@ class TagPlacer:
             else:
                 votes = [1 if overlap(source, (start, stop)) else -1 for source in sources]
                 gains.append(sum(votes) / len(votes) + 0.005 if votes else _UNLINKED)
-        if (
-            max(gains, default=0) <= 0
-        ):  # with nothing to go by, take the free words that are as far along
+        if max(gains, default=0) <= 0:  # nothing to go by: take the free words as far along
             gains = [
                 gain if gain == -math.inf else gain / 2 - _distance(word, estimate) / 5 + 0.1
                 for (word, _), gain in zip(words, gains, strict=True)
@@ -145,6 +140,15 @@ class TagPlacer:
             return estimate[0], estimate[0]
         first, last = _best_span(gains)
         return words[first][0][0], words[last][0][1]
+
+    def _in_copied_word(self, span: Range, piece: AlignedPiece) -> Range | None:
+        """Tags inside a word that was copied keep their places, as in `CO<sub>2</sub>`."""
+        for word, sources in self._linked_words(piece):
+            for start, stop in sources:
+                is_part = start <= span[0] and span[1] <= stop and span != (start, stop)
+                if is_part and self._source[start:stop] == self._target[slice(*word)]:
+                    return span[0] - start + word[0], span[1] - start + word[0]
+        return None
 
     def _between(self, mark: Mark) -> Range:
         """A lone mark follows the word that it touched, or else goes before the next one."""

@@ -36,6 +36,7 @@ from moses_bridge.text.tokeniser import (
     Tokeniser,
     make_same_tokens,
 )
+from moses_bridge.text.typography import without_loose_punctuation
 
 FORMAT = 2
 """Format 1 had not learned the style of numbers, the case of names, or what a line holds."""
@@ -231,14 +232,19 @@ class TextPipeline:
             if source.shape == "title" and source.text[0].isupper():
                 return capitals.capitalised(text)
             return capitals.upper(text) if source.shape == "upper" else text
+        if whole and isinstance(self.target.scheme, Prose):
+            words = without_loose_punctuation(words, source.words)
         masked = self.target.text(tuple(self._cased(with_masks_of(source.words, words), source)))
         texts = str.maketrans(self._translated_placeholders(source))
         if not whole:
             return masked.translate(texts)
         masked = whole.without_strays(masked)
+        if not any(map(str.isalnum, masked)):  # every word was lost
+            return source.text
         if not have_same_arguments(source.text, masked.translate(texts)):  # some ran together
             masked = " ".join(split_words(_MASK.sub(r" \g<0> ", masked)))
-        return whole.arguments.reordered(masked.translate(texts)) or source.text
+        text = masked.translate(texts)
+        return whole.arguments.reordered(text, PLACEHOLDER.finditer(text))
 
     def _cased(self, words: Words, source: SourceSentence) -> Iterator[str]:
         capitals, titled = self.target.capitals, source.text if source.shape == "title" else ""

@@ -23,6 +23,7 @@ from phrase_scorer.translators.guessed_links import LinkGuesser, core
 from phrase_scorer.translators.requests import Request, Span
 
 _NO_TRANSLATION = Hypothesis(0, (), FeatureLayout(), (), 0.0)
+_UNSPACED_ENDS = tuple("。\uff01\uff1f」")
 _NEEDS_SPACE = regex.compile(rf"[.!?][\"'”»)]*\n[^{UNSPACED}]").search
 
 
@@ -165,8 +166,9 @@ class Version:
         source, text, position, starts = self._draft.plain.text, "", 0, list[int]()
         for part, _, translation in self.translations:
             between = source[position : part.place[0]]
-            if not between and _NEEDS_SPACE(f"{text[-5:]}\n{translation[:1]}"):
-                between = " " * source[:position].endswith(tuple("。\uff01\uff1f」"))
+            was_unspaced = not between and source.endswith(_UNSPACED_ENDS, 0, position)
+            if was_unspaced and _NEEDS_SPACE(f"{text[-5:]}\n{translation[:1]}"):
+                between = " "
             starts.append(len(text) + len(between))
             text, position = text + between + translation, part.place[1]
         return text + source[position:], starts
@@ -176,21 +178,18 @@ class Version:
         return self._joined[0]
 
     def pieces(self) -> Iterator[AlignedPiece]:
+        """Only a sentence in which a tag opens or closes needs its links."""
+        edges = {at for mark in self._draft.plain.all_marks() for at in (mark.start, mark.stop)}
         source = target = 0
         for translation, start in zip(self.translations, self._joined[1], strict=True):
             first, stop = translation.part.place
             yield AlignedPiece((source, first), (target, start))
             source, target = stop, start + len(translation.text)
             links = []
-            if self._is_needed((first, stop)):
+            if not edges.isdisjoint(range(first + 1, stop)):
                 links = list(translation.ranges(start, _as_spans(translation.full_links())))
             yield AlignedPiece((first, stop), (start, target), links)
         yield AlignedPiece((source, len(self._draft.plain.text)), (target, len(self.plain)))
-
-    def _is_needed(self, place: Range) -> bool:
-        """Whether a tag opens or closes inside a sentence."""
-        edges = (at for mark in self._draft.plain.all_marks() for at in (mark.start, mark.stop))
-        return any(place[0] < at < place[1] for at in edges)
 
     def links(self) -> Iterator[RangeLink]:
         for translation, start in zip(self.translations, self._joined[1], strict=True):

@@ -53,8 +53,23 @@ class Vandal(CandidateSource, ComponentLoader):
         return NbestList([Hypothesis(0, words, FeatureLayout(), (), 0.0)], None, proposals)
 
 
+class Parrot(Vandal):
+    """Gives the same tokens for every sentence."""
+
+    def __init__(self, tokens):
+        super().__init__(0)
+        self._words = tuple(tokens.split())
+
+    def _list(self, source):
+        return NbestList([Hypothesis(0, self._words, FeatureLayout(), (), 0.0)])
+
+
 def vandalised(text, seed, **options):
-    translator = Translator(SystemSpec(system="any", beams=[[Path()]]), Vandal(seed), ReadOptions())
+    return translated(text, Vandal(seed), **options)
+
+
+def translated(text, system, **options):
+    translator = Translator(SystemSpec(system="any", beams=[[Path()]]), system, ReadOptions())
     [result] = translator.translate_requests([Request(text, **options)])
     assert not result.error
     assert all(a[1] <= len(text) and b[1] <= len(result.text) for a, b in result.spans)
@@ -88,6 +103,82 @@ def test_a_brace_format_has_the_same_fields(text, seed):
         return sorted(found, key=lambda field: field[0])
 
     assert fields(vandalised(text, seed)) == fields(text)
+
+
+LITERALS = [
+    *(
+        "$door",
+        "${box}",
+        "$(book)",
+        "%{n}",
+        "#{m}",
+        "%<k>s",
+        "%L1",
+        "%NAME",
+        "#type#",
+        "{{ user }}",
+    ),
+    *("/usr/box.txt", "--book", "snake_case", "*.odt", "`ls -l`", "<kbd>Page Up</kbd>", "🙂"),
+    *("https://example.org/a?b=c", "me@example.org", "<name>", "&nbsp;", "<-", "!="),
+]
+
+
+@settings(max_examples=150)
+@given(texts(*(f" {literal} " for literal in LITERALS)), SEEDS)
+def test_each_kind_of_placeholder_comes_whole_and_as_often(text, seed):
+    translation = vandalised(text, seed)
+    assert list(map(translation.count, LITERALS)) == list(map(text.count, LITERALS))
+
+
+MESSAGES = st.recursive(
+    texts(" {name} ").map(lambda text: text.replace("'", "")),
+    lambda inner: st.tuples(inner, inner, inner).map(
+        lambda parts: "{}{{n, plural, one {{{} #}} other {{{} #}}}}".format(*parts)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=100)
+@given(MESSAGES.filter(lambda text: "plural" in text), SEEDS)
+def test_an_icu_message_keeps_its_syntax(text, seed):
+    syntax = re.compile(r"\{name\}|\{n, plural, one \{|\} other \{|'?[{}]")
+    translation = vandalised(text, seed)
+    assert syntax.findall(translation) == syntax.findall(text)
+    assert translation.count("#") == text.count("#")
+
+
+@settings(max_examples=100)
+@given(st.sampled_from("_~&"), texts(), SEEDS)
+def test_a_label_keeps_one_accelerator(marker, text, seed):
+    translation = vandalised(f"{marker}Dog {text}", seed).replace(2 * marker, "")
+    assert len(re.findall(rf"{marker}[^\W_]", translation)) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens", "expected"),
+    [
+        ("the cat", "” ￭ , le chat", "le chat"),
+        ("the cat", "le ( chat ￭ &#93; dort", "le chat dort"),
+        ("the cat", "“ le chat ”", "«\xa0le chat\xa0»"),
+        ("(a) the cat", "a ￭ ) le chat", "a) le chat"),
+        (", the cat", ", le chat", ", le chat"),
+        ("« _Back", ":", "« _Back"),
+        ("_Sleep", "le ch ￭ ~ ￭ at _ ￭ dort", "_le chat dort"),
+    ],
+)
+def test_a_translation_gains_no_loose_marks_and_keeps_a_word(text, tokens, expected):
+    assert translated(text, Parrot(tokens)).lower() == expected.lower()
+
+
+def test_an_argument_that_is_moved_back_takes_its_code_along():
+    translation = translated("copy `cat %s` to <code>%d</code>", Parrot("vers ② copier ①"))
+    assert translation.lower() == "copier `cat %s` vers <code>%d</code>"
+
+
+def test_no_apostrophe_hides_the_end_of_a_branch():
+    translation = translated("{n, select, other {cat}}", Parrot("chat ￭ ! ￭ &apos;"))
+    assert translation.endswith("!\u2019}}")
 
 
 def test_a_sentence_may_have_more_placeholders_than_there_are_masks():
@@ -124,10 +215,23 @@ def test_msgfmt_accepts_whatever_the_system_says():
 
 
 FRAGMENTS = st.recursive(
-    texts("<x/>", "<br/>", "&amp;", "&lt;b&gt;", "%s", "{x1}", "&amp;Open"),
-    lambda inner: st.lists(inner | inner.map("<g>{}</g>".format), max_size=4).map("".join),
+    texts("<x/>", "<br/>", "&amp;", "&lt;b&gt;", "%s", "{x1}", "&amp;Open", "&#127;"),
+    lambda inner: st.lists(
+        inner | inner.map("<g>{}</g>".format) | inner.map("<p>{}</p>".format), max_size=4
+    ).map("".join),
     max_leaves=6,
 )
+
+
+@settings(max_examples=150)
+@given(FRAGMENTS, SEEDS)
+def test_tags_in_text_come_whole_and_nested_as_before(fragment, seed):
+    def skeleton(text):
+        root = etree.fromstring("<all>{}</all>".format("".join(re.findall(r"<[^>]*>", text))))
+        return sorted([e.tag, *(above.tag for above in e.iterancestors())] for e in root.iter())
+
+    if "<" in fragment:
+        assert skeleton(vandalised(fragment, seed)) == skeleton(fragment)
 
 
 @settings(max_examples=150)

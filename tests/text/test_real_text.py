@@ -1,5 +1,6 @@
 """Real text through a translator: the inputs of `faults/text`, and others of their kinds."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -77,6 +78,7 @@ def first_line(name):
         *("$door", "$(book)", ":box", "%<PRIuMAX>", "%L1", "%<door>s", "%{door}", "#{door}"),
         *("/usr/door/box.txt", r"C:\door\box", "door/box.txt", "--book", "-b", "snake_case"),
         *("open_door", "openDoor", "door()", "`the door`", "%DOOR", "$door$", "[X7X]", "<door>"),
+        *("#door#", "*.box", ".door", "Q&A", "<code>the door</code>", "-5"),
         *("{door, number}", "{door:{box}}", "👩\u200d💻", "🇫🇷", "1\ufe0f\u20e3"),
     ],
 )
@@ -125,11 +127,30 @@ def test_accelerators_capitals_and_white_space_are_given_back(system, text, expe
         ("It costs $5 and 10%.", "Il coûte $5 et 10 %."),
         ("It costs $25.", "Il coûte 25$."),
         ("It costs 1,250 and 3.5.", "Il coûte 1.250 et 3,5."),
+        ("It is -1.5 and +20%.", "Il est -1,5 et +20 %."),
+        ("It is -$25.", "Il est -25$."),
+        ("Open the CO<sub>2</sub> door.", "Ouvrez la CO<sub>2</sub> porte."),
+        ("Open the door<sup>4</sup>", "Ouvrez la porte<sup>4</sup>"),
+        ("<li>The box is red</li><li>box</li>", "<li>La boîte est rouge</li><li>boîte</li>"),
+        ("<a>It is red</a><a>The box</a>", "<a>Il est rouge</a><a>La boîte</a>"),
+        ("<a>It is red</a><a>Red</a> door", "<a>Il est rouge</a> Porte <a>rouge</a>"),
         ("It is Python 3.11.", "Il est Python 3.11."),
     ],
 )
 def test_tags_follow_their_words_and_numbers_the_training_text(system, text, expected):
     assert translated(system("larger"), text).text == expected
+
+
+def test_tags_around_any_words_change_none_of_the_translation(system):
+    sentence = "Close the wide window and the red box ."
+    translator, words = load(system("larger")), sentence.split()
+    tagged = [
+        " ".join([*words[:i], f"<b>{' '.join(words[i:j])}</b>", *words[j:]])
+        for j in range(len(words) + 1)
+        for i in range(j)
+    ]
+    plain, *others = translator.translate([sentence, *tagged])
+    assert {re.sub(r"<b>(.+)</b>", r"\1", text) for text in others} == {plain}
 
 
 def test_markup_is_unescaped_and_escaped_and_must_be_well_formed(system):
