@@ -1,7 +1,7 @@
 """Translating a whole document: its segments go through the `Translator`, and back into place."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +16,7 @@ from moses_bridge.formats.segments import Segment
 from moses_bridge.io.progress import progress
 from moses_bridge.io.reading import COMPRESSED_SUFFIXES, DEFAULT_READING, ReadOptions
 from moses_bridge.io.writing import atomic_text, check_outputs
-from phrase_scorer.translators.requests import Request, Translation
+from phrase_scorer.translators.requests import Request
 
 if TYPE_CHECKING:
     from phrase_scorer.translators.translator import Translator
@@ -65,7 +65,7 @@ def translate_document(
     segments, failed = document.segments, 0
 
     def translate(batch: list[Segment]) -> list[InputError]:
-        return _fill(batch, translator.translate_requests, source)
+        return _fill(batch, translator, source)
 
     with progress("Translating", "segments", len(segments)) as bar:
         batches = list(chunks(segments, _BATCH))
@@ -84,19 +84,13 @@ def translate_document(
 
 
 def translate_text(
-    translator: "Translator",
-    text: str,
-    format: str,
-    translate: Callable[[list[Request]], Sequence[Translation]] | None = None,
+    translator: "Translator", text: str, format: str
 ) -> tuple[str, list[InputError]]:
-    """A document or fragment in memory, and the error of each segment that stays untranslated.
-
-    `translate` stands in for `translator.translate_requests`, to add terms or to wait in a queue.
-    """
+    """A document or fragment in memory, and the error of each segment that stays untranslated."""
     name = f"the {format} text"
     _check_takes_raw_text(translator, name)
     document = _parser(format)(SavedText(text, name), translator.languages)
-    errors = _fill(document.segments, translate or translator.translate_requests, name)
+    errors = _fill(document.segments, translator, name)
     return document.translated().text, errors
 
 
@@ -122,17 +116,13 @@ def _check_takes_raw_text(translator: "Translator", path: StrPath) -> None:
         raise InputError(cause, path, cure=cure)
 
 
-def _fill(
-    segments: Sequence[Segment],
-    translate: Callable[[list[Request]], Sequence[Translation]],
-    path: StrPath,
-) -> list[InputError]:
+def _fill(segments: Sequence[Segment], translator: "Translator", path: StrPath) -> list[InputError]:
     requests = [
         Request(s.text, format=s.format, context=s.context, numbered_arguments=s.numbered_arguments)
         for s in segments
     ]
     errors = []
-    for segment, result in zip(segments, translate(requests), strict=True):
+    for segment, result in zip(segments, translator.translate_requests(requests), strict=True):
         try:
             if result.error:
                 raise result.error
