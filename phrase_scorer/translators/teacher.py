@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.scoring import Scorer, Seen, Tally
 from moses_bridge.core.words import Pair, Words
+from moses_bridge.distilling.recombining import MOST_LINES, recombined
 from moses_bridge.formats.languages import is_other_language
 from moses_bridge.formats.table.phrase_table import can_be_in_table
 from moses_bridge.io.blocks import Block, recut
@@ -24,6 +25,7 @@ from moses_bridge.sharding.shard_writer import ShardResult, ShardWriter
 from moses_bridge.sharding.shards import Shard, run_shards
 from moses_bridge.text.text_kind import LONGEST_LINE, length_of
 from moses_bridge.text.text_pipeline import TextPipeline
+from phrase_scorer.pretrained.naming import is_pretrained
 from phrase_scorer.translators.components import ComponentLoader
 from phrase_scorer.translators.documents import source_texts
 from phrase_scorer.translators.requests import Request
@@ -123,8 +125,9 @@ class Teacher:
 
     def translate(self, text: TeacherText, resources: Resources, writer: ShardWriter) -> None:
         """Append the pairs that `writer` lacks, as a part for the sources and one for the rest."""
-        total = text.size
-        shards = (Shard((b.start, b.end), b) for b in recut(text.blocks(), SHARD_SIZE, writer.done))
+        made = Block.at(text.size + 1, "".join(f"{line}\n" for line in self._further_lines(text)))
+        total, blocks = made.end - 1, chain(text.blocks(), [made])
+        shards = (Shard((b.start, b.end), b) for b in recut(blocks, SHARD_SIZE, writer.done))
         with progress("Translating", "lines", total, writer.done) as bar:
             run_shards(self, shards, resources.executor(), writer, bar.update)
         pairs, left_out = writer.counts["pairs"], writer.counts["left_out"]
@@ -135,15 +138,29 @@ class Teacher:
         if not pairs:
             raise InputError("no line of this text gave a pair to learn from", text.paths[0])
 
+    def _further_lines(self, text: TeacherText) -> list[str]:
+        """Only a beam of our own networks is quick enough to translate many times the text."""
+        is_quick = self.spec.is_one_beam and not any(map(is_pretrained, self.spec.beams[0]))
+        if not is_quick or text.size >= MOST_LINES:
+            return []
+        sources = filter(self._may_learn, filter(self._fits, text.lines()))
+        if lines := recombined(sources, MOST_LINES - text.size):
+            log.info(f"Recombining the text's {text.size:,} lines gave {len(lines):,} more.")
+        return lines
+
+    def _fits(self, line: str) -> bool:
+        return 0 < length_of(line, self._tokens.kind) <= LONGEST_LINE[self._tokens.kind]
+
+    def _may_learn(self, line: str) -> bool:
+        return self._tokens.tokenised(line).words not in self.left_out
+
     def __call__(self, content: Block) -> ShardResult:
-        pipeline, kind = self._tokens, self._tokens.kind
-        lines = (line.strip() for _, line in content.lines())
-        fit = [line for line in lines if 0 < length_of(line, kind) <= LONGEST_LINE[kind]]
-        sources = [line for line in fit if pipeline.tokenised(line).words not in self.left_out]
+        fit = list(filter(self._fits, (line.strip() for _, line in content.lines())))
+        sources = list(filter(self._may_learn, fit))
         targets = (
             result.text for result in self.translator.translate_requests(map(Request, sources))
         )
-        pairs = map(pipeline.training_pair, zip(sources, targets, strict=True))
+        pairs = map(self._tokens.training_pair, zip(sources, targets, strict=True))
         usable = list(filter(self._is_usable, pairs))
         sides = ("".join(f"{' '.join(pair[side])}\n" for pair in usable) for side in (0, 1))
         counts = {"pairs": len(usable), "left_out": len(fit) - len(sources)}

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import kenlm
 import numpy as np
@@ -195,6 +196,23 @@ def test_dev_lines_and_unusable_ones_are_left_out_and_counted():
     said = distill("--leave-out", "dev.en").stderr
     assert "gave 64 pairs. Left out: 36 line(s) of a dev or test set, and 3 that" in said
     assert b"bateau" not in contents("table.scored.gz") + contents("table.scored.arpa.gz")
+
+
+def test_a_network_also_translates_recombined_lines_but_no_part_of_a_dev_line(monkeypatch):
+    asked = []
+
+    def word_by_word(_, requests):
+        asked.extend(texts := [request.text for request in requests])
+        return [SimpleNamespace(text=taught(text)) for text in texts]
+
+    monkeypatch.setattr("phrase_scorer.Translator.translate_requests", word_by_word)
+    write("more.en", ["see the bank near é", "paint the bank near door", "leave é bank the boat"])
+    write("dev.en", ["leave é bank the boat"])
+    options = {"ini": "moses.ini", "distill": "more.en", "leave_out": "dev.en"}
+    phrase_scorer.score_table("table", model=FROZEN / "models-1/rnnsearch", **options)
+    assert sorted(asked) == [
+        f"{verb} the bank near {noun}" for verb in ("paint", "see") for noun in ("door", "é")
+    ]
 
 
 def test_the_text_may_be_a_catalogue():
