@@ -6,11 +6,14 @@ from collections.abc import Iterable
 
 from moses_bridge.core.words import Words, split_words
 
-MOST_LINES = 300_000
-"""A text is filled up to this size. Beyond it, more lines add little but time."""
-
-_MOST_PER_LINE = 8
+_ENOUGH_LINES = 100_000  # a text of this size gains nothing from recombined lines
+_PER_MISSING_LINE, _MOST_PER_LINE = 3, 8
 _EDGE = 2  # words at each end of a sentence, at which it is never cut
+
+
+def lines_wanted(size: int) -> int:
+    """How many recombined lines are worth translating, for a text of `size` lines."""
+    return max(_PER_MISSING_LINE * (_ENOUGH_LINES - size), 0)
 
 
 def recombined(lines: Iterable[str], count: int) -> list[str]:

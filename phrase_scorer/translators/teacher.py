@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from moses_bridge.core.errors import InputError, StrPath
 from moses_bridge.core.scoring import Scorer, Seen, Tally
 from moses_bridge.core.words import Pair, Words
-from moses_bridge.distilling.recombining import MOST_LINES, recombined
+from moses_bridge.distilling.recombining import lines_wanted, recombined
 from moses_bridge.formats.languages import is_other_language
 from moses_bridge.formats.table.phrase_table import can_be_in_table
 from moses_bridge.io.blocks import Block, recut
@@ -141,10 +141,10 @@ class Teacher:
     def _further_lines(self, text: TeacherText) -> list[str]:
         """Only a beam of our own networks is quick enough to translate many times the text."""
         is_quick = self.spec.is_one_beam and not any(map(is_pretrained, self.spec.beams[0]))
-        if not is_quick or text.size >= MOST_LINES:
+        if not is_quick or not (count := lines_wanted(text.size)):
             return []
         sources = filter(self._may_learn, filter(self._fits, text.lines()))
-        if lines := recombined(sources, MOST_LINES - text.size):
+        if lines := recombined(sources, count):
             log.info(f"Recombining the text's {text.size:,} lines gave {len(lines):,} more.")
         return lines
 

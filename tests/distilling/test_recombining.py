@@ -5,7 +5,7 @@ from itertools import product
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moses_bridge.distilling.recombining import recombined
+from moses_bridge.distilling.recombining import lines_wanted, recombined
 
 LINES = st.lists(st.lists(st.sampled_from("abcde"), max_size=8).map(" ".join), max_size=6)
 
@@ -31,3 +31,7 @@ def test_two_lines_give_both_crossings():
 
 def test_a_text_is_filled_up_to_the_count():
     assert len(recombined((f"{n} {n} and {n} {n}" for n in range(100)), 300)) == 300
+
+
+def test_a_large_text_wants_none():
+    assert list(map(lines_wanted, (29_000, 100_000, 5_000_000))) == [213_000, 0, 0]
