@@ -2,8 +2,8 @@
 
 The workloads are the table, the part of it that TEXT can use, and TEXT's n-best list. Every scorer
 runs as a whole process on the same cores. The lower bound is the time of the unavoidable matrix
-products alone. Marian and plain torch share no work among pairs, so of a long workload they score
-an even sample, and their time is scaled up. `pip install pymarian` provides Marian.
+products alone. Of a long workload, plain torch scores an even sample, and its time is scaled up.
+`pip install pymarian` provides Marian.
 """
 
 import json
@@ -129,6 +129,15 @@ def at_best_batch_size(
     return size, measure([*command(pairs), size], cores=cores)
 
 
+def print_agreement(exact: list[float], fast: list[float]) -> None:
+    ranks = [np.argsort(np.argsort(scores)) for scores in (exact, fast)]
+    errors = np.abs(np.subtract(exact, fast))
+    print(
+        f"Its rank correlation with exact scores is {np.corrcoef(*ranks)[0, 1]:.5f}. Its logs are "
+        f"off by {errors.mean():.3f} on average, and by at most {errors.max():.2f}."
+    )
+
+
 def compare(
     work: Workload, pymarian: str | None, plain: bool, threads: int, repeats: int, folder: Path
 ) -> None:
@@ -159,10 +168,10 @@ def compare(
     print_row("lower bound", bounds)
     if fast:
         print_runs("ours, --fast", *fast)
-    step = math.ceil(sum(len(target) + 1 for _, target in work.pairs) / BASELINE_WORDS)
-    sample = work.pairs[::step]
+        print_agreement(*map(work.scores, (output, folder / "fast.gz")))
 
-    def print_baseline(name: str, command: Callable[[list[Pair]], Command]) -> Run:
+    def print_baseline(name: str, command: Callable[[list[Pair]], Command], step: int = 1) -> Run:
+        sample = work.pairs[::step]
         size, run = at_best_batch_size(command, sample, threads)
         if len(run.stdout.split()) != len(sample):
             raise click.ClickException(f"{name} did not score every pair")
@@ -172,7 +181,10 @@ def compare(
 
     if plain:
         torch = [*BASELINES, "plain", work.model]
-        run = print_baseline("plain torch", lambda pairs: [*torch, *as_words(pairs, stem), threads])
+        step = math.ceil(sum(len(target) + 1 for _, target in work.pairs) / BASELINE_WORDS)
+        run = print_baseline(
+            "plain torch", lambda pairs: [*torch, *as_words(pairs, stem), threads], step
+        )
         difference = np.abs(np.array(run.stdout.split(), float) - work.scores(output)[::step]).max()
         print(f"Its scores are within {difference:.0e} of ours.")
     if pymarian:
