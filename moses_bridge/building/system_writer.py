@@ -42,7 +42,7 @@ _INI = "moses.ini"
 
 _FACTORS = "input-factor=0 output-factor=0"
 _FIRST_LM_WEIGHT, _FURTHER_LM_WEIGHT = 0.5, 0.1
-_VERSION = 2  # increase it when a code change alters the files built from the same input
+_VERSION = 1  # increase it when a code change alters the files built from the same input
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,7 +77,8 @@ class FinishedExperiment:
 
     def dev(self) -> DevelopmentText:
         self.check_undamaged([text := self.stages / f"text.{DEV}"])
-        references = References.read(references_of(text), CHECKED)
+        paths = references_of(text)  # those that 0.1.0 stored may hold bytes that are not UTF-8
+        references = References.of(paths, list(map(sentences_of, paths)), CHECKED)
         objective = objective_of(text, self.settings.metric)
         return DevelopmentText(sentences_of(text / SOURCE), references, objective)
 

@@ -82,7 +82,11 @@ def test_scores_equal_those_of_plain_transformers(tiny, family):
 
 
 @pytest.mark.parametrize("family", FAMILIES[:5])
-def test_a_beam_of_one_is_the_greedy_search_of_transformers(tiny, family):
+def test_a_beam_of_one_is_the_greedy_search_of_transformers(tiny, family, monkeypatch):
+    monkeypatch.setattr(  # or a random model's bare punctuation gives way to the source
+        "moses_bridge.text.text_pipeline.TextPipeline.plain_translation",
+        lambda _, words, source: " ".join(words),
+    )
     codes = {"m2m100": ("en", "__fr__"), "nllb": ("eng_Latn", "fra_Latn")}.get(family)
     options = {"src_lang": codes[0]} if codes else {}
     tokeniser = transformers.AutoTokenizer.from_pretrained(tiny(family), **options)

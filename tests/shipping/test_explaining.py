@@ -79,4 +79,4 @@ def test_a_weight_on_the_decoders_total_is_shared_among_its_features(released):
     line = sources(released)[0]
     [ours], [own] = (explained("out", line, "--system", name) for name in ("rescored", "smt"))
     assert table(ours)["LM0"] == pytest.approx(table(own)["LM0"], abs=1e-4)
-    assert table(ours).keys() == {*table(own), "Rnnsearch0"}
+    assert table(ours).keys() == table(own).keys()  # a network without weight is not run
