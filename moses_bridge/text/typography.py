@@ -64,7 +64,8 @@ def without_loose_punctuation(translation: Words, source: Words) -> Words:
     """Phrases bring along half a pair of quotation marks or brackets, or a comma that ends up
     before the first word. These are dropped, unless the source has such a mark too.
     """
-    loose = _loose_marks(translation)
+    if not (loose := _loose_marks(translation)):
+        return translation
     excused = {source[at] for at in _loose_marks(source)}
     if "&quot;" in source:
         excused |= {_OPENING, _CLOSING}
