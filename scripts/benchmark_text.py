@@ -74,7 +74,7 @@ def placement(folder: Path, language: str, work: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     if not (file := work / f"links.{language}.json").exists():
         sides = (EncodedText.of(side).ids for side in ([s.words for s in sentences], targets))
-        links = align(*sides, seed=1, threads=1, scratch=work, chains=1)
+        links = align(*sides, seed=1, threads=1, chains=1)
         file.write_text(json.dumps(list(links)))
     counts = Counter[tuple[str, bool]]()
     rows = zip(plains, sentences, targets, json.loads(file.read_text()), strict=True)

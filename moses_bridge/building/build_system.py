@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from moses_bridge.building.align import LONGEST_SENTENCE, require_aligner
+from moses_bridge.building.align import LONGEST_SENTENCE
 from moses_bridge.building.build_language_model import read_lm_text
 from moses_bridge.building.system_writer import BuildOptions, write_system
 from moses_bridge.core.arguments import Paths, as_list, check_range
@@ -65,7 +65,6 @@ def build_from_pairs(
     check_output_folder(Path(output), "a system")
     check_columns(columns, as_list(train))
     if not alignment:
-        require_aligner()
         check_range("max_length", 1 if max_length is None else max_length, 1, LONGEST_SENTENCE)
     if source and target and not train and kind == "tokens":
         # Moses's own kind of text keeps its encoding, and is never held as strings.

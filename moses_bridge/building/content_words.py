@@ -1,10 +1,10 @@
-"""Linking the source words that carry meaning, where the aligner left them without a link.
+"""Linking the source words that carry meaning, where the aligner found no translation for them.
 
-Extraction joins an unaligned word to its neighbours' phrases. `delete the ||| das` then lets the
-decoder drop the verb.
+It leaves such a word without a link, or links it to a small word that stands nearby. Either gives
+phrase pairs like `delete the ||| das`, which let the decoder drop the verb.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import regex
@@ -13,7 +13,6 @@ from moses_bridge.building.extract import AlignedCorpus
 from moses_bridge.core.encoded_text import EncodedText
 from moses_bridge.core.ragged import Integers, Mask, Ragged
 from moses_bridge.core.words import canonical
-from moses_bridge.formats.alignment import encode_links
 
 _HAS_LETTERS = regex.compile(r"(?:\p{L}\p{M}*){3}").match  # so spellings may still lose a letter
 _COMMON, _FEWEST = 0.01, 50  # a share of the text, and the occurrences that show it
@@ -25,15 +24,15 @@ _STEM, _ENDING = 4, 2  # in letters
 def with_content_words_linked(source: EncodedText, target: EncodedText, links: Ragged) -> Ragged:
     """Such a word goes to one of its usual translations, which may be part of a compound.
 
-    Failing that, it goes to a long word that has no link, or else to that of its neighbour. But a
+    Failing that, it goes to a long word that has no link, or else to the nearest long one. But a
     word that often has no translation, like an auxiliary or a particle, may be dropped.
     """
     sources, targets = AlignedCorpus(source.ids, target.ids, links).flat_links()
     words, spelt = source.ids.values, [canonical(word).lower() for word in target.words]
+    usual, is_usual_link = _usual_translations(words[sources], target.ids.values[targets], target)
+    is_small = np.array(list(map(len, spelt))) < _STEM
     is_missing = _carries_meaning(source)[words]
-    is_missing[sources] = False
-    is_wanted = np.isin(words[sources], words[is_missing])
-    usual = _usual_translations(words[sources[is_wanted]], targets[is_wanted], target)
+    is_missing[sources[is_usual_link | ~is_small[target.ids.values[targets]]]] = False
 
     def partner(word: int, i: int, row: int) -> tuple[bool, int]:
         """Whether the best position in the row's target holds a usual translation, and which."""
@@ -48,6 +47,7 @@ def with_content_words_linked(source: EncodedText, target: EncodedText, links: R
             (
                 text in known or any(stem in text for stem in stems),
                 len(text) >= _STEM and j not in taken,
+                len(text) >= _STEM,
                 -abs(j - near),
                 -j,
             )
@@ -63,9 +63,14 @@ def with_content_words_linked(source: EncodedText, target: EncodedText, links: R
     untranslated = np.bincount(missing[is_usual == 0], minlength=len(source.words))
     may_go = untranslated >= np.maximum(_OFTEN, _OFTEN_SHARE * source.counts())
     is_added = (is_usual == 1) | ~may_go[missing]
+    width = int(target.lengths.max())
+    old, new = sources * width + links.values[:, 1], places * width + partners
+    after = old.searchsorted(new)  # the links stay distinct and in order
+    is_added &= np.append(old, -1)[after] != new
     added = np.column_stack([positions, partners])[is_added]
-    by_row = Ragged(added, np.bincount(rows[is_added], minlength=len(links)))
-    return encode_links(map(tuple, old + new) for old, new in zip(links, by_row, strict=True))
+    kind = np.result_type(links.values, np.min_scalar_type(added.max(initial=0)))
+    values = np.insert(links.values.astype(kind), after[is_added], added, 0)
+    return Ragged(values, links.lengths + np.bincount(rows[is_added], minlength=len(links)))
 
 
 def _carries_meaning(text: EncodedText) -> Mask:
@@ -75,12 +80,17 @@ def _carries_meaning(text: EncodedText) -> Mask:
     return is_long & (counts < max(_FEWEST, _COMMON * counts.sum()))
 
 
-def _usual_translations(words: Integers, ends: Integers, text: EncodedText) -> dict[int, list[int]]:
-    """`ends` holds the position in `text` to which each of the `words` is linked."""
-    linked, totals = Counter(words.tolist()), text.counts().tolist()
-    pairs = Counter(zip(words.tolist(), text.ids.values[ends].tolist(), strict=True))
+def _usual_translations(
+    words: Integers, translations: Integers, target: EncodedText
+) -> tuple[dict[int, list[int]], Mask]:
+    """Those of each word, and whether each link is to one, given the two words of every link."""
+    keys = words.astype(np.int64) * len(target.words) + translations
+    pairs, counts = np.unique(keys, return_counts=True)
+    firsts, seconds = np.divmod(pairs, len(target.words))
+    is_usual = counts**2 > _LIKELY * np.bincount(words)[firsts] * target.counts()[seconds]
     usual = defaultdict(list)
-    for (word, translation), count in pairs.items():
-        if count**2 > _LIKELY * linked[word] * totals[translation]:
-            usual[word].append(translation)
-    return usual
+    for word, translation in zip(
+        firsts[is_usual].tolist(), seconds[is_usual].tolist(), strict=True
+    ):
+        usual[word].append(translation)
+    return usual, is_usual[pairs.searchsorted(keys)]

@@ -157,7 +157,7 @@ def _alignment(work: WorkFolder, pairs: PairBatch, kept: Mask, options: BuildOpt
         path = work.path / _ALIGNMENT
         return encode_links(read_alignment(path, pairs, kept, "the text", DEFAULT_READING))
     sides, threads = (pairs.sources.ids, pairs.targets.ids), thread_count(options.threads)
-    links = align(*sides, seed=options.seed, threads=threads, scratch=work.path)
+    links = align(*sides, seed=options.seed, threads=threads)
     links = with_content_words_linked(pairs.sources, pairs.targets, links)
     with work.making(_ALIGNMENT) as file:
         write_lines(file, _alignment_lines(links, kept))

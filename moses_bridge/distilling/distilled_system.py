@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from moses_bridge.building.align import align, require_aligner
+from moses_bridge.building.align import align
 from moses_bridge.building.build_language_model import escaped
 from moses_bridge.building.content_words import with_content_words_linked
 from moses_bridge.building.pair_scorer import PairScorer, TableOptions
@@ -57,7 +57,6 @@ class DistilledSystem:
     def __init__(
         self, table: StrPath, system: MosesIni, output: Path, weight: float, options: ReadOptions
     ) -> None:
-        require_aligner()
         reorderings = _check_system(system)
         if (columns := count_columns(table, options)) < USUAL_COLUMNS:
             cause = f"--distill needs Moses's four usual scores, and this table has {columns}"
@@ -133,7 +132,7 @@ def _links(work: WorkFolder, pairs: PairBatch, seed: int, threads: int) -> Ragge
         lines = read_lines(path := work.path / _ALIGNMENT, _CHECKED)
         return encode_links(parse_links(line, pairs[n - 1], path, n) for n, line in lines)
     sides = pairs.sources.ids, pairs.targets.ids
-    links = align(*sides, seed=seed, threads=threads, scratch=work.path, chains=1)
+    links = align(*sides, seed=seed, threads=threads, chains=1)
     links = with_content_words_linked(pairs.sources, pairs.targets, links)
     with work.making(_ALIGNMENT) as file:
         write_lines(file, map(format_links, links))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from moses_bridge.building.align import require_aligner
 from moses_bridge.context.context_ini import ContextIni
 from moses_bridge.core.errors import InputError
 from moses_bridge.decoding.builtin.switches import DecoderSettings
@@ -141,8 +140,6 @@ def _build_system(plan: Plan, settings: Experiment) -> Path | None:
     given = settings.phrase_based
     if not given.moses:
         DecoderSettings.of(MosesIni("", ()), parse_switches(given.decoder_flags))
-    if not given.alignment:
-        require_aligner()
     plan.add(SYSTEM, building_step(settings, plan.output, CORPUS in plan.stages), URGENT)
     return plan.output(SYSTEM, TABLE) if settings.column.models else None
 

@@ -33,7 +33,7 @@ from phrase_scorer.pretrained.naming import PREFIX
 
 log = logging.getLogger(__name__)
 
-_LIBRARIES = ("phrase-scorer", "torch", "numpy", "sacrebleu", "sentencepiece", "sil-thot")
+_LIBRARIES = ("phrase-scorer", "torch", "numpy", "sacrebleu", "sentencepiece")
 
 
 def describe_sets(plan: Plan, settings: Experiment, keys: Iterable[str]) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ FITTED_VOCABULARY = frozenset({"subwords", "joint"})
 FITTED_SETTINGS = FITTED_VOCABULARY | {"phrase_pairs", "copying", "jumps", *_NARROW_RNNSEARCH}
 
 
-def fit_to_corpus(recipe: Recipe, stated: Collection[str], words: int, can_align: bool) -> Recipe:
+def fit_to_corpus(recipe: Recipe, stated: Collection[str], words: int) -> Recipe:
     """Change a default recipe to suit so many words, but for the settings that are `stated`.
 
     All translation models get the same subwords, so that they can still form an ensemble.
@@ -36,7 +36,7 @@ def fit_to_corpus(recipe: Recipe, stated: Collection[str], words: int, can_align
 
     if recipe.vocabulary.subwords:
         recipe = changed(subwords=min(round(0.14 * words**0.5) * 100, _MOST_SUBWORDS), joint=True)
-    if network.attends and can_align and not recipe.vocabulary.posunk:
+    if network.attends and not recipe.vocabulary.posunk:
         recipe = changed(phrase_pairs=min(round(_LARGE / words - 1, 1), _MOST_PHRASE_PAIRS))
     if recipe.model.can_copy and recipe.vocabulary.joint and recipe.model.tied:
         recipe = changed(copying=True)

@@ -6,12 +6,10 @@ short examples loses its place in a long sentence, so it also gets chains of unr
 """
 
 import logging
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
-from moses_bridge.building.align import align, require_aligner
+from moses_bridge.building.align import align
 from moses_bridge.building.extract import AlignedCorpus, Extractor
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.ragged import Integers, Ragged, spread
@@ -29,7 +27,7 @@ _Sides = tuple[Ragged, Ragged]
 def phrase_examples(corpus: ParallelCorpus, longest: int) -> PairBatch:
     """Phrase pairs, and about as many words again in chains of up to `longest` words a side."""
     sources, targets = corpus.pairs.sources, corpus.pairs.targets
-    links = corpus.links or _links(sources.ids, targets.ids)
+    links = corpus.links or align(sources.ids, targets.ids, seed=1, threads=1)
     source, target = _phrases(AlignedCorpus(sources.ids, targets.ids, links))
     log.info(f"The network also learns from {len(source):,} phrase pairs.")
     everything = sources.ids.joined(source), targets.ids.joined(target)
@@ -38,11 +36,6 @@ def phrase_examples(corpus: ParallelCorpus, longest: int) -> PairBatch:
         EncodedText(sources.words, source.joined(chains[0])),
         EncodedText(targets.words, target.joined(chains[1])),
     )
-
-
-def _links(source: Ragged, target: Ragged) -> Ragged:
-    require_aligner()
-    return align(source, target, seed=1, threads=1, scratch=Path(tempfile.gettempdir()))
 
 
 def _phrases(corpus: AlignedCorpus) -> _Sides:

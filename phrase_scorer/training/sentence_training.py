@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 import numpy as np
 
-from moses_bridge.building.align import has_aligner
 from moses_bridge.core.errors import StrPath
 from moses_bridge.core.words import Pair, escape, unescape
 from moses_bridge.io.fingerprint import fingerprint
@@ -115,8 +114,7 @@ class NewNetwork:
         corpus, dev = read()
         if self._fits(manifest):
             words = len(corpus.pairs.sources.ids.values) + len(corpus.pairs.targets.ids.values)
-            can_align = bool(corpus.links) or has_aligner()
-            recipe = fit_to_corpus(manifest.recipe, self.stated or (), words, can_align)
+            recipe = fit_to_corpus(manifest.recipe, self.stated or (), words)
             manifest = msgspec.structs.replace(manifest, recipe=recipe)
         return partial(fit, *_prepare(manifest, corpus, dev, longest_dev))
 

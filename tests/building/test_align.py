@@ -1,15 +1,15 @@
 import random
-from importlib.util import find_spec
-from pathlib import Path
+from collections import Counter
+from itertools import product
 
+import numpy as np
 import pytest
+from scipy.special import gammaln
 
-from moses_bridge.building import align
+from moses_bridge.building import align, sampler
 from moses_bridge.building import system_writer as system
+from moses_bridge.core.ragged import Ragged
 from tests.building.builds import build, lines_of, models_in
-from tests.support import run
-
-needs_aligner = pytest.mark.skipif(not find_spec("thot"), reason="sil-thot is not installed")
 
 
 def links_in(path, limit=None):
@@ -30,7 +30,6 @@ def cipher(size):
     return texts, [{(0, 1), (1, 0), *((i, i) for i in range(2, len(s)))} for s in sentences]
 
 
-@needs_aligner
 def test_finds_a_known_alignment_and_keeps_a_line_for_each_dropped_pair():
     texts, truth = cipher(100)
     source = texts["source"] + "\n" + "a " * 81 + "\na\n"
@@ -43,7 +42,6 @@ def test_finds_a_known_alignment_and_keeps_a_line_for_each_dropped_pair():
     assert models_in("again") == models_in("system")
 
 
-@needs_aligner
 def test_the_seed_decides_the_alignment_and_threads_do_not(sample):
     source, target = (b"\n".join(lines_of(sample / name)[:40]) for name in ("train.en", "train.fr"))
     found = []
@@ -53,7 +51,6 @@ def test_the_seed_decides_the_alignment_and_threads_do_not(sample):
     assert found[0] == found[1] != found[2]
 
 
-@needs_aligner
 def test_a_rerun_keeps_the_alignment(monkeypatch):
     texts = cipher(20)[0]
     texts = {"source": "\n" + texts["source"], "target": "A\n" + texts["target"], "links": None}
@@ -70,38 +67,57 @@ def signal_interrupt():
     raise KeyboardInterrupt
 
 
-@needs_aligner
 def test_symmetrising_by_hand():
     # Both agree on 0-0, from which 1-1 and then 1-2 grow. Of the distant links, 4-4 joins two
     # unaligned words and is added last; 3-0 is not, since target word 0 has a link.
-    links = align.symmetrise(of_target=[1, 2, 2, 0, 5], of_source=[1, 0, 0, 1, 0])
-    assert links == [(0, 0), (1, 1), (1, 2), (4, 4)]
+    links = align.symmetrise(Ragged.of([[1, 2, 2, 0, 5]]), Ragged.of([[1, 0, 0, 1, 0]]))
+    assert list(links) == [[[0, 0], [1, 1], [1, 2], [4, 4]]]
 
 
-@needs_aligner
 def test_symmetrising_gives_the_reference_alignment(shared):
     names = ("train.forward.align.gz", "train.reverse.align.gz", "train.align.gz")
-    alignments = [links_in(shared / "moses-run" / name, 2000) for name in names]
-    for forward, reverse, expected in zip(*alignments, strict=True):
-        of_target, of_source = [0] * 60, [0] * 60
-        for source, target in forward:
-            of_target[target] = source + 1
-        for source, target in reverse:
-            of_source[source] = target + 1
-        assert set(align.symmetrise(of_target, of_source)) == expected
+    forward, reverse, expected = (links_in(shared / "moses-run" / name, 2000) for name in names)
+    of_target, of_source = np.zeros((2, 2000, 60), int)
+    for row in range(2000):
+        for source, target in forward[row]:
+            of_target[row, target] = source + 1
+        for source, target in reverse[row]:
+            of_source[row, source] = target + 1
+    found = align.symmetrise(Ragged.of(of_target), Ragged.of(of_source))
+    assert [list(map(tuple, links)) for links in found] == list(map(sorted, expected))
 
 
-@needs_aligner
-def test_a_failing_aligner_is_reported(monkeypatch):
-    monkeypatch.setattr(align.sampler, "save_side", lambda *_: None)
-    result = build("--threads", 2, links=None, status=1)
-    assert "the word aligner stopped with status 1: FileNotFoundError" in result.stderr
-    assert not list(Path("system").iterdir())
+def test_pairs_with_an_empty_side_get_no_links():
+    source, target = Ragged.of([[0], [], [0, 1], []]), Ragged.of([[0], [0, 1], [], []])
+    assert list(align.align(source, target, seed=1, threads=1))[1:] == [[], [], []]
 
 
-def test_without_the_aligner_an_alignment_is_asked_for_and_suffices(monkeypatch):
-    monkeypatch.setattr(align, "find_spec", lambda _: None)
-    assert "Give --alignment" in build(links=None, status=2).stderr
-    build()
-    translated = run("hybrid-decoder", "-f", "system/moses.ini", stdin="the black cat\n")
-    assert translated.stdout.split() == ["le", "chat", "noir"]
+def test_the_sampler_draws_from_the_models_posterior():
+    """The posterior of every alignment by brute force, with jumps and fertilities held fixed."""
+    given, explained = [[0, 1], [1]], [[0, 1], [0]]
+    drawing = sampler.Sampler(Ragged.of(given), Ragged.of(explained), [1], chains=1)
+    chains, generator = drawing._chains, np.random.default_rng(1)
+    chains.jumps[:] = generator.uniform(0.3, 1, chains.jumps.shape)
+    chains.gains[:] = generator.uniform(0.3, 2, chains.gains.shape)
+    jumps, gains, prior = chains.jumps[0], chains.gains[0], sampler._WORD_PRIOR
+
+    def weight(partners):
+        counts, factor = np.zeros((3, 2)), 1.0
+        for words, others, links in zip(
+            given, explained, (partners[:2], partners[2:]), strict=True
+        ):
+            for other, link in zip(others, links, strict=True):
+                counts[words[link - 1] if link else -1, other] += 1
+            path = [0, *filter(None, links), len(words) + 1]
+            factor *= jumps[len(jumps) // 2 + np.diff(path)].prod() * 0.2 ** links.count(0)
+            for position, word in enumerate(words, 1):
+                factor *= gains[word, : links.count(position)].prod()
+        logs = gammaln(counts + prior).sum() - gammaln(counts.sum(1) + 2 * prior).sum()
+        return factor * np.exp(logs)
+
+    states, seen = list(product(range(3), range(3), range(2))), Counter()
+    for _ in range(20_000):
+        drawing.sweep(sampler.WORDS)
+        seen[tuple(chains.partners[0])] += 1 / 20_000
+    weights = np.array([weight(state) for state in states])
+    assert [seen[state] for state in states] == pytest.approx(weights / weights.sum(), abs=0.015)

@@ -18,6 +18,10 @@ KNOWN += [("the", "das", "0-0")] * 50
     ("source", "target", "links", "expected"),
     [
         ("delete the project", "das Projekt löschen", "1-0 2-1", "0-2 1-0 2-1"),
+        ("erase the file", "das Datei entfernen", "0-0 1-0 2-1", "0-0 0-2 1-0 2-1"),
+        ("erase the project", "das Projekt", "1-0 2-1", "0-1 1-0 2-1"),
+        ("erase the", "das", "0-0 1-0", "0-0 1-0"),
+        ("red file", "rot Datei bitte", "0-0 1-1", "0-0 1-1"),
         ("my file name", "mein Dateiname ist", "0-0 2-1", "0-0 1-1 2-1"),
         ("erase the project", "das Projekt , bitte", "1-0 2-1", "0-3 1-0 2-1"),
         ("erase project", "Projekt", "1-0", "0-0 1-0"),

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from moses_bridge.building.align import has_aligner
 from phrase_scorer import InputError, Request, build_from_pairs, load, tokenise
 from tests.support import ROOT
 
 FAULTS = ROOT / "tests" / "faults"
-pytestmark = pytest.mark.skipif(not has_aligner(), reason="there is no word aligner here")
 
 ADJECTIVES = {"red": "rouge", "empty": "vide", "wide": "large", "dirty": "sale"}
 NOUNS = {"door": "porte", "box": "boîte", "window": "fenêtre"}

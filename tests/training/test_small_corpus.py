@@ -58,14 +58,13 @@ def test_the_examples_are_the_linked_phrase_pairs_and_short_chains_of_them(links
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_a_large_corpus_and_stated_settings_keep_the_recipe(architecture):
     recipe = sentence_recipe(architecture, "default", {})
-    assert fit_to_corpus(recipe, (), 3_000_000, can_align=True) == recipe
-    assert fit_to_corpus(recipe, FITTED_SETTINGS, 50_000, can_align=True) == recipe
-    assert not fit_to_corpus(recipe, (), 50_000, can_align=False).training.phrase_pairs
+    assert fit_to_corpus(recipe, (), 3_000_000) == recipe
+    assert fit_to_corpus(recipe, FITTED_SETTINGS, 50_000) == recipe
 
 
 @pytest.mark.parametrize("stated", [{"subwords": 0}, {"joint": False}, {"tied": False}])
 def test_copying_gives_way_to_the_users_settings(stated):
-    recipe = fit_to_corpus(sentence_recipe("rnnsearch", "default", stated), stated, 50_000, True)
+    recipe = fit_to_corpus(sentence_recipe("rnnsearch", "default", stated), stated, 50_000)
     assert recipe.model.jumps and not recipe.model.copying
 
 

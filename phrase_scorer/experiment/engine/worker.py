@@ -33,7 +33,7 @@ def start(folder: Path, lifeline: Connection) -> None:
 
 
 def _cpu_seconds() -> float:
-    """With those of the finished subprocesses, such as the aligner and Moses."""
+    """With those of the finished subprocesses, such as Moses."""
     return sum(os.times()[:4])
 
 
