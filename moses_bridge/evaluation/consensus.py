@@ -4,43 +4,52 @@ Expected n-gram matches are the terms of linear minimum-Bayes-risk decoding. Tun
 weight of each order.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
-from functools import lru_cache
-from itertools import chain, repeat
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
+import numpy as np
+
+from moses_bridge.core.compiling import entry_point, inlined, mix
+from moses_bridge.core.ragged import Integers, Reals
 from moses_bridge.core.words import Words
 
 ORDER = 4
 
 
-class Consensus:
-    def __init__(self, weights: Mapping[Words, float]) -> None:
-        total = sum(weights.values())
-        # For each occurrence of an n-gram: the weighted share of translations that have it.
-        shares: defaultdict[Hashable, float] = defaultdict(float)
-        for words, weight in weights.items():
-            share = weight / total
-            for key in chain(*_occurrences(words)):
-                shares[key] += share
-        self._shares = shares
-
-    def matches(self, words: Words) -> list[float]:
-        """The expected number of clipped matches of each order."""
-        return [sum(map(self._shares.get, keys, repeat(0.0)), 0.0) for keys in _occurrences(words)]
+def expected_matches(texts: Sequence[Words], weights: Mapping[Words, float]) -> Reals:
+    """Each text's clipped matches of each order, `[texts, ORDER]`, averaged over the others."""
+    everything = [*weights, *texts]
+    starts = np.cumsum([0, *map(len, everything)])
+    words = np.fromiter(map(hash, chain.from_iterable(everything)), np.int64, starts[-1])
+    shares = np.fromiter(weights.values(), float) / (sum(weights.values()) or 1)
+    size = 1 << int(2 * ORDER * starts[-1]).bit_length()
+    matches = np.zeros((len(texts), ORDER))
+    _match(words, starts, shares, np.zeros((size, 2), np.int64), np.zeros(size), matches)
+    return matches
 
 
-@lru_cache(maxsize=512)  # a sentence's translations are in several lists
-def _occurrences(words: Words) -> list[list[Hashable]]:
-    """For each order, the n-grams. One that comes again is numbered."""
-    orders: list[list[Hashable]] = []
-    for order in range(1, ORDER + 1):
-        keys: list[Hashable] = list(zip(*(words[start:] for start in range(order)), strict=False))
-        if len(set(keys)) < len(keys):
-            counts = Counter(keys)
-            again = [
-                (key, n) for key, count in counts.items() if count > 1 for n in range(1, count)
-            ]
-            keys = [*counts, *again]
-        orders.append(keys)
-    return orders
+@entry_point
+def _match(
+    words: Integers, starts: Integers, shares: Reals, slots: Integers, held: Reals, matches: Reals
+) -> None:
+    """`held` has, for each occurrence of an n-gram, the share of the others that have it too."""
+    for text in range(len(starts) - 1):
+        for first in range(starts[text], starts[text + 1]):
+            key = 1
+            for order in range(min(ORDER, starts[text + 1] - first)):
+                key = mix(key, words[first + order])
+                slot = _claim(slots, key, text + 1)
+                if text < len(shares):
+                    held[slot] += shares[text]
+                else:
+                    matches[text - len(shares), order] += held[slot]
+
+
+@inlined
+def _claim(slots: Integers, key: int, text: int) -> int:
+    """The first slot of this key that the text has not used. A slot holds its key and last text."""
+    slot = key & (len(slots) - 1)
+    while slots[slot, 1] and (slots[slot, 0] != key or slots[slot, 1] == text):
+        slot = (slot + 1) & (len(slots) - 1)
+    slots[slot, 0], slots[slot, 1] = key, text
+    return slot

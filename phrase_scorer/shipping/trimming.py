@@ -29,25 +29,27 @@ log = logging.getLogger(__name__)
 FEWEST_SENTENCES = 1000
 """On fewer, a loss that matters would pass for chance."""
 _MOST_LOSS = 0.25  # in points, with one standard error added
-_BATCH = 64
+_BATCH, _ANY = 64, 1_000_000
 
 
 class _Effort(NamedTuple):
     """Upper limits, which leave lower settings as they are."""
 
-    search: int  # the decoder's pop limit, or its stack
-    depth: int
-    candidates: int
-    beam: int
-    beams: int
+    search: int = _ANY  # the decoder's pop limit, or its stack
+    depth: int = _ANY
+    shortlist: int = _ANY
+    candidates: int = _ANY
+    beam: int = _ANY
+    beams: int = _ANY
 
 
 _CHEAPEST_FIRST = (
     _Effort(search=50, depth=12, candidates=3, beam=2, beams=1),
-    _Effort(search=100, depth=25, candidates=4, beam=3, beams=1),
-    _Effort(search=100, depth=25, candidates=5, beam=5, beams=2),
-    _Effort(search=200, depth=50, candidates=10, beam=5, beams=4),
-    _Effort(*[1_000_000] * 5),
+    _Effort(search=100, depth=25, candidates=5, beam=4, beams=1),
+    _Effort(search=200, depth=100, shortlist=12, beam=4, beams=2),
+    _Effort(search=400, shortlist=25, beam=4),
+    _Effort(beam=4),
+    _Effort(),
 )
 
 
@@ -66,8 +68,8 @@ def trimmed(
     if not (spec.decoder and spec.rescoring) or len(dev.sentences) < FEWEST_SENTENCES:
         return spec, {}
     full = _statistics(spec, dev, resources)
-    for effort in _CHEAPEST_FIRST:
-        cheaper, description = _limited(spec, effort, fast=resources.device == "cpu")
+    levels = (_limited(spec, effort, fast=resources.device == "cpu") for effort in _CHEAPEST_FIRST)
+    for description, cheaper in dict(levels).items():
         gain = Gain.of(_statistics(cheaper, dev, resources), full, dev.objective)
         log.info(f"With {description}: {gain} on dev.")
         if gain.error - gain.points <= _MOST_LOSS:
@@ -75,7 +77,7 @@ def trimmed(
     return spec, {}
 
 
-def _limited(spec: SystemSpec, effort: _Effort, fast: bool) -> tuple[SystemSpec, str]:
+def _limited(spec: SystemSpec, effort: _Effort, fast: bool) -> tuple[str, SystemSpec]:
     decoder = spec.decoder
     assert decoder
     settings = DecoderSettings.of(decoder.read_ini(), parse_switches(decoder.flags))
@@ -94,10 +96,13 @@ def _limited(spec: SystemSpec, effort: _Effort, fast: bool) -> tuple[SystemSpec,
     )
     parts = [*["fast products"] * fast, f"-{switch} {size}", f"lists of {depth}"]
     if spec.pool:
+        if effort.shortlist < depth:
+            cheaper = replace(cheaper, shortlist=effort.shortlist)
+            parts.append(f"rescoring the likeliest {effort.shortlist}")
         searches = len(cheaper.beams) + len(cheaper.pretrained)
         parts.append(f"a pool of their best {cheaper.candidates}")
         parts.append(f"{searches} beam(s) of {cheaper.beam}")
-    return cheaper, ", ".join(parts)
+    return ", ".join(parts), cheaper
 
 
 def _statistics(spec: SystemSpec, dev: DevelopmentText, resources: Resources) -> Statistics:

@@ -1,14 +1,17 @@
 """The protocol of all that proposes translations: a decoder, a beam, or a step that uses them."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from moses_bridge.core.features import Weights
+from moses_bridge.core.ragged import Reals
 from moses_bridge.core.scoring import Seen, Tally
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.offers import Offer
+from moses_bridge.evaluation.consensus import expected_matches
 from moses_bridge.formats.alignment import Link
 from moses_bridge.formats.markup import GivenTranslation
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
@@ -62,6 +65,15 @@ class NbestList:
         """The word alignment of one of the translations, from the first search that has one."""
         alignments = (proposal.links() for proposal in self.proposals.get(words, ()))
         return next(filter(None, alignments), [])
+
+
+def consensus(texts: Sequence[Words], lists: Sequence[NbestList]) -> Reals:
+    """Rank r counts 1/r, which unlike a posterior needs no common scale for systems' scores."""
+    shares: defaultdict[Words, float] = defaultdict(float)
+    for nbest in lists:
+        for rank, hypothesis in enumerate(nbest.hypotheses, 1):
+            shares[hypothesis.words] += 1 / rank
+    return expected_matches(texts, shares)
 
 
 class CandidateSource(ABC):

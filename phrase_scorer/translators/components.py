@@ -27,6 +27,7 @@ from phrase_scorer.translators.learned_phrases import LearnedPhrases
 from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
 from phrase_scorer.translators.reranking import RankedSource, ScoredSource
 from phrase_scorer.translators.searches import BeamSource, DecoderSource, MosesSource
+from phrase_scorer.translators.shortlist import Shortlist
 from phrase_scorer.translators.system_spec import (
     DecoderSpec,
     RerankingSpec,
@@ -111,6 +112,13 @@ class ComponentLoader:
                 network = self._beam(spec.word_translator, _WORD_BEAM, bool(spec.fast))
                 words = WordTranslator(network, decoder)
             phrase_based = PhraseBasedPart(scored, reranker, spec.candidates, words)
+            if isinstance(scored, ScoredSource):  # and not lists that were stored
+                phrase_based = replace(
+                    phrase_based,
+                    decoder=scored.unscored(),
+                    scorers=scored.scorers,
+                    shortlist=_shortlist(spec, reranker),
+                )
         count = len(beams) - len(spec.pretrained)
         return PoolSource(phrase_based, beams[:count], beams[count:], spec.beam, scorers)
 
@@ -178,3 +186,10 @@ class ComponentLoader:
         if not spec.moses and self._builtin(spec).is_loaded:
             return [SharedModelScorer(self._builtin(spec).language_model(path), path, NGRAMS)]
         return [LanguageModelScorer(path, NGRAMS, encoding=spec.encoding)]
+
+
+def _shortlist(spec: SystemSpec, reranker: Reranker) -> Shortlist | None:
+    if not (spec.shortlist and spec.rescoring and (weights := reranker.printed)):
+        return None
+    networks = (feature.name for feature in spec.rescoring.features if feature.kind == "model")
+    return Shortlist(spec.shortlist, sum(weights[name][0] for name in networks if name in weights))

@@ -1,6 +1,5 @@
 """The hybrid's pool: the translations of the decoder and of the networks, with common features."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -8,7 +7,7 @@ from itertools import chain
 from moses_bridge.core.features import FeatureLayout
 from moses_bridge.core.scoring import Scorer
 from moses_bridge.core.words import Words
-from moses_bridge.evaluation.consensus import ORDER, Consensus
+from moses_bridge.evaluation.consensus import ORDER
 from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.scoring.rerank import Reranker
 from moses_bridge.text.glossary import holds_terms
@@ -17,9 +16,11 @@ from phrase_scorer.translators.candidate_source import (
     NbestList,
     Proposal,
     SearchInput,
+    consensus,
 )
 from phrase_scorer.translators.copied_words import Variant, WordTranslator, copied_words, variants
-from phrase_scorer.translators.reranking import reranked, with_features
+from phrase_scorer.translators.reranking import ScoreMemory, reranked, with_features
+from phrase_scorer.translators.shortlist import Shortlist
 
 WORD_PENALTY, SMT_FOUND, SMT_SCORE = "WordPenalty0", "SmtFound0", "SmtScore0"
 SMT_CONSENSUS, NEURAL_CONSENSUS = "SmtConsensus0", "NeuralConsensus0"
@@ -43,16 +44,31 @@ _GREATEST_GAP = 50
 _VARIED = 3  # how many of the best rescored translations get their copied words translated
 
 _Column = list[Sequence[float]]
+_Lists = Sequence[NbestList]
 
 
 @dataclass(frozen=True)
 class PhraseBasedPart:
-    """The decoder's lists with the features for rescoring, and how many of the best are pooled."""
+    """The decoder's lists, how they are rescored, and how many of the best are pooled."""
 
-    scored: CandidateSource
+    decoder: CandidateSource
     reranker: Reranker
     candidates: int
     word_translator: WordTranslator | None = None
+    scorers: Sequence[Scorer] = ()
+    """Those of the rescoring, unless the lists have their features already."""
+    shortlist: Shortlist | None = None
+
+    def rescored(
+        self, sentences: Sequence[SearchInput], lists: Sequence[_Lists], memory: ScoreMemory
+    ) -> list[NbestList]:
+        """Each sentence's `lists` are the decoder's, and then the beams."""
+        chosen = [
+            self.shortlist.of(decoded, beams, self.reranker) if self.shortlist else decoded
+            for decoded, *beams in lists
+        ]
+        scored = with_features(memory.around(self.scorers), sentences, chosen)
+        return [reranked(self.reranker, nbest) for nbest in scored]
 
 
 @dataclass(frozen=True)
@@ -72,22 +88,25 @@ class PoolSource(CandidateSource):
 
     @property
     def inputs(self) -> Sequence[CandidateSource]:  # type: ignore[override]
-        decoder = [self.phrase_based.scored] if self.phrase_based else []
+        decoder = [self.phrase_based.decoder] if self.phrase_based else []
         return [*decoder, *self.beams, *self.pretrained]
 
     def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
-        lists = (source.candidates(sentences, self.beam_size, seed) for source in self.inputs)
-        rows, dictionary = list(zip(sentences, zip(*lists, strict=True), strict=True)), None
-        if self.phrase_based and self.phrase_based.word_translator:
-            copied = (copied_words(sentence.words, found[0]) for sentence, found in rows)
-            dictionary = self.phrase_based.word_translator.dictionary(chain(*copied))
-        pools = [self._pool(sentence, found, dictionary) for sentence, found in rows]
-        return with_features(self.scorers, sentences, pools)
+        found = (source.candidates(sentences, self.beam_size, seed) for source in self.inputs)
+        lists, part, memory = list(zip(*found, strict=True)), self.phrase_based, ScoreMemory()
+        rescored = part.rescored(sentences, lists, memory) if part else [NbestList(())] * len(lists)
+        rows, dictionary = list(zip(sentences, lists, rescored, strict=True)), None
+        if part and part.word_translator:
+            copied = (copied_words(sentence.words, decoded) for sentence, (decoded, *_), _ in rows)
+            dictionary = part.word_translator.dictionary(chain(*copied))
+        pools = [self._pool(*row, dictionary) for row in rows]
+        return with_features(memory.around(self.scorers), sentences, pools)
 
     def _pool(
         self,
         sentence: SearchInput,
-        lists: Sequence[NbestList],
+        lists: _Lists,
+        rescored: NbestList,
         dictionary: Mapping[str, Words] | None,
     ) -> NbestList:
         first_beam = 1 if self.phrase_based else 0
@@ -97,7 +116,6 @@ class PoolSource(CandidateSource):
         copied = copied_words(sentence.words, decoded).intersection(dictionary or ())
         varied: dict[Words, Variant] = {}
         if self.phrase_based:
-            rescored = reranked(self.phrase_based.reranker, decoded)
             best = _texts([rescored])[: self.phrase_based.candidates]
             for text in best[:_VARIED]:
                 varied |= {v.words: v for v in variants(text, copied, dictionary or {})}
@@ -108,18 +126,18 @@ class PoolSource(CandidateSource):
 
         columns: dict[str, _Column] = {
             WORD_PENALTY: [[-len(words)] for words in texts],
-            NEURAL_CONSENSUS: _consensus(texts, beams),
+            NEURAL_CONSENSUS: consensus(texts, beams).tolist(),
         }
         if self.phrase_based:
             originals = [varied[words].original if words in varied else words for words in texts]
             columns[SMT_FOUND], columns[SMT_SCORE] = _standings(originals, decoded)
-            columns[SMT_CONSENSUS] = _consensus(originals, [decoded])
+            columns[SMT_CONSENSUS] = consensus(originals, [decoded]).tolist()
             _, columns[RESCORED] = _standings(originals, rescored)
         if dictionary is not None:
             columns[COPIED] = [[len(copied.intersection(words))] for words in texts]
         if pretrained:
             columns[OWN_FOUND] = [[float(words in proposed)] for words in texts]
-            columns[PRETRAINED_CONSENSUS] = _consensus(texts, pretrained)
+            columns[PRETRAINED_CONSENSUS] = consensus(texts, pretrained).tolist()
         layout = FeatureLayout(tuple(item for item in POOL_FEATURES.items() if item[0] in columns))
         rows = zip(*(columns[name] for name in layout.names), strict=True)
         hypotheses = [
@@ -151,12 +169,3 @@ def _standings(texts: Sequence[Words], nbest: NbestList) -> tuple[_Column, _Colu
     }
     worst = min(gaps.values(), default=0.0)
     return [[float(text in gaps)] for text in texts], [[gaps.get(text, worst)] for text in texts]
-
-
-def _consensus(texts: Sequence[Words], lists: Sequence[NbestList]) -> _Column:
-    """Rank r counts 1/r, which unlike a posterior needs no common scale for systems' scores."""
-    shares: defaultdict[Words, float] = defaultdict(float)
-    for nbest in lists:
-        for rank, hypothesis in enumerate(nbest.hypotheses, 1):
-            shares[hypothesis.words] += 1 / rank
-    return list(map(Consensus(shares).matches, texts))

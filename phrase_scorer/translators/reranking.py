@@ -1,11 +1,12 @@
 """The two steps of reranking: adding features to another source's lists, and sorting by weights."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from moses_bridge.core.scoring import Scorer, feature_names
+from moses_bridge.core.scoring import Scorer, Scores, feature_names
+from moses_bridge.core.words import Pair
 from moses_bridge.scoring.rerank import Reranker, score_translations
 from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
 
@@ -14,11 +15,14 @@ class ScoredSource(CandidateSource):
     """The first `depth` candidates of a source, in its order, with the scorers' features."""
 
     def __init__(self, source: CandidateSource, depth: int, scorers: Sequence[Scorer]) -> None:
-        self.inputs, self._depth, self._scorers = [source], depth, scorers
+        self.inputs, self._depth, self.scorers = [source], depth, scorers
 
     def candidates(self, sentences: Sequence[SearchInput], size: int, seed: int) -> list[NbestList]:
         lists = self.inputs[0].candidates(sentences, self._depth, seed)
-        return with_features(self._scorers, sentences, lists)
+        return with_features(self.scorers, sentences, lists)
+
+    def unscored(self) -> "ScoredSource":
+        return ScoredSource(self.inputs[0], self._depth, ())
 
 
 class RankedSource(CandidateSource):
@@ -32,9 +36,33 @@ class RankedSource(CandidateSource):
         return [reranked(self._reranker, nbest) for nbest in lists]
 
 
+class ScoreMemory:
+    """For one batch, so that the features which both steps use are computed only once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, ...], dict[Pair, list[float]]] = {}
+
+    def around(self, scorers: Sequence[Scorer]) -> list[Scorer]:
+        return [_Remembering(s, s.names, self._known.setdefault(s.names, {})) for s in scorers]
+
+
+@dataclass(frozen=True)
+class _Remembering:
+    scorer: Scorer
+    names: tuple[str, ...]
+    known: dict[Pair, list[float]]
+
+    def score(self, pairs: Sequence[Pair]) -> Scores:
+        if new := [pair for pair in pairs if pair not in self.known]:
+            self.known.update(zip(new, self.scorer.score(new).tolist(), strict=True))
+        return np.array([self.known[pair] for pair in pairs])
+
+
 def with_features(
     scorers: Sequence[Scorer], sentences: Sequence[SearchInput], lists: Sequence[NbestList]
 ) -> list[NbestList]:
+    if not scorers:
+        return list(lists)
     texts = [[hypothesis.words for hypothesis in nbest.hypotheses] for nbest in lists]
     scores = score_translations(scorers, [sentence.words for sentence in sentences], texts)
     scored = []

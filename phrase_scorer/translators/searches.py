@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from moses_bridge.core.features import Weights
 from moses_bridge.core.scoring import Seen, Tally
 from moses_bridge.core.words import Words
 from moses_bridge.decoding.builtin.decoder import BuiltinDecoder
+from moses_bridge.decoding.builtin.derivations import Derivation
 from moses_bridge.decoding.builtin.source_text import table_tally
 from moses_bridge.decoding.choice import DecoderChoice, open_decoder
 from moses_bridge.formats.corpus import refuse_separators
@@ -31,6 +32,24 @@ if TYPE_CHECKING:
 DECODER = "the decoder"
 
 
+class _DecoderProposals(Mapping[Words, Sequence[Proposal]]):
+    """Makes each when it is asked for, as few of a deep list ever are."""
+
+    def __init__(self, hypotheses: Sequence[Hypothesis], derivations: Sequence[Derivation]) -> None:
+        self._rows = {hypothesis.words: row for row, hypothesis in enumerate(hypotheses)}
+        self._derivations = derivations
+
+    def __getitem__(self, words: Words) -> list[Proposal]:
+        derivation = self._derivations[row := self._rows[words]]
+        return [Proposal(DECODER, row + 1, derivation.links, derivation.pairs)]
+
+    def __iter__(self) -> Iterator[Words]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
 @dataclass(frozen=True)
 class DecoderSource(CandidateSource):
     decoder: BuiltinDecoder
@@ -43,12 +62,7 @@ class DecoderSource(CandidateSource):
         words, terms = sentence.words, sentence.all_terms()
         derivations = self.decoder.derive(words, self.weights, size, terms, sentence.learned)
         hypotheses = self.decoder.hypotheses(derivations)
-        proposals = {
-            hypothesis.words: [Proposal(DECODER, rank, derivation.links, derivation.pairs)]
-            for rank, (hypothesis, derivation) in enumerate(
-                zip(hypotheses, derivations, strict=True), 1
-            )
-        }
+        proposals = _DecoderProposals(hypotheses, derivations)
         copied = derivations[0].unknown_words if derivations else []
         unknown = Seen(len(sentence.words), len(copied), Counter(copied))
         return NbestList(hypotheses, self.weights, proposals, unknown)

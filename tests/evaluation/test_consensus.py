@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 
-from moses_bridge.evaluation.consensus import Consensus
+from moses_bridge.evaluation.consensus import expected_matches
 from moses_bridge.evaluation.subsets import by_word_frequency
 
 TEXTS = st.lists(st.sampled_from("abc"), max_size=7).map(tuple)
@@ -15,7 +15,7 @@ def test_consensus_is_the_weighted_mean_of_sacrebleus_matches(weights, words):
     metric = BLEU(tokenize="none")
     matches = [metric.corpus_score([" ".join(words)], [[" ".join(r)]]).counts for r in weights]
     expected = np.average(matches, axis=0, weights=list(weights.values()))
-    assert Consensus(weights).matches(words) == pytest.approx(expected)
+    assert expected_matches([words, words], weights) == pytest.approx(np.array([expected] * 2))
 
 
 def test_sentences_are_grouped_by_their_rarest_word():
