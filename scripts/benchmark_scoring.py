@@ -32,6 +32,7 @@ BASELINES = [sys.executable, Path(__file__).with_name("scoring_baselines.py")]
 BATCH_SIZES = (16, 32, 64, 128)
 TRIAL_WORDS = 15_000
 BASELINE_WORDS = 250_000
+AS_AVX2 = ["env", "NUMBA_CPU_NAME=haswell", "NUMBA_CPU_FEATURES=+avx2,+fma"]
 CAVEATS = """
 Marian's model has our embedding, hidden and vocabulary sizes, but does more arithmetic for each
 word. Marian and plain torch read plain text and print bare scores, while our commands read, check
@@ -129,11 +130,11 @@ def at_best_batch_size(
     return size, measure([*command(pairs), size], cores=cores)
 
 
-def print_agreement(exact: list[float], fast: list[float]) -> None:
+def print_agreement(name: str, exact: list[float], fast: list[float]) -> None:
     ranks = [np.argsort(np.argsort(scores)) for scores in (exact, fast)]
     errors = np.abs(np.subtract(exact, fast))
     print(
-        f"Its rank correlation with exact scores is {np.corrcoef(*ranks)[0, 1]:.5f}. Its logs are "
+        f"{name}: rank correlation {np.corrcoef(*ranks)[0, 1]:.5f} with exact scores. The logs are "
         f"off by {errors.mean():.3f} on average, and by at most {errors.max():.2f}."
     )
 
@@ -145,14 +146,18 @@ def compare(
     model, output, stem = load_model(work.model), folder / "output.gz", folder / "text"
     products = json.dumps(unavoidable_products(model, work.pairs))
     ours = [*work.command, "--threads", threads, "--quiet", "-o"]
-    exact, bounds, fast = [], [], []
+    scoring = {"ours": [*ours, output]}
+    if work.has_fast_mode:
+        scoring["ours, --fast"] = [*ours, folder / "fast.gz", "--fast"]
+        scoring["ours, compiled for AVX2"] = [*AS_AVX2, *ours, folder / "avx2.gz"]
+        scoring["ours, --fast, compiled for AVX2"] = [*AS_AVX2, *ours, folder / "avx2.gz", "--fast"]
+    runs: dict[str, list[Run]] = {name: [] for name in scoring}
+    exact, bounds = runs["ours"], []
     for _ in range(repeats):
-        exact.append(measure([*ours, output, "--model", work.model], cores=threads))
+        for name, command in scoring.items():
+            runs[name].append(measure([*command, "--model", work.model], cores=threads))
         bound = measure([*BASELINES, "lower-bound", products, threads], cores=threads)
         bounds.append(float(bound.stdout))
-        if work.has_fast_mode:
-            command = [*ours, folder / "fast.gz", "--model", work.model, "--fast"]
-            fast.append(measure(command, cores=threads))
 
     def print_row(name: str, seconds: list[float], memory: str = "") -> None:
         median = statistics.median(seconds)
@@ -164,11 +169,11 @@ def compare(
         peak = max(run.peak_bytes for run in runs)
         print_row(name, [run.wall_seconds for run in runs], f"{peak / 1e6:.0f} MB")
 
-    print_runs("ours", *exact)
+    for name, repeated in runs.items():
+        print_runs(name, *repeated)
     print_row("lower bound", bounds)
-    if fast:
-        print_runs("ours, --fast", *fast)
-        print_agreement(*map(work.scores, (output, folder / "fast.gz")))
+    for name, file in (("--fast", "fast.gz"), ("--fast for AVX2", "avx2.gz")) * work.has_fast_mode:
+        print_agreement(name, *map(work.scores, (output, folder / file)))
 
     def print_baseline(name: str, command: Callable[[list[Pair]], Command], step: int = 1) -> Run:
         sample = work.pairs[::step]

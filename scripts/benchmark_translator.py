@@ -33,10 +33,14 @@ def main() -> None:
 @click.option("--expected", type=FILE, help="The experiment's translation of it.")
 @click.option("--calls", default=0, help="Then watch the memory over this many calls.")
 def speed(export: Path, source: Path, expected: Path | None, calls: int) -> None:
-    """Translate one sentence at a time, from one thread and then from four."""
+    """Translate a file, then one sentence at a time, from one thread and then from four."""
     started, lines = time.process_time(), source.read_text().splitlines()
     translator = load(export)
     print(f"loading: {time.process_time() - started:.1f} CPU s")
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.process_time()
+        translator.translate_file(source, Path(folder, "output"), threads=1)
+    print(f"a file: {len(lines) / (time.process_time() - started):.1f} sentences a CPU second")
     translations, seconds = [], []
     for line in lines:
         started = time.process_time()
