@@ -55,13 +55,16 @@ class Sampler:
         starts = given.starts, explained.starts
         self._text = _Text(given.values.astype(np.int32, copy=False), *starts, bounds, rows, places)
         words, reach = int(given.values.max(initial=0)) + 2, int(given.lengths.max()) + 1
-        counted = len(places), len(places), len(given.values), words
-        weighted = [words], [words], [2 * reach + 1], [words, _MOST_LINKS + 1]
         self._chains = _Chains(
-            *(np.zeros((chains, size), np.int32) for size in counted),
-            *(np.ones((chains, *shape), np.float32) for shape in weighted),
+            partners=np.zeros((chains, len(places)), np.int32),
+            linked=np.zeros((chains, len(places)), np.int32),
+            fertilities=np.zeros((chains, len(given.values)), np.int32),
+            totals=np.zeros((chains, words), np.int32),
+            shares=np.ones((chains, words), np.float32),
+            counts=np.zeros((chains, words), np.float32),
+            jumps=np.ones((chains, 2 * reach + 1), np.float32),
+            gains=np.ones((chains, words, _MOST_LINKS + 1), np.float32),
         )
-        self._chains.counts[:] = 0
         for chain in range(chains):
             _start(self._text, self._chains, chain, self._draws())
 
@@ -69,7 +72,7 @@ class Sampler:
         """Draw every partner again, in each chain."""
         for chain in range(len(self._chains.partners)):
             self._estimate(chain, stage)
-            alone = _Chains(*(part[chain : chain + 1] for part in self._chains))
+            alone = _Chains._make(part[chain : chain + 1] for part in self._chains)
             _sweep(self._text, alone, self._draws(), self._scratch())
 
     def agreed_partners(self) -> Integers:

@@ -4,7 +4,6 @@ import html
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import Literal
-from xml.sax.saxutils import escape
 
 import regex
 
@@ -173,7 +172,7 @@ class PlainText:
                     yield literal.start(), literal.start(), self._escaped(marker)
 
     def _escaped(self, text: str) -> str:
-        return escape(text) if self._is_markup else text
+        return html.escape(text, quote=False) if self._is_markup else text
 
 
 @cache

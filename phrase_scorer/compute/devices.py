@@ -45,6 +45,14 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 @cache
+def has_slow_blas() -> bool:
+    """On AMD's processors, torch's BLAS multiplies at half the speed that they allow."""
+    from llvmlite.binding import get_host_cpu_name
+
+    return get_host_cpu_name().startswith("znver")
+
+
+@cache
 def _cpu_has(instructions: str) -> bool:
     """Ask LLVM, as only recent releases of torch can tell."""
     from llvmlite.binding import get_host_cpu_features

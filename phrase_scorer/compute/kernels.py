@@ -45,7 +45,7 @@ def sigmoid(x: np.float32) -> np.float32:
 
 
 @kernel
-def _tanh(x: np.float32) -> np.float32:
+def tanh(x: np.float32) -> np.float32:
     return _TWO * sigmoid(_TWO * x) - _ONE
 
 
@@ -171,7 +171,7 @@ def finish_reset_before(
         x_z, x_n = inputs[words[row], size:], inputs[words[row], 2 * size :]
         g_z, h, candidate = gates[parents[row], size:], states[parents[row]], candidates[row]
         for unit in range(size):
-            new = _tanh(x_n[unit] + candidate[unit])
+            new = tanh(x_n[unit] + candidate[unit])
             candidate[unit] = new + sigmoid(x_z[unit] + g_z[unit]) * (h[unit] - new)
 
 
@@ -195,7 +195,7 @@ def step_reset_after(
         h, state = states[parents[row]], result[row]
         for unit in range(size):
             reset = sigmoid(x[unit] + u[unit] + c[unit])
-            new = _tanh(x_n[unit] + reset * (u_n[unit] + c_n[unit]))
+            new = tanh(x_n[unit] + reset * (u_n[unit] + c_n[unit]))
             state[unit] = new + sigmoid(x_z[unit] + u_z[unit] + c_z[unit]) * (h[unit] - new)
     return result
 

@@ -12,9 +12,10 @@ _SAFE_SUMS = (1e-25, 1e35)
 
 
 def _factor(values: tiles.Factor, fast: bool, *, is_left: bool) -> tiles.Factor:
-    values = np.ascontiguousarray(values)
-    values = tiles.rounded(values, is_left) if fast else values
-    return values if is_left else tiles.as_panels(values)
+    values = tiles.rounded(np.ascontiguousarray(values), is_left) if fast else values
+    if not is_left:
+        return tiles.as_panels(values)
+    return values if values.flags.forc else np.ascontiguousarray(values)
 
 
 class Product:

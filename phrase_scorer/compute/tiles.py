@@ -39,13 +39,26 @@ _INTEGERS, _FLOATS = ir.VectorType(_INT32, _WIDTH), ir.VectorType(ir.FloatType()
 
 def as_panels(matrix: Factor) -> Factor:
     """`matrix.T`, cut into `[panels, depth, _WIDTH]` and padded with zeros."""
-    panels = np.zeros((-(-len(matrix) // _WIDTH), matrix.shape[1], _WIDTH), matrix.dtype)
-    _fill_panels(np.ascontiguousarray(matrix), panels)
+    panels = np.empty((-(-len(matrix) // _WIDTH), matrix.shape[1], _WIDTH), matrix.dtype)
+    panels[-1:] = 0
+    if matrix.flags.f_contiguous:
+        _cut_into_panels(matrix.T, panels)
+    else:
+        _transpose_into_panels(np.ascontiguousarray(matrix), panels)
     return panels
 
 
 @kernel
-def _fill_panels(matrix: Factor, panels: Factor) -> None:
+def _cut_into_panels(matrix: Factor, panels: Factor) -> None:
+    for unit in range(len(matrix)):
+        for panel in range(len(panels)):
+            values, line = matrix[unit, panel * _WIDTH : (panel + 1) * _WIDTH], panels[panel, unit]
+            for column in range(len(values)):
+                line[column] = values[column]
+
+
+@kernel
+def _transpose_into_panels(matrix: Factor, panels: Factor) -> None:
     for row in range(len(matrix)):
         panel, column = panels[row // _WIDTH], row % _WIDTH
         for unit in range(matrix.shape[1]):
@@ -129,17 +142,21 @@ def _emit_tile(context: Any, code: ir.IRBuilder, signature: Any, values: list[An
     vector, add_products = _FLOATS, _add_float_products
     if is_rounded:
         vector, add_products = _INTEGERS, _add_int8_products if _HAS_VNNI else _add_int16_products
+    size = number(4)
+    row_step, step = (code.sdiv(n, size) for n in cgutils.unpack_tuple(code, left.strides))
+    step = number(1) if signature.args[0].layout == "C" else step
     rows = []
     for row in map(number, range(_HEIGHT)):
         existing = code.select(code.icmp_signed("<", row, height), row, number(0))
-        rows.append(code.gep(left.data, [code.mul(existing, depth)]))
+        rows.append(code.gep(left.data, [code.mul(existing, row_step)]))
 
     def line(array: Any, row: ir.Value, kind: ir.Type = vector) -> ir.Value:
         start = code.gep(array.data, [code.mul(row, number(_WIDTH))])
         return code.bitcast(start, kind.as_pointer())
 
     def spread(start: ir.Value, column: ir.Value) -> ir.Value:
-        first = code.insert_element(vector(None), code.load(code.gep(start, [column])), number(0))
+        value = code.load(code.gep(start, [code.mul(column, step)]))
+        first = code.insert_element(vector(None), value, number(0))
         return code.shuffle_vector(first, first, _INTEGERS(None))
 
     initial = code.load(line(panel, number(_CORRECTION)), align=4) if is_rounded else vector(None)
@@ -164,7 +181,7 @@ def _emit_tile(context: Any, code: ir.IRBuilder, signature: Any, values: list[An
 def _multiply_tile(typing: Any, left: Any, panel: Any, tile: Any) -> Any:
     """`tile[:len(left)] = left[:_HEIGHT] @ panel`. Numba alone would keep the sums in memory."""
     floats = types.float32[:, ::1]
-    if left == panel and left in (floats, types.int32[:, ::1]) and tile == floats:
+    if panel in (floats, types.int32[:, ::1]) and left.dtype == panel.dtype and tile == floats:
         return types.void(left, panel, tile), _emit_tile
     return None
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from phrase_scorer.compute.devices import has_slow_blas
 from phrase_scorer.compute.products import Product
 
 
@@ -37,11 +38,46 @@ class TiledProducts(TorchFunctionMode):
             return func(*args, **(kwargs or {}))
         if (key := _identity(weight)) not in self._weights:
             return func(*args)
+        result = self._product(rows.flatten(0, -2), weight, key).unflatten(0, rows.shape[:-1])
+        return result if added is None else result.add_(added)
+
+    def _product(self, rows: Tensor, weight: Tensor, key: object) -> Tensor:
         if key not in self._products:
             self._products[key] = Product(weight.detach().numpy())
-        flat = torch.from_numpy(self._products[key](rows.flatten(0, -2).numpy()))
-        result = flat.unflatten(0, rows.shape[:-1])
-        return result if added is None else result.add_(added)
+        if torch.is_grad_enabled():
+            return _TrainedProduct.apply(rows, weight, self._products[key])
+        return torch.from_numpy(self._products[key](rows.numpy()))
+
+
+class _TrainedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, product: Product) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        return torch.from_numpy(product(rows.detach().numpy()))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = ctx.saved_tensors
+        of_rows = matmul(gradient, weight) if ctx.needs_input_grad[0] else None
+        return of_rows, matmul(gradient.T, rows) if ctx.needs_input_grad[1] else None, None
+
+
+def trains_compiled(tensor: Tensor) -> bool:
+    """Our kernels use one thread, so they cannot stand in for several of torch's."""
+    return is_tiled(tensor) and torch.get_num_threads() == 1
+
+
+def trains_with_tiles(tensor: Tensor) -> bool:
+    """In training, a factor is cut anew for each product, so tiles beat only a slow BLAS."""
+    return trains_compiled(tensor) and has_slow_blas()
+
+
+def matmul(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`left @ right + bias` in training, where no gradient is wanted."""
+    if not trains_with_tiles(left):
+        return left @ right if bias is None else torch.addmm(bias, left, right)
+    product = Product(right.detach().numpy().T, None if bias is None else bias.detach().numpy())
+    return torch.from_numpy(product(left.detach().numpy()))
 
 
 def fastest_products(network: nn.Module) -> AbstractContextManager[object]:

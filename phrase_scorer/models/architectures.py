@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING
 
 from moses_bridge.core.arguments import check_choice
 from moses_bridge.core.errors import InputError
-from phrase_scorer.models.phrase_model import FULL_SOFTMAX_RECIPE, PHRASE_RECIPES, ChoConfig
+from phrase_scorer.models.phrase_model import (
+    FULL_SOFTMAX_RECIPE,
+    PHRASE_RECIPES,
+    RANDOM_START_RECIPE,
+    ChoConfig,
+)
 from phrase_scorer.models.recipes import Needs, NetworkConfig, Recipe
 
 if TYPE_CHECKING:
@@ -64,7 +69,7 @@ def phrase_recipes(preset: str, settings: Mapping[str, object]) -> list[Recipe]:
         raise InputError("PosUnk is for translating sentences; see hybrid-mt train --posunk")
     if preset != "default" or full.model.tied or full.vocabulary.subwords:
         return [full]  # classes and quickly learned embeddings do not suit these
-    return [PHRASE_RECIPES[preset].updated(settings), full]
+    return [PHRASE_RECIPES[preset].updated(settings), RANDOM_START_RECIPE.updated(settings), full]
 
 
 def phrase_recipe(preset: str, settings: Mapping[str, object]) -> Recipe:

@@ -7,6 +7,9 @@ reverses each row within its own length, so no step needs a mask.
 import torch
 from torch import Tensor, nn
 
+from phrase_scorer.compute.recurrences import ResetAfter, ResetBefore
+from phrase_scorer.compute.torch_products import trains_compiled
+
 
 class ResetBeforeGRU(nn.Module):
     """n = tanh(x_n + U (r * h)): Cho's encoder, and all of Bahdanau's cells.
@@ -29,6 +32,8 @@ class ResetBeforeGRU(nn.Module):
 
     def run(self, inputs: Tensor) -> Tensor:
         """The state after each step, starting from a zero state."""
+        if self.training and trains_compiled(inputs) and not self.z_weights_new:
+            return ResetBefore.apply(inputs, self.recurrent_gates, self.recurrent_candidate)
         states = [inputs.new_zeros(inputs.shape[1], self.hidden)]
         for step in inputs.unbind():
             states.append(self(step, states[-1]))
@@ -49,6 +54,12 @@ class ResetAfterGRU(nn.Module):
         held_gates, held_candidate = held.split(2 * self.hidden, -1)
         reset, update = (gates + held_gates).sigmoid_().chunk(2, -1)
         return torch.addcmul(candidate, reset, held_candidate).tanh_().lerp(state, update)
+
+    def run(self, inputs: Tensor, state: Tensor, context: Tensor) -> Tensor:
+        """The state after each step."""
+        if self.training and trains_compiled(inputs):
+            return ResetAfter.apply(inputs, state, context, self.recurrent)
+        return torch.stack([state := self(step, state, context) for step in inputs.unbind()])
 
 
 class PeepholeLSTM(nn.Module):

@@ -63,8 +63,12 @@ class Cho(NetworkModel):
 
     def recur(self, memory: _Summary, state: State, inputs: Tensor) -> tuple[Tensor, State]:
         hidden = self.decoder(inputs, *state.parts, state.gather(memory.gates))
-        outputs = state.gather(memory.output).addmm(hidden, self.output_state.weight.T)
+        outputs = state.gather(memory.output) + self.output_state(hidden)
         return outputs, State((hidden,), state.origins)
+
+    def recur_through(self, memory: _Summary, inputs: Tensor) -> Tensor:
+        states = self.decoder.run(inputs, memory.initial, memory.gates)
+        return memory.output + self.output_state(states)
 
     def read_out(self, outputs: Tensor, embedded: Tensor) -> Tensor:
         return self.low_rank(maxout(outputs + self.output_word(embedded)))

@@ -88,11 +88,16 @@ class NetworkModel(TrainableModel):
 
     def unroll(self, memory: Memory, previous: Tensor) -> Tensor:
         embedded = self._embed(previous.T)  # time first, so that each step's slice is contiguous
+        outputs = self.recur_through(memory, self.project(embedded))
+        return self._features(outputs, embedded).transpose(0, 1)
+
+    def recur_through(self, memory: Memory, inputs: Tensor) -> Tensor:
+        """The outputs of `recur` for all steps, from the start."""
         state, steps = self.start(memory), []
-        for inputs in self.project(embedded).unbind():
-            outputs, state = self.recur(memory, state, inputs)
+        for of_step in inputs.unbind():
+            outputs, state = self.recur(memory, state, of_step)
             steps.append(outputs)
-        return self._features(torch.stack(steps), embedded).transpose(0, 1)
+        return torch.stack(steps)
 
     def log_probs(self, features: Tensor) -> Tensor:
         return self.softmax.log_probs(features)

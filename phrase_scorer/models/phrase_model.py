@@ -49,7 +49,13 @@ FULL_SOFTMAX_RECIPE = _ON_PHRASES.updated({**_SHORT_RUN, **_UNREGULARISED, "prec
 """For the settings that classes do not suit."""
 _SMALL = {"embedding": 96, "hidden": 128, "maxout": 64, "class_size": 16}
 _QUICK = {"updates": 3400, "batch_words": 1200, "learning_rate": 0.004, "embedding_rate_factor": 12}
+RANDOM_START_RECIPE = FULL_SOFTMAX_RECIPE.updated({**_SMALL, **_QUICK})
+"""That of stored models which `phrase-score` still resumes and reuses."""
+_FROM_COUNTS = {"initialisation": "lexical", "optimiser": "sparse-soap", "max_axis": 200}
+_QUICKER = {"updates": 1650, "batch_words": 1800, "learning_rate": 0.008}
 PHRASE_RECIPES = {
-    "default": FULL_SOFTMAX_RECIPE.updated({**_SMALL, **_QUICK}),
+    "default": RANDOM_START_RECIPE.updated(
+        {**_FROM_COUNTS, **_QUICKER, "embedding_rate_factor": 3.5}
+    ),
     "paper": PAPER_RECIPE.updated({"updates": 100_000}),
 }

@@ -63,7 +63,8 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
 
 
 class TrainingConfig(Config, frozen=True, kw_only=True):
-    optimiser: Literal["adam", "soap", "adadelta", "sgd"]
+    optimiser: Literal["adam", "soap", "sparse-soap", "adadelta", "sgd"]
+    """`sparse-soap` updates only those rows of the embeddings and the softmax that a batch uses."""
     learning_rate: Positive
     recurrent_rate_factor: Positive = 1.0
     embedding_rate_factor: Positive = 1.0
@@ -72,7 +73,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     """SOAP rotates the axes of a matrix that are no longer than this."""
     weight_decay: NonNegative = 0.0
     schedule: Literal["constant", "linear", "halving", "inverse-root"] = "constant"
-    initialisation: Literal["scaled", "gaussian", "uniform", "zero-recurrent"] = "scaled"
+    initialisation: Literal["scaled", "gaussian", "uniform", "zero-recurrent", "lexical"] = "scaled"
     initial_scale: Positive = 0.01
     clip: NonNegative = 0.0
     """The largest gradient norm; 0 for no limit."""
@@ -102,10 +103,10 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
 
     def needs(self) -> Needs:
         return {
-            "max_axis": ("optimiser=soap", self.optimiser == "soap"),
+            "max_axis": ("optimiser=soap", "soap" in self.optimiser),
             "initial_scale": (
-                "an initialisation other than scaled",
-                self.initialisation != "scaled",
+                "an initialisation other than scaled or lexical",
+                self.initialisation not in ("scaled", "lexical"),
             ),
             "batch_words": ("batch_pairs=0", not self.batch_pairs),
         }
@@ -127,6 +128,9 @@ class Recipe(Config, Generic[ArchitectureConfig], frozen=True):
             raise ValueError("class_size needs whole words: set subwords=0")
         if self.model.copying and not (self.vocabulary.joint and self.model.tied):
             raise ValueError("copying needs joint=true and tied=true")
+        is_plain_cho = self.model.architecture == "cho" and not self.model.tied
+        if self.training.initialisation == "lexical" and not is_plain_cho:
+            raise ValueError("initialisation=lexical needs cho with tied=false")
         if self.vocabulary.posunk and self.training.phrase_pairs:
             raise ValueError("PosUnk learns from whole sentences: set phrase_pairs=0")
 

@@ -27,6 +27,10 @@ class Softmax(nn.Module):
     def log_probs(self, features: Tensor) -> Tensor:
         return _logits(self.weight, self.bias, features, self.self_normalised).log_softmax(-1)
 
+    def weights_of(self, outputs: Tensor) -> Tensor:
+        """The rows of some words or, where there are classes, of some of those, in rising order."""
+        return self.weight.index_select(0, outputs)
+
     @torch.no_grad()
     def pick(self, features: Tensor, rows: Tensor, words: Tensor) -> Tensor:
         """`log_probs(features)[rows, words]`, without ever holding that matrix."""
@@ -78,8 +82,15 @@ class ClassSoftmax(Softmax):
 
     def class_layer(self) -> tuple[Tensor, Tensor]:
         """The weight and bias of the softmax over classes."""
-        weight = torch.cat([self.weight[: self.frequent], self.class_weight])
-        return weight, torch.cat([self.bias[: self.frequent], self.class_bias])
+        return torch.cat([self.weight[: self.frequent], self.class_weight]), self.class_biases()
+
+    def class_biases(self) -> Tensor:
+        return torch.cat([self.bias[: self.frequent], self.class_bias])
+
+    def weights_of(self, outputs: Tensor) -> Tensor:
+        own, shared = outputs.tensor_split([int((outputs < self.frequent).sum())])
+        weight = functional.embedding(own, self.weight, sparse=own.is_cpu)
+        return torch.cat([weight, self.class_weight.index_select(0, shared - self.frequent)])
 
     def class_of(self, words: Tensor) -> Tensor:
         return torch.minimum(words, self.frequent + (words - self.frequent).clamp(0) // self.size)

@@ -8,7 +8,7 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial, reduce
 from typing import Any, ClassVar, TypeVar
 
@@ -19,6 +19,7 @@ from torch import Tensor
 from moses_bridge.core.parallel import reuse_freed_memory, thread_count
 from moses_bridge.core.ragged import Integers
 from phrase_scorer.compute.devices import has_fast_bfloat16, torch_threads
+from phrase_scorer.compute.torch_products import TiledProducts, trains_with_tiles
 from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.step_model import TrainableModel
@@ -61,8 +62,7 @@ def gradient_threads(threads: int | None, shared: bool) -> Iterator[GradientThre
     """Spend `threads` on as many of these as divide them, or, unless `shared`, all on torch."""
     threads = thread_count(threads)
     size = max(n for n in range(1, _LARGEST + 1) if threads % n == 0) if shared else 1
-    if size > 1:
-        reuse_freed_memory()
+    reuse_freed_memory()
     pool = ThreadPoolExecutor(size, initializer=torch.set_flush_denormal, initargs=(True,))
     with torch_threads(threads // size), pool:
         yield GradientThreads(pool, size)
@@ -100,27 +100,32 @@ class Gradients:
         filled = [share for share in wanted if share < len(rows)]
         results = threads.map(partial(self._of_share, update, rows, shares), filled)
         gradients = [of_share for _, of_share in results]
-        threads.map(_add_up, zip(self.network.trained_weights().values(), *gradients, strict=True))
+        add_up = partial(_add_up, may_be_sparse=self.config.optimiser == "sparse-soap")
+        threads.map(add_up, zip(self.network.trained_weights().values(), *gradients, strict=True))
         return sum(loss for loss, _ in results)
 
     def _of_share(
         self, update: int, rows: Integers, shares: int, share: int
     ) -> tuple[float, Sequence[Tensor | None]]:
         share_rows, network = rows[share::shares], self._working.network
+        weights = list(network.trained_weights().values())
+        batch = self.data.padded(share_rows, network.device)
         with _seeded(network.device, self._seed, update, share):
-            features, words = target_features(
-                network, *self.data.padded(share_rows, network.device)
-            )
+            with TiledProducts(network) if trains_with_tiles(weights[0]) else nullcontext():
+                features, words = target_features(network, *batch)
             loss = output_loss(network.softmax, features, network.softmax_rows(words), self.config)
         mean = loss / (self.data.words(rows) if self.config.loss_per == "word" else len(rows))
-        weights = list(network.trained_weights().values())
         return loss.item(), torch.autograd.grad(mean, weights, allow_unused=True)
 
 
-def _add_up(weight_and_gradients: Sequence[Any]) -> None:
+def _add_up(weight_and_gradients: Sequence[Any], may_be_sparse: bool) -> None:
     weight, *gradients = weight_and_gradients
-    if parts := [part.to(weight.dtype) for part in gradients if part is not None]:
-        weight.grad = reduce(Tensor.add_, parts, torch.zeros_like(weight))  # some may be sparse
+    if not (parts := [part.to(weight.dtype) for part in gradients if part is not None]):
+        return
+    if may_be_sparse and all(part.is_sparse for part in parts):
+        weight.grad = reduce(Tensor.add, parts).coalesce()
+    else:
+        weight.grad = reduce(Tensor.add_, parts, torch.zeros_like(weight))
 
 
 @torch.no_grad()

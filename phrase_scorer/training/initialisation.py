@@ -30,7 +30,7 @@ def initialise(model: NetworkModel, config: TrainingConfig) -> None:
                 _gaussian(name, weight, scale)
             case "zero-recurrent":  # Zhou
                 weight.normal_(0, 0 if is_recurrent(name) or "bias" in name else scale)
-            case "scaled":
+            case "scaled" | "lexical":
                 _scaled(name, weight, model.target_embedding.scale)
 
 

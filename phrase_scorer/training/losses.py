@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from phrase_scorer.compute.torch_products import matmul
 from phrase_scorer.models.dropout import GENERATOR
 from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.softmax import ClassSoftmax, Softmax
@@ -33,11 +34,12 @@ def output_loss(layer: Softmax, features: Tensor, words: Tensor, config: Trainin
     if isinstance(layer, ClassSoftmax):
         rare = (words >= layer.frequent).nonzero()[:, 0]
         within_classes = layer.within_class(features.index_select(0, rare), words[rare]).sum()
-        weight, bias = layer.class_layer()
-        words = layer.class_of(words)
+        bias, words = layer.class_biases(), layer.class_of(words)
     if config.sampled_words:
         kept, factors, words = sample_words(bias, words, config.sampled_words)
-        weight, bias = weight.index_select(0, kept), bias.index_select(0, kept) + factors.log()
+        weight, bias = layer.weights_of(kept), bias.index_select(0, kept) + factors.log()
+    elif isinstance(layer, ClassSoftmax):
+        weight, _ = layer.class_layer()
     loss = cross_entropy(features, weight, bias, words, config.label_smoothing)
     return loss if within_classes is None else loss - within_classes
 
@@ -53,18 +55,17 @@ def sample_words(bias: Tensor, words: Tensor, count: int) -> tuple[Tensor, Tenso
     """Sample output words, whose weighted sum is an unbiased estimate of the softmax's sum.
 
     They are the batch's own words, the most frequent ones, and some drawn evenly from the rest to
-    stand for all of those. Returns them, their weights, and the places of `words` among them.
+    stand for all of those. Returns them in order, their weights, and where `words` are.
     """
     is_exact = torch.zeros_like(bias, dtype=torch.bool)
     is_exact[: count // 3] = True  # ids are in order of frequency
     is_exact[words] = True
-    exact, rest = is_exact.nonzero()[:, 0], (~is_exact).nonzero()[:, 0]
+    rest = (~is_exact).nonzero()[:, 0]
     shuffled = torch.randperm(len(rest), generator=GENERATOR.get(), device=rest.device)
     drawn = rest[shuffled[: count - count // 3]]
-    kept = torch.cat([exact, drawn])
-    factors = bias.new_ones(len(kept))
-    factors[len(exact) :] = len(rest) / max(len(drawn), 1)
-    return kept, factors, torch.searchsorted(exact, words)
+    factors = is_exact.to(bias.dtype).index_fill_(0, drawn, len(rest) / max(len(drawn), 1))
+    kept = factors.nonzero()[:, 0]
+    return kept, factors[kept], torch.searchsorted(kept, words)
 
 
 class _TiledCrossEntropy(torch.autograd.Function):
@@ -76,7 +77,6 @@ class _TiledCrossEntropy(torch.autograd.Function):
     ) -> Tensor:
         size, precise = len(bias), torch.promote_types(features.dtype, torch.float32)
         height = max((_CPU_TILE_LOGITS if features.is_cpu else _GPU_TILE_LOGITS) // size, 64)
-        scratch = features.new_empty(min(height, len(features)), size)
         # The loss is logsumexp - (1 - smoothing) * true logit - smoothing * mean logit.
         # The last term is linear, so it needs only the layer's mean row.
         mean_row, feature_sum = weight.mean(0), features.sum(0)
@@ -88,15 +88,15 @@ class _TiledCrossEntropy(torch.autograd.Function):
         d_bias = torch.full_like(bias, -smoothing / size * len(features))
         blocks = (tensor.split(height) for tensor in (features, words[:, None], d_features))
         for block, true, d_block in zip(*blocks, strict=True):
-            tile = torch.addmm(bias, block, weight.T, out=scratch[: len(block)])
+            tile = matmul(block, weight.T, bias)
             true_logits, peaks = tile.gather(1, true), tile.amax(1, keepdim=True)
             sums = tile.sub_(peaks).exp_().sum(1, keepdim=True)
             log_sums = peaks + sums.to(precise).log()
             loss += (log_sums - (1 - smoothing) * true_logits.to(precise)).sum()
             tile.div_(sums).scatter_add_(1, true, torch.full_like(sums, smoothing - 1))
-            d_block.addmm_(tile, weight)
+            d_block += matmul(tile, weight)
             if d_weight is not None:
-                d_weight.addmm_(tile.T, block)
+                d_weight += matmul(tile.T, block)
             d_bias += tile.sum(0)
         ctx.save_for_backward(d_features, d_weight, d_bias)
         return loss

@@ -1,18 +1,23 @@
 """Training Cho's model on the distinct pairs of a phrase table."""
 
 import logging
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2b
-from itertools import chain, compress
+from itertools import chain, compress, count, repeat
 from pathlib import Path
 
 import numpy as np
 
 from moses_bridge.core.encoded_text import EncodedText, PairBatch
 from moses_bridge.core.errors import InputError, StrPath
-from moses_bridge.core.words import Words, canonical, split_words
+from moses_bridge.core.hashing import CODEC
+from moses_bridge.core.parallel import chunks
+from moses_bridge.core.ragged import Ragged
+from moses_bridge.core.words import canonical
 from moses_bridge.formats.table.factors import Factors
 from moses_bridge.formats.table.table_rows import read_rows
 from moses_bridge.io.fingerprint import fingerprint
@@ -73,15 +78,21 @@ class PairSample:
         longer = np.maximum(batch.sources.lengths, batch.targets.lengths)
         fit = (shorter > 0) & (longer <= max_length)
         for source, target in compress(zip(*texts, strict=True), fit.tolist()):
-            yield f"{source}\t{target}".encode("utf-8", "surrogatepass")
+            yield f"{source}\t{target}".encode(*CODEC)
 
     def __len__(self) -> int:
         return len(self._pairs)
 
-    def side(self, index: int) -> Iterator[Words]:
+    def side(self, index: int) -> EncodedText:
         """The sources (0) or targets (1), spelt so that `canonical` gives the table's words."""
-        for data in self._pairs:
-            yield split_words(data.decode("utf-8", "surrogatepass").split("\t")[index])
+        numbers: defaultdict[bytes, int] = defaultdict(count().__next__)
+        ids, lengths = array("i"), array("q")
+        for pairs in chunks(self._pairs, 1 << 14):
+            phrases = b"\t".join(pairs).split(b"\t")[index::2]
+            ids.extend(map(numbers.__getitem__, b" ".join(phrases).split(b" ")))
+            lengths.extend(map(bytes.count, phrases, repeat(b" ")))
+        words = [word.decode(*CODEC) for word in numbers]
+        return EncodedText(words, Ragged(np.asarray(ids), np.asarray(lengths) + 1))
 
 
 @dataclass
@@ -144,7 +155,7 @@ class PhraseTraining:
             raise InputError(cause, self.table, cure="Give --model, or --set max_length=N.")
         which = "a sample of " if len(sample) == MAX_PAIRS else ""
         log.info(f"Training on {which}{len(sample):,} distinct pairs from {sample.lines:,} lines.")
-        sides = EncodedText.of(sample.side(0)), EncodedText.of(sample.side(1))
+        sides = sample.side(0), sample.side(1)
         vocabularies = learn_vocabularies(*sides, vocabulary)
         encoded = list(map(IdSequences.encoding, sides, vocabularies))
         return [ModelSide(vocabulary) for vocabulary in vocabularies], encoded

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from phrase_scorer.compute.torch_products import matmul
+
 _BETAS = (0.9, 0.99)
 _COVARIANCE_DECAY = 0.9
 _COVARIANCE_EVERY = 4
@@ -63,16 +65,16 @@ class Soap(torch.optim.Optimizer):
 def _refresh_basis(state: dict[str, Tensor], axis: int) -> None:
     """One step of subspace iteration, after which both moments follow the new basis."""
     old = state[f"basis{axis}"]
-    image = state[f"covariance{axis}"] @ old
+    image = matmul(state[f"covariance{axis}"], old)
     order = (old * image).sum(0).argsort(descending=True, stable=True)
     state[f"basis{axis}"] = new = torch.linalg.qr(image[:, order]).Q.contiguous()
-    state["mean"] = _along(axis, new.T @ old, state["mean"])
+    state["mean"] = _along(axis, matmul(new.T, old), state["mean"])
     state["square"] = state["square"].index_select(axis, order)
 
 
 def _covariance(axis: int, gradient: Tensor) -> Tensor:
-    return gradient.T @ gradient if axis else gradient @ gradient.T
+    return matmul(gradient.T, gradient) if axis else matmul(gradient, gradient.T)
 
 
 def _along(axis: int, matrix: Tensor, tensor: Tensor) -> Tensor:
-    return tensor @ matrix.T if axis else matrix @ tensor
+    return matmul(tensor, matrix.T) if axis else matmul(matrix, tensor)

@@ -11,6 +11,7 @@ from moses_bridge.core.ragged import Integers
 from moses_bridge.io.progress import progress
 from moses_bridge.io.work_folder import WorkFolder
 from phrase_scorer.compute.devices import flushed_denormals, move_to
+from phrase_scorer.models.cho import Cho
 from phrase_scorer.models.description import has_other_sides, save_description
 from phrase_scorer.models.model_folder import CHECKPOINT, WEIGHTS
 from phrase_scorer.models.network import NetworkModel
@@ -21,6 +22,7 @@ from phrase_scorer.text.sequences import split_by_area
 from phrase_scorer.training.batching import Corpus, epoch_batches
 from phrase_scorer.training.gradients import Gradients, GradientThreads, gradient_threads, reseed
 from phrase_scorer.training.initialisation import initialise
+from phrase_scorer.training.lexical_start import start_from_counts
 from phrase_scorer.training.losses import target_features
 from phrase_scorer.training.training_folder import (
     CURVE,
@@ -122,6 +124,8 @@ class _Trainer:
         reseed(self._network.device, self._seed)
         if isinstance(self._network, NetworkModel):
             initialise(self._network, self._config)
+        if isinstance(self._network, Cho) and self._config.initialisation == "lexical":
+            start_from_counts(self._network, self._data, self._seed)
         updater = Updater(self._network, self._config)
         has_best = self._work.has(WEIGHTS) or not (self._work.path / CURVE).exists()
         if self._work.has(CHECKPOINT) and has_best:

@@ -128,9 +128,9 @@ def with_fingerprint(
         with suppress(InputError):  # no model is there
             stored = read_manifest(folder)
             spelling = stored.fingerprinted_recipe
-            if spelling and stored.recipe in (manifest.recipe, *other_recipes):
+            if stored.recipe in (manifest.recipe, *other_recipes):
                 kept = replace(manifest, recipe=stored.recipe, fingerprinted_recipe=spelling)
-                kept = replace(kept, fingerprint=fingerprint_of(spelling))
+                kept = replace(kept, fingerprint=fingerprint_of(spelling or stored.recipe))
                 if holds_run(folder, kept):
                     return kept
     return replace(manifest, fingerprint=fingerprint_of(manifest.recipe))

@@ -88,7 +88,7 @@ class TrainingProcesses(Gradients):
         gradients = sums[:-1].split([weight.numel() for weight in weights])
         for weight, gradient in zip(weights, gradients, strict=True):
             if weight.grad is not None:
-                weight.grad.copy_(gradient.view_as(weight))
+                weight.grad = gradient.view_as(weight)
         return sums[-1].item()
 
 
@@ -116,7 +116,7 @@ def _share_batch(gradients: Gradients, update: int, rows: Integers) -> Tensor:
     loss = gradients.compute_shares(
         update, rows, range(rank, rank + 1), distributed.get_world_size()
     )
-    parts = (torch.zeros_like(w) if w.grad is None else w.grad for w in weights)
+    parts = (torch.zeros_like(w) if w.grad is None else w.grad.to_dense() for w in weights)
     sums = torch.cat([*(gradient.flatten() for gradient in parts), values.new_tensor([loss])])
     with _reporting_lost_contact():
         distributed.reduce(sums, 0)

@@ -13,6 +13,7 @@ from phrase_scorer.models.recipes import TrainingConfig
 from phrase_scorer.models.step_model import TrainableModel
 from phrase_scorer.training.gradients import ONE_THREAD, GradientThreads
 from phrase_scorer.training.initialisation import is_embedding, is_recurrent
+from phrase_scorer.training.row_optimiser import RowRmsprop
 from phrase_scorer.training.soap import Soap
 
 _WARM_UP = 0.04
@@ -47,7 +48,7 @@ class Updater:
         }
 
     def update(self, number: int, factor: float, threads: GradientThreads = ONE_THREAD) -> None:
-        gradients = [weight.grad for weight in self.weights.values() if weight.grad is not None]
+        gradients = [_values(w.grad) for w in self.weights.values() if w.grad is not None]
         norm = torch.linalg.vector_norm(
             torch.stack(threads.map(torch.linalg.vector_norm, gradients))
         )
@@ -61,8 +62,8 @@ class Updater:
     def _update_weight(self, number: int, factor: float, excess: Tensor | None, name: str) -> None:
         """`excess` is the whole gradient's norm, if that must be clipped."""
         weight, optimiser = self.weights[name], self._optimisers[name]
-        if excess is not None:
-            torch.nn.utils.clip_grads_with_norm_(weight, self._config.clip, excess)
+        if excess is not None and weight.grad is not None:
+            _values(weight.grad).mul_(self._config.clip / (excess + 1e-6))
         (group,) = optimiser.param_groups
         group["lr"] = group["full_rate"] * factor
         optimiser.step()
@@ -108,6 +109,10 @@ class Updater:
             optimiser.load_state_dict({**optimiser.state_dict(), "state": {0: state}})
 
 
+def _values(gradient: Tensor) -> Tensor:
+    return gradient.values() if gradient.is_sparse else gradient
+
+
 def _optimiser(name: str, weight: Tensor, config: TrainingConfig) -> torch.optim.Optimizer:
     """Each weight has its own, so that threads can update different weights at once."""
     is_per_word = is_embedding(name) or "softmax" in name
@@ -123,7 +128,9 @@ def _optimiser(name: str, weight: Tensor, config: TrainingConfig) -> torch.optim
             return torch.optim.Adadelta(groups, rho=0.95, eps=1e-6)
         case "adam":
             return torch.optim.AdamW(groups, fused=True)
-        case "soap" if weight.dim() == 2 and not is_per_word:
+        case "sparse-soap" if weight.dim() == 2 and is_per_word:
+            return RowRmsprop(groups)
+        case "soap" | "sparse-soap" if weight.dim() == 2 and not is_per_word:
             return Soap(groups, config.max_axis)
-        case "soap":
+        case "soap" | "sparse-soap":
             return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)

@@ -64,7 +64,7 @@ def test_training_follows_the_gradient_of_the_exact_likelihood(words):
     loss, inputs = output_loss(layer, features, ids, TRAINING), [features, *layer.parameters()]
     assert loss.item() == pytest.approx(exact.item(), rel=1e-5)
     for ours, theirs in zip(*(torch.autograd.grad(x, inputs) for x in (loss, exact)), strict=True):
-        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(ours.to_dense(), theirs, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("engine", [engine_for, partial(engine_for, fast=True), StepEngine])

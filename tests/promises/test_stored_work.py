@@ -103,6 +103,14 @@ def test_a_finished_phrase_model_is_reused():
     assert_alike(text_of("scored"), text_of("archive/expected/scored"))
 
 
+def test_a_phrase_model_of_the_default_with_a_random_start_is_reused():
+    unpack("phrase-model-1")
+    before, sizes = contents("table.model"), ("embedding=4", "hidden=4", "maxout=4", "epochs=1")
+    result = run("phrase-score", "table", "-o", "scored", *(f"--set={size}" for size in sizes))
+    assert "Reusing table.model" in result.stderr and contents("table.model") == before
+    assert_alike(text_of("scored"), text_of("expected"))
+
+
 def test_a_finished_model_is_not_trained_again():
     """This run was not interrupted."""
     unpack("trained-model-1")

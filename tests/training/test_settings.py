@@ -53,7 +53,8 @@ OF_TRAINING = {
     "damp_repeats": (True, {}),
     "joint": (True, {"subwords": 30}),
     "phrase_pairs": (1, {}),
-    **dict.fromkeys(("updates", "sampled_words"), (1, {})),
+    "updates": (1, {}),
+    "sampled_words": (1, {"batch_pairs": 1}),  # a batch's own words are always there
     **dict.fromkeys(("max_length", "source_words", "target_words", "min_count"), (2, {})),
     **dict.fromkeys(("learning_rate", "recurrent_rate_factor", "embedding_rate_factor"), (0.5, {})),
     **dict.fromkeys(("weight_decay", "label_smoothing", "averaging"), (0.5, {})),
