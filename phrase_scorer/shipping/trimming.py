@@ -47,7 +47,7 @@ _CHEAPEST_FIRST = (
     _Effort(search=50, depth=12, candidates=3, beam=2, beams=1),
     _Effort(search=100, depth=25, candidates=5, beam=4, beams=1),
     _Effort(search=200, depth=100, shortlist=12, beam=4, beams=2),
-    _Effort(search=400, shortlist=25, beam=4),
+    _Effort(search=400, shortlist=40, beam=4),
     _Effort(beam=4),
     _Effort(),
 )

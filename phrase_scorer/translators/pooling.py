@@ -67,7 +67,11 @@ class PhraseBasedPart:
             self.shortlist.of(decoded, beams, self.reranker) if self.shortlist else decoded
             for decoded, *beams in lists
         ]
-        scored = with_features(memory.around(self.scorers), sentences, chosen)
+        rows = zip(sentences, lists, strict=True)
+        of_beams = [
+            (sentence.words, text) for sentence, found in rows for text in _texts(found[1:])
+        ]
+        scored = with_features(memory.around(self.scorers, of_beams), sentences, chosen)
         return [reranked(self.reranker, nbest) for nbest in scored]
 
 

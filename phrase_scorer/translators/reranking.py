@@ -42,8 +42,11 @@ class ScoreMemory:
     def __init__(self) -> None:
         self._known: dict[tuple[str, ...], dict[Pair, list[float]]] = {}
 
-    def around(self, scorers: Sequence[Scorer]) -> list[Scorer]:
-        return [_Remembering(s, s.names, self._known.setdefault(s.names, {})) for s in scorers]
+    def around(self, scorers: Sequence[Scorer], later: Sequence[Pair] = ()) -> list[Scorer]:
+        """The pairs `later` are scored with the others, whose sources and prefixes they share."""
+        return [
+            _Remembering(s, s.names, self._known.setdefault(s.names, {}), later) for s in scorers
+        ]
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,10 @@ class _Remembering:
     scorer: Scorer
     names: tuple[str, ...]
     known: dict[Pair, list[float]]
+    later: Sequence[Pair]
 
     def score(self, pairs: Sequence[Pair]) -> Scores:
-        if new := [pair for pair in pairs if pair not in self.known]:
+        if new := [pair for pair in dict.fromkeys([*pairs, *self.later]) if pair not in self.known]:
             self.known.update(zip(new, self.scorer.score(new).tolist(), strict=True))
         return np.array([self.known[pair] for pair in pairs])
 
