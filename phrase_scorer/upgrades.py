@@ -70,7 +70,7 @@ def upgrade_export(stored: Json) -> Json:
     """A `translator.json`.
 
     Format 1 said whether the pool has the feature Rescored0. Weights that lack it count it as 0.
-    Format 2 had no training pairs for exact matches, no fast products and no shortlist.
+    Format 2 had no training pairs for exact matches, no fast products and no finalists.
     """
     if stored["format"] == 1 and isinstance(stored.get("blueprint"), dict):
         stored["spec"] = stored.pop("blueprint")

@@ -27,7 +27,7 @@ def align(source: Ragged, target: Ragged, *, seed: int, threads: int, chains: in
     """
     log.info(f"Aligning the words of {len(source):,} sentence pairs.")
     words = len(source.values) + len(target.values)
-    chains = chains or int(np.clip(_SAMPLED_WORDS // words, 1, _MOST_CHAINS))
+    chains = chains or int(np.clip(_SAMPLED_WORDS // max(words, 1), 1, _MOST_CHAINS))
     samplers = (
         Sampler(source, target, [seed, 0], chains),
         Sampler(target, source, [seed, 1], chains),

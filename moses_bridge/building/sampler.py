@@ -97,7 +97,7 @@ class Sampler:
             _count(self._text, chains, chain, jumps, fertilities)
             chains.jumps[chain] = jumps / jumps.sum()
         if stage >= FERTILITIES:
-            drawn = self._random.standard_gamma(fertilities) + _TOO_MANY
+            drawn = self._random.standard_gamma(fertilities).clip(min=1e-10)  # as a divisor
             chains.gains[chain, :, :-1] = drawn[:, 1:] / drawn[:, :-1]
             chains.gains[chain, :, -1] = _TOO_MANY
 
@@ -175,7 +175,7 @@ def _link(
 
 @inlined
 def _set_share(text: _Text, chains: _Chains, chain: int, word: int) -> None:
-    priors = _WORD_PRIOR * (len(text.bounds) - 1)
+    priors = _WORD_PRIOR * max(len(text.bounds) - 1, 1)
     chains.shares[chain, word] = 1 / (chains.totals[chain, word] + priors)
 
 

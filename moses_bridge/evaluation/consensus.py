@@ -1,4 +1,4 @@
-"""How well a translation agrees with a weighted set of others.
+"""How well a translation agrees with a weighted set of translations.
 
 Expected n-gram matches are the terms of linear minimum-Bayes-risk decoding. Tuning finds the
 weight of each order.
@@ -17,7 +17,7 @@ ORDER = 4
 
 
 def expected_matches(texts: Sequence[Words], weights: Mapping[Words, float]) -> Reals:
-    """Each text's clipped matches of each order, `[texts, ORDER]`, averaged over the others."""
+    """Each text's clipped matches of each order, `[texts, ORDER]`, averaged by `weights`."""
     everything = [*weights, *texts]
     starts = np.cumsum([0, *map(len, everything)])
     words = np.fromiter(map(hash, chain.from_iterable(everything)), np.int64, starts[-1])
@@ -32,7 +32,7 @@ def expected_matches(texts: Sequence[Words], weights: Mapping[Words, float]) -> 
 def _match(
     words: Integers, starts: Integers, shares: Reals, slots: Integers, held: Reals, matches: Reals
 ) -> None:
-    """`held` has, for each occurrence of an n-gram, the share of the others that have it too."""
+    """`held` has, for each occurrence of an n-gram, the weighted share of the texts with it."""
     for text in range(len(starts) - 1):
         for first in range(starts[text], starts[text + 1]):
             key = 1

@@ -90,5 +90,7 @@ def adaptation_config(
         cause = f"adapting a pretrained model has no setting {min(unknown)!r}"
         raise InputError(cause, cure=f"It has: {', '.join(known)}.")
     config = parse_settings(asdict(_ADAPTATION) | dict(settings), TrainingConfig)
+    if config.optimiser == "sparse-soap":
+        raise InputError("optimiser=sparse-soap is for new networks", cure="Give soap or adam.")
     check_effects(settings, config.needs() | (of_data or {}))
     return config

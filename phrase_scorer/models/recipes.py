@@ -64,7 +64,7 @@ class NetworkConfig(Config, frozen=True, kw_only=True, tag_field="architecture")
 
 class TrainingConfig(Config, frozen=True, kw_only=True):
     optimiser: Literal["adam", "soap", "sparse-soap", "adadelta", "sgd"]
-    """`sparse-soap` updates only those rows of the embeddings and the softmax that a batch uses."""
+    """`sparse-soap` gives our embeddings and softmax no momentum, so unused rows can be skipped."""
     learning_rate: Positive
     recurrent_rate_factor: Positive = 1.0
     embedding_rate_factor: Positive = 1.0
@@ -103,7 +103,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
 
     def needs(self) -> Needs:
         return {
-            "max_axis": ("optimiser=soap", "soap" in self.optimiser),
+            "max_axis": ("optimiser=soap or sparse-soap", "soap" in self.optimiser),
             "initial_scale": (
                 "an initialisation other than scaled or lexical",
                 self.initialisation not in ("scaled", "lexical"),

@@ -28,7 +28,7 @@ class Softmax(nn.Module):
         return _logits(self.weight, self.bias, features, self.self_normalised).log_softmax(-1)
 
     def weights_of(self, outputs: Tensor) -> Tensor:
-        """The rows of some words or, where there are classes, of some of those, in rising order."""
+        """The rows of some words or, if there are classes, of some classes. Give them sorted."""
         return self.weight.index_select(0, outputs)
 
     @torch.no_grad()

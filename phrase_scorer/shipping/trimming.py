@@ -37,7 +37,7 @@ class _Effort(NamedTuple):
 
     search: int = _ANY  # the decoder's pop limit, or its stack
     depth: int = _ANY
-    shortlist: int = _ANY
+    finalists: int = _ANY
     candidates: int = _ANY
     beam: int = _ANY
     beams: int = _ANY
@@ -46,8 +46,8 @@ class _Effort(NamedTuple):
 _CHEAPEST_FIRST = (
     _Effort(search=50, depth=12, candidates=3, beam=2, beams=1),
     _Effort(search=100, depth=25, candidates=5, beam=4, beams=1),
-    _Effort(search=200, depth=100, shortlist=12, beam=4, beams=2),
-    _Effort(search=400, shortlist=40, beam=4),
+    _Effort(search=200, depth=100, finalists=12, beam=4, beams=2),
+    _Effort(search=400, finalists=40, beam=4),
     _Effort(beam=4),
     _Effort(),
 )
@@ -96,9 +96,9 @@ def _limited(spec: SystemSpec, effort: _Effort, fast: bool) -> tuple[str, System
     )
     parts = [*["fast products"] * fast, f"-{switch} {size}", f"lists of {depth}"]
     if spec.pool:
-        if effort.shortlist < depth:
-            cheaper = replace(cheaper, shortlist=effort.shortlist)
-            parts.append(f"rescoring the likeliest {effort.shortlist}")
+        if effort.finalists < depth:
+            cheaper = replace(cheaper, finalists=effort.finalists)
+            parts.append(f"rescoring the likeliest {effort.finalists}")
         searches = len(cheaper.beams) + len(cheaper.pretrained)
         parts.append(f"a pool of their best {cheaper.candidates}")
         parts.append(f"{searches} beam(s) of {cheaper.beam}")

@@ -62,11 +62,12 @@ class Updater:
     def _update_weight(self, number: int, factor: float, excess: Tensor | None, name: str) -> None:
         """`excess` is the whole gradient's norm, if that must be clipped."""
         weight, optimiser = self.weights[name], self._optimisers[name]
-        if excess is not None and weight.grad is not None:
-            _values(weight.grad).mul_(self._config.clip / (excess + 1e-6))
-        (group,) = optimiser.param_groups
-        group["lr"] = group["full_rate"] * factor
-        optimiser.step()
+        if weight.grad is not None:  # a pretrained network may skip layers at random
+            if excess is not None:
+                _values(weight.grad).mul_(self._config.clip / (excess + 1e-6))
+            (group,) = optimiser.param_groups
+            group["lr"] = group["full_rate"] * factor
+            optimiser.step()
         weight.grad = None
         if self._config.averaging:
             decay = min(self._config.averaging, number / (number + 9))  # forget the start quickly

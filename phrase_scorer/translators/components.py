@@ -23,11 +23,11 @@ from phrase_scorer.inference.search_options import SearchOptions
 from phrase_scorer.scorers.loader import SCORER_KINDS, ScorerOptions, ScorerRequest
 from phrase_scorer.translators.candidate_source import CandidateSource
 from phrase_scorer.translators.copied_words import WordTranslator
+from phrase_scorer.translators.finalists import Finalists
 from phrase_scorer.translators.learned_phrases import LearnedPhrases
 from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
 from phrase_scorer.translators.reranking import RankedSource, ScoredSource
 from phrase_scorer.translators.searches import BeamSource, DecoderSource, MosesSource
-from phrase_scorer.translators.shortlist import Shortlist
 from phrase_scorer.translators.system_spec import (
     DecoderSpec,
     RerankingSpec,
@@ -117,7 +117,7 @@ class ComponentLoader:
                     phrase_based,
                     decoder=scored.unscored(),
                     scorers=scored.scorers,
-                    shortlist=_shortlist(spec, reranker),
+                    finalists=_finalists(spec, reranker),
                 )
         count = len(beams) - len(spec.pretrained)
         return PoolSource(phrase_based, beams[:count], beams[count:], spec.beam, scorers)
@@ -188,8 +188,8 @@ class ComponentLoader:
         return [LanguageModelScorer(path, NGRAMS, encoding=spec.encoding)]
 
 
-def _shortlist(spec: SystemSpec, reranker: Reranker) -> Shortlist | None:
-    if not (spec.shortlist and spec.rescoring and (weights := reranker.printed)):
+def _finalists(spec: SystemSpec, reranker: Reranker) -> Finalists | None:
+    if not (spec.finalists and spec.rescoring and (weights := reranker.printed)):
         return None
     networks = (feature.name for feature in spec.rescoring.features if feature.kind == "model")
-    return Shortlist(spec.shortlist, sum(weights[name][0] for name in networks if name in weights))
+    return Finalists(spec.finalists, sum(weights[name][0] for name in networks if name in weights))

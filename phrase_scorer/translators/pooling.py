@@ -19,8 +19,8 @@ from phrase_scorer.translators.candidate_source import (
     consensus,
 )
 from phrase_scorer.translators.copied_words import Variant, WordTranslator, copied_words, variants
+from phrase_scorer.translators.finalists import Finalists
 from phrase_scorer.translators.reranking import ScoreMemory, reranked, with_features
-from phrase_scorer.translators.shortlist import Shortlist
 
 WORD_PENALTY, SMT_FOUND, SMT_SCORE = "WordPenalty0", "SmtFound0", "SmtScore0"
 SMT_CONSENSUS, NEURAL_CONSENSUS = "SmtConsensus0", "NeuralConsensus0"
@@ -57,14 +57,14 @@ class PhraseBasedPart:
     word_translator: WordTranslator | None = None
     scorers: Sequence[Scorer] = ()
     """Those of the rescoring, unless the lists have their features already."""
-    shortlist: Shortlist | None = None
+    finalists: Finalists | None = None
 
     def rescored(
         self, sentences: Sequence[SearchInput], lists: Sequence[_Lists], memory: ScoreMemory
     ) -> list[NbestList]:
         """Each sentence's `lists` are the decoder's, and then the beams."""
         chosen = [
-            self.shortlist.of(decoded, beams, self.reranker) if self.shortlist else decoded
+            self.finalists.of(decoded, beams, self.reranker) if self.finalists else decoded
             for decoded, *beams in lists
         ]
         rows = zip(sentences, lists, strict=True)

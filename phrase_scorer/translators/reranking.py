@@ -37,7 +37,10 @@ class RankedSource(CandidateSource):
 
 
 class ScoreMemory:
-    """For one batch, so that the features which both steps use are computed only once."""
+    """For one batch, so that the features which both steps use are computed only once.
+
+    Within a system, a feature's name stands for one scorer.
+    """
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, ...], dict[Pair, list[float]]] = {}

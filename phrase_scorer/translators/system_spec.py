@@ -86,7 +86,7 @@ class SystemSpec(Config, frozen=True, kw_only=True):
     pipeline: Path | None = None  # without one, a model's own, or else the text is tokens
     training_pairs: Path | UnsetType = UNSET  # for exact matches, in the format of corrections
     fast: bool | UnsetType = UNSET  # whether networks multiply small integers, where they can
-    shortlist: ListSize | UnsetType = UNSET  # how many of the decoder's list a hybrid rescores
+    finalists: ListSize | UnsetType = UNSET  # how many of the decoder's list a hybrid rescores
 
     def __post_init__(self) -> None:
         if self.decoder and self.pool:

@@ -90,6 +90,8 @@ def test_symmetrising_gives_the_reference_alignment(shared):
 def test_pairs_with_an_empty_side_get_no_links():
     source, target = Ragged.of([[0], [], [0, 1], []]), Ragged.of([[0], [0, 1], [], []])
     assert list(align.align(source, target, seed=1, threads=1))[1:] == [[], [], []]
+    for other in (Ragged.of([[0]]), Ragged.of([[]])):
+        assert list(align.align(Ragged.of([[]]), other, seed=1, threads=1)) == [[]]
 
 
 def test_the_sampler_draws_from_the_models_posterior():

@@ -7,8 +7,8 @@ from moses_bridge.formats.nbest.nbest_lines import Hypothesis
 from moses_bridge.formats.nbest.nbest_totals import Totals
 from moses_bridge.scoring.rerank import Reranker
 from phrase_scorer.translators.candidate_source import CandidateSource, NbestList, SearchInput
+from phrase_scorer.translators.finalists import Finalists
 from phrase_scorer.translators.pooling import PhraseBasedPart, PoolSource
-from phrase_scorer.translators.shortlist import Shortlist
 
 LAYOUT = FeatureLayout((("Decoder0", 1), ("Model0", 1)))
 
@@ -51,11 +51,11 @@ class Recording:
         return np.array([[-ord(target[0][0])] for _, target in pairs], float)
 
 
-def pooled(shortlist):
+def pooled(finalists):
     decoded = {word: (-rank, 0) for rank, word in enumerate("abcdefg")}
     weights = Weights({"Decoder0": [1], "Network0": [0.001]})
     reranker, network = Reranker.weighing(Totals(weights, 0), [], weights), Recording()
-    part = PhraseBasedPart(Fixed(decoded), reranker, 2, None, [network], shortlist)
+    part = PhraseBasedPart(Fixed(decoded), reranker, 2, None, [network], finalists)
     source = PoolSource(part, [Fixed({"e": (0, 0), "z": (0, 0)})], [], 2, [network])
     return source.candidates([SearchInput(("s",))], 1, seed=1)[0].hypotheses, network.seen
 
@@ -66,7 +66,7 @@ def test_a_network_of_both_steps_scores_each_translation_once():
     assert column(pool, "Network0") == {word: -ord(word) for word in "abez"}
 
 
-def test_a_shortlist_holds_the_decoders_best_what_the_beam_likes_and_the_worst():
-    (whole, _), (pool, seen) = pooled(None), pooled(Shortlist(size=3, weight=10))
+def test_the_finalists_are_the_decoders_best_what_the_beam_likes_and_the_worst():
+    (whole, _), (pool, seen) = pooled(None), pooled(Finalists(size=3, weight=10))
     assert seen == list("abegz")
     assert pool == whole

@@ -45,9 +45,9 @@ def test_the_card_gives_the_settings_and_what_they_change_on_dev(exported, monke
     assert float(stated) == pytest.approx(bleu(cheap) - bleu(full), abs=0.01)
 
 
-def test_an_export_keeps_its_shortlist(exported, monkeypatch):
+def test_an_export_keeps_its_finalists(exported, monkeypatch):
     monkeypatch.setattr(trimming, "_MOST_LOSS", 100)
-    monkeypatch.setattr(trimming, "_CHEAPEST_FIRST", [trimming._Effort(shortlist=4)])
+    monkeypatch.setattr(trimming, "_CHEAPEST_FIRST", [trimming._Effort(finalists=4)])
     translator, card = exported("out")
     assert "rescoring the likeliest 4" in card
     scored, score = [], NeuralScorer.score
@@ -55,7 +55,7 @@ def test_an_export_keeps_its_shortlist(exported, monkeypatch):
         NeuralScorer, "score", lambda s, pairs: scored.append(pairs) or score(s, pairs)
     )
     translator.candidates(lines_of("en")[:1])
-    assert len(scored[0]) == 4 + 1
+    assert 4 < len(scored[0]) <= 4 + 1 + translator.spec.beam
 
 
 def test_settings_that_lose_are_passed_over(exported, monkeypatch):

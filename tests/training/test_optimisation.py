@@ -19,7 +19,7 @@ from phrase_scorer.training.losses import (
 )
 from phrase_scorer.training.phrase_training import PairSample
 from phrase_scorer.training.soap import Soap
-from phrase_scorer.training.updater import rate_factor
+from phrase_scorer.training.updater import Updater, rate_factor
 from tests.models.support import PAPER, build_network
 
 
@@ -172,3 +172,15 @@ def test_bfloat16_gradients_point_the_way_of_float32_ones(architecture):
 
     exact, rounded = gradient("float32"), gradient("bfloat16")
     assert 0 < (exact - rounded).norm() < 0.15 * exact.norm()
+
+
+@pytest.mark.parametrize("optimiser", ["soap", "sparse-soap", "adam"])
+def test_a_weight_without_a_gradient_stays_as_it_is(optimiser):
+    recipe = sentence_recipe(
+        "cho", "default", {"optimiser": optimiser, "embedding": 4, "hidden": 4}
+    )
+    network = build_network(recipe.model, 5, 5)
+    before = network.summary.weight.clone()
+    network.initial.weight.grad = torch.ones_like(network.initial.weight)
+    Updater(network, recipe.training).update(1, 1.0)
+    assert torch.equal(network.summary.weight, before)

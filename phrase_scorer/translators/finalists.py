@@ -17,7 +17,7 @@ from phrase_scorer.translators.candidate_source import NbestList, consensus
 _COST_OF_MISS = 0.5  # in log-probability, of each n-gram that the beams lack
 
 
-class Shortlist(NamedTuple):
+class Finalists(NamedTuple):
     size: int
     weight: float
     """That of all the networks together, in the rescoring."""
