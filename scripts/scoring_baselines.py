@@ -94,7 +94,7 @@ def unavoidable_products(model: StoredModel, pairs: Iterable[Pair]) -> list[Prod
             (states + sources - first_words, net.encoder.recurrent_candidate),
             *((sources, layer.weight) for layer in per_source),
             (parents, net.decoder.recurrent),
-            *((steps, layer.weight) for layer in (net.output_state, net.low_rank)),
+            (steps, net.output_state.weight),
         ]
     elif model.manifest.recipe.model.architecture == "rnnsearch" and net.word_cell:
         words = sum(map(len, targets))
@@ -124,9 +124,11 @@ def unavoidable_products(model: StoredModel, pairs: Iterable[Pair]) -> list[Prod
             )
             for own in targets.values()
         )
-        uses += [(steps, layer.class_layer()[0]), (rare, layer.weight[: layer.size])]
+        outputs = [(steps, layer.class_layer()[0]), (rare, layer.weight[: layer.size])]
     else:
-        uses.append((steps, layer.weight))
+        outputs = [(steps, layer.weight)]
+    width = net.config.maxout if hasattr(net, "low_rank") else None  # that layer can join them
+    uses += [(rows, weight[:, :width]) for rows, weight in outputs]
     return [(rows, weight.shape[1], weight.shape[0]) for rows, weight in uses]
 
 

@@ -43,7 +43,7 @@ def find_accelerator(
     marked = []
     for word in _MARKED.finditer(text):
         at = word.start("marker")
-        code = (m for m in PLACEHOLDER.finditer(text) if m.start() <= at < m.end())
+        code = (m for m in regex.finditer(PLACEHOLDER, text) if m.start() <= at < m.end())
         if all(word.start() <= match.start() and match.end() <= word.end() for match in code):
             marked.append(word)
     if len(marked) != 1:

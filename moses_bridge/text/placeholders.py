@@ -67,20 +67,18 @@ _LITERALS = "|".join(
     [f"[{MASKS}]", _DOTTED, _ADDRESS, ARGUMENT.pattern, CODE_SPAN, TAG, ENTITY, _EMOJI, _CODE]
 )
 
-PLACEHOLDER = regex.compile(f"{_LITERALS} | {_QUANTITY}", regex.VERBOSE)
-WITHOUT_NUMBERS = regex.compile(rf"{_LITERALS} | (?!°)\p{{So}}", regex.VERBOSE)
+# Compiling these would slow the start of every command, so `regex` does it when one is first used.
+PLACEHOLDER = f"(?x){_LITERALS} | {_QUANTITY}"
+WITHOUT_NUMBERS = rf"(?x){_LITERALS} | (?!°)\p{{So}}"
 """For a pretrained model on its own, which knows how to write numbers but drops rare symbols."""
 
 _PRINTF = r"[-+#0]*+[\d*]*+(?:\.[\d*]+)?(?:hh?|ll?|z)?[diuoxXeEfFgGcsrp@]"
-OF_FORMAT_1 = regex.compile(
-    rf"""
+OF_FORMAT_1 = rf"""(?x)
     [{MASKS}] | {_ADDRESS} | %(?:\(\w++\)|\d++\$){_PRINTF}
     | (?<!\d)%(?:{_PRINTF}(?![a-z]{{2}})|\d++|%) | \{{\{{[^{{}}]{{1,100}}\}}\}}
     | [$%]?\{{(?:[\w.\[\]]{{0,100}}+(?:[!:,][^{{}}\s]{{0,100}})?)\}}
     | </?[A-Za-z][^<>]{{0,1000}}> | {ENTITY} | {_NUMBER}
-    """,
-    regex.VERBOSE,
-)
+"""
 """What was masked in the tokens that an experiment stored with a pipeline of format 1."""
 
 _DIGITS_AND_UNIT = regex.compile(
@@ -91,9 +89,7 @@ _DIGITS_AND_UNIT = regex.compile(
 class Placeholders:
     """The masks of one sentence, which its translations share."""
 
-    def __init__(
-        self, texts: Iterable[str] = (), pattern: regex.Pattern[str] = PLACEHOLDER
-    ) -> None:
+    def __init__(self, texts: Iterable[str] = (), pattern: str = PLACEHOLDER) -> None:
         # A circled number in the text itself must get a mask, or it would be taken for one.
         ordered = sorted(dict.fromkeys(texts), key=lambda text: not _IS_MASK(text))
         self.texts = dict(zip(MASKS, ordered, strict=False))
@@ -102,13 +98,11 @@ class Placeholders:
         self._masks_by_value = {_value(text): mask for text, mask in self._masks.items()}
 
     @classmethod
-    def of(
-        cls, line: str, translation: str | None = None, pattern: regex.Pattern[str] = PLACEHOLDER
-    ) -> Self:
+    def of(cls, line: str, translation: str | None = None, pattern: str = PLACEHOLDER) -> Self:
         """With `translation`, only the placeholders that it has too."""
-        texts = [match[0] for match in pattern.finditer(line)]
+        texts = [match[0] for match in regex.finditer(pattern, line)]
         if texts and translation is not None:
-            translated = {_value(match[0]) for match in pattern.finditer(translation)}
+            translated = {_value(match[0]) for match in regex.finditer(pattern, translation)}
             texts = [text for text in texts if _value(text) in translated]
         return cls(texts, pattern)
 
@@ -117,12 +111,12 @@ class Placeholders:
             text = match[0]
             return self._masks.get(text) or self._masks_by_value.get(_value(text), text)
 
-        return self._pattern.sub(mask, line) if self._masks else line
+        return regex.sub(self._pattern, mask, line) if self._masks else line
 
 
 def blanked(text: str) -> str:
     """The text with `0` for each character of a placeholder."""
-    return PLACEHOLDER.sub(lambda match: "0" * len(match[0]), text)
+    return regex.sub(PLACEHOLDER, lambda match: "0" * len(match[0]), text)
 
 
 def _value(text: str) -> str:

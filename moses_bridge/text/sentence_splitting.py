@@ -23,7 +23,9 @@ def sentence_ranges(text: str, language: str) -> Iterator[Range]:
 
     Emoji and ornaments at a sentence's ends are left outside it.
     """
-    text = PLACEHOLDER.sub(lambda m: ("0" if _STANDS_FOR_WORD(m[0]) else " ") * len(m[0]), text)
+    text = regex.sub(
+        PLACEHOLDER, lambda m: ("0" if _STANDS_FOR_WORD(m[0]) else " ") * len(m[0]), text
+    )
     for line in _LINE.finditer(text):
         valid = regex.sub(r"\p{Cs}", "\ufffd", line[0])
         found = sentencex.get_sentence_boundaries(short_code(language) or "en", valid)
@@ -65,7 +67,7 @@ def spelling_ranges(text: str, signs: str) -> Iterator[Range]:
     word = rf"{letters}(?:[{regex.escape(signs)}\xad]++{letters})*+"
     if "'" in signs and not _OPENING_APOSTROPHE(text):
         word += "'?"
-    text = PLACEHOLDER.sub(
-        lambda m: " " * len(m[0]) if regex.search("[@/%{<]", m[0]) else m[0], text
+    text = regex.sub(
+        PLACEHOLDER, lambda m: " " * len(m[0]) if regex.search("[@/%{<]", m[0]) else m[0], text
     )
     return (match.span() for match in regex.finditer(word, text))

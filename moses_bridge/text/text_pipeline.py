@@ -119,7 +119,7 @@ class TextPipeline:
     @property
     def splits_sentences(self) -> bool:
         """Whether a translator's list for a line is in the tokens that `tokenised` gives it."""
-        return self.masks and self._pattern is PLACEHOLDER
+        return self.masks and self._pattern == PLACEHOLDER
 
     def write(self, file: Path) -> None:
         write_json(file, {"format": FORMAT, "source": self.schemes[0], "target": self.schemes[1]})
@@ -147,7 +147,7 @@ class TextPipeline:
         if self.masks and (self.source.scheme or self.natural):
             placeholders = Placeholders.of(text, pattern=self._pattern)
             usual = placeholders.masked(text)
-            shape = capitals.shape_of(usual) if self._pattern is not OF_FORMAT_1 else shape
+            shape = capitals.shape_of(usual) if self._pattern != OF_FORMAT_1 else shape
             usual = capitals.usual(usual, shape)
         elif getattr(self.source.scheme, "is_lower_case", False) and text != text.lower():
             shape, usual = "upper" if text.isupper() and len(text) > 1 else "title", text.lower()
@@ -156,7 +156,7 @@ class TextPipeline:
 
     def tokenised(self, line: str) -> SourceSentence:
         """A whole line as one sentence, as lists and tuning need it."""
-        if not (self.masks and self.source.scheme) or self._pattern is OF_FORMAT_1:
+        if not (self.masks and self.source.scheme) or self._pattern == OF_FORMAT_1:
             return self.plain_sentence(line)
         plain = self.plain(line)
         return self.plain_sentence(plain.line, plain)
@@ -244,7 +244,7 @@ class TextPipeline:
         if not have_same_arguments(source.text, masked.translate(texts)):  # some ran together
             masked = " ".join(split_words(_MASK.sub(r" \g<0> ", masked)))
         text = masked.translate(texts)
-        return whole.arguments.reordered(text, PLACEHOLDER.finditer(text))
+        return whole.arguments.reordered(text, regex.finditer(PLACEHOLDER, text))
 
     def _cased(self, words: Words, source: SourceSentence) -> Iterator[str]:
         capitals, titled = self.target.capitals, source.text if source.shape == "title" else ""

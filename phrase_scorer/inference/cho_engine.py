@@ -4,7 +4,8 @@
 
 - the sources form a trie too;
 - a state is multiplied by the recurrent matrix once for all its children, and a leaf not at all;
-- each distinct word of a batch is multiplied by the input matrices once, and then looked up.
+- each distinct word of a batch is multiplied by the input matrices once, and then looked up;
+- the last layer is multiplied into the softmax once, if that makes the softmax narrower.
 """
 
 import numpy as np
@@ -20,7 +21,10 @@ from phrase_scorer.text.vocabulary import END
 
 class ChoEngine(Engine):
     def __init__(self, layers: Layers) -> None:
-        self._layers, self._pick = layers, layers.picker()
+        self._layers, low_rank = layers, layers.weights["low_rank.weight"]
+        is_joined = not layers.config.layer_norm and low_rank.shape[1] <= low_rank.shape[0]
+        self._pick = layers.picker(low_rank if is_joined else None)
+        self._low_rank = None if is_joined else layers.product(low_rank)
         self._encoder = Cell(layers, "encoder", "encoder_input", z_weights_new=False)
         self._summary, self._initial = layers.linear("summary"), layers.linear("initial")
         self._decoder_input = layers.linear("decoder_input")
@@ -29,7 +33,6 @@ class ChoEngine(Engine):
         self._output_word = layers.linear("output_word")
         self._output_context = layers.linear("output_context")
         self._output_state = layers.linear("output_state")
-        self._low_rank = layers.linear("low_rank")
 
     def _order(self, sources: IdSequences) -> Integers:
         return sources.alphabetical()  # nothing is padded, so lengths may mix
@@ -55,7 +58,9 @@ class ChoEngine(Engine):
             )
             outputs = self._output_state(states)
             units.append(kernels.maxout_of_sum(outputs, by_word, previous, by_source, origins))
-        features = layers.normalised("output_norm", self._low_rank(np.concatenate(units)))
+        features = np.concatenate(units)
+        if self._low_rank:
+            features = layers.normalised("output_norm", self._low_rank(features))
         return self._pick(features, nodes, words)
 
     def _encode(self, sources: Integers) -> Floats:

@@ -53,13 +53,19 @@ class Layers:
         name = "target_embedding" if self.config.tied else "softmax"
         return self.weights[f"{name}.weight"], self.weights["softmax.bias"]
 
-    def picker(self) -> Picker:
+    def picker(self, before: Floats | None = None) -> Picker:
+        """`before` is the weight of a layer under the softmax, which is then made a part of it."""
+
+        def joined(weight: Floats) -> Floats:
+            return weight if before is None else Product(before.T)(weight)
+
         (weight, bias), size = self.softmax, self.config.class_size
+        weight = joined(weight)
         if not size:
             return OutputLayer(weight, bias, self.config.self_normalised, self.fast).pick
         frequent = min(self.config.frequent_words, len(bias))
         classes = OutputLayer(
-            np.concatenate([weight[:frequent], self.weights["softmax.class_weight"]]),
+            np.concatenate([weight[:frequent], joined(self.weights["softmax.class_weight"])]),
             np.concatenate([bias[:frequent], self.weights["softmax.class_bias"]]),
             fast=self.fast,
         )

@@ -90,7 +90,7 @@ class Drafter:
             return sentences
         marks = [mark for mark in plain.all_marks() if ARGUMENT.search(mark.opening)]
         positions = [at for mark in marks for at in (mark.start, mark.stop)]
-        spans = [match.span() for match in WITHOUT_NUMBERS.finditer(text)]
+        spans = [match.span() for match in regex.finditer(WITHOUT_NUMBERS, text)]
         places = _cut_all(text, sentences, [*positions, *(at for span in spans for at in span)])
         return (place for place in places if place not in spans)
 

@@ -28,6 +28,7 @@ _LAYERS = {"embedding": 6, "hidden": 5, "encoder_layers": 2, "decoder_layers": 3
 PAPER = {
     "cho": ChoConfig(**_SIZES, maxout=5),
     "cho-self-normalised": ChoConfig(**_SIZES, maxout=5, self_normalised=True),
+    "cho-narrow-maxout": ChoConfig(**_SIZES, maxout=2),
     "seq2seq": Seq2SeqConfig(**_SIZES, layers=3),
     "seq2seq-forward": Seq2SeqConfig(**_SIZES, layers=2, reverse_source=False),
     "rnnsearch": RnnSearchConfig(**_SEARCH),
