@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import ctranslate2
 import numpy as np
 from corpora import FILE, FOLDER
 
@@ -24,6 +23,8 @@ from phrase_scorer.models.storage import StoredModel, load_model
 
 def random_transformer(layers: int, width: int, words: Sequence[int]) -> tuple[Any, int]:
     """Its specification, and its number of weights. The target embeddings are tied."""
+    from ctranslate2.specs import TransformerSpec
+
     random, sizes = np.random.default_rng(1), []
 
     def weights(*shape: int) -> np.ndarray:
@@ -38,7 +39,7 @@ def random_transformer(layers: int, width: int, words: Sequence[int]) -> tuple[A
                 weights(rows * width),
             )
 
-    spec = ctranslate2.specs.TransformerSpec.from_config(layers, num_heads=4)
+    spec = TransformerSpec.from_config(layers, num_heads=4)
     spec.encoder.embeddings[0].weight = weights(words[0], width)
     spec.decoder.embeddings.weight = spec.decoder.projection.weight = weights(words[1], width)
     for stack in (spec.encoder, spec.decoder):
@@ -83,6 +84,8 @@ def report(name: str, translate: Callable[[range], object], sentences: int) -> N
 @click.option("--source", type=FILE, required=True, help="Tokenised text.")
 @click.option("--beam", default=4)
 def main(network: Path, source: Path, beam: int) -> None:
+    import ctranslate2
+
     model, lines = load_model(network), source.read_text().splitlines()
     ours = load(network, beam=beam)
     lengths = [len(model.target.vocabulary.encode(tuple(t.split()))) for t in ours.translate(lines)]
