@@ -9,7 +9,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from itertools import count, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +56,11 @@ def random_transformer(layers: int, width: int, words: Sequence[int]) -> tuple[A
 
 
 def save_peer(model: StoredModel, folder: str) -> None:
-    """With the most layers that have no more weights than our network."""
+    """With the number of layers that comes nearest to our number of weights."""
     ours = sum(weight.numel() for weight in model.network.parameters())
     words = len(model.source.vocabulary), len(model.target.vocabulary)
     width = model.manifest.recipe.model.embedding
-    layers = next(n for n in count(1) if random_transformer(n + 1, width, words)[1] > ours)
+    layers = min(range(1, 7), key=lambda n: abs(random_transformer(n, width, words)[1] - ours))
     spec, size = random_transformer(layers, width, words)
     print(f"weights: {ours:,} in ours, {size:,} in the Transformer of {layers} + {layers} layers")
     spec.validate()
