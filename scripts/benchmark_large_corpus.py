@@ -48,7 +48,7 @@ def write_corpus(folder: Path, pairs: int) -> None:
 
 @click.command(help=__doc__)
 @click.argument("sizes", nargs=-1, type=int, required=True)
-@click.option("--scratch", type=Path, help="Needs about 20 GB for a million pairs.")
+@click.option("--scratch", type=Path, help="Needs about 12 GB for a million pairs.")
 @click.option("--given-links", is_flag=True)
 @click.option("--threads", default=1)
 def main(sizes: tuple[int, ...], scratch: Path | None, given_links: bool, threads: int) -> None:
