@@ -71,6 +71,10 @@ class Reranker:
                 decoder += self.printed[LIST_SCORE][0] * self.totals.own_scores(group, hidden)
         return decoder + scores @ self.added + hidden
 
+    def totals_of(self, group: Sequence[Hypothesis]) -> Vector:
+        """The totals of hypotheses to which nothing is added."""
+        return self.new_totals(group, np.empty((len(group), 0)))
+
 
 def choose_reranker(
     nbest: StrPath,

@@ -124,11 +124,13 @@ class _Trainer:
         reseed(self._network.device, self._seed)
         if isinstance(self._network, NetworkModel):
             initialise(self._network, self._config)
-        if isinstance(self._network, Cho) and self._config.initialisation == "lexical":
+        has_best = self._work.has(WEIGHTS) or not (self._work.path / CURVE).exists()
+        resumes = self._work.has(CHECKPOINT) and has_best
+        is_lexical = self._config.initialisation == "lexical"
+        if isinstance(self._network, Cho) and is_lexical and not resumes:
             start_from_counts(self._network, self._data, self._seed)
         updater = Updater(self._network, self._config)
-        has_best = self._work.has(WEIGHTS) or not (self._work.path / CURVE).exists()
-        if self._work.has(CHECKPOINT) and has_best:
+        if resumes:
             tensors, self._position = load_checkpoint(self._work.path)
             updater.restore(tensors)
             log.info(f"Resuming training at update {self._position.update:,}.")

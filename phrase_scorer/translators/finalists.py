@@ -32,7 +32,7 @@ class Finalists(NamedTuple):
             return decoded
         texts = [hypothesis.words for hypothesis in hypotheses]
         misses = ORDER * np.array(list(map(len, texts))) - consensus(texts, beams).sum(axis=1)
-        known = reranker.new_totals(hypotheses, np.empty((len(texts), 0)))
+        known = reranker.totals_of(hypotheses)
         order = np.argsort(self.weight * _COST_OF_MISS * misses - known, kind="stable")
         kept = sorted([*order[: self.size], order[-1]])
         return replace(decoded, hypotheses=[hypotheses[row] for row in kept])

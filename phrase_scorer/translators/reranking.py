@@ -89,7 +89,7 @@ def reranked(reranker: Reranker, nbest: NbestList) -> NbestList:
     """Hypotheses with equal totals keep their order."""
     if not (old := nbest.hypotheses):
         return nbest
-    totals = reranker.new_totals(old, np.empty((len(old), 0))).tolist()
+    totals = reranker.totals_of(old).tolist()
     new = [hypothesis._replace(total=total) for hypothesis, total in zip(old, totals, strict=True)]
     new.sort(key=lambda hypothesis: -hypothesis.total)
     return replace(nbest, hypotheses=new, weights=reranker.effective_weights(old[0].layout))

@@ -68,9 +68,10 @@ def test_training_follows_the_gradient_of_the_exact_likelihood(words):
 
 
 @pytest.mark.parametrize("engine", [engine_for, partial(engine_for, fast=True), StepEngine])
-def test_the_probabilities_of_all_the_targets_of_a_source_sum_to_one(engine):
+@pytest.mark.parametrize("embedding", [3, 6])  # with 6, the last layer joins the softmax
+def test_the_probabilities_of_all_the_targets_of_a_source_sum_to_one(engine, embedding):
     """Every target either ends within two words, or has one of the prefixes of three."""
-    config = ChoConfig(embedding=6, hidden=4, maxout=5, class_size=3, frequent_words=4)
+    config = ChoConfig(embedding=embedding, hidden=4, maxout=5, class_size=3, frequent_words=4)
     network = randomised(build_network(config, 7, 17)).requires_grad_(False)
     targets = [ids for length in range(4) for ids in product(range(1, 17), repeat=length)]
     rows = np.arange(len(targets))
